@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+project(phasor VERSION 0.1.0 LANGUAGES C CXX)
+
+option(PHASOR_CUDA "Build the CUDA kernels and NCCL collectives" OFF)
+option(PHASOR_PARQUET "Read Parquet files in `phasor prepare text`" ON)
+option(PHASOR_TESTS "Build the tests" ON)
+option(PHASOR_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+phasor_folder(platform PRIVATE MPI::MPI_C spdlog::spdlog tomlplusplus::tomlplusplus PkgConfig::xxhash)
+phasor_folder(encodings USES platform)
+phasor_folder(models USES platform encodings)
+phasor_folder(datasets USES platform PRIVATE phasor_dataset_libraries)
+phasor_folder(checkpoints USES platform)
+phasor_folder(launch USES platform encodings models datasets checkpoints PRIVATE CLI11::CLI11)
+include(cmake/version.cmake)
+
+add_executable(phasor launch/main.cpp)
+phasor_link_program(phasor)
+
+if(PHASOR_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

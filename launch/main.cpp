@@ -1,0 +1,38 @@
+#include <c10/util/Exception.h>
+
+#include "launch/cli/command.h"
+#include "platform/comm/mpi_session.h"
+#include "platform/core/error.h"
+#include "platform/core/log.h"
+
+namespace phasor {
+namespace {
+
+int run_job(int argc, char** argv) {
+  const MpiSession mpi;
+  const auto failed = [&](std::string_view message, int status) {
+    mpi.report_failure(message, status);
+    return status;
+  };
+  try {
+    return run_command_line(argc, argv, mpi.world());
+  } catch (const UserError& error) {
+    return failed(error.what(), kExitMistake);
+  } catch (const c10::Error& error) {
+    return failed(error.what_without_backtrace(), kExitFailure);
+  } catch (const std::exception& error) {
+    return failed(error.what(), kExitFailure);
+  }
+}
+
+}  // namespace
+}  // namespace phasor
+
+int main(int argc, char** argv) {
+  try {
+    return phasor::run_job(argc, argv);
+  } catch (const std::exception& error) {
+    phasor::log::write(phasor::log::Level::Error, error.what());
+    return phasor::kExitMistake;
+  }
+}

@@ -1,0 +1,43 @@
+#include "platform/core/checksum.h"
+
+#include <xxhash.h>
+
+#include <fstream>
+#include <vector>
+
+#include "platform/core/error.h"
+
+namespace phasor {
+
+Checksum::Checksum()
+    : state_(XXH3_createState(), [](XXH3_state_t* state) { XXH3_freeState(state); }) {
+  XXH3_64bits_reset(state_.get());
+}
+
+void Checksum::add(const void* data, size_t bytes) {
+  XXH3_64bits_update(state_.get(), data, bytes);
+}
+
+std::string Checksum::hex() const {
+  return fmt::format("{:016x}", XXH3_64bits_digest(state_.get()));
+}
+
+std::string checksum_of(std::string_view bytes) {
+  Checksum sum;
+  sum.add(bytes);
+  return sum.hex();
+}
+
+std::string checksum_of_file(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::vector<char> block(size_t{1} << 20);
+  Checksum sum;
+  while (file) {
+    file.read(block.data(), static_cast<std::streamsize>(block.size()));
+    sum.add(block.data(), static_cast<size_t>(file.gcount()));
+  }
+  if (!file.eof()) fail("{}: cannot read this file", path);
+  return sum.hex();
+}
+
+}  // namespace phasor

@@ -1,0 +1,129 @@
+#include "platform/core/files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "platform/core/error.h"
+
+namespace phasor {
+namespace {
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+class Descriptor {
+ public:
+  Descriptor(const fs::path& path, int flags) : fd_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {
+    if (fd_ < 0) fail("{}: cannot open: {}", path, last_error());
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { close(fd_); }
+  int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+void sync(const fs::path& path) {
+  const Descriptor file(path, O_RDONLY);
+  // Some network file systems cannot sync a folder, and say so with EINVAL.
+  if (fsync(file.get()) != 0 && errno != EINVAL) {
+    throw std::system_error(errno, std::generic_category(), "cannot sync " + path.string());
+  }
+}
+
+void append_utf8(std::string& out, uint32_t code) {
+  const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  constexpr std::array<uint32_t, 4> kLead{0x00, 0xC0, 0xE0, 0xF0};
+  out += static_cast<char>(kLead.at(tail) | (code >> (6 * tail)));
+  for (int i = tail - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
+}
+
+std::string utf16_to_utf8(std::string_view bytes, bool big_endian, const fs::path& origin) {
+  const auto unit = [&](size_t at) -> uint32_t {
+    if (at + 1 >= bytes.size()) fail("{}: UTF-16 text is cut short at byte {}", origin, at);
+    const uint32_t first = static_cast<uint8_t>(bytes[at]);
+    const uint32_t second = static_cast<uint8_t>(bytes[at + 1]);
+    return big_endian ? (first << 8) | second : (second << 8) | first;
+  };
+  std::string out;
+  for (size_t at = 2; at < bytes.size(); at += 2) {
+    uint32_t code = unit(at);
+    if (code >= 0xD800 && code < 0xE000) {
+      const uint32_t low = unit(at + 2);
+      if (code >= 0xDC00 || low < 0xDC00 || low >= 0xE000) {
+        fail("{}: invalid UTF-16 at byte {}", origin, at);
+      }
+      code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
+      at += 2;
+    }
+    append_utf8(out, code);
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path, uint64_t max_bytes) {
+  const Descriptor file(path, O_RDONLY);
+  std::error_code not_regular;
+  const uint64_t size = fs::file_size(path, not_regular);
+  std::string content;
+  std::array<char, 1 << 16> block{};
+  while ((not_regular || size <= max_bytes) && content.size() <= max_bytes) {
+    const ssize_t got = read(file.get(), block.data(), block.size());
+    if (got == 0) return content;
+    if (got > 0) content.append(block.data(), static_cast<size_t>(got));
+    if (got < 0 && errno != EINTR) fail("{}: cannot read: {}", path, last_error());
+  }
+  fail("{}: larger than the limit of {} bytes", path, max_bytes);
+}
+
+std::string decode_text(std::string bytes, const fs::path& origin) {
+  if (bytes.starts_with("\xEF\xBB\xBF")) return bytes.substr(3);
+  if (bytes.starts_with("\xFF\xFE")) return utf16_to_utf8(bytes, false, origin);
+  if (bytes.starts_with("\xFE\xFF")) return utf16_to_utf8(bytes, true, origin);
+  return bytes;
+}
+
+std::string read_text_file(const fs::path& path, uint64_t max_bytes) {
+  return decode_text(read_file(path, max_bytes), path);
+}
+
+fs::path partial_path(const fs::path& path) { return fs::path(path) += ".partial"; }
+
+void write_file_atomically(const fs::path& path, std::string_view content) {
+  const fs::path partial = partial_path(path);
+  {
+    const Descriptor file(partial, O_WRONLY | O_CREAT | O_TRUNC);
+    while (!content.empty()) {
+      const ssize_t written = write(file.get(), content.data(), content.size());
+      if (written < 0 && errno != EINTR) {
+        throw std::system_error(errno, std::generic_category(), "cannot write " + path.string());
+      }
+      if (written > 0) content.remove_prefix(static_cast<size_t>(written));
+    }
+  }
+  publish(partial, path);
+}
+
+void publish(const fs::path& from, const fs::path& to) {
+  if (fs::is_directory(from)) {
+    for (const auto& entry : fs::recursive_directory_iterator(from)) sync(entry.path());
+  }
+  sync(from);
+  fs::rename(from, to);
+  sync(fs::absolute(to).parent_path());
+}
+
+void create_folder(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) fail("{}: cannot create this folder: {}", path, error.message());
+}
+
+}  // namespace phasor

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace phasor {
+
+namespace fs = std::filesystem;
+
+/// The bytes of a file. A file that is missing, unreadable or over `max_bytes` is a UserError.
+std::string read_file(const fs::path& path, uint64_t max_bytes);
+
+/// Like `read_file`, for text that people save: drops a byte order mark and turns UTF-16 into
+/// UTF-8. Line ends stay as they are.
+std::string read_text_file(const fs::path& path, uint64_t max_bytes);
+
+/// What `read_text_file` does to the bytes of the file at `origin`.
+std::string decode_text(std::string bytes, const fs::path& origin);
+
+/// Writes aside, syncs, then renames: `path` holds the old content or the new, never a part.
+void write_file_atomically(const fs::path& path, std::string_view content);
+
+/// The name under which a file or folder is written before `publish` moves it to `path`.
+fs::path partial_path(const fs::path& path);
+
+/// Syncs `from` (a file, or a folder and the files in it), renames it and syncs the parent.
+void publish(const fs::path& from, const fs::path& to);
+
+/// Creates a folder and its parents, or says why it cannot.
+void create_folder(const fs::path& path);
+
+}  // namespace phasor

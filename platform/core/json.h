@@ -1,0 +1,28 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string_view>
+
+#include "platform/core/files.h"
+
+namespace phasor {
+
+using Json = nlohmann::json;
+
+/// Parses JSON nested at most 64 deep. A mistake is a UserError that starts with `origin`.
+Json parse_json(std::string_view text, std::string_view origin);
+
+/// Reads a JSON file of at most 256 MiB.
+Json read_json(const fs::path& path);
+
+/// JSON as text, with bytes that are not UTF-8 (as a path may hold) replaced.
+std::string dump_json(const Json& value, int indent = -1);
+
+/// Writes indented JSON atomically.
+void write_json(const fs::path& path, const Json& value);
+
+/// Checks the `format` and `version` fields that every stored manifest has, and returns the
+/// version. One newer than `newest` is refused.
+int check_format(const Json& manifest, std::string_view format, int newest, const fs::path& path);
+
+}  // namespace phasor

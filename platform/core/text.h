@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// Small helpers for messages.
+namespace phasor {
+
+/// 950, 12.3k, 124M, 9.90B.
+std::string format_count(double count);
+/// 512 B, 1.5 MiB, 12.0 GiB.
+std::string format_bytes(uint64_t bytes);
+/// 42s, 3m05s, 2h10m, 3d04h.
+std::string format_duration(double seconds);
+
+std::string to_lower(std::string_view text);
+std::string_view trim(std::string_view text);
+std::vector<std::string> split(std::string_view text, char separator);
+
+/// The candidate that the fewest edits turn into `word`; empty without candidates.
+std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
+
+}  // namespace phasor

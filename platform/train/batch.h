@@ -1,0 +1,55 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "platform/layout/layout.h"
+
+namespace phasor {
+
+/// One sample to load: which, and where it stands in the run. The position keys its random draws.
+struct SampleRef {
+  int64_t index = 0;
+  int64_t position = 0;
+};
+
+/// The samples of one forward pass.
+struct Batch {
+  /// By name; the first dimension is the sample. Text has `tokens` and `targets`, both int64
+  /// [samples, tokens], with `kNoTarget` where no loss applies.
+  std::map<std::string, at::Tensor> tensors;
+  /// Each sample's global position, int64 [samples].
+  at::Tensor positions;
+  Layout layout;
+  /// Counted while loading, so that nobody waits for a device: `tokens` (without padding) and
+  /// whatever a loss term is divided by, such as `targets`.
+  std::map<std::string, int64_t> counts;
+
+  int64_t size() const { return positions.size(0); }
+};
+
+inline constexpr int64_t kNoTarget = -1;
+
+/// Samples that can be read in any order.
+class SampleSource {
+ public:
+  virtual ~SampleSource() = default;
+  virtual int64_t size() const = 0;
+  /// A batch in host memory. Several threads call this at once.
+  virtual Batch load(std::span<const SampleRef> samples) const = 0;
+};
+
+/// Hands a rank its share of each global batch.
+class BatchSource {
+ public:
+  virtual ~BatchSource() = default;
+  /// This rank's micro-batches of the next global batch, on the device. A rank may get none.
+  virtual std::vector<Batch> next() = 0;
+};
+
+}  // namespace phasor
