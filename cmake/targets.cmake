@@ -12,7 +12,7 @@ target_link_libraries(phasor_common INTERFACE fmt::fmt nlohmann_json::nlohmann_j
 target_compile_options(phasor_common INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-pthread -Wall -Wextra -Wno-missing-field-initializers>
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${PHASOR_WERROR}>>:-Werror>
-  $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Xclang -fno-pch-timestamp>)
+  "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 
 add_library(phasor_pch OBJECT cmake/precompiled.cpp)
 target_link_libraries(phasor_pch PRIVATE phasor_common)
