@@ -1,0 +1,50 @@
+#pragma once
+
+#include <c10/core/Device.h>
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <vector>
+
+#include "platform/train/batch.h"
+
+namespace phasor {
+
+struct LoaderOptions {
+  uint64_t seed = 0;
+  bool shuffle = true;
+  int64_t global_batch = 1;
+  int64_t micro_batch = 1;
+  int rank = 0;
+  int ranks = 1;
+  /// The loader's whole state: how many samples the job has consumed.
+  int64_t first_position = 0;
+  /// Positions from here on are never loaded, so the last global batch may be short.
+  int64_t end_position = std::numeric_limits<int64_t>::max();
+  /// Threads that load ahead. With none, `next` loads.
+  int workers = 2;
+  at::Device device = at::kCPU;
+};
+
+/// Which of `samples` stands at a global position: each epoch is a permutation keyed by the seed.
+int64_t shuffled_index(uint64_t seed, int64_t position, int64_t samples);
+
+/// Cuts each global batch into one run of positions per rank, the lower ranks taking the
+/// remainder, and cuts this rank's run into micro-batches. Loads up to two global batches ahead.
+class Loader : public BatchSource {
+ public:
+  Loader(std::shared_ptr<const SampleSource> source, const LoaderOptions& options);
+  ~Loader() override;
+
+  /// All tensors, `positions` too, are on the device; to a GPU they are copied asynchronously on
+  /// the current stream. Past `end_position` there are no batches. Rethrows a worker's error.
+  std::vector<Batch> next() override;
+
+ private:
+  class Prefetcher;
+  at::Device device_;
+  std::unique_ptr<Prefetcher> prefetcher_;
+};
+
+}  // namespace phasor

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include "platform/comm/communicator.h"
+#include "platform/core/files.h"
+
+namespace phasor {
+
+struct SyntheticOptions {
+  fs::path out;
+  uint64_t seed = 0;
+  /// For training. Validation gets one more for every 50, rounded up.
+  int64_t documents = 4000;
+};
+
+/// Writes byte text in which each random word is followed by its copy in capitals:
+/// `kdbp=KDBP amcc=AMCC `. Only position tells which letter to copy next. Collective.
+void prepare_synthetic(const SyntheticOptions& options, const Communicator& world = {});
+
+}  // namespace phasor
