@@ -26,15 +26,30 @@ if(PHASOR_PARQUET)
   target_compile_definitions(phasor_dataset_libraries INTERFACE PHASOR_PARQUET)
 endif()
 
-if(PHASOR_CUDA)
-  enable_language(CUDA)
-  set(CMAKE_CUDA_STANDARD 20)
-  find_package(CUDAToolkit REQUIRED)
-  find_path(NCCL_INCLUDE_DIR nccl.h REQUIRED)
-  find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 REQUIRED)
-  add_library(phasor_nccl INTERFACE)
-  target_include_directories(phasor_nccl SYSTEM INTERFACE ${NCCL_INCLUDE_DIR})
-  target_link_libraries(phasor_nccl INTERFACE ${NCCL_LIBRARY})
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+if(NOT PHASOR_CUDA)
+  find_package(LibTorch 2.10 REQUIRED)
+  return()
 endif()
 
-find_package(Torch REQUIRED)
+find_package(LibTorch 2.10 REQUIRED COMPONENTS CUDA)
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES 80 90)
+endif()
+enable_language(CUDA)
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_RUNTIME_LIBRARY Shared) # LibTorch's, so that the process holds one runtime.
+find_package(CUDAToolkit REQUIRED)
+
+# A wheel's LibTorch loads the NCCL that pip put beside it, and a process can hold only one.
+set(wheels ${LibTorch_PREFIX}/../nvidia)
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${wheels}/nccl/include ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
+find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 NAMES_PER_DIR
+  HINTS ${wheels}/nccl/lib ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
+# ATen's CUDA headers include those of cuBLAS, cuSPARSE and cuSOLVER, which a bare nvcc lacks.
+find_path(CUSPARSE_INCLUDE_DIR cusparse.h
+  HINTS ${CUDAToolkit_INCLUDE_DIRS} ${wheels}/cu${CUDAToolkit_VERSION_MAJOR}/include REQUIRED)
+add_library(phasor_cuda_libraries INTERFACE)
+target_include_directories(phasor_cuda_libraries SYSTEM INTERFACE
+  ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS} ${CUSPARSE_INCLUDE_DIR})
+target_link_libraries(phasor_cuda_libraries INTERFACE ${NCCL_LIBRARY} CUDA::cudart)

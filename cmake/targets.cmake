@@ -8,7 +8,8 @@
 
 add_library(phasor_common INTERFACE)
 target_include_directories(phasor_common INTERFACE ${PROJECT_SOURCE_DIR})
-target_link_libraries(phasor_common INTERFACE fmt::fmt nlohmann_json::nlohmann_json torch Threads::Threads)
+target_link_libraries(phasor_common INTERFACE
+  fmt::fmt nlohmann_json::nlohmann_json LibTorch::LibTorch Threads::Threads)
 target_compile_options(phasor_common INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-pthread -Wall -Wextra -Wno-missing-field-initializers>
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${PHASOR_WERROR}>>:-Werror>
@@ -48,7 +49,7 @@ else()
 endif()
 add_library(phasor_device OBJECT cmake/precompiled.cpp ${device_sources})
 target_link_libraries(phasor_device PRIVATE phasor_common
-  $<$<BOOL:${PHASOR_CUDA}>:phasor_nccl CUDA::cudart>)
+  $<$<BOOL:${PHASOR_CUDA}>:phasor_cuda_libraries>)
 target_precompile_headers(phasor_device REUSE_FROM phasor_pch)
 set_property(GLOBAL APPEND PROPERTY phasor_objects phasor_kernels phasor_device)
 

@@ -15,6 +15,7 @@ dependencies:
   - pcre2=10.47.*
   - libutf8proc=2.11.*
   - xxhash=0.8.*
+  - huggingface_hub=1.*  # the `hf` command, for hf:OWNER/NAME sources
   - clangxx=22.1.0
   - clang-tools=22.1.0
   - lld=22.1.*

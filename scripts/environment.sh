@@ -1,28 +1,126 @@
 # shellcheck shell=bash
-# Creates and enters the conda environments of env/. Sourced by ./run, which sets `root`.
+# Chooses, creates and enters the conda environments of env/. Sourced after `root` is set.
 
-cache=${PHASOR_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/phasor}
+source "${root:?}/scripts/common.sh"
 
-# The folder of environment $1. The file's hash is in the name, so clones share it.
+cache=$(realpath -ms "${PHASOR_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/phasor}")
+
+# The folder of environment $1. The file's hash is in the name, so clones share it, and a changed
+# file gets a new one.
 environment_prefix() {
   local hash
-  hash=$(sha256sum <"${root:?}/env/$1.yml")
+  hash=$(sha256sum <"$root/env/$1.yml")
   echo "$cache/envs/$1-${hash:0:12}"
+}
+
+# Sets `environment` and `reason`. $1 is the environment of the present build, if any: a CUDA build
+# is kept wherever it can run, and on a login node without a GPU.
+choose_environment() {
+  local built=$1 gpus driver capability
+  environment=${PHASOR_ENV:-} reason="PHASOR_ENV"
+  case $environment in
+    cpu | cuda12 | cuda13) return ;;
+    ?*) die "PHASOR_ENV is '$environment'; expected cpu, cuda12 or cuda13" ;;
+  esac
+  gpus=$(nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null) ||
+    gpus=
+  # The oldest GPU decides.
+  IFS=', ' read -r driver capability < <(sort -t, -k2 -n <<<"$gpus")
+  if [[ ! $driver =~ ^[0-9]+\. || ! $capability =~ ^[0-9]+\.[0-9]$ ]]; then
+    environment=cpu reason="no NVIDIA GPU found"
+    if [[ $built == cuda* ]]; then environment=$built reason="as built before"; fi
+    return
+  fi
+  reason="NVIDIA driver $driver, compute capability $capability"
+  if ((${driver%%.*} < 525 || ${capability/./} < 70)); then
+    environment=cpu reason+="; CUDA needs driver 525 and capability 7.0"
+  elif ((${driver%%.*} < 580 || ${capability/./} < 75)); then
+    environment=cuda12
+  elif [[ $built == cuda12 ]]; then
+    environment=cuda12 reason="as built before"
+  else
+    environment=cuda13
+  fi
+}
+
+download() {
+  if command -v curl >/dev/null; then
+    curl --fail --silent --show-error --location --retry 2 --output "$2" "$1"
+  else
+    wget --quiet --output-document "$2" "$1"
+  fi
+}
+
+# Downloads micromamba's release to file $1, and keeps it only if its checksum is the published one.
+fetch_micromamba() {
+  local release=${PHASOR_MICROMAMBA_RELEASE:-https://github.com/mamba-org/micromamba-releases/releases/download/2.3.3-0}
+  local url=$release/micromamba-linux-64 expected found
+  say "found no micromamba, mamba or conda; fetching $url into ${1%/*}"
+  mkdir -p "${1%/*}"
+  if ! download "$url.sha256" "$1.part" || ! expected=$(head -c 64 "$1.part") ||
+    ! download "$url" "$1.part"; then
+    rm -f "$1.part"
+    die "could not download $url; put micromamba, mamba or conda on PATH, or see docs/install.md" \
+      "for hosts without a network"
+  fi
+  found=$(sha256sum <"$1.part" | head -c 64)
+  if [[ $found != "$expected" ]]; then
+    rm -f "$1.part"
+    die "$url has SHA-256 $found; expected $expected"
+  fi
+  chmod +x "$1.part"
+  mv "$1.part" "$1"
+}
+
+# Sets `installer` to micromamba, mamba or conda. A shell's start-up files often define these as
+# functions, which a script cannot see, and name the programs in MAMBA_EXE and CONDA_EXE.
+find_installer() {
+  local name
+  for name in micromamba mamba "${MAMBA_EXE:-}" conda "${CONDA_EXE:-}" "$cache/bin/micromamba"; do
+    installer=$(type -P "$name") && return
+  done
+  installer=$cache/bin/micromamba
+  fetch_micromamba "$installer"
+}
+
+install_environment() {
+  local name=$1 prefix=$2 create=(env create)
+  [[ -e $prefix/.complete ]] && return # Another run made it while this one waited.
+  find_installer
+  say "creating the $name environment in $prefix with ${installer##*/}"
+  rm -rf "$prefix" # What an interrupted run left.
+  if [[ ${installer##*/} == micromamba ]]; then
+    create=(create)
+    # Packages on the same file system are linked instead of copied, and stay out of a small home.
+    export MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$cache/mamba}
+  fi
+  # Lets a login node without a driver install the GPU packages.
+  case $name in
+    *cuda12) export CONDA_OVERRIDE_CUDA=12.9 ;;
+    *cuda13) export CONDA_OVERRIDE_CUDA=13.0 ;;
+  esac
+  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$installer" "${create[@]}" --quiet \
+    --prefix "$prefix" --file "$root/env/$name.yml" >&2 </dev/null ||
+    die "${installer##*/} could not create the $name environment; the same command tries again"
+  touch "$prefix/.complete"
 }
 
 create_environment() {
   local prefix
   prefix=$(environment_prefix "$1")
   [[ -e $prefix/.complete ]] && return
-  micromamba create --yes --quiet --prefix "$prefix" --file "$root/env/$1.yml" >&2
-  touch "$prefix/.complete"
+  [[ $(uname -sm) == "Linux x86_64" ]] ||
+    die "the environments are for Linux x86_64, and this is $(uname -sm);" \
+      "docs/install.md shows how to build with your own toolchain"
+  if ! mkdir -p "$cache/envs" 2>/dev/null || [[ ! -w $cache/envs ]]; then
+    die "cannot write to $cache; set PHASOR_CACHE to a folder with 15 GiB free"
+  fi
+  with_lock "$cache/envs/.lock" install_environment "$1" "$prefix"
 }
 
+# Puts the program and the environment in folder $1 on PATH.
 enter_environment() {
-  PHASOR_PREFIX=$(environment_prefix "$1")
-  export PHASOR_PREFIX PATH="$root/build/bin:$PHASOR_PREFIX/bin:$PATH" CCACHE_DIR="$cache/ccache"
+  export PHASOR_PREFIX=$1 PATH="$root/build/bin:$1/bin:$PATH" CCACHE_DIR="$cache/ccache"
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
-  if ((EUID == 0)); then
-    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-  fi
+  allow_mpirun_as_root
 }
