@@ -4,6 +4,8 @@
 source "${root:?}/scripts/common.sh"
 
 cache=$(realpath -ms "${PHASOR_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/phasor}")
+micromamba_url=https://github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0/micromamba-linux-64
+micromamba_sha256=366cd9cd8be14df1ab8ed50352a82111082a36686b2d389fdb79a92c3fafb3e3
 
 # The folder of environment $1. The file's hash is in the name, so clones share it, and a changed
 # file gets a new one.
@@ -51,22 +53,20 @@ download() {
   fi
 }
 
-# Downloads micromamba's release to file $1, and keeps it only if its checksum is the published one.
+# Downloads micromamba's release to file $1, and keeps it only if its checksum is right.
 fetch_micromamba() {
-  local release=${PHASOR_MICROMAMBA_RELEASE:-https://github.com/mamba-org/micromamba-releases/releases/download/2.3.3-0}
-  local url=$release/micromamba-linux-64 expected found
-  say "found no micromamba, mamba or conda; fetching $url into ${1%/*}"
+  local found
+  say "found no micromamba, mamba or conda; fetching $micromamba_url into ${1%/*}"
   mkdir -p "${1%/*}"
-  if ! download "$url.sha256" "$1.part" || ! expected=$(head -c 64 "$1.part") ||
-    ! download "$url" "$1.part"; then
+  if ! download "$micromamba_url" "$1.part"; then
     rm -f "$1.part"
-    die "could not download $url; put micromamba, mamba or conda on PATH, or see docs/install.md" \
-      "for hosts without a network"
+    die "could not download $micromamba_url; put micromamba, mamba or conda on PATH, or see" \
+      "docs/install.md for hosts without a network"
   fi
-  found=$(sha256sum <"$1.part" | head -c 64)
-  if [[ $found != "$expected" ]]; then
+  found=$(sha256sum <"$1.part")
+  if [[ ${found:0:64} != "$micromamba_sha256" ]]; then
     rm -f "$1.part"
-    die "$url has SHA-256 $found; expected $expected"
+    die "$micromamba_url has SHA-256 ${found:0:64}; expected $micromamba_sha256"
   fi
   chmod +x "$1.part"
   mv "$1.part" "$1"
@@ -89,8 +89,8 @@ install_environment() {
   find_installer
   say "creating the $name environment in $prefix with ${installer##*/}"
   rm -rf "$prefix" # What an interrupted run left.
-  if [[ ${installer##*/} == micromamba ]]; then
-    create=(create)
+  [[ ${installer##*/} != micromamba ]] || create=(create)
+  if [[ ${installer##*/} == micromamba && ( -n ${PHASOR_CACHE:-} || $installer == "$cache"/* ) ]]; then
     # Packages on the same file system are linked instead of copied, and stay out of a small home.
     export MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$cache/mamba}
   fi

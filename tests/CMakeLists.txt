@@ -5,8 +5,9 @@ add_executable(phasor_tests ${sources})
 phasor_link_program(phasor_tests)
 target_link_libraries(phasor_tests PRIVATE Catch2::Catch2WithMain phasor_dataset_libraries)
 # The tests spend their time in the library, and build in half the time without optimisation.
+# Clang refuses the precompiled header under -O0, so its optional passes are skipped instead.
 target_compile_options(phasor_tests PRIVATE
-  "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -disable-llvm-passes>")
+  "$<$<CXX_COMPILER_ID:Clang>:SHELL:-mllvm -opt-bisect-limit=0 -mllvm -opt-bisect-verbose=false>")
 set_source_files_properties(support/program.cpp PROPERTIES COMPILE_DEFINITIONS
   "PHASOR_PROGRAM=\"$<TARGET_FILE:phasor>\";PHASOR_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
 add_dependencies(phasor_tests phasor)
