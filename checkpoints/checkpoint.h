@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "platform/core/json.h"
+#include "platform/core/named_tensors.h"
+
+/// A checkpoint is a folder: safetensors files, small text files, state.json, and manifest.json
+/// with the checksums of them all. docs/checkpoints.md gives the format.
+namespace phasor {
+
+struct Checkpoint {
+  int64_t step = 0;
+  /// The caller's: position, data fingerprint and so on.
+  Json state;
+  /// Lower is better. One that is not finite counts as none.
+  std::optional<double> score;
+  /// Such as "model", "adam_mean" and "adam_variance", each keyed by parameter name.
+  std::map<std::string, NamedTensors> groups;
+  /// Such as "config.toml" and "tokenizer.json", with their content.
+  std::map<std::string, std::string> files;
+};
+
+/// Writes aside, syncs, then renames. One process calls it. Tensors may be on any device.
+/// A `folder` that already holds something is refused.
+void write_checkpoint(const fs::path& folder, const Checkpoint& checkpoint);
+
+/// Reads the state, the files and the named groups (maybe none) into host memory, and verifies
+/// the checksums of all that it reads.
+Checkpoint read_checkpoint(const fs::path& folder, const std::vector<std::string>& groups);
+
+/// The names of the groups that a checkpoint holds.
+std::vector<std::string> checkpoint_groups(const fs::path& folder);
+
+/// The score alone.
+std::optional<double> checkpoint_score(const fs::path& folder);
+
+/// Checks every file against the manifest, and throws DamagedCheckpoint (a UserError).
+void verify_checkpoint(const fs::path& folder);
+
+/// Whether `path` is a checkpoint folder, damaged or not.
+bool is_checkpoint(const fs::path& path);
+
+/// `path` if it is a checkpoint; otherwise the latest one of that run folder, or a UserError.
+fs::path find_checkpoint(const fs::path& path);
+
+}  // namespace phasor
