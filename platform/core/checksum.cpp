@@ -22,6 +22,8 @@ std::string Checksum::hex() const {
   return fmt::format("{:016x}", XXH3_64bits_digest(state_.get()));
 }
 
+uint64_t checksum_bits(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
 std::string checksum_of(std::string_view bytes) {
   Checksum sum;
   sum.add(bytes);

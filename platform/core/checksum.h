@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -23,6 +24,8 @@ class Checksum {
   std::unique_ptr<XXH3_state_s, void (*)(XXH3_state_s*)> state_;
 };
 
+/// The same checksum as a number.
+uint64_t checksum_bits(std::string_view bytes);
 std::string checksum_of(std::string_view bytes);
 std::string checksum_of_file(const fs::path& path);
 

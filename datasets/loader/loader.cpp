@@ -1,0 +1,146 @@
+#include "datasets/loader/loader.h"
+
+#include <ATen/ATen.h>
+#include <c10/core/DeviceGuard.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "datasets/io/read_ahead.h"
+#include "platform/core/random.h"
+
+namespace phasor {
+namespace {
+
+/// Walks through this rank's positions, one global batch after another.
+class Cursor {
+ public:
+  explicit Cursor(const LoaderOptions& options)
+      : options_(options), batch_start_(options.first_position) {}
+
+  /// Moves on to the next global batch, and returns this rank's positions [first, end) in it.
+  std::pair<int64_t, int64_t> advance() {
+    const int64_t size =
+        std::clamp<int64_t>(options_.end_position - batch_start_, 0, options_.global_batch);
+    const int64_t each = size / options_.ranks;
+    const int64_t extra = size % options_.ranks;
+    const int64_t rank = options_.rank;
+    const int64_t first = batch_start_ + (rank * each) + std::min(rank, extra);
+    batch_start_ += size;
+    return {first, first + each + (rank < extra ? 1 : 0)};
+  }
+
+ private:
+  LoaderOptions options_;
+  int64_t batch_start_;
+};
+
+template <class Change>
+void change_tensors(Batch& batch, const Change& change) {
+  for (auto& [name, tensor] : batch.tensors) tensor = change(tensor);
+  batch.positions = change(batch.positions);
+}
+
+// Tensor::pin_memory would copy with a team of OpenMP threads for each worker.
+at::Tensor pinned(const at::Tensor& tensor) {
+  at::Tensor copy = at::empty(tensor.sizes(), tensor.options().pinned_memory(true));
+  if (copy.numel() > 0) {
+    std::memcpy(copy.data_ptr(), tensor.contiguous().const_data_ptr(), copy.nbytes());
+  }
+  return copy;
+}
+
+}  // namespace
+
+int64_t shuffled_index(uint64_t seed, int64_t position, int64_t samples) {
+  const RandomKey order = RandomKey(seed).with("order").with(position / samples);
+  return static_cast<int64_t>(order.permute(position % samples, samples));
+}
+
+class Loader::Prefetcher {
+ public:
+  Prefetcher(std::shared_ptr<const SampleSource> source, const LoaderOptions& options)
+      : source_(std::move(source)),
+        options_(options),
+        consumed_(options),
+        produced_(options),
+        ahead_([this] { return next_job(); }, options.workers, capacity(options)) {}
+
+  std::vector<Batch> next() {
+    const auto [first, end] = consumed_.advance();
+    std::vector<Batch> batches;
+    for (int64_t at = first; at < end; at += options_.micro_batch) {
+      if (std::optional<Batch> batch = ahead_.next()) batches.push_back(std::move(*batch));
+    }
+    return batches;
+  }
+
+ private:
+  using Job = ReadAhead<Batch>::Job;
+
+  /// In samples: two global batches, or enough to keep every worker busy.
+  static int64_t capacity(const LoaderOptions& options) {
+    const int64_t share = (options.global_batch + options.ranks - 1) / options.ranks;
+    return std::max(2 * share, options.workers * std::min(share, options.micro_batch));
+  }
+
+  std::optional<Job> next_job() {
+    if (position_ == end_) std::tie(position_, end_) = produced_.advance();
+    // Later global batches are no larger, so a rank that gets nothing never gets more.
+    if (position_ == end_) return std::nullopt;
+    const int64_t first = position_;
+    const int64_t count = std::min(options_.micro_batch, end_ - first);
+    position_ += count;
+    return Job{[this, first, count] { return load(first, count); }, count};
+  }
+
+  Batch load(int64_t first, int64_t count) const {
+    const int64_t size = source_->size();
+    std::vector<SampleRef> samples;
+    samples.reserve(count);
+    for (int64_t at = first; at < first + count; ++at) {
+      samples.push_back(
+          {options_.shuffle ? shuffled_index(options_.seed, at, size) : at % size, at});
+    }
+    Batch batch = source_->load(samples);
+    if (options_.device.is_cuda()) {
+      // Without the guard, pinning would open a context on the first GPU from every rank.
+      const c10::DeviceGuard guard(options_.device);
+      change_tensors(batch, pinned);
+    }
+    return batch;
+  }
+
+  std::shared_ptr<const SampleSource> source_;
+  LoaderOptions options_;
+  Cursor consumed_;
+  Cursor produced_;
+  int64_t position_ = 0;
+  int64_t end_ = 0;
+  ReadAhead<Batch> ahead_;
+};
+
+Loader::Loader(std::shared_ptr<const SampleSource> source, const LoaderOptions& options)
+    : device_(options.device) {
+  TORCH_CHECK(options.global_batch > 0 && options.micro_batch > 0 && options.first_position >= 0 &&
+                  options.rank >= 0 && options.rank < options.ranks && options.workers >= 0,
+              "Loader: batch sizes must be positive, and rank, position and workers in range");
+  TORCH_CHECK(source->size() > 0 || options.first_position >= options.end_position,
+              "Loader: the source has no samples");
+  prefetcher_ = std::make_unique<Prefetcher>(std::move(source), options);
+}
+
+Loader::~Loader() = default;
+
+std::vector<Batch> Loader::next() {
+  std::vector<Batch> batches = prefetcher_->next();
+  for (Batch& batch : batches) {
+    // LibTorch keeps a pinned buffer from reuse until the copy that reads it has run.
+    change_tensors(batch, [&](const at::Tensor& tensor) {
+      return tensor.to(device_, tensor.scalar_type(), /*non_blocking=*/true);
+    });
+  }
+  return batches;
+}
+
+}  // namespace phasor

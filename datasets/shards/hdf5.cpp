@@ -1,0 +1,118 @@
+#include "datasets/shards/hdf5.h"
+
+#include <highfive/H5File.hpp>
+#include <highfive/H5Utility.hpp>
+#include <mutex>
+
+#include "platform/core/error.h"
+
+namespace phasor::hdf5 {
+namespace {
+
+namespace h5 = HighFive;
+
+class Guard {
+  static std::mutex& mutex() {
+    static std::mutex instance;
+    return instance;
+  }
+  std::scoped_lock<std::mutex> lock_{mutex()};
+  h5::SilenceHDF5 silence_;
+};
+
+struct NoLocking {
+  static void apply(hid_t list) { H5Pset_file_locking(list, false, true); }
+};
+
+struct NoTimestamps {
+  static void apply(hid_t list) { H5Pset_obj_track_times(list, false); }
+};
+
+template <class List, class Property>
+List list_with(const Property& property) {
+  List list;
+  list.add(property);
+  return list;
+}
+
+h5::DataType stored_type(ValueType type) {
+  switch (type) {
+    case ValueType::UInt8:
+      return h5::create_datatype<uint8_t>();
+    case ValueType::UInt16:
+      return h5::create_datatype<uint16_t>();
+    case ValueType::UInt32:
+      return h5::create_datatype<uint32_t>();
+    case ValueType::UInt64:
+      return h5::create_datatype<uint64_t>();
+    case ValueType::Int32:
+      return h5::create_datatype<int32_t>();
+    case ValueType::Int64:
+      return h5::create_datatype<int64_t>();
+    case ValueType::Float32:
+      return h5::create_datatype<float>();
+    case ValueType::Float64:
+      break;
+  }
+  return h5::create_datatype<double>();
+}
+
+void write_array(h5::File& file, const Array& array) {
+  const std::string group = array.name.substr(0, array.name.find('/'));
+  if (!file.exist(group)) file.createGroup(group, list_with<h5::GroupCreateProps>(NoTimestamps()));
+  const h5::DataType type = stored_type(array.type);
+  const h5::DataSpace space({array.bytes.size() / type.getSize()});
+  h5::DataSet stored = file.createDataSet(array.name, space, type,
+                                          list_with<h5::DataSetCreateProps>(NoTimestamps()));
+  if (!array.bytes.empty()) stored.write_raw(array.bytes.data(), type);
+}
+
+}  // namespace
+
+void write(const fs::path& path, const Attributes& attributes, const std::vector<Array>& arrays) {
+  const Guard guard;
+  try {
+    auto access = list_with<h5::FileAccessProps>(NoLocking());
+    // The oldest layout whose own structures carry checksums.
+    access.add(h5::FileVersionBounds(H5F_LIBVER_V18, H5F_LIBVER_V18));
+    h5::File file(path.string(), h5::File::Truncate, list_with<h5::FileCreateProps>(NoTimestamps()),
+                  access);
+    for (const auto& [name, value] : attributes) {
+      // A fixed-length string lies in the checksummed header; one of variable length does not.
+      const h5::FixedLengthStringType type(value.size(), h5::StringPadding::NullPadded);
+      file.createAttribute(name, h5::DataSpace::Scalar(), type).write_raw(value.data(), type);
+    }
+    for (const Array& array : arrays) write_array(file, array);
+    file.flush();
+  } catch (const h5::Exception& error) {
+    throw std::runtime_error(
+        fmt::format("{}: cannot write (is the disk full?): {}", path, error.what()));
+  }
+}
+
+Contents locate(const fs::path& path, const std::vector<std::string>& attributes,
+                const std::vector<std::string>& arrays) {
+  const Guard guard;
+  try {
+    const h5::File file(path.string(), h5::File::ReadOnly,
+                        list_with<h5::FileAccessProps>(NoLocking()));
+    Contents contents;
+    for (const std::string& name : attributes) {
+      const h5::Attribute attribute = file.getAttribute(name);
+      std::string value(attribute.getStorageSize(), '\0');
+      attribute.read_raw(value.data(), attribute.getDataType());
+      contents.attributes[name] = value;
+    }
+    for (const std::string& name : arrays) {
+      const h5::DataSet stored = file.getDataSet(name);
+      const auto bytes = static_cast<int64_t>(stored.getStorageSize());
+      contents.arrays[name] = {bytes == 0 ? 0 : static_cast<int64_t>(stored.getOffset()), bytes};
+    }
+    return contents;
+  } catch (const h5::Exception& error) {
+    fail("{}: damaged, or not a shard; copy or prepare the data again (HDF5: {})", path,
+         error.what());
+  }
+}
+
+}  // namespace phasor::hdf5

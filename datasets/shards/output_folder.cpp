@@ -1,0 +1,149 @@
+#include "datasets/shards/output_folder.h"
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+#include <set>
+
+#include "datasets/shards/dataset.h"
+#include "platform/core/checksum.h"
+#include "platform/core/error.h"
+#include "platform/core/text.h"
+
+namespace phasor {
+namespace {
+
+constexpr std::string_view kRemedy = "remove it, or choose another --out";
+constexpr std::string_view kRequestFile = "request.json";
+constexpr std::string_view kFailureFile = "failed";
+
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  std::error_code error;
+  const fs::directory_iterator entries(folder, error);
+  if (error) fail("{}: expected a folder to write to: {}", folder, error.message());
+  return {fs::begin(entries), fs::end(entries)};
+}
+
+bool is_shard(const fs::path& path) {
+  const std::string name = path.filename().string();
+  return name.ends_with(".h5") && (name.starts_with("train-") || name.starts_with("val-"));
+}
+
+}  // namespace
+
+bool is_litter(const fs::path& path) {
+  const std::string name = to_lower(path.filename().string());
+  return name.starts_with('.') || name.starts_with("~$") || name.ends_with('~') ||
+         name == "__macosx" || name == "thumbs.db" || name == "desktop.ini" ||
+         name == "__pycache__" || name == "lost+found";
+}
+
+// Ranks outlive a killed mpirun by a second, and may still write when the next attempt starts.
+// Scratch names of its own keep each process apart; what they then publish is identical.
+OutputFolder::OutputFolder(fs::path folder, Json request)
+    : folder_(std::move(folder)),
+      work_(folder_ / kWorkFolder),
+      request_(std::move(request)),
+      writer_(fmt::format("{:08x}", std::random_device()())) {
+  if (folder_.empty()) fail("--out: expected a folder, found an empty name");
+}
+
+fs::path OutputFolder::scratch(std::string_view name) const {
+  return work_ / fmt::format("{}.{}.scratch", name, writer_);
+}
+
+void OutputFolder::check_request(const Json& earlier) const {
+  for (const auto& [key, value] : request_.items()) {
+    const Json before = earlier.contains(key) ? earlier[key] : Json();
+    if (before != value) {
+      fail("{}: holds a different preparation ({}: {} there, {} now); {}", folder_, key,
+           dump_json(before), dump_json(value), kRemedy);
+    }
+  }
+}
+
+bool OutputFolder::check(const std::string& content) const {
+  std::error_code unreadable;
+  if (!fs::exists(folder_, unreadable)) return false;
+  const std::vector<fs::path> entries = entries_of(folder_);
+  if (fs::exists(folder_ / kManifestFile)) {
+    const Dataset dataset(folder_);
+    const Json& earlier = dataset.manifest().preparation;
+    check_request(earlier);
+    if (earlier.value("content", "") != content) {
+      fail("{}: holds a different preparation (the sources have changed since); {}", folder_,
+           kRemedy);
+    }
+    // A kill just after the manifest was written leaves the work folder behind.
+    fs::remove_all(work_, unreadable);
+    return true;
+  }
+  if (fs::exists(work_ / kRequestFile)) {
+    // An attempt that wrote no shard has left nothing to mix with.
+    if (std::ranges::any_of(entries, is_shard)) check_request(read_json(work_ / kRequestFile));
+    return false;
+  }
+  for (const fs::path& entry : entries) {
+    if (is_litter(entry)) continue;
+    const auto ours = [&](const fs::path& file) {
+      return file == partial_path(work_ / kRequestFile);
+    };
+    if (entry == work_ && std::ranges::all_of(entries_of(work_), ours)) continue;
+    fail("{}: expected a new or empty folder, found {} in it; choose another --out", folder_,
+         entry.filename());
+  }
+  return false;
+}
+
+void OutputFolder::begin() const {
+  create_folder(work_);
+  const bool same = fs::exists(work_ / kRequestFile) && read_json(work_ / kRequestFile) == request_;
+  for (const fs::path& entry : entries_of(work_)) {
+    const bool keep = entry.filename() == kRequestFile || (same && entry.extension() == ".json");
+    if (!keep) fs::remove(entry);
+  }
+  write_json(work_ / kRequestFile, request_);
+}
+
+ShardEntry OutputFolder::write_shard(const ShardWriter& shard, std::string_view split,
+                                     std::string_view label) const {
+  const std::string name = fmt::format("{}-{}.h5", split, label);
+  return shard.write(scratch(name), folder_ / name);
+}
+
+void OutputFolder::write_receipt(const std::string& name, const Json& receipt) const {
+  write_json(scratch(name), receipt);
+  fs::rename(scratch(name), work_ / (name + ".json"));
+}
+
+std::optional<Json> OutputFolder::read_receipt(const std::string& name) const {
+  const fs::path path = work_ / (name + ".json");
+  if (!fs::exists(path)) return std::nullopt;
+  return read_json(path);
+}
+
+void OutputFolder::announce_failure() const { const std::ofstream marker(work_ / kFailureFile); }
+
+bool OutputFolder::failure_announced() const { return fs::exists(work_ / kFailureFile); }
+
+void OutputFolder::finish(Manifest manifest, const std::map<std::string, std::string>& attachments,
+                          const std::string& content) const {
+  for (const auto& [name, bytes] : attachments) {
+    write_file_atomically(folder_ / name, bytes);
+    manifest.attachments[name] = checksum_of(bytes);
+  }
+  std::set<fs::path> listed;
+  for (const auto& [split, shards] : manifest.splits) {
+    for (const ShardEntry& shard : shards) listed.insert(shard.file);
+  }
+  for (const fs::path& entry : entries_of(folder_)) {
+    if (is_shard(entry) && !listed.contains(entry.filename())) fs::remove(entry);
+  }
+  manifest.preparation = request_;
+  manifest.preparation["content"] = content;
+  write_manifest(folder_, manifest);
+  std::error_code still_in_use;
+  fs::remove_all(work_, still_in_use);
+}
+
+}  // namespace phasor

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "datasets/shards/manifest.h"
+#include "datasets/shards/shard.h"
+
+namespace phasor {
+
+/// The folder that a `prepare` command fills. Until manifest.json appears, a work folder inside
+/// it holds receipts, from which an interrupted preparation continues. Nothing is locked: each
+/// file has one writer, and appears by a rename.
+class OutputFolder {
+ public:
+  /// `request` is an object of the settings and sources, by the names that messages should use.
+  OutputFolder(fs::path folder, Json request);
+
+  /// Refuses a folder that holds other files, or work on a different request.
+  /// A finished data set must also match `content`, the checksum of all that the sources hold;
+  /// returns whether there is one.
+  bool check(const std::string& content) const;
+  /// Creates the folders. For one rank, before any rank writes.
+  void begin() const;
+
+  ShardEntry write_shard(const ShardWriter& shard, std::string_view split,
+                         std::string_view label) const;
+  void write_receipt(const std::string& name, const Json& receipt) const;
+  std::optional<Json> read_receipt(const std::string& name) const;
+
+  /// Tells the other ranks that this one has failed, so that they need not finish their share.
+  void announce_failure() const;
+  bool failure_announced() const;
+
+  /// Writes the attachments and the manifest, then removes the work folder and unlisted shards.
+  void finish(Manifest manifest, const std::map<std::string, std::string>& attachments,
+              const std::string& content) const;
+
+ private:
+  void check_request(const Json& earlier) const;
+  fs::path scratch(std::string_view name) const;
+
+  fs::path folder_;
+  fs::path work_;
+  Json request_;
+  std::string writer_;
+};
+
+/// Whether a file that the system or an editor left, such as .DS_Store, has this name.
+bool is_litter(const fs::path& path);
+
+}  // namespace phasor

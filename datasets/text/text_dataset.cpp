@@ -1,0 +1,107 @@
+#include "datasets/text/text_dataset.h"
+
+#include <ATen/ATen.h>
+
+#include <algorithm>
+
+#include "datasets/io/bytes.h"
+#include "datasets/shards/dataset.h"
+#include "datasets/text/token_format.h"
+#include "platform/core/error.h"
+
+namespace phasor {
+namespace {
+
+/// The first `targets` targets of a split, in windows of `length`.
+class Windows : public SampleSource {
+ public:
+  Windows(std::shared_ptr<const Dataset> dataset, std::string_view split, int64_t length,
+          int64_t targets)
+      : dataset_(std::move(dataset)),
+        stream_(dataset_->field(split, TokenFormat::kField)),
+        length_(length),
+        targets_(targets) {}
+
+  int64_t size() const override { return (targets_ + length_ - 1) / length_; }
+
+  Batch load(std::span<const SampleRef> samples) const override {
+    const int64_t rows = std::ssize(samples);
+    Batch batch{.tensors = {{"tokens", at::empty({rows, length_}, at::kLong)},
+                            {"targets", at::empty({rows, length_}, at::kLong)}},
+                .positions = at::empty({rows}, at::kLong),
+                .layout = Layout::text(length_)};
+    auto tokens = batch.tensors["tokens"].accessor<int64_t, 2>();
+    auto targets = batch.tensors["targets"].accessor<int64_t, 2>();
+    auto positions = batch.positions.accessor<int64_t, 1>();
+    int64_t total = 0;
+    for (int64_t row = 0; row < rows; ++row) {
+      const int64_t index = samples[row].index;
+      TORCH_CHECK(index >= 0 && index < size(), "no window ", index, " among ", size());
+      const int64_t count = std::min(length_, targets_ - (index * length_));
+      const std::string bytes = stream_.values(index * length_, count + 1);
+      for (int64_t i = 0; i < length_; ++i) {
+        tokens[row][i] = i < count ? token_at(bytes, i) : 0;
+        targets[row][i] = i < count ? token_at(bytes, i + 1) : kNoTarget;
+      }
+      positions[row] = samples[row].position;
+      total += count;
+    }
+    batch.counts = {{"tokens", total}, {"targets", total}};
+    return batch;
+  }
+
+ private:
+  int64_t token_at(std::string_view bytes, int64_t index) const {
+    return stream_.type() == ValueType::UInt16 ? number_at<uint16_t>(bytes, index)
+                                               : number_at<uint32_t>(bytes, index);
+  }
+
+  std::shared_ptr<const Dataset> dataset_;
+  FieldReader stream_;
+  int64_t length_;
+  int64_t targets_;
+};
+
+void check_length(int64_t length) {
+  TORCH_CHECK(length > 0, "a window needs a positive length, not ", length);
+}
+
+}  // namespace
+
+TextDataset::TextDataset(const fs::path& folder) : dataset_(std::make_shared<Dataset>(folder)) {
+  const Manifest& manifest = dataset_->manifest();
+  if (manifest.kind != TokenFormat::kKind) {
+    fail("{}: expected a text data set, found the kind \"{}\"", folder, manifest.kind);
+  }
+  manifest.properties.at("vocabulary_size").get_to(vocabulary_size_);
+}
+
+std::string TextDataset::fingerprint() const { return dataset_->manifest().fingerprint(); }
+
+std::string TextDataset::tokenizer_definition() const {
+  const std::string name(TokenFormat::kTokenizerFile);
+  return dataset_->manifest().attachments.contains(name) ? dataset_->attachment(name) : "";
+}
+
+int64_t TextDataset::tokens(std::string_view split) const {
+  return dataset_->field(split, TokenFormat::kField).value_count();
+}
+
+std::shared_ptr<SampleSource> TextDataset::training_windows(int64_t length) const {
+  check_length(length);
+  const int64_t available = tokens("train");
+  if (available <= length) {
+    fail("{}: a sequence length of {} needs at least {} training tokens, found {}",
+         dataset_->folder(), length, length + 1, available);
+  }
+  return std::make_shared<Windows>(dataset_, "train", length, (available - 1) / length * length);
+}
+
+std::shared_ptr<SampleSource> TextDataset::evaluation_windows(int64_t length,
+                                                              int64_t max_targets) const {
+  check_length(length);
+  const int64_t targets = std::max<int64_t>(0, std::min(max_targets, tokens("val") - 1));
+  return std::make_shared<Windows>(dataset_, "val", length, targets);
+}
+
+}  // namespace phasor
