@@ -1,6 +1,14 @@
-# Finds every dependency with find_package or pkg-config, so a site's own builds work too.
+# Finds every dependency through CMAKE_PREFIX_PATH, so a site's own builds work too.
 
-find_package(PkgConfig REQUIRED)
+# Defines phasor::NAME for a C library that not every distribution gives a CMake package.
+function(phasor_find_library name header)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  find_library(${name}_LIBRARY ${name} REQUIRED)
+  add_library(phasor::${name} UNKNOWN IMPORTED)
+  set_target_properties(phasor::${name} PROPERTIES
+    IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+endfunction()
+
 find_package(Threads REQUIRED)
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(fmt REQUIRED)
@@ -8,17 +16,17 @@ find_package(spdlog REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(CLI11 REQUIRED)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+phasor_find_library(xxhash xxhash.h)
 
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(HighFive REQUIRED)
 find_package(ZLIB REQUIRED)
-pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
-pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
-pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+phasor_find_library(zstd zstd.h)
+phasor_find_library(pcre2-8 pcre2.h)
+phasor_find_library(utf8proc utf8proc.h)
 add_library(phasor_dataset_libraries INTERFACE)
 target_link_libraries(phasor_dataset_libraries INTERFACE
-  HighFive::HighFive ZLIB::ZLIB PkgConfig::zstd PkgConfig::pcre2 PkgConfig::utf8proc)
+  HighFive::HighFive ZLIB::ZLIB phasor::zstd phasor::pcre2-8 phasor::utf8proc)
 if(PHASOR_PARQUET)
   find_package(Arrow REQUIRED)
   find_package(Parquet REQUIRED)

@@ -12,7 +12,7 @@ if(CMAKE_SCRIPT_MODE_FILE)
 endif()
 
 set(stamp ${PROJECT_BINARY_DIR}/generated/phasor_stamp.h)
-add_custom_target(phasor_stamp BYPRODUCTS ${stamp}
+add_custom_target(phasor_stamp BYPRODUCTS ${stamp} COMMENT "Stamping the version" VERBATIM
   COMMAND ${CMAKE_COMMAND} -Dsource=${PROJECT_SOURCE_DIR} -Dheader=${stamp}
           -Dversion=${PROJECT_VERSION} -P ${CMAKE_CURRENT_LIST_FILE})
 add_dependencies(phasor_platform phasor_stamp)

@@ -2,7 +2,7 @@
 # Builds in an environment. Sourced after environment.sh.
 #
 # A build folder's file `environment` holds the name and the folder of the environment that it was
-# configured in, and the source folder, a line each. A change to any of them configures it anew.
+# configured in, the source folder and the presets' hash, a line each. A change configures it anew.
 
 # Sets `built` and `built_prefix`, which are empty before the first build.
 read_build_record() {
@@ -31,13 +31,13 @@ enter_built_environment() {
 
 configure_and_build() {
   local preset=$1 folder=$2 record jobs
-  record=$preset$'\n'$PHASOR_PREFIX$'\n'$root
+  record=$preset$'\n'$PHASOR_PREFIX$'\n'$root$'\n'$(sha256sum <"$root/CMakePresets.json")
   jobs=$(job_count 1536)
   if [[ ! -e $folder/build.ninja || $(cat "$folder/environment" 2>/dev/null) != "$record" ]]; then
     rm -f "$folder/environment"
     # Flags that modules or an active conda environment set are meant for another compiler.
     env -u CFLAGS -u CXXFLAGS -u LDFLAGS -u CUDAFLAGS -u CUDAHOSTCXX -u CMAKE_PREFIX_PATH \
-      -u PKG_CONFIG_PATH -u HDF5_ROOT -u MPI_HOME \
+      -u HDF5_ROOT -u MPI_HOME \
       cmake -S "$root" --preset "$preset" --fresh --log-level WARNING
     echo "$record" >"$folder/environment"
   fi
