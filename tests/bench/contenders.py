@@ -1,0 +1,99 @@
+"""Runs each contender in a fresh process.
+
+A child's peak memory starts from its parent's, so this module must not import torch.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from tests.bench.case import LEARNING_RATE, Case, Measurement
+from tests.reference.tokens import END_OF_TEXT, write_tokens
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("PHASOR_PROGRAM", ROOT / "build/bin/phasor")).absolute()
+TOKEN_FILE = "tokens.bin"
+DOCUMENT_TOKENS = 1000
+
+
+def run(command: list[str | Path], threads: int) -> tuple[str, int]:
+    """The stdout and the peak resident bytes of a command. Its failure ends the benchmark."""
+    environment = os.environ | {"OMP_NUM_THREADS": str(threads), "MKL_NUM_THREADS": str(threads)}
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        child = subprocess.Popen(command, stdout=out, stderr=err, env=environment, cwd=ROOT)
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+        out.seek(0)
+        err.seek(0)
+        if child.returncode != 0:
+            words = " ".join(map(str, command[:3]))
+            sys.exit(f"{err.read()}error: `{words} ...` ended with status {child.returncode}")
+        return out.read(), usage.ru_maxrss * 1024
+
+
+def prepare_data(case: Case, folder: Path) -> None:
+    """Writes random tokens, enough that no contender sees a window twice."""
+    needed = (case.warmup + case.steps + 1) * case.batch * case.length
+    count = 2 * needed + 200 * DOCUMENT_TOKENS
+    tokens = np.random.default_rng(0).integers(END_OF_TEXT, size=count, dtype=np.uint16)
+    tokens[::DOCUMENT_TOKENS] = END_OF_TEXT
+    write_tokens(folder / TOKEN_FILE, tokens)
+    run([PROGRAM, "prepare", "text", folder / TOKEN_FILE, "--out", folder / "data"], case.threads)
+
+
+def phasor_config(case: Case) -> str:
+    settings = {
+        "task": "text",
+        "data.path": "data",
+        "data.sequence_length": case.length,
+        "model.preset": case.preset,
+        "model.layers": case.layers,
+        "model.heads": case.heads,
+        "model.width": case.width,
+        "encoding.name": case.encoding,
+        "train.steps": case.warmup + case.steps,
+        "train.global_batch": case.batch,
+        "train.micro_batch": case.batch,
+        "train.device": case.device,
+        "train.precision": case.precision,
+        "train.threads": case.threads,
+        "optimizer.lr": LEARNING_RATE,
+        "schedule.name": "constant",
+        "schedule.warmup_steps": 0,
+        "log.every": 1,
+        "eval.tokens": 0,
+        "checkpoint.every": 0,
+        "checkpoint.final": False,
+    }
+    return "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+
+
+def measure_phasor(case: Case, folder: Path) -> Measurement:
+    config = folder / "bench.toml"
+    config.write_text(phasor_config(case))
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        out = Path(scratch) / "run"
+        _, peak = run([PROGRAM, "train", config, "--out", out], case.threads)
+        lines = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
+        timed = [line for line in lines if "loss" in line and line["step"] > case.warmup]
+        if case.device == "cuda":
+            peak = json.loads((out / "results.json").read_text())["peak_memory_bytes"]
+    if len(timed) != case.steps:
+        sys.exit(f"error: expected {case.steps} timed steps in metrics.jsonl, found {len(timed)}")
+    seconds = sum(line["step_seconds"] for line in timed)
+    return Measurement(case.timed_tokens / seconds, peak, timed[-1]["loss"])
+
+
+def measure(contender: str, case: Case, folder: Path) -> Measurement:
+    """`contender` is phasor, eager or compile; `folder` is that of `prepare_data`."""
+    if contender == "phasor":
+        return measure_phasor(case, folder)
+    peer: list[str | Path] = [sys.executable, "-m", "tests.bench.peer"]
+    out, _ = run([*peer, json.dumps(asdict(case)), folder / TOKEN_FILE, contender], case.threads)
+    return Measurement(**json.loads(out.splitlines()[-1]))

@@ -1,0 +1,72 @@
+"""One measurement of the PyTorch peer, in a process of its own. tests.bench.step starts it."""
+
+import json
+import resource
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tests.bench.case import LEARNING_RATE, Case, Measurement
+from tests.reference.gpt2 import Config, Gpt2, make_optimizer
+from tests.reference.tokens import map_tokens
+
+PADDED_VOCABULARY = 50304
+
+
+def make_step(case: Case, token_file: Path, compiled: bool) -> Callable[[], Tensor]:
+    # Pairing by halves is the same arithmetic as adjacent pairs, and PyTorch vectorises it better.
+    config = Config(
+        PADDED_VOCABULARY, case.length, case.layers, case.heads, case.width, case.encoding, True
+    )
+    model = Gpt2(config).to(case.device)
+    optimizer = make_optimizer(model, LEARNING_RATE, fused=True)
+    forward: Callable[[Tensor, Tensor], Tensor] = torch.compile(model) if compiled else model
+    tokens = map_tokens(token_file)
+    windows = iter(np.random.default_rng(0).permutation((len(tokens) - 1) // case.length))
+
+    def step() -> Tensor:
+        starts = [next(windows) * case.length for _ in range(case.batch)]
+        rows = np.stack([tokens[start : start + case.length + 1] for start in starts])
+        batch = torch.from_numpy(rows.astype(np.int64))
+        if case.device == "cuda":
+            batch = batch.pin_memory().to("cuda", non_blocking=True)
+        with torch.autocast(case.device, torch.bfloat16, enabled=case.precision == "bf16"):
+            loss = forward(batch[:, :-1].contiguous(), batch[:, 1:].contiguous())
+        torch.autograd.backward(loss)
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+        optimizer.step()
+        optimizer.zero_grad(set_to_none=True)
+        return loss.detach()
+
+    return step
+
+
+def measure(case: Case, token_file: Path, compiled: bool) -> Measurement:
+    torch.manual_seed(0)
+    torch.set_num_threads(case.threads)
+    step = make_step(case, token_file, compiled)
+    for _ in range(case.warmup):
+        step().item()
+    if case.device == "cuda":
+        torch.cuda.reset_peak_memory_stats()  # Forgets what tuning the kernels allocated.
+    start = time.perf_counter()
+    losses = [step() for _ in range(case.steps)]
+    last_loss = losses[-1].item()  # The only wait for the device.
+    seconds = time.perf_counter() - start
+    if case.device == "cuda":
+        peak = torch.cuda.max_memory_allocated()
+    else:
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return Measurement(case.timed_tokens / seconds, peak, last_loss)
+
+
+if __name__ == "__main__":
+    case_json, token_path, mode = sys.argv[1:]
+    result = measure(Case(**json.loads(case_json)), Path(token_path), mode == "compile")
+    print(json.dumps(asdict(result)))

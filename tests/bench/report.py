@@ -1,0 +1,70 @@
+"""Turns the rounds of a benchmark into medians, spreads and ratios."""
+
+from dataclasses import dataclass
+from statistics import median
+
+from tests.bench.case import Case, Measurement
+
+TITLES = {"phasor": "Phasor", "eager": "PyTorch eager", "compile": "torch.compile"}
+
+
+@dataclass(frozen=True)
+class Spread:
+    median: float
+    low: float
+    high: float
+
+    @staticmethod
+    def of(values: list[float]) -> "Spread":
+        return Spread(median(values), min(values), max(values))
+
+    def text(self, style: str) -> str:
+        return f"{self.median:{style}} ({self.low:{style}} to {self.high:{style}})"
+
+
+@dataclass(frozen=True)
+class Summary:
+    tokens_per_second: Spread
+    peak_memory_bytes: Spread
+    # Phasor's figure over this contender's, round by round.
+    phasor_speed_ratio: Spread
+    phasor_memory_ratio: Spread
+    rounds: list[Measurement]
+
+
+def summarize(rounds: list[Measurement], phasor: list[Measurement]) -> Summary:
+    pairs = list(zip(phasor, rounds, strict=True))
+    return Summary(
+        Spread.of([theirs.tokens_per_second for theirs in rounds]),
+        Spread.of([theirs.peak_memory_bytes for theirs in rounds]),
+        Spread.of([ours.tokens_per_second / theirs.tokens_per_second for ours, theirs in pairs]),
+        Spread.of([ours.peak_memory_bytes / theirs.peak_memory_bytes for ours, theirs in pairs]),
+        rounds,
+    )
+
+
+def as_text(case: Case, versions: dict[str, str], summaries: dict[str, Summary]) -> str:
+    rows = [["", "Tokens/s", "Peak GiB", "Last loss", "Phasor's speed", "Phasor's memory"]]
+    for name, summary in summaries.items():
+        peer = name != "phasor"
+        rows.append(
+            [
+                TITLES[name],
+                summary.tokens_per_second.text(",.0f"),
+                f"{summary.peak_memory_bytes.median / 2**30:.2f}",
+                f"{summary.rounds[-1].last_loss:.2f}",
+                summary.phasor_speed_ratio.text(".2f") if peer else "",
+                f"{summary.phasor_memory_ratio.median:.2f}" if peer else "",
+            ]
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    table = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
+    heading = [
+        f"{case.preset} ({case.layers} layers, {case.heads} heads, width {case.width}), "
+        f"{case.encoding}, length {case.length}, batch {case.batch}, {case.precision}",
+        f"{case.device}, {case.threads} threads; {', '.join(versions.values())}",
+        f"Median (lowest to highest) of {len(summaries['phasor'].rounds)} rounds, "
+        f"each {case.steps} steps after {case.warmup} of warm-up",
+    ]
+    return "\n".join([*heading, "", *table])

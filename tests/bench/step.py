@@ -1,0 +1,108 @@
+"""Times a whole training step of `phasor train` beside PyTorch. See docs/benchmarks.md."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+
+from tests.bench.case import PRESETS, Case, Measurement
+from tests.bench.contenders import PROGRAM, measure, prepare_data, run
+from tests.bench.report import as_text, summarize
+
+PEERS = ("eager", "compile")
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected at least 1, found {text}")
+    return int(text)
+
+
+def peer_list(text: str) -> list[str]:
+    names = [] if text == "none" else list(dict.fromkeys(text.split(",")))
+    if not set(names) <= set(PEERS):
+        raise argparse.ArgumentTypeError(f"expected eager, compile, both or none, found {text}")
+    return names
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    add = parser.add_argument
+    add("--device", choices=["cpu", "cuda"], default="cpu")
+    add("--preset", choices=list(PRESETS), default="gpt2-tiny")
+    for size in ("--layers", "--heads", "--width"):
+        add(size, type=positive, help="overrides the preset")
+    add("--length", type=positive, default=512, help="tokens per sample (default: 512)")
+    add("--batch", type=positive, default=4, help="samples per step (default: 4)")
+    add("--encoding", choices=["learned", "rope", "carope"], default="rope")
+    add("--precision", choices=["fp32", "bf16"], help="default: fp32 on cpu, bf16 on cuda")
+    add("--threads", type=positive, help="default: all cores")
+    add("--warmup", type=positive, help="untimed steps (default: 2 on cpu, 10 on cuda)")
+    add("--steps", type=positive, help="timed steps (default: 5 on cpu, 30 on cuda)")
+    add("--rounds", type=positive, default=3, help="processes per contender (default: 3)")
+    add("--peers", type=peer_list, default=list(PEERS), help="eager,compile (default), or none")
+    add("--json", action="store_true", help="print JSON, with every round")
+    return parser.parse_args()
+
+
+def make_case(arguments: argparse.Namespace) -> Case:
+    cuda = arguments.device == "cuda"
+    layers, heads, width = PRESETS[arguments.preset]
+    return Case(
+        device=arguments.device,
+        precision=arguments.precision or ("bf16" if cuda else "fp32"),
+        threads=arguments.threads or len(os.sched_getaffinity(0)),
+        preset=arguments.preset,
+        layers=arguments.layers or layers,
+        heads=arguments.heads or heads,
+        width=arguments.width or width,
+        encoding=arguments.encoding,
+        length=arguments.length,
+        batch=arguments.batch,
+        warmup=arguments.warmup or (10 if cuda else 2),
+        steps=arguments.steps or (30 if cuda else 5),
+    )
+
+
+def run_rounds(case: Case, contenders: list[str], rounds: int) -> dict[str, list[Measurement]]:
+    results: dict[str, list[Measurement]] = {name: [] for name in contenders}
+    with tempfile.TemporaryDirectory(prefix="phasor-bench-") as scratch:
+        folder = Path(scratch)
+        prepare_data(case, folder)
+        if "compile" in contenders:
+            print("filling torch.compile's cache", file=sys.stderr)
+            measure("compile", replace(case, warmup=1, steps=1), folder)
+        for index in range(rounds):
+            # The order turns, so that a drift in the machine's speed favours nobody.
+            first = index % len(contenders)
+            for name in contenders[first:] + contenders[:first]:
+                results[name].append(measure(name, case, folder))
+                speed = results[name][-1].tokens_per_second
+                print(f"round {index + 1}/{rounds}: {name} {speed:,.0f} tokens/s", file=sys.stderr)
+    return results
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    case = make_case(arguments)
+    if not PROGRAM.is_file():
+        sys.exit(f"error: {PROGRAM}: no such program; use ./run bench, or set PHASOR_PROGRAM")
+    versions = {
+        "phasor": run([PROGRAM, "--version"], case.threads)[0].strip(),
+        "torch": f"torch {version('torch')}",
+    }
+    results = run_rounds(case, ["phasor", *arguments.peers], arguments.rounds)
+    summaries = {name: summarize(rounds, results["phasor"]) for name, rounds in results.items()}
+    if arguments.json:
+        figures = {name: asdict(summary) for name, summary in summaries.items()}
+        print(json.dumps({"case": asdict(case), "versions": versions, "results": figures}))
+    else:
+        print(as_text(case, versions, summaries))
+
+
+if __name__ == "__main__":
+    main()
