@@ -21,7 +21,7 @@ void write_contents(const fs::path& folder, const Checkpoint& checkpoint) {
   CheckpointManifest manifest{.step = checkpoint.step,
                               .written_by = fmt::format("phasor {} ({})", version(), commit())};
   const auto claim = [&](const std::string& name) {
-    if (!is_plain_file_name(name) || name == kManifestFile || manifest.files.contains(name)) {
+    if (!is_plain_file_name(name) || name == kCheckpointManifest || manifest.files.contains(name)) {
       throw std::invalid_argument(fmt::format("a checkpoint cannot hold a file named {}", name));
     }
     return folder / name;
@@ -32,7 +32,7 @@ void write_contents(const fs::path& folder, const Checkpoint& checkpoint) {
   };
   Json state{{"state", checkpoint.state}};
   if (checkpoint.score && std::isfinite(*checkpoint.score)) state["score"] = *checkpoint.score;
-  write_text(kStateFile, dump_json(state, 2) + "\n");
+  write_text(kCheckpointState, dump_json(state, 2) + "\n");
   for (const auto& [name, text] : checkpoint.files) write_text(name, text);
   for (const auto& [group, tensors] : checkpoint.groups) {
     const std::string name = group + ".safetensors";
@@ -50,8 +50,8 @@ std::string read_text(const fs::path& folder, const CheckpointManifest& manifest
 }
 
 Checkpoint read_state(const fs::path& folder, const CheckpointManifest& manifest) {
-  const Json json =
-      parse_json(read_text(folder, manifest, kStateFile), (folder / kStateFile).string());
+  const Json json = parse_json(read_text(folder, manifest, kCheckpointState),
+                               (folder / kCheckpointState).string());
   Checkpoint checkpoint{.step = manifest.step};
   if (json.contains("state")) checkpoint.state = json["state"];
   if (json.contains("score") && json["score"].is_number()) {
@@ -87,7 +87,7 @@ void write_checkpoint(const fs::path& folder, const Checkpoint& checkpoint) {
 Checkpoint read_checkpoint(const fs::path& folder, const std::vector<std::string>& groups) {
   const CheckpointManifest manifest = read_checkpoint_manifest(folder);
   Checkpoint checkpoint = read_state(folder, manifest);
-  std::set<std::string> not_text{kStateFile};
+  std::set<std::string> not_text{kCheckpointState};
   for (const auto& [group, names] : manifest.groups) not_text.insert(names.begin(), names.end());
   for (const auto& [name, digest] : manifest.files) {
     if (!not_text.contains(name)) checkpoint.files[name] = read_text(folder, manifest, name);
@@ -115,12 +115,12 @@ void verify_checkpoint(const fs::path& folder) {
 
 bool is_checkpoint(const fs::path& path) {
   std::error_code unreadable;
-  if (!fs::is_regular_file(path / kManifestFile, unreadable)) return false;
+  if (!fs::is_regular_file(path / kCheckpointManifest, unreadable)) return false;
   try {
-    const Json manifest = read_json(path / kManifestFile);
+    const Json manifest = read_json(path / kCheckpointManifest);
     if (manifest.contains("format") && manifest["format"] == kCheckpointFormat) return true;
   } catch (const UserError&) {
-    return fs::exists(path / kStateFile, unreadable);
+    return fs::exists(path / kCheckpointState, unreadable);
   }
   return false;
 }

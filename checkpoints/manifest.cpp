@@ -30,7 +30,7 @@ CheckpointManifest from_json(const Json& json, const fs::path& path) {
   const auto require = [&](const std::string& name) {
     if (!manifest.files.contains(name)) damaged("{}: has no checksum for {}", path, name);
   };
-  require(kStateFile);
+  require(kCheckpointState);
   for (const auto& [group, names] : manifest.groups) {
     for (const std::string& name : names) require(name);
   }
@@ -53,11 +53,11 @@ void write_checkpoint_manifest(const fs::path& folder, const CheckpointManifest&
     json["files"][name] = {{"bytes", digest.bytes}, {"xxh3", digest.checksum}};
   }
   json["xxh3"] = own_checksum(json);
-  write_json(folder / kManifestFile, json);
+  write_json(folder / kCheckpointManifest, json);
 }
 
 CheckpointManifest read_checkpoint_manifest(const fs::path& folder) {
-  const fs::path path = folder / kManifestFile;
+  const fs::path path = folder / kCheckpointManifest;
   Json json;
   try {
     json = read_json(path);

@@ -10,8 +10,8 @@
 
 namespace phasor {
 
-inline constexpr const char* kManifestFile = "manifest.json";
-inline constexpr const char* kStateFile = "state.json";
+inline constexpr const char* kCheckpointManifest = "manifest.json";
+inline constexpr const char* kCheckpointState = "state.json";
 inline constexpr const char* kCheckpointFormat = "phasor-checkpoint";
 inline constexpr int kCheckpointVersion = 1;
 

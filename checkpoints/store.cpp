@@ -97,7 +97,7 @@ fs::path CheckpointStore::save(const Checkpoint& checkpoint) {
 std::optional<fs::path> CheckpointStore::latest() const {
   std::optional<fs::path> newest;
   for (const auto& [step, folder] : list()) {
-    if (fs::exists(folder / kManifestFile)) newest = folder;
+    if (fs::exists(folder / kCheckpointManifest)) newest = folder;
   }
   return newest;
 }

@@ -86,7 +86,7 @@ class Encoding(nn.Module):
 
 def rotate(x: Tensor, rotation: Rotation, halves: bool) -> Tensor:
     cos, sin = rotation
-    a, b = x.chunk(2, dim=-1) if halves else x.unflatten(-1, (-1, 2)).unbind(-1)
+    a, b = x.chunk(2, dim=-1) if halves else torch.unflatten(x, -1, (-1, 2)).unbind(-1)
     turned = (a * cos - b * sin, a * sin + b * cos)
     return (torch.cat(turned, -1) if halves else torch.stack(turned, -1).flatten(-2)).type_as(x)
 
