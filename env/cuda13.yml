@@ -5,6 +5,7 @@ dependencies:
   - cuda-version=13.0
   - cuda-nvcc=13.0.*
   - cuda-cudart-dev=13.0.*
+  - cuda-cuobjdump=13.0.*
   - libcublas-dev
   - libcusolver-dev
   - libcusparse-dev

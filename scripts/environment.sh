@@ -96,8 +96,8 @@ install_environment() {
   fi
   # Lets a login node without a driver install the GPU packages.
   case $name in
-    *cuda12) export CONDA_OVERRIDE_CUDA=12.9 ;;
-    *cuda13) export CONDA_OVERRIDE_CUDA=13.0 ;;
+    cuda12 | pytorch-cuda) export CONDA_OVERRIDE_CUDA=12.9 ;;
+    cuda13) export CONDA_OVERRIDE_CUDA=13.0 ;;
   esac
   CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$installer" "${create[@]}" --quiet \
     --prefix "$prefix" --file "$root/env/$name.yml" >&2 </dev/null ||

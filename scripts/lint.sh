@@ -37,7 +37,7 @@ check() {
   "${@:3}" "${files[@]}" || failed+=("$1")
 }
 
-tools=$(environment_prefix python)/bin
+tools=$(environment_prefix pytorch)/bin
 bash scripts/layering.sh || failed+=(layering)
 check clang-format formatted clang-format --dry-run --Werror
 check shellcheck shell "$tools/shellcheck"

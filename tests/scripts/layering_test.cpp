@@ -1,0 +1,46 @@
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+
+#include "tests/support/folder.h"
+#include "tests/support/program.h"
+
+namespace phasor::test {
+namespace {
+
+using Catch::Matchers::ContainsSubstring;
+
+ProcessResult check_layering(const fs::path& tree) {
+  return Process({"bash", source_folder() / "scripts/layering.sh", tree}).wait();
+}
+
+TEST_CASE("the layering check accepts includes that follow the table", "[scripts]") {
+  const Folder tree;
+  tree.write("platform/a.h", "#include <vector>\n#include <ATen/ATen.h>\n");
+  tree.write("models/b.cpp", "#include \"encodings/e.h\"\n#include \"models/b.h\"\n");
+  tree.write("datasets/c.cpp", "// #include \"models/b.h\"\n#include \"platform/a.h\"\n");
+  tree.write("launch/d.cpp", "#include \"checkpoints/c.h\"\n");
+  const ProcessResult result = check_layering(tree.path());
+  CHECK(result.status == 0);
+  CHECK(result.err.empty());
+}
+
+TEST_CASE("the layering check names the line of an include against the table", "[scripts]") {
+  const auto [file, line] = GENERATE(table<std::string, std::string>({
+      {"platform/ops/a.cu", "#include \"encodings/e.h\""},
+      {"encodings/a.h", "#include \"models/m.h\""},
+      {"models/a.cpp", "#include <datasets/d.h>"},
+      {"datasets/a.cpp", "  #  include \"checkpoints/c.h\""},
+      {"checkpoints/a.cpp", "#include \"platform/../models/m.h\""},
+      {"checkpoints/a.cpp", "#include \"../launch/l.h\""},
+      {"launch/a.cpp", "#include \"tests/support/folder.h\""},
+  }));
+  const Folder tree;
+  tree.write(file, "#include <vector>\n" + line + "\n");
+  const ProcessResult result = check_layering(tree.path());
+  CHECK(result.status == 1);
+  CHECK_THAT(result.err, ContainsSubstring(file + ":2: includes "));
+}
+
+}  // namespace
+}  // namespace phasor::test
