@@ -103,7 +103,7 @@ done
 mkdir -p "$folder"
 with_lock "$folder/.lock" unpack
 export PATH="$folder/bin:$kit/bin:$PATH:${CUDA_HOME:-/usr/local/cuda}/bin"
-export PHASOR_PROGRAM=$folder/bin/phasor PYTHONUNBUFFERED=1
+export PHASOR_PREFIX=$kit PHASOR_PROGRAM=$folder/bin/phasor PYTHONUNBUFFERED=1
 # Open MPI's parts would otherwise look for their files where they were first installed.
 export OPAL_PREFIX=$kit PRTE_PREFIX=$kit PMIX_PREFIX=$kit
 allow_mpirun_as_root

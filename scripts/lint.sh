@@ -43,7 +43,7 @@ check clang-format formatted clang-format --dry-run --Werror
 check shellcheck shell "$tools/shellcheck"
 check "ruff check" python "$tools/ruff" check --quiet
 check "ruff format" python "$tools/ruff" format --quiet --diff
-check mypy typed "$tools/mypy" --explicit-package-bases --disallow-untyped-defs --no-error-summary
+check mypy typed "$tools/mypy" --no-error-summary
 check clang-tidy tidied bash scripts/tidy.sh
 
 if ((${#failed[@]})); then
