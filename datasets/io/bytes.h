@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cstdint>
 #include <cstring>
 #include <span>
 #include <string_view>
@@ -13,12 +14,17 @@ static_assert(std::endian::native == std::endian::little, "stored numbers are li
 /// The memory of a run of numbers.
 template <class T>
 std::string_view bytes_of(std::span<const T> numbers) {
-  return {static_cast<const char*>(static_cast<const void*>(numbers.data())), numbers.size_bytes()};
+  return {reinterpret_cast<const char*>(numbers.data()), numbers.size_bytes()};
 }
 
 template <class T>
 std::string_view bytes_of(const std::vector<T>& numbers) {
   return bytes_of(std::span<const T>(numbers));
+}
+
+/// Text as C libraries take it.
+inline const uint8_t* unsigned_data(std::string_view text) {
+  return reinterpret_cast<const uint8_t*>(text.data());
 }
 
 /// Number `index` of those stored in `bytes`, which need no alignment.

@@ -4,11 +4,12 @@
 #include <fstream>
 #include <random>
 #include <set>
+#include <utility>
 
 #include "datasets/shards/dataset.h"
+#include "datasets/sources/listing.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
-#include "platform/core/text.h"
 
 namespace phasor {
 namespace {
@@ -30,13 +31,6 @@ bool is_shard(const fs::path& path) {
 }
 
 }  // namespace
-
-bool is_litter(const fs::path& path) {
-  const std::string name = to_lower(path.filename().string());
-  return name.starts_with('.') || name.starts_with("~$") || name.ends_with('~') ||
-         name == "__macosx" || name == "thumbs.db" || name == "desktop.ini" ||
-         name == "__pycache__" || name == "lost+found";
-}
 
 // Ranks outlive a killed mpirun by a second, and may still write when the next attempt starts.
 // Scratch names of its own keep each process apart; what they then publish is identical.
@@ -111,6 +105,11 @@ ShardEntry OutputFolder::write_shard(const ShardWriter& shard, std::string_view 
   return shard.write(scratch(name), folder_ / name);
 }
 
+bool OutputFolder::holds(const ShardEntry& shard) const {
+  std::error_code missing;
+  return std::cmp_equal(fs::file_size(folder_ / shard.file, missing), shard.bytes);
+}
+
 void OutputFolder::write_receipt(const std::string& name, const Json& receipt) const {
   write_json(scratch(name), receipt);
   fs::rename(scratch(name), work_ / (name + ".json"));
@@ -120,6 +119,10 @@ std::optional<Json> OutputFolder::read_receipt(const std::string& name) const {
   const fs::path path = work_ / (name + ".json");
   if (!fs::exists(path)) return std::nullopt;
   return read_json(path);
+}
+
+void OutputFolder::remove_receipt(const std::string& name) const {
+  fs::remove(work_ / (name + ".json"));
 }
 
 void OutputFolder::announce_failure() const { const std::ofstream marker(work_ / kFailureFile); }

@@ -26,8 +26,11 @@ class OutputFolder {
 
   ShardEntry write_shard(const ShardWriter& shard, std::string_view split,
                          std::string_view label) const;
+  /// Whether the shard is there and has its size.
+  bool holds(const ShardEntry& shard) const;
   void write_receipt(const std::string& name, const Json& receipt) const;
   std::optional<Json> read_receipt(const std::string& name) const;
+  void remove_receipt(const std::string& name) const;
 
   /// Tells the other ranks that this one has failed, so that they need not finish their share.
   void announce_failure() const;
@@ -46,8 +49,5 @@ class OutputFolder {
   Json request_;
   std::string writer_;
 };
-
-/// Whether a file that the system or an editor left, such as .DS_Store, has this name.
-bool is_litter(const fs::path& path);
 
 }  // namespace phasor

@@ -22,7 +22,7 @@ struct PrepareTextOptions {
   /// Bytes of source per shard; 0 chooses by the size of the corpus.
   int64_t shard_bytes = 0;
   /// Per rank; 0 takes the cores that this process may run on.
-  int threads = 0;
+  int64_t threads = 0;
 };
 
 /// Writes a data set for `TextDataset`, or continues one that was interrupted. The files do not

@@ -1,5 +1,6 @@
 #include "datasets/tokenizers/tokenizer.h"
 
+#include "datasets/tokenizers/bpe_tokenizer.h"
 #include "platform/core/error.h"
 #include "platform/core/hub.h"
 #include "platform/core/json.h"
@@ -51,6 +52,7 @@ std::string read_tokenizer_definition(std::string_view source) {
 
 std::unique_ptr<Tokenizer> make_tokenizer(const std::string& definition, std::string_view origin) {
   const Json json = parse_json(definition, origin);
+  if (!json.contains("format")) return make_bpe_tokenizer(parse_bpe_definition(json, origin));
   check_format(json, kBytesFormat, 1, origin);
   return std::make_unique<ByteTokenizer>();
 }

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+namespace phasor {
+
+/// The offset of the first byte that is not valid UTF-8, or npos.
+size_t find_invalid_utf8(std::string_view text);
+
+/// Invalid UTF-8 is a UserError that starts with `origin` and gives the line and the byte.
+void require_utf8(std::string_view text, std::string_view origin);
+
+}  // namespace phasor

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "datasets/sources/source.h"
+
+namespace phasor {
+
+/// Checks the first lines. A plain UTF-8 file has a unit for every `unit_bytes`; a line belongs to
+/// the unit that it starts in. Any other file is one unit.
+SourceFacts inspect_json_lines(const fs::path& path, const ReadOptions& options,
+                               int64_t unit_bytes);
+
+/// Whether the first line that is not blank is an object with a document in it.
+bool starts_like_json_lines(const fs::path& path, const ReadOptions& options);
+
+/// Skips blank lines. A null document is an empty one.
+std::unique_ptr<ChunkReader> read_json_lines(const Piece& piece, const ReadOptions& options);
+
+}  // namespace phasor

@@ -1,0 +1,50 @@
+#include "datasets/sources/named_splits.h"
+
+#include <algorithm>
+#include <set>
+
+#include "platform/core/text.h"
+
+namespace phasor {
+namespace {
+
+using Mark = std::optional<SourceSplit>;
+
+Mark split_called(std::string_view word) {
+  if (word == "train") return SourceSplit::Train;
+  if (word == "val" || word == "valid" || word == "validation") return SourceSplit::Val;
+  if (word == "test") return SourceSplit::Test;
+  return std::nullopt;
+}
+
+Mark mark_of(const fs::path& name) {
+  for (const fs::path& folder : name.parent_path()) {
+    if (const Mark mark = split_called(to_lower(folder.string()))) return mark;
+  }
+  std::string words = to_lower(name.filename().string());
+  std::ranges::replace_if(words, [](char c) { return c < 'a' || c > 'z'; }, ' ');
+  std::set<Mark> marks;
+  for (const std::string& word : split(words, ' ')) marks.insert(split_called(word));
+  marks.erase(std::nullopt);
+  return marks.size() == 1 ? *marks.begin() : std::nullopt;
+}
+
+}  // namespace
+
+void assign_named_splits(std::vector<Source>& sources) {
+  std::vector<Mark> marks;
+  marks.reserve(sources.size());
+  for (const Source& source : sources) marks.push_back(mark_of(source.file.name));
+  const auto any = [&](Mark mark) { return std::ranges::find(marks, mark) != marks.end(); };
+  const bool all_marked = !any(std::nullopt) && any(SourceSplit::Train);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (sources[i].facts.format == SourceFormat::Text && !all_marked) marks[i].reset();
+  }
+  if (!any(SourceSplit::Train)) std::ranges::replace(marks, Mark(SourceSplit::Test), Mark());
+  if (!any(SourceSplit::Train) && !any(std::nullopt)) return;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    sources[i].split = marks[i].value_or(SourceSplit::Train);
+  }
+}
+
+}  // namespace phasor

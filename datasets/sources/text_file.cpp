@@ -1,0 +1,65 @@
+#include "datasets/sources/text_file.h"
+
+#include <utility>
+
+#include "datasets/io/byte_stream.h"
+#include "datasets/io/utf8.h"
+#include "platform/core/error.h"
+
+namespace phasor {
+namespace {
+
+void unify_line_ends(std::string& text) {
+  size_t kept = text.find('\r');
+  if (kept == std::string::npos) return;
+  for (size_t at = kept; at < text.size(); ++at) {
+    if (text[at] == '\r' && text[at + 1] == '\n') continue;
+    text[kept++] = text[at] == '\r' ? '\n' : text[at];
+  }
+  text.resize(kept);
+}
+
+class TextChunks : public ChunkReader {
+ public:
+  explicit TextChunks(const Piece& piece) : piece_(piece) {}
+
+  std::optional<Chunk> next() override {
+    if (std::exchange(done_, true)) return std::nullopt;
+    const auto decode = [source = piece_.source] {
+      Documents documents;
+      documents.push_back(read_document(source->file.path));
+      return documents;
+    };
+    return Chunk{decode, piece_.bytes};
+  }
+
+  int64_t progress() const override { return done_ ? piece_.bytes : 0; }
+
+ private:
+  Piece piece_;
+  bool done_ = false;
+};
+
+}  // namespace
+
+std::string read_document(const fs::path& path) {
+  constexpr int64_t kStep = int64_t{1} << 20;
+  ByteStream stream(path);
+  std::string bytes;
+  bool fits = fs::file_size(path) <= kMaxDocumentBytes;
+  while (fits && stream.read(bytes, kStep) > 0) fits = bytes.size() <= kMaxDocumentBytes;
+  if (!fits) {
+    fail("{}: a text file is one document, of at most 1 GiB; cut it up, as with `split -C 1M`",
+         path);
+  }
+  std::string text = decode_text(std::move(bytes), path);
+  require_utf8(text, path.string());
+  unify_line_ends(text);
+  return text;
+}
+
+std::unique_ptr<ChunkReader> read_text_chunks(const Piece& piece) {
+  return std::make_unique<TextChunks>(piece);
+}
+
+}  // namespace phasor

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace phasor {
+
+/// Valid UTF-8 in Unicode's normalization form C.
+std::string to_nfc(std::string_view text);
+
+}  // namespace phasor
