@@ -10,6 +10,7 @@ add_library(phasor_common INTERFACE)
 target_include_directories(phasor_common INTERFACE ${PROJECT_SOURCE_DIR})
 target_link_libraries(phasor_common INTERFACE
   fmt::fmt nlohmann_json::nlohmann_json LibTorch::LibTorch Threads::Threads)
+target_compile_definitions(phasor_common INTERFACE $<$<BOOL:${PHASOR_CUDA}>:PHASOR_CUDA>)
 target_compile_options(phasor_common INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-pthread -Wall -Wextra -Wno-missing-field-initializers>
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${PHASOR_WERROR}>>:-Werror>
