@@ -84,12 +84,11 @@ find_installer() {
 }
 
 install_environment() {
-  local name=$1 prefix=$2 create=(env create)
+  local name=$1 prefix=$2 packages
   [[ -e $prefix/.complete ]] && return # Another run made it while this one waited.
   find_installer
   say "creating the $name environment in $prefix with ${installer##*/}"
   rm -rf "$prefix" # What an interrupted run left.
-  [[ ${installer##*/} != micromamba ]] || create=(create)
   if [[ ${installer##*/} == micromamba && ( -n ${PHASOR_CACHE:-} || $installer == "$cache"/* ) ]]; then
     # Packages on the same file system are linked instead of copied, and stay out of a small home.
     export MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$cache/mamba}
@@ -99,8 +98,10 @@ install_environment() {
     cuda12 | pytorch-cuda) export CONDA_OVERRIDE_CUDA=12.9 ;;
     cuda13) export CONDA_OVERRIDE_CUDA=13.0 ;;
   esac
-  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$installer" "${create[@]}" --quiet \
-    --prefix "$prefix" --file "$root/env/$name.yml" >&2 </dev/null ||
+  # The installers agree on these options, but not on how to read a file's channels.
+  mapfile -t packages < <(awk '$1 == "-" { sub(/\r$/, ""); print $2 }' "$root/env/$name.yml")
+  "$installer" create --yes --quiet --override-channels --channel conda-forge \
+    --prefix "$prefix" "${packages[@]}" >&2 </dev/null ||
     die "${installer##*/} could not create the $name environment; the same command tries again"
   touch "$prefix/.complete"
 }

@@ -37,7 +37,7 @@ TEST_CASE("run picks the environment that the driver and the oldest GPU support"
   host.mock("micromamba", MockHost::installer);
   host.mock("nvidia-smi", nvidia_smi);
   CHECK_THAT(build(host), ContainsSubstring("using the " + expected + " environment"));
-  CHECK(host.recorded("env/" + expected + ".yml") == 1);
+  CHECK(host.recorded("/envs/" + expected + "-") == 1);
   CHECK(host.recorded("--preset " + expected) == 1);
 }
 
@@ -55,16 +55,13 @@ TEST_CASE("a CUDA build made on a login node is kept until PHASOR_ENV changes it
 }
 
 TEST_CASE("run uses whichever installer is present, once", "[scripts]") {
-  const auto [name, call] = GENERATE(table<std::string, std::string>({
-      {"micromamba", "micromamba create"},
-      {"mamba", "mamba env create"},
-      {"conda", "conda env create"},
-  }));
+  const std::string name = GENERATE("micromamba", "mamba", "conda");
   const MockHost host;
   host.mock(name, MockHost::installer);
   build(host);
   build(host);
-  CHECK(host.recorded(call) == 1);
+  CHECK(host.recorded(name + " create") == 1);
+  CHECK(host.recorded("=cpu_mkl* openmpi=") == 1);
 }
 
 TEST_CASE("a downloaded micromamba runs only if its checksum is right", "[scripts]") {
