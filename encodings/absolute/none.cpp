@@ -1,0 +1,17 @@
+// No position at all. A causal model can still infer some from how many tokens it sees
+// (Haviv et al. 2022, arXiv 2203.16634).
+
+#include "encodings/core/registry.h"
+
+namespace phasor {
+namespace {
+
+struct None final : Encoding {
+  using Options = NoOptions;
+  None(const Options& /*options*/, const EncodingSetup& /*setup*/) {}
+};
+
+const EncodingRegistration<None> registration("none", "No position at all");
+
+}  // namespace
+}  // namespace phasor

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "platform/layout/tokens.h"
+
+namespace phasor {
+
+/// The number that a query and a key give, from their positions.
+enum class IndexRule : uint8_t {
+  Distance,  ///< |query - key|
+  Offset,    ///< query - key; in a table, 0 is the middle entry
+};
+
+/// An addition to the scaled logits, described by a rule. Set one of the two tensors.
+struct LogitBias {
+  IndexRule rule = IndexRule::Distance;
+  at::Tensor slopes;  ///< fp32 [heads]: adds the slope times the index.
+  at::Tensor table;   ///< fp32 [heads, entries]: adds the entry at the index, or the nearest one.
+
+  /// fp32 [rows, heads, queries, keys].
+  at::Tensor expand(const Tokens& tokens) const;
+};
+
+}  // namespace phasor

@@ -1,0 +1,58 @@
+#include "encodings/core/choice.h"
+
+#include <algorithm>
+
+#include "platform/core/text.h"
+
+namespace phasor {
+namespace {
+
+struct PartLayers {
+  std::optional<std::vector<int64_t>> layers;
+
+  void declare(Keys& keys) { keys.add("layers", layers, "Overrides encoding.layers").at_least(0); }
+};
+
+std::vector<std::string> part_names(const std::string& text, const Config& config) {
+  std::vector<std::string> known;
+  for (const auto& [name, kind] : encoding_kinds()) known.push_back(name);
+  std::vector<std::string> names;
+  for (const std::string& part : split(text, '+')) {
+    const std::string name = to_lower(trim(part));
+    if (!encoding_kinds().contains(name)) {
+      config.refuse(
+          "encoding.name",
+          fmt::format("is not an encoding; the nearest is {} (see `phasor encodings list`)",
+                      nearest(name, known)));
+    }
+    if (std::ranges::count(names, name) > 0) {
+      config.refuse("encoding.name", fmt::format("names {} twice", name));
+    }
+    names.push_back(name);
+  }
+  return names;
+}
+
+}  // namespace
+
+void EncodingChoice::declare(Keys& keys) {
+  keys.add("encoding.name", name, "An encoding, or several joined by +; the preset has a default")
+      .fallback.reset();
+  keys.add("encoding.layers", layers, "The layers, from 0, that it acts in; empty for all")
+      .at_least(0);
+}
+
+EncodingChoice read_encoding_choice(Config& config) {
+  auto choice = config.read<EncodingChoice>();
+  const std::vector<std::string> names = part_names(choice.name, config);
+  for (const std::string& name : names) {
+    const std::string prefix = names.size() == 1 ? "encoding." : "encoding." + name + ".";
+    const auto own = names.size() == 1 ? std::nullopt : config.read<PartLayers>(prefix).layers;
+    choice.parts.push_back({name, prefix, own ? prefix + "layers" : "encoding.layers",
+                            own.value_or(choice.layers),
+                            encoding_kinds().at(name).read(config, prefix)});
+  }
+  return choice;
+}
+
+}  // namespace phasor

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "encodings/core/bias.h"
+#include "encodings/core/pass.h"
+#include "platform/ops/rotary/rotary.h"
+
+namespace phasor {
+
+using ops::QueryKey;
+
+/// A positional encoding. Override the hooks that it needs, with ATen and autograd alone; the
+/// others change nothing. See docs/encodings.md.
+class Encoding {
+ public:
+  virtual ~Encoding() = default;
+
+  /// Why the encoding cannot serve this layout, if it cannot. Asked before anything runs.
+  virtual std::optional<std::string> refuses(const Layout& /*layout*/) const { return {}; }
+
+  /// Adds to the embeddings, fp32 [batch, tokens, width].
+  virtual at::Tensor embed(const at::Tensor& embeddings, Pass& /*pass*/) const {
+    return embeddings;
+  }
+
+  /// Changes the new tokens' queries and keys, keeping their shapes and precision. An encoding
+  /// with projections of its own makes them from `site.input`.
+  virtual QueryKey transform(const QueryKey& projected, const Site& /*site*/) const {
+    return projected;
+  }
+
+  virtual std::optional<LogitBias> bias(const Site& /*site*/) const { return {}; }
+
+  /// Return true to get the two hooks below, at the price of attention that is not fused.
+  virtual bool rewrites_attention() const { return false; }
+
+  /// Takes scaled and biased logits before masking, fp32 [batch, heads, queries, keys].
+  virtual at::Tensor rewrite_logits(const at::Tensor& logits, const QueryKey& /*encoded*/,
+                                    const Site& /*site*/) const {
+    return logits;
+  }
+
+  /// Takes the weighted values, fp32 [batch, heads, queries, head_dim], and their weights.
+  virtual at::Tensor rewrite_values(const at::Tensor& values, const at::Tensor& /*weights*/,
+                                    const Site& /*site*/) const {
+    return values;
+  }
+
+  /// The terms that it adds to with `Pass::add_loss`. Each is divided by the global batch's tokens.
+  virtual std::vector<std::string> loss_terms() const { return {}; }
+};
+
+}  // namespace phasor

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "encodings/core/choice.h"
+
+namespace phasor {
+
+/// What an encoding does to attention when every token has the same content: q_i = sin(i + 1) and
+/// k_i = cos(2i + 1). Returns fp32 [queries, keys]: the encoded dot products plus any bias,
+/// unscaled and unmasked, in head 0 of a freshly initialised model of one layer.
+at::Tensor probe_scores(const EncodingChoice& choice, const Config& config, const Layout& layout,
+                        int64_t heads, int64_t head_dim);
+
+}  // namespace phasor

@@ -1,0 +1,90 @@
+#include "encodings/core/stack.h"
+
+#include <ATen/ATen.h>
+
+#include <algorithm>
+#include <set>
+
+namespace phasor {
+
+EncodingStack::EncodingStack(const EncodingChoice& choice, const ModelShape& shape,
+                             const Config& config, ParameterStore& store)
+    : by_layer_(shape.layers) {
+  for (const EncodingChoice::Part& part : choice.parts) {
+    if (!part.layers.empty() && std::ranges::max(part.layers) >= shape.layers) {
+      config.refuse(part.layers_key,
+                    fmt::format("goes past the model's last layer, {}", shape.layers - 1));
+    }
+    std::vector<int64_t> layers;
+    for (int64_t layer = 0; layer < shape.layers; ++layer) {
+      if (part.layers.empty() || std::ranges::count(part.layers, layer) > 0)
+        layers.push_back(layer);
+    }
+    encodings_.push_back(part.build({shape, layers, part.name, part.option_prefix, config, store}));
+    for (const int64_t layer : layers) by_layer_[layer].push_back(encodings_.back().get());
+  }
+  if (const auto reason = refuses(shape.layout)) {
+    config.refuse("encoding.name", "cannot serve this run: " + *reason);
+  }
+}
+
+std::optional<std::string> EncodingStack::refuses(const Layout& layout) const {
+  for (const auto& encoding : encodings_) {
+    if (auto reason = encoding->refuses(layout)) return reason;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> EncodingStack::loss_terms() const {
+  std::set<std::string> terms;
+  for (const auto& encoding : encodings_) {
+    for (const std::string& term : encoding->loss_terms()) terms.insert(term);
+  }
+  return {terms.begin(), terms.end()};
+}
+
+at::Tensor EncodingStack::embed(at::Tensor embeddings, Pass& pass) const {
+  pass.embeddings = embeddings;
+  for (const auto& encoding : encodings_) embeddings = encoding->embed(embeddings, pass);
+  return embeddings;
+}
+
+QueryKey EncodingStack::transform(QueryKey projected, const Site& site) const {
+  for (const Encoding* encoding : by_layer_.at(site.layer)) {
+    projected = encoding->transform(projected, site);
+  }
+  return projected;
+}
+
+at::Tensor EncodingStack::bias(const Site& site) const {
+  at::Tensor sum;
+  for (const Encoding* encoding : by_layer_.at(site.layer)) {
+    if (const auto bias = encoding->bias(site)) {
+      const at::Tensor values = bias->expand(site.pass.tokens);
+      sum = sum.defined() ? sum + values : values;
+    }
+  }
+  return sum;
+}
+
+bool EncodingStack::rewrites_attention(const Site& site) const {
+  return std::ranges::any_of(by_layer_.at(site.layer), &Encoding::rewrites_attention);
+}
+
+at::Tensor EncodingStack::rewrite_logits(at::Tensor logits, const QueryKey& encoded,
+                                         const Site& site) const {
+  for (const Encoding* encoding : by_layer_.at(site.layer)) {
+    logits = encoding->rewrite_logits(logits, encoded, site);
+  }
+  return logits;
+}
+
+at::Tensor EncodingStack::rewrite_values(at::Tensor values, const at::Tensor& weights,
+                                         const Site& site) const {
+  for (const Encoding* encoding : by_layer_.at(site.layer)) {
+    values = encoding->rewrite_values(values, weights, site);
+  }
+  return values;
+}
+
+}  // namespace phasor

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "encodings/core/choice.h"
+
+namespace phasor {
+
+/// The chosen encodings as a model sees them: each hook runs them in order, in their layers.
+class EncodingStack {
+ public:
+  /// Declares the encodings' parameters, and refuses a model or layout that they cannot serve.
+  EncodingStack(const EncodingChoice& choice, const ModelShape& shape, const Config& config,
+                ParameterStore& store);
+
+  std::optional<std::string> refuses(const Layout& layout) const;
+  std::vector<std::string> loss_terms() const;
+
+  at::Tensor embed(at::Tensor embeddings, Pass& pass) const;
+  QueryKey transform(QueryKey projected, const Site& site) const;
+  /// The sum of the biases, fp32 [rows, heads, queries, keys]; undefined without any.
+  at::Tensor bias(const Site& site) const;
+  bool rewrites_attention(const Site& site) const;
+  at::Tensor rewrite_logits(at::Tensor logits, const QueryKey& encoded, const Site& site) const;
+  at::Tensor rewrite_values(at::Tensor values, const at::Tensor& weights, const Site& site) const;
+
+ private:
+  std::vector<std::unique_ptr<Encoding>> encodings_;
+  std::vector<std::vector<const Encoding*>> by_layer_;
+};
+
+}  // namespace phasor

@@ -1,0 +1,59 @@
+// RoPE (Su et al. 2021, arXiv 2104.09864): pair j of n turns by position * base^(-j / n).
+
+#include <ATen/ATen.h>
+
+#include "encodings/rotary/rotary_encoding.h"
+#include "encodings/rotary/spectrum.h"
+#include "platform/ops/phases/phases.h"
+
+namespace phasor {
+namespace {
+
+class Rope final : public RotaryEncoding {
+ public:
+  struct Options {
+    RotaryOptions rotary;
+    Spectrum spectrum;
+
+    void declare(Keys& keys) {
+      rotary.declare(keys);
+      spectrum.declare(keys);
+    }
+  };
+
+  Rope(const Options& options, const EncodingSetup& setup)
+      : RotaryEncoding(options.rotary, setup),
+        base_(options.rotary.base),
+        spectrum_(options.spectrum) {
+    if (spectrum_.original_length == 0) spectrum_.original_length = setup.shape.layout.tokens();
+    if (spectrum_.scaling == "none" && spectrum_.factor != 1) {
+      setup.refuse("factor", "has no effect without a scaling");
+    }
+    if (spectrum_.beta_fast <= spectrum_.beta_slow) {
+      setup.refuse("beta_fast", "must be above beta_slow");
+    }
+    if (spectrum_.high_frequency_factor <= spectrum_.low_frequency_factor) {
+      setup.refuse("high_frequency_factor", "must be above low_frequency_factor");
+    }
+  }
+
+ private:
+  at::Tensor angles(const Site& site) const override {
+    const Tokens& tokens = site.pass.tokens;
+    return tokens.cached(this, [&] {
+      const at::Tensor positions = tokens.only_new(tokens.positions()).unsqueeze(2).unsqueeze(3);
+      return ops::wrap_angles(positions *
+                              spectrum_.frequencies(base_, pairs()).to(tokens.device()));
+    });
+  }
+
+  double magnitude() const override { return spectrum_.magnitude(); }
+
+  double base_;
+  Spectrum spectrum_;
+};
+
+const EncodingRegistration<Rope> registration("rope", "Turns queries and keys by their position");
+
+}  // namespace
+}  // namespace phasor

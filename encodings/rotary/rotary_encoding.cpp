@@ -1,0 +1,34 @@
+#include "encodings/rotary/rotary_encoding.h"
+
+#include <ATen/ATen.h>
+
+namespace phasor {
+
+void RotaryOptions::declare(Keys& keys) {
+  keys.add("base", base, "Sets the longest wavelength").above(1);
+  keys.add("fraction", fraction, "The share of each head's channels that turn").above(0).at_most(1);
+  keys.add("pairing", pairing, "Pair j of n is channels (2j, 2j + 1), or (j, j + n)")
+      .one_of({"adjacent", "halves"});
+}
+
+RotaryEncoding::RotaryEncoding(const RotaryOptions& options, const EncodingSetup& setup)
+    : pairs_(static_cast<int64_t>(
+          (options.fraction * static_cast<double>(setup.shape.head_dim) / 2) + 1e-9)),
+      pairing_(options.pairing == "halves" ? ops::Pairing::Halves : ops::Pairing::Adjacent) {
+  if (pairs_ == 0) {
+    setup.refuse("fraction",
+                 fmt::format("leaves no pair to turn in a head of size {}", setup.shape.head_dim));
+  }
+}
+
+QueryKey RotaryEncoding::transform(const QueryKey& projected, const Site& site) const {
+  const Tokens& tokens = site.pass.tokens;
+  at::Tensor turns = angles(site);
+  if (tokens.layout().has(TokenKind::Class)) {
+    const at::Tensor is_class = tokens.only_new(tokens.is(TokenKind::Class));
+    turns = at::where(is_class.unsqueeze(2).unsqueeze(3), 0.0, turns);
+  }
+  return ops::rotate(projected, turns, pairing_, magnitude());
+}
+
+}  // namespace phasor

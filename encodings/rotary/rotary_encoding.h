@@ -1,0 +1,37 @@
+#pragma once
+
+#include "encodings/core/registry.h"
+
+namespace phasor {
+
+/// The options that every rotary encoding takes.
+struct RotaryOptions {
+  double base = 10000;
+  double fraction = 1;
+  std::string pairing = "adjacent";
+
+  void declare(Keys& keys);
+};
+
+/// An encoding that turns channel pairs of queries and keys. It only says by which angles.
+class RotaryEncoding : public Encoding {
+ public:
+  QueryKey transform(const QueryKey& projected, const Site& site) const final;
+
+ protected:
+  RotaryEncoding(const RotaryOptions& options, const EncodingSetup& setup);
+
+  /// fp32 [batch or 1, new tokens, key_heads or 1, pairs]. Class tokens are left unturned whatever
+  /// their angles. Pass large angles through `ops::wrap_angles`.
+  virtual at::Tensor angles(const Site& site) const = 0;
+  /// Multiplies the turned channels of both queries and keys.
+  virtual double magnitude() const { return 1; }
+
+  int64_t pairs() const { return pairs_; }
+
+ private:
+  int64_t pairs_;
+  ops::Pairing pairing_;
+};
+
+}  // namespace phasor

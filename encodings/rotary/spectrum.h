@@ -1,0 +1,28 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "platform/config/keys.h"
+
+namespace phasor {
+
+/// RoPE's frequencies, and the published ways to stretch them over a longer context.
+struct Spectrum {
+  std::string spectrum = "geometric";
+  std::string scaling = "none";
+  double factor = 1;
+  int64_t original_length = 0;
+  double beta_fast = 32;
+  double beta_slow = 1;
+  double low_frequency_factor = 1;
+  double high_frequency_factor = 4;
+
+  void declare(Keys& keys);
+
+  /// Radians per position: float64 [pairs], on the CPU. `original_length` must be set.
+  at::Tensor frequencies(double base, int64_t pairs) const;
+  /// What YaRN multiplies queries and keys by; otherwise 1.
+  double magnitude() const;
+};
+
+}  // namespace phasor

@@ -1,0 +1,89 @@
+#include "checkpoints/safetensors.h"
+#include "datasets/tokenizers/tokenizer.h"
+#include "launch/cli/command.h"
+#include "launch/run/saved_model.h"
+#include "launch/tasks/text_generation.h"
+#include "platform/core/error.h"
+
+namespace phasor {
+namespace {
+
+constexpr int64_t kMaxTokens = 1 << 20;
+
+class Generate final : public Command {
+ public:
+  std::vector<Argument> arguments() override {
+    return {
+        {"RUN", &path_, "A run (its latest checkpoint), a checkpoint or an imported model", true},
+        {"--prompt", &prompt_, "The text to continue; it starts a document"},
+        {"--tokens", &sampling_.tokens, "The most tokens to add"},
+        {"--temperature", &sampling_.temperature, "0 always takes the likeliest token"},
+        {"--top-k", &sampling_.top_k, "Draw among this many likeliest tokens; 0 for all"},
+        {"--seed", &sampling_.seed, "The same seed gives the same text"},
+        {"--set", &assignments_, "key=value: train.device, an encoding's option"},
+        {"--logits", &logits_, "Write the prompt's tokens and logits to this safetensors file"},
+        {"--json", &json_, "Print the prompt, the added text and its tokens as JSON"}};
+  }
+
+  int run(const Communicator& world) override {
+    if (sampling_.tokens < 0 || sampling_.tokens > kMaxTokens) {
+      fail("--tokens {}: expected 0 to {}", sampling_.tokens, kMaxTokens);
+    }
+    if (sampling_.top_k < 0) fail("--top-k {}: expected at least 0", sampling_.top_k);
+    if (std::isnan(sampling_.temperature) || sampling_.temperature < 0) {
+      fail("--temperature {}: expected at least 0", sampling_.temperature);
+    }
+    world.on_root([&] { generate(); });
+    return kExitDone;
+  }
+
+ private:
+  void generate() {
+    // One token at a time gains nothing from bf16.
+    assignments_.insert(assignments_.begin(), "train.precision=fp32");
+    const SavedModel saved(path_, assignments_, {});
+    const auto definition = saved.checkpoint.files.find("tokenizer.json");
+    if (definition == saved.checkpoint.files.end()) {
+      fail("{}: has no tokenizer, since its data was prepared without --tokenizer", saved.folder);
+    }
+    const auto tokenizer = make_tokenizer(definition->second, saved.folder.string());
+    std::vector<int32_t> prompt = tokenizer->encode(prompt_);
+    prompt.insert(prompt.begin(), tokenizer->end_of_text());
+    const int64_t longest = std::ssize(prompt) + std::max<int64_t>(0, sampling_.tokens - 1);
+    if (const auto reason = saved.model.encoding().refuses(Layout::text(longest))) {
+      fail("--tokens {} after a prompt of {}: {}", sampling_.tokens, prompt.size(), *reason);
+    }
+    if (!logits_.empty()) write_logits(saved.model, prompt);
+
+    if (!json_) fmt::print("{}", prompt_);
+    std::vector<int32_t> added;
+    generate_text(saved.model, prompt, tokenizer->end_of_text(), sampling_, [&](int32_t token) {
+      added.push_back(token);
+      if (json_) return;
+      fmt::print("{}", tokenizer->decode({&token, 1}));
+      std::fflush(stdout);
+    });
+    const Json result{{"prompt", prompt_}, {"text", tokenizer->decode(added)}, {"tokens", added}};
+    fmt::print("{}\n", json_ ? dump_json(result) : "");
+  }
+
+  void write_logits(const Gpt2& model, const std::vector<int32_t>& prompt) const {
+    DecodeState state;
+    const at::Tensor ids = as_input(model, prompt);
+    write_safetensors(partial_path(logits_),
+                      {{"tokens", ids[0]}, {"logits", model.logits(model.decode(ids, state))[0]}});
+    publish(partial_path(logits_), logits_);
+  }
+
+  std::string path_;
+  std::string prompt_;
+  Sampling sampling_;
+  std::vector<std::string> assignments_;
+  std::string logits_;
+  bool json_ = false;
+};
+
+const CommandRegistration<Generate> registration("generate", "Continue a text");
+
+}  // namespace
+}  // namespace phasor

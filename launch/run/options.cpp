@@ -1,0 +1,80 @@
+#include "launch/run/options.h"
+
+#include "models/gpt2/gpt2_options.h"
+
+namespace phasor {
+namespace {
+
+constexpr double kMaxLength = 1 << 20;
+
+}  // namespace
+
+void TaskOptions::declare(Keys& keys) {
+  std::vector<std::string> presets;
+  for (const auto& [name, settings] : gpt2_presets()) presets.push_back(name);
+  keys.add("task", task, "What the model learns").one_of({"text"}).required();
+  keys.add("seed", seed, "Keys the first weights, the order of samples and dropout").at_least(0);
+  keys.add("data.path", data_path, "A folder from `phasor prepare`; a run knows it by fingerprint")
+      .required()
+      .may_change();
+  keys.add("data.sequence_length", sequence_length, "Tokens per sample").between(1, kMaxLength);
+  keys.add("model.preset", preset, "The model and its sizes").one_of(presets).required();
+  keys.add("model.init", init, "An imported model, run or checkpoint whose weights start a new run")
+      .may_change();
+}
+
+void TrainOptions::declare(Keys& keys) {
+  keys.add("train.steps", steps, "Optimizer steps; set this or train.epochs")
+      .between(1, 99999999)
+      .may_change();
+  keys.add("train.epochs", epochs, "Passes over the data, rounded up to whole steps")
+      .above(0)
+      .at_most(1000000)
+      .may_change();
+  keys.add("train.global_batch", global_batch, "Samples per step, over all ranks")
+      .between(1, 1 << 20);
+  keys.add("train.micro_batch", micro_batch,
+           "Samples per forward pass; 0 takes 16,384 tokens on a GPU and 2,048 on a CPU")
+      .between(0, 1 << 20)
+      .may_change();
+  keys.add("train.shuffle", shuffle, "Read samples in a new random order each epoch");
+  keys.add("train.workers", workers, "Threads per rank that load ahead")
+      .between(0, 256)
+      .may_change();
+}
+
+void LogOptions::declare(Keys& keys) {
+  keys.add("log.every", every, "Steps between lines of metrics").at_least(1).may_change();
+}
+
+void CheckpointOptions::declare(Keys& keys) {
+  keys.add("checkpoint.every", every, "Steps between checkpoints; 0 for none on the way")
+      .at_least(0)
+      .may_change();
+  keys.add("checkpoint.keep_last", keep_last, "How many of the latest to keep")
+      .at_least(1)
+      .may_change();
+  keys.add("checkpoint.keep_best", keep_best,
+           "Save and keep the step with the lowest held-out loss")
+      .may_change();
+  keys.add("checkpoint.milestone_every", milestone_every,
+           "Save and keep every multiple of this step; 0 for none")
+      .at_least(0)
+      .may_change();
+  keys.add("checkpoint.initial", initial, "Save before the first step").may_change();
+  keys.add("checkpoint.final", final, "Save after the last step").may_change();
+}
+
+void EvalOptions::declare(Keys& keys) {
+  keys.add("eval.every", every, "Steps between evaluations; 0 for only after the last step")
+      .at_least(0)
+      .may_change();
+  keys.add("eval.lengths", lengths, "Window lengths; empty for the training length")
+      .between(1, kMaxLength)
+      .may_change();
+  keys.add("eval.tokens", tokens, "The most held-out tokens to score; 0 turns evaluation off")
+      .at_least(0)
+      .may_change();
+}
+
+}  // namespace phasor

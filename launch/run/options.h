@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "platform/config/keys.h"
+
+/// The keys that belong to a run as a whole. Models, encodings and the optimizer declare their own.
+namespace phasor {
+
+struct TaskOptions {
+  std::string task;
+  int64_t seed = 0;
+  fs::path data_path;
+  int64_t sequence_length = 512;
+  std::string preset;
+  std::optional<fs::path> init;
+
+  void declare(Keys& keys);
+};
+
+struct TrainOptions {
+  std::optional<int64_t> steps;
+  std::optional<double> epochs;
+  int64_t global_batch = 32;
+  int64_t micro_batch = 0;
+  bool shuffle = true;
+  int64_t workers = 2;
+
+  void declare(Keys& keys);
+};
+
+struct LogOptions {
+  int64_t every = 10;
+
+  void declare(Keys& keys);
+};
+
+struct CheckpointOptions {
+  int64_t every = 1000;
+  int64_t keep_last = 2;
+  bool keep_best = true;
+  int64_t milestone_every = 0;
+  bool initial = false;
+  bool final = true;
+
+  void declare(Keys& keys);
+};
+
+struct EvalOptions {
+  int64_t every = 250;
+  std::vector<int64_t> lengths;
+  int64_t tokens = int64_t{10} << 20;
+
+  void declare(Keys& keys);
+};
+
+}  // namespace phasor

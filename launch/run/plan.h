@@ -1,0 +1,32 @@
+#pragma once
+
+#include "datasets/text/text_dataset.h"
+#include "launch/run/run_config.h"
+#include "models/gpt2/gpt2.h"
+
+namespace phasor {
+
+/// What follows from a config, its data and the hardware.
+struct Plan {
+  int64_t samples = 0;
+  int64_t total_steps = 0;
+  int64_t micro_batch = 0;
+  int64_t eval_tokens = 0;  ///< 0 if nothing is evaluated.
+  uint64_t state_bytes = 0;
+  uint64_t activation_bytes = 0;  ///< An estimate.
+};
+
+/// How many tokens a forward pass takes, before the batch limits it.
+int64_t tokens_per_pass(const RunConfig& config, at::Device device);
+
+Plan make_plan(const RunConfig& config, const TextDataset& data, const Gpt2& model,
+               const Hardware& hardware, int ranks);
+
+/// The fields of `train --dry-run --json`.
+Json describe_plan(const Plan& plan, const RunConfig& config, const Gpt2& model,
+                   const Hardware& hardware, int ranks);
+
+/// The same, and the field `start`, as lines for people.
+std::string plan_text(const Json& description);
+
+}  // namespace phasor

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "checkpoints/checkpoint.h"
+#include "encodings/core/choice.h"
+#include "launch/run/options.h"
+#include "models/gpt2/gpt2_options.h"
+#include "platform/device/device.h"
+#include "platform/train/optimizer.h"
+#include "platform/train/schedule.h"
+
+namespace phasor {
+
+/// A config whose keys are all known and in range.
+struct RunConfig {
+  /// Keys that only training requires may be missing; see `check_for_training`.
+  RunConfig(Settings settings, std::string source);
+
+  void check_for_training() const;
+
+  Config config;
+  TaskOptions task;
+  Gpt2Options model;
+  EncodingChoice encoding;
+  TrainOptions train;
+  DeviceOptions device;
+  OptimizerOptions optimizer;
+  Schedule schedule;
+  LogOptions log;
+  CheckpointOptions checkpoint;
+  EvalOptions eval;
+};
+
+/// A TOML file with `--set` assignments over it.
+RunConfig read_run_config(const fs::path& file, const std::vector<std::string>& assignments);
+
+/// The settings stored in a checkpoint that was read from `folder`.
+Settings stored_settings(const Checkpoint& checkpoint, const fs::path& folder);
+
+/// Every key but the encodings' own options.
+std::vector<Key> run_keys();
+
+}  // namespace phasor

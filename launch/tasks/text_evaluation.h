@@ -1,0 +1,24 @@
+#pragma once
+
+#include "datasets/text/text_dataset.h"
+#include "models/gpt2/gpt2.h"
+#include "platform/comm/communicator.h"
+#include "platform/core/json.h"
+
+namespace phasor {
+
+struct TextEvaluation {
+  std::vector<int64_t> lengths;
+  int64_t max_tokens = 0;
+  int64_t tokens_per_pass = 1;
+};
+
+/// Scores the same held-out tokens once at each length; docs/training.md gives the protocol and the
+/// fields. Collective, and equal on all ranks.
+Json evaluate_text(const Gpt2& model, const TextDataset& data, const TextEvaluation& evaluation,
+                   const Communicator& ranks);
+
+/// A table of loss and perplexity by length, with `by_position` also by position.
+std::string evaluation_table(const Json& result, bool by_position);
+
+}  // namespace phasor

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "models/gpt2/gpt2.h"
+
+namespace phasor {
+
+struct Sampling {
+  int64_t tokens = 64;
+  double temperature = 1;  ///< 0 takes the likeliest token.
+  int64_t top_k = 50;      ///< 0 considers every token.
+  int64_t seed = 0;
+};
+
+/// Draws token number `index` of a text from fp32 `logits` [vocabulary].
+int32_t sample_token(const at::Tensor& logits, const Sampling& sampling, int64_t index);
+
+/// Continues `prompt` with a cache of keys and values, handing each new token to `emit`, until
+/// there are enough or the model draws `end_of_text`.
+void generate_text(const Gpt2& model, const std::vector<int32_t>& prompt, int32_t end_of_text,
+                   const Sampling& sampling, const std::function<void(int32_t)>& emit);
+
+/// Token ids as int64 [1, tokens] on the model's device.
+at::Tensor as_input(const Gpt2& model, const std::vector<int32_t>& ids);
+
+}  // namespace phasor

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "models/gpt2/gpt2.h"
+#include "platform/train/task.h"
+
+namespace phasor {
+
+/// Predicting the next token.
+class TextTask final : public Task {
+ public:
+  TextTask(const Gpt2& model, double dropout, uint64_t seed);
+
+  std::vector<LossTerm> loss_terms() const override;
+  void forward(const Batch& batch, Loss& loss) override;
+
+  /// The loss of each target, fp32 [samples, tokens], without dropout or gradients.
+  at::Tensor token_losses(const Batch& batch);
+
+ private:
+  const Tokens& tokens_of(const Batch& batch);
+
+  const Gpt2& model_;
+  double dropout_;
+  RandomKey dropout_key_;
+  std::optional<Tokens> tokens_;
+};
+
+}  // namespace phasor

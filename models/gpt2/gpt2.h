@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+
+#include "models/gpt2/gpt2_options.h"
+#include "models/layers/block.h"
+
+namespace phasor {
+
+/// GPT-2 (Radford et al. 2019), with its output tied to its embedding and any positional encoding.
+/// The constructor only declares parameters; allocate them before the first pass.
+class Gpt2 {
+ public:
+  Gpt2(const Gpt2Options& options, int64_t vocabulary, const Layout& layout,
+       const EncodingChoice& encoding, const Config& config);
+
+  ParameterStore& parameters() { return store_; }
+  const ParameterStore& parameters() const { return store_; }
+  const EncodingStack& encoding() const { return encoding_; }
+  const ModelShape& shape() const { return shape_; }
+  /// [vocabulary, width]: the embedding, and the output projection.
+  const Parameter& embedding() const { return embedding_; }
+  int64_t vocabulary() const { return embedding_.spec().shape[0]; }
+
+  /// int64 `ids` [batch, tokens] to what the output projection takes, [batch, tokens, width].
+  at::Tensor hidden(const at::Tensor& ids, Pass& pass, const Dropout& dropout = {}) const;
+  /// fp32 [..., vocabulary]. Training never needs them all; see `ops::linear_cross_entropy`.
+  at::Tensor logits(const at::Tensor& hidden) const;
+  /// `hidden` of the next `ids` of a text, using and extending the cache in `state`.
+  at::Tensor decode(const at::Tensor& ids, DecodeState& state) const;
+
+  /// Of a training step at the training length: 6 per weight, and causal attention.
+  double flops_per_token() const;
+  /// An estimate of what a forward pass keeps for backward.
+  uint64_t activation_bytes_per_token(at::ScalarType precision) const;
+
+ private:
+  ModelShape shape_;
+  ParameterStore store_;
+  const Parameter& embedding_;
+  EncodingStack encoding_;
+  std::vector<Block> blocks_;
+  LayerNorm norm_;
+};
+
+}  // namespace phasor

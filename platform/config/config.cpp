@@ -1,0 +1,126 @@
+#include "platform/config/config.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "platform/core/error.h"
+#include "platform/core/text.h"
+
+namespace phasor {
+namespace {
+
+std::string section_of(const std::string& key) {
+  const size_t dot = key.rfind('.');
+  return dot == std::string::npos ? "" : key.substr(0, dot);
+}
+
+std::string leaf_of(const std::string& key) { return key.substr(key.rfind('.') + 1); }
+
+/// A key put under the wrong heading is nearer to its namesake than to any misspelling.
+std::string suggestion(const std::string& key, const std::vector<std::string>& names) {
+  std::vector<std::string> namesakes;
+  for (const std::string& name : names) {
+    if (leaf_of(name) == leaf_of(key)) namesakes.push_back(name);
+  }
+  return nearest(key, namesakes.empty() ? names : namesakes);
+}
+
+}  // namespace
+
+Config::Config(Settings settings, std::string source)
+    : settings_(std::move(settings)), source_(std::move(source)) {}
+
+void Config::add_defaults(const Settings& defaults) {
+  settings_.insert(defaults.begin(), defaults.end());
+}
+
+void Config::apply(const Keys& keys) {
+  for (const Key& key : keys.all()) {
+    Entry entry{key, key.fallback};
+    entry.key.assign = nullptr;
+    if (const auto setting = settings_.find(key.name); setting != settings_.end()) {
+      entry.value = key.accept(setting->second);
+      if (!entry.value) refuse(key.name, "is not " + key.expectation());
+      key.assign(*entry.value);
+    }
+    if (find(key.name) == nullptr) entries_.push_back(std::move(entry));
+  }
+}
+
+const Config::Entry* Config::find(const std::string& key) const {
+  const auto entry = std::ranges::find(entries_, key, [](const Entry& e) { return e.key.name; });
+  return entry == entries_.end() ? nullptr : &*entry;
+}
+
+bool Config::is_defining(const std::string& key) const {
+  const Entry* entry = find(key);
+  return entry != nullptr && !entry->key.changeable;
+}
+
+void Config::refuse_unknown_keys() const {
+  for (const auto& [name, setting] : settings_) {
+    if (find(name) != nullptr) continue;
+    std::vector<std::string> names;
+    names.reserve(entries_.size());
+    for (const Entry& entry : entries_) names.push_back(entry.key.name);
+    const bool is_option = name.starts_with("encoding.") && find("encoding.name") != nullptr;
+    fail("{}: unknown key {}{}; the nearest is {}", setting.origin, name,
+         is_option ? " for the encoding " + value_text("encoding.name") : "",
+         suggestion(name, names));
+  }
+}
+
+void Config::refuse_missing_keys() const {
+  for (const auto& [key, value] : entries_) {
+    if (key.is_required && !value) {
+      fail("{}: {} is required: {}", source_, key.name, key.expectation());
+    }
+  }
+}
+
+std::string Config::value_text(const std::string& key) const {
+  const Entry* entry = find(key);
+  return entry != nullptr && entry->value ? phasor::to_toml(*entry->value) : "(not set)";
+}
+
+void Config::refuse(const std::string& key, std::string_view problem) const {
+  if (const auto setting = settings_.find(key); setting != settings_.end()) {
+    const std::string value = phasor::to_toml(setting->second.value);
+    fail("{}: {} = {:.300} {}", setting->second.origin, key, value, problem);
+  }
+  const Entry* entry = find(key);
+  if (entry == nullptr || !entry->value) fail("{}: {} {}", source_, key, problem);
+  fail("{}: {} = {} (the default) {}", source_, key, value_text(key), problem);
+}
+
+std::string Config::to_toml() const {
+  std::vector<std::string> sections{""};
+  std::map<std::string, std::string> lines;
+  for (const auto& [key, value] : entries_) {
+    if (!value) continue;
+    const std::string section = section_of(key.name);
+    if (std::ranges::count(sections, section) == 0) sections.push_back(section);
+    lines[section] += fmt::format("{} = {}\n", leaf_of(key.name), phasor::to_toml(*value));
+  }
+  std::string text;
+  for (const std::string& section : sections) {
+    text += (section.empty() ? "" : fmt::format("\n[{}]\n", section)) + lines[section];
+  }
+  return text;
+}
+
+std::vector<std::string> Config::defining_changes(const Config& before) const {
+  std::vector<std::string> changes;
+  for (const auto& [key, value] : entries_) {
+    // A key that only one side declares follows from another change, such as the encoding's name.
+    const Entry* old = before.find(key.name);
+    if (key.changeable || old == nullptr || old->value == value) continue;
+    changes.push_back(
+        fmt::format("{}: {} -> {}", key.name, before.value_text(key.name), value_text(key.name)));
+  }
+  return changes;
+}
+
+}  // namespace phasor

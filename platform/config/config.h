@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "platform/config/keys.h"
+
+namespace phasor {
+
+/// Checks settings against declared keys, and remembers the outcome. Read every options struct,
+/// then call both `refuse_` checks before using any of them.
+class Config {
+ public:
+  /// `source` names the config in messages about keys that no line sets.
+  Config(Settings settings, std::string source);
+
+  template <class Options>
+  Options read(const std::string& prefix = "") {
+    Options options;
+    Keys keys(prefix);
+    options.declare(keys);
+    apply(keys);
+    return options;
+  }
+
+  /// Supplies values, such as a preset's, for keys that are not set.
+  void add_defaults(const Settings& defaults);
+
+  void refuse_unknown_keys() const;
+  void refuse_missing_keys() const;
+
+  bool is_set(const std::string& key) const { return settings_.contains(key); }
+  /// Whether a declared key defines the run, and so cannot change when the run resumes.
+  bool is_defining(const std::string& key) const;
+
+  /// Throws `gpt.toml:12: model.heads = 10 <problem>`.
+  [[noreturn]] void refuse(const std::string& key, std::string_view problem) const;
+
+  /// Every key that has a value, defaults included, with absolute paths.
+  std::string to_toml() const;
+
+  /// `key: old -> new` for each key that defines the run and differs from `before`.
+  std::vector<std::string> defining_changes(const Config& before) const;
+
+ private:
+  struct Entry {
+    Key key;
+    std::optional<Value> value;
+  };
+
+  void apply(const Keys& keys);
+  const Entry* find(const std::string& key) const;
+  std::string value_text(const std::string& key) const;
+
+  Settings settings_;
+  std::string source_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace phasor

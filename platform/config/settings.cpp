@@ -1,0 +1,132 @@
+#include "platform/config/settings.h"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "platform/core/error.h"
+#include "platform/core/text.h"
+
+namespace phasor {
+namespace {
+
+constexpr uint64_t kMaxBytes = 1 << 20;
+constexpr size_t kMaxFiles = 16;
+constexpr int kMaxDepth = 8;
+constexpr int64_t kMaxDotsPerLine = 1000;
+
+Value to_value(const toml::node& node, const std::string& where, int depth) {
+  if (depth > kMaxDepth) fail("{} is nested more than {} deep", where, kMaxDepth);
+  if (const auto* flag = node.as_boolean()) return {flag->get()};
+  if (const auto* integer = node.as_integer()) return {integer->get()};
+  if (const auto* real = node.as_floating_point()) return {real->get()};
+  if (const auto* text = node.as_string()) return {text->get()};
+  if (const auto* array = node.as_array()) {
+    Value::List items;
+    for (const toml::node& item : *array) items.push_back(to_value(item, where, depth + 1));
+    return {items};
+  }
+  fail("{} holds a {}; expected a number, a string, true, false or a list of them", where,
+       node.is_table() ? "table" : "date or time");
+}
+
+void flatten(const toml::table& table, const std::string& prefix, const fs::path& file, int depth,
+             Settings& settings) {
+  for (const auto& [name, node] : table) {
+    const std::string key = prefix + std::string(name.str());
+    const std::string origin = fmt::format("{}:{}", file.string(), name.source().begin.line);
+    const std::string where = fmt::format("{}: {}", origin, key);
+    if (depth > kMaxDepth) fail("{} is nested more than {} deep", where, kMaxDepth);
+    if (const auto* inner = node.as_table()) {
+      flatten(*inner, key + ".", file, depth + 1, settings);
+    } else if (!settings.emplace(key, Setting{to_value(node, where, 0), origin, file.parent_path()})
+                    .second) {
+      fail("{} is already set at {}", where, settings.at(key).origin);
+    }
+  }
+}
+
+// toml++ bounds the nesting of values, but recurses once for each dot in a key.
+void check_dots(std::string_view text, const std::string& origin) {
+  for (const std::string& line : split(text, '\n')) {
+    if (std::ranges::count(line, '.') > kMaxDotsPerLine) {
+      fail("{}: a line has more than {} dots", origin, kMaxDotsPerLine);
+    }
+  }
+}
+
+Settings read_chain(const fs::path& file, std::vector<fs::path> chain) {
+  Settings settings = parse_settings(read_text_file(file, kMaxBytes), file);
+  const auto extends = settings.extract("extends");
+  if (extends.empty()) return settings;
+
+  const Setting& link = extends.mapped();
+  const auto* name = link.value.as<std::string>();
+  if (name == nullptr) fail("{}: extends = {}; expected a path", link.origin, to_toml(link.value));
+  const fs::path base = link.folder / *name;
+  std::error_code unreadable;
+  if (!fs::is_regular_file(base, unreadable)) {
+    fail("{}: extends names {}, which is not a file", link.origin, base);
+  }
+  chain.push_back(fs::weakly_canonical(file));
+  if (std::ranges::count(chain, fs::weakly_canonical(base)) > 0) {
+    fail("{}: extends leads in a circle back to {}", link.origin, base);
+  }
+  if (chain.size() >= kMaxFiles) fail("{}: extends chains over {} files", link.origin, kMaxFiles);
+  return overlay(read_chain(base, chain), settings);
+}
+
+Value parse_value(const std::string& text, const std::string& key) {
+  check_dots(text, "--set " + key);
+  try {
+    const toml::table table = toml::parse("value = " + text);
+    const toml::node& node = table.at("value");
+    const bool is_date = node.is_date() || node.is_time() || node.is_date_time();
+    if (table.size() == 1 && !is_date) return to_value(node, "--set: " + key, 0);
+    return {text};
+  } catch (const toml::parse_error&) {
+    return {text};
+  }
+}
+
+}  // namespace
+
+Settings parse_settings(std::string_view text, const fs::path& origin) {
+  check_dots(text, origin.string());
+  Settings settings;
+  try {
+    flatten(toml::parse(text), "", origin, 0, settings);
+  } catch (const toml::parse_error& error) {
+    fail("{}:{}: not valid TOML: {}", origin, error.source().begin.line, error.description());
+  }
+  return settings;
+}
+
+Settings read_settings(const fs::path& file) { return read_chain(file, {}); }
+
+Settings parse_overrides(const std::vector<std::string>& assignments) {
+  Settings settings;
+  for (const std::string_view assignment : assignments) {
+    const size_t equals = assignment.find('=');
+    const std::string key(trim(assignment.substr(0, equals)));
+    if (equals == std::string::npos || key.empty()) {
+      fail("--set {}: expected key=value", assignment);
+    }
+    const std::string text(trim(assignment.substr(equals + 1)));
+    Setting setting{parse_value(text, key), "--set", {}, text};
+    if (text.starts_with('"') || text.starts_with('\'')) setting.typed.reset();
+    settings.insert_or_assign(key, setting);
+  }
+  return settings;
+}
+
+Settings overlay(Settings base, const Settings& top) {
+  // Either gives the length of training, so a later one replaces the other.
+  if (top.contains("train.steps")) base.erase("train.epochs");
+  if (top.contains("train.epochs")) base.erase("train.steps");
+  for (const auto& [key, setting] : top) base.insert_or_assign(key, setting);
+  return base;
+}
+
+}  // namespace phasor

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <mutex>
+
+namespace phasor {
+
+/// Memory that is never handed back to the kernel, so that each step reuses the pages of the last
+/// one. It reserves address space once, and serves the lowest free range that fits.
+class Arena {
+ public:
+  explicit Arena(size_t capacity);
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena();
+
+  /// Aligned to a page; null if nothing fits.
+  void* allocate(size_t bytes);
+  void release(void* pointer);
+  bool owns(const void* pointer) const { return pointer >= base_ && pointer < base_ + capacity_; }
+
+ private:
+  std::byte* base_ = nullptr;
+  size_t capacity_ = 0;
+  std::mutex mutex_;
+  std::map<size_t, size_t> free_;  // offset to size
+  std::map<size_t, size_t> used_;
+};
+
+/// Makes this process's large CPU tensors come from an arena.
+void keep_freed_tensor_memory();
+
+}  // namespace phasor

@@ -1,0 +1,119 @@
+#include "platform/device/device.h"
+
+#include <ATen/Context.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "platform/core/error.h"
+#include "platform/device/arena.h"
+#include "platform/device/cuda.h"
+#include "platform/device/threads.h"
+
+namespace phasor {
+namespace {
+
+/// NVIDIA's dense bf16 figures. The first name that matches counts.
+double peak_bf16_flops(const std::string& name) {
+  constexpr std::array<std::pair<const char*, double>, 8> kTeraflops{{{"H100 PCIe", 756},
+                                                                      {"H100 NVL", 835},
+                                                                      {"H200 NVL", 835},
+                                                                      {"H100", 989},
+                                                                      {"H200", 989},
+                                                                      {"B200", 2250},
+                                                                      {"A100", 312},
+                                                                      {"L40S", 362}}};
+  for (const auto& [model, teraflops] : kTeraflops) {
+    if (name.find(model) != std::string::npos) return teraflops * 1e12;
+  }
+  return 0;
+}
+
+Hardware set_up_gpu(const DeviceOptions& options, const Config& config, const Communicator& ranks) {
+  const int visible = cuda::device_count();
+  if (visible == 0) {
+    config.refuse("train.device", cuda::is_built()
+                                      ? fmt::format("needs a GPU, and {} shows none", host_name())
+                                      : "needs a CUDA build; see PHASOR_ENV in docs/install.md");
+  }
+  if (visible > 1 && ranks.local_size() > visible) {
+    fail("{} runs {} ranks on {} GPUs; start one rank per GPU", host_name(), ranks.local_size(),
+         visible);
+  }
+  const int index = visible == 1 ? 0 : ranks.local_rank();
+  cuda::select_device(index);
+  const cuda::Properties gpu = cuda::properties();
+  if (gpu.major < 8) fail("{} is too old: Phasor needs compute capability 8.0", gpu.name);
+
+  // cuDNN's attention is the fastest from Hopper on.
+  if (gpu.major >= 9) {
+    using Backend = at::SDPBackend;
+    std::vector<int64_t> order;
+    for (const Backend backend :
+         {Backend::cudnn_attention, Backend::flash_attention, Backend::efficient_attention,
+          Backend::math, Backend::overrideable}) {
+      order.push_back(static_cast<int64_t>(backend));
+    }
+    at::globalContext().setSDPPriorityOrder(order);
+  }
+  const bool bf16 = options.precision != "fp32";
+  return {.device = at::Device(at::kCUDA, static_cast<at::DeviceIndex>(index)),
+          .precision = bf16 ? at::kBFloat16 : at::kFloat,
+          .name = gpu.name,
+          .memory_bytes = gpu.memory_bytes,
+          .peak_flops = bf16 ? peak_bf16_flops(gpu.name) : 0};
+}
+
+Hardware set_up_cpu(const DeviceOptions& options, const Communicator& ranks) {
+  keep_freed_tensor_memory();
+  const auto host_bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * getpagesize();
+  return {.precision = options.precision == "bf16" ? at::kBFloat16 : at::kFloat,
+          .name = "CPU",
+          .memory_bytes = host_bytes / ranks.local_size()};
+}
+
+}  // namespace
+
+void DeviceOptions::declare(Keys& keys) {
+  keys.add("train.device", device, "Where to compute; auto takes a GPU if there is one")
+      .one_of({"auto", "cpu", "cuda"})
+      .may_change();
+  keys.add("train.precision", precision, "Of matrix products; auto is bf16 on a GPU, fp32 on a CPU")
+      .one_of({"auto", "fp32", "bf16"})
+      .may_change();
+  keys.add("train.threads", threads, "CPU threads per rank; 0 takes the rank's share of its cores")
+      .between(0, 1024)
+      .may_change();
+  keys.add("train.kernels", kernels, "Run the fused kernels, or their plain ATen references")
+      .one_of({"fused", "reference"})
+      .may_change();
+}
+
+Hardware set_up_hardware(const DeviceOptions& options, const Config& config,
+                         const Communicator& ranks) {
+  // One rank with a GPU is enough: a host that has lost its GPUs is an error, not a slow rank.
+  std::array<int64_t, 1> gpus{options.device == "auto" ? cuda::device_count() : 0};
+  ranks.sum(gpus);
+  const bool on_gpu = options.device == "cuda" || gpus[0] > 0;
+  Hardware hardware;
+  ranks.together(
+      [&] { hardware = on_gpu ? set_up_gpu(options, config, ranks) : set_up_cpu(options, ranks); });
+  hardware.threads = set_up_threads(options.threads, !on_gpu, ranks);
+  return hardware;
+}
+
+uint64_t peak_memory_bytes(at::Device device) {
+  if (device.is_cuda()) return cuda::peak_allocated_bytes();
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<uint64_t>(usage.ru_maxrss) * 1024;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+}  // namespace phasor

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <c10/core/Device.h>
+#include <c10/core/ScalarType.h>
+
+#include <string>
+
+#include "platform/comm/communicator.h"
+#include "platform/config/config.h"
+
+namespace phasor {
+
+struct DeviceOptions {
+  std::string device = "auto";
+  std::string precision = "auto";
+  int64_t threads = 0;
+  std::string kernels = "fused";
+
+  void declare(Keys& keys);
+};
+
+/// Where and how this rank computes.
+struct Hardware {
+  at::Device device = at::kCPU;
+  at::ScalarType precision = at::kFloat;
+  int threads = 1;
+  std::string name;
+  uint64_t memory_bytes = 0;  ///< The device's, or this rank's share of the host's.
+  double peak_flops = 0;      ///< Dense, at this precision; 0 if unknown.
+
+  std::string precision_name() const { return precision == at::kBFloat16 ? "bf16" : "fp32"; }
+};
+
+/// Picks this rank's device, by local rank or the only one visible, and prepares it. Collective.
+Hardware set_up_hardware(const DeviceOptions& options, const Config& config,
+                         const Communicator& ranks);
+
+/// The most that tensors have taken on a GPU; on a CPU, the process's peak resident size.
+uint64_t peak_memory_bytes(at::Device device);
+
+std::string host_name();
+
+}  // namespace phasor

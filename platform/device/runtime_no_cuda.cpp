@@ -1,0 +1,21 @@
+#include <stdexcept>
+
+#include "platform/device/cuda.h"
+
+namespace phasor::cuda {
+namespace {
+
+[[noreturn]] void absent() { throw std::logic_error("this build has no CUDA"); }
+
+}  // namespace
+
+bool is_built() { return false; }
+int device_count() { return 0; }
+void select_device(int /*index*/) { absent(); }
+Properties properties() { absent(); }
+void* current_stream() { absent(); }
+void synchronize() { absent(); }
+uint64_t peak_allocated_bytes() { absent(); }
+void reset_peak() { absent(); }
+
+}  // namespace phasor::cuda

@@ -1,0 +1,65 @@
+#include "platform/device/threads.h"
+
+#include <ATen/Parallel.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <set>
+
+#include "platform/core/log.h"
+#include "platform/core/text.h"
+#include "platform/device/device.h"
+
+namespace phasor {
+namespace {
+
+/// The physical cores that a process may run on, each named by its hardware threads.
+std::set<std::string> cores_of(pid_t process) {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  sched_getaffinity(process, sizeof(mask), &mask);
+  std::set<std::string> cores;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (!CPU_ISSET(cpu, &mask)) continue;
+    std::string name = std::to_string(cpu);
+    std::ifstream(
+        fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >>
+        name;
+    cores.insert(name);
+  }
+  return cores;
+}
+
+}  // namespace
+
+int set_up_threads(int64_t requested, bool warn_if_idle, const Communicator& ranks) {
+  const std::set<std::string> mine = cores_of(0);
+  const std::string host = host_name();
+  int64_t sharers = 0;
+  std::set<std::string> in_use;
+  for (const std::string& other : ranks.gather(fmt::format("{} {}", host, fmt::join(mine, " ")))) {
+    const std::vector<std::string> words = split(other, ' ');
+    if (words[0] != host) continue;
+    in_use.insert(words.begin() + 1, words.end());
+    sharers += std::ranges::any_of(words, [&](const auto& core) { return mine.contains(core); });
+  }
+
+  // The launcher's own mask is what the job was given.
+  const size_t given = cores_of(getppid()).size();
+  if (warn_if_idle && requested == 0 && 2 * in_use.size() <= given &&
+      std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr) {
+    log::warn("the ranks on {} are bound to {} of {} cores; add `--bind-to none` to mpirun", host,
+              in_use.size(), given);
+  }
+
+  const char* variable = std::getenv("OMP_NUM_THREADS");
+  if (requested == 0 && variable != nullptr) requested = std::strtol(variable, nullptr, 10);
+  const int64_t share = std::max<int64_t>(1, std::ssize(mine) / std::max<int64_t>(1, sharers));
+  const auto threads = static_cast<int>(requested > 0 ? requested : share);
+  at::set_num_threads(threads);
+  return threads;
+}
+
+}  // namespace phasor

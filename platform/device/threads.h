@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+#include "platform/comm/communicator.h"
+
+namespace phasor {
+
+/// Sizes this rank's thread pool and returns the size. With `requested` 0 it follows
+/// OMP_NUM_THREADS, or else takes the physical cores that the rank may run on, divided among the
+/// ranks that share them. With `warn_if_idle`, says so when binding leaves most of a host unused.
+int set_up_threads(int64_t requested, bool warn_if_idle, const Communicator& ranks);
+
+}  // namespace phasor

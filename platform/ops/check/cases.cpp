@@ -1,0 +1,145 @@
+#include <ATen/ATen.h>
+#include <fmt/format.h>
+
+#include "platform/ops/adamw/adamw.h"
+#include "platform/ops/check/trial.h"
+#include "platform/ops/cross_entropy/cross_entropy.h"
+#include "platform/ops/dropout/dropout.h"
+#include "platform/ops/embedding/embedding.h"
+#include "platform/ops/gelu/gelu.h"
+#include "platform/ops/linear/linear.h"
+#include "platform/ops/norm/norm.h"
+#include "platform/ops/phases/phases.h"
+#include "platform/ops/rotary/rotary.h"
+
+namespace phasor::ops {
+namespace {
+
+Case embedding_case() {
+  return {Op::Embedding, "50x24", {{"table", {50, 24}}}, [](Trial& trial) {
+            return TensorList{embedding(trial.integers({3, 40}, 0, 50), trial.parameter(0))};
+          }};
+}
+
+Case linear_case(int64_t in, int64_t out) {
+  return {Op::Linear,
+          fmt::format("{}x{}", out, in),
+          {{"weight", {out, in}}, {"bias", {out}}},
+          [=](Trial& trial) {
+            const at::Tensor input = trial.activations({2, 24, in});
+            return TensorList{linear(input, trial.parameter(0), &trial.parameter(1))};
+          }};
+}
+
+Case norm_case(int64_t rows, int64_t width, bool has_branch) {
+  return {Op::Norm,
+          fmt::format("{}x{}{}", rows, width, has_branch ? " with a branch" : ""),
+          {{.name = "weight", .shape = {width}, .fp32 = true},
+           {.name = "bias", .shape = {width}, .fp32 = true}},
+          [=](Trial& trial) {
+            const at::Tensor stream = trial.input(trial.noise({rows, width}) + 3);
+            const at::Tensor branch = has_branch ? trial.activations({rows, width}) : at::Tensor();
+            const Normalised out = add_norm(stream, branch, trial.parameter(0), trial.parameter(1),
+                                            1e-5, trial.precision());
+            return has_branch ? TensorList{out.stream, out.output} : TensorList{out.output};
+          }};
+}
+
+Case gelu_case(int64_t rows, int64_t width) {
+  return {Op::Gelu, fmt::format("{}x{}", rows, width), {{"bias", {width}}}, [=](Trial& trial) {
+            return TensorList{bias_gelu(trial.activations({rows, width}) * 4, trial.parameter(0))};
+          }};
+}
+
+Case dropout_case(int64_t per_sample) {
+  return {Op::Dropout, fmt::format("3x{}", per_sample), {}, [=](Trial& trial) {
+            const at::Tensor input = trial.activations({3, per_sample});
+            return TensorList{dropout(input, 0.3, RandomKey(7), trial.integers({3}, 0, 1L << 40))};
+          }};
+}
+
+/// Queries and keys are slices of one projection, as in attention.
+Case rotary_case(int64_t head_dim, int64_t pairs, int64_t group, Pairing pairing, bool shared) {
+  return {
+      Op::Rotary,
+      fmt::format("{} pairs of {}, group {}, {}, {} angles", pairs, head_dim, group,
+                  pairing == Pairing::Halves ? "halves" : "adjacent", shared ? "shared" : "own"),
+      {},
+      [=](Trial& trial) {
+        const at::Tensor packed = trial.activations({2, 19, (3 * group) + 6, head_dim});
+        const at::Tensor angles =
+            trial.input(trial.noise({shared ? 1 : 2, 19, shared ? 1 : 3, pairs}) * 20);
+        const QueryKey input{packed.narrow(2, 0, 3 * group), packed.narrow(2, 3 * group, 3)};
+        const QueryKey out = rotate(input, angles, pairing, shared ? 1.1 : 1);
+        return TensorList{out.query, out.key};
+      }};
+}
+
+Case phases_case(int64_t tokens, int64_t pairs, bool padded) {
+  return {Op::Phases,
+          fmt::format("{}x{}{}", tokens, pairs, padded ? " padded" : ""),
+          {},
+          [=](Trial& trial) {
+            const at::Tensor ratios =
+                trial.input((trial.noise({2, tokens, 3}) + 2).sigmoid().to(at::kDouble));
+            const at::Tensor counted = padded ? trial.noise({2, tokens}) > -1 : at::Tensor();
+            return TensorList{power_phases(ratios, counted, pairs)};
+          }};
+}
+
+Case cross_entropy_case(int64_t classes, int64_t multiple) {
+  return {Op::CrossEntropy,
+          fmt::format("{} classes in rows of {}", classes, round_up(classes, multiple)),
+          {{.name = "weight", .shape = {classes, 16}, .row_multiple = multiple}},
+          [=](Trial& trial) {
+            const at::Tensor input = trial.noise({2, 11, 16}).to(trial.precision());
+            const at::Tensor targets = trial.integers({2, 11}, 0, classes);
+            targets.select(1, 3).fill_(-1);
+            const CrossEntropy out =
+                linear_cross_entropy(input, trial.parameter(0), targets, 0.7, 32 * classes);
+            return TensorList{out.losses, out.input_gradient};
+          }};
+}
+
+Case adamw_case() {
+  return {Op::AdamW, "1216", {}, [](Trial& trial) {
+            const at::Tensor master = trial.noise({1216});
+            const AdamWSlices slices{master,
+                                     trial.noise({1216}),
+                                     trial.noise({1216}),
+                                     trial.noise({1216}).square() + 0.1,
+                                     master.to(trial.precision()),
+                                     trial.noise({19}) > 0};
+            adamw(slices, {3, 0.5, 0.9, 0.95, 1e-2, 0.3, at::full({}, 0.6, master.options())});
+            return TensorList{master, slices.gradient, slices.mean, slices.variance,
+                              slices.compute};
+          }};
+}
+
+}  // namespace
+
+std::vector<Case> all_cases() {
+  return {embedding_case(),
+          linear_case(64, 96),
+          linear_case(7, 5),
+          norm_case(1100, 72, true),
+          norm_case(9, 768, false),
+          norm_case(5, 30, true),
+          gelu_case(1100, 40),
+          gelu_case(7, 1283),
+          dropout_case(2048),
+          dropout_case(261),
+          rotary_case(64, 32, 1, Pairing::Adjacent, true),
+          rotary_case(64, 32, 1, Pairing::Adjacent, false),
+          rotary_case(64, 16, 2, Pairing::Halves, false),
+          rotary_case(24, 8, 2, Pairing::Adjacent, false),
+          rotary_case(10, 3, 1, Pairing::Halves, true),
+          phases_case(100, 32, false),
+          phases_case(5, 41, true),
+          cross_entropy_case(50257, 128),
+          cross_entropy_case(257, 128),
+          cross_entropy_case(37, 1),
+          adamw_case()};
+}
+
+}  // namespace phasor::ops

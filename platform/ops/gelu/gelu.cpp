@@ -1,0 +1,49 @@
+#include "platform/ops/gelu/gelu.h"
+
+#include <ATen/ATen.h>
+
+#include "platform/ops/forms.h"
+#include "platform/ops/gelu/kernel.h"
+#include "platform/ops/kernel/launch.h"
+#include "platform/parameters/backward.h"
+
+namespace phasor::ops {
+namespace {
+
+/// Forward without a `gradient`, backward with one.
+at::Tensor run(const at::Tensor& input, const Parameter& bias, const at::Tensor& gradient) {
+  const int64_t width = input.size(-1);
+  const int64_t rows = input.numel() / width;
+  const int64_t groups = row_groups(rows, input.device());
+  at::Tensor output = at::empty_like(input);
+  at::Tensor partials;
+  if (gradient.defined()) partials = at::empty({groups, width}, input.options().dtype(at::kFloat));
+  launch(GeluArguments{pointer(input), pointer(bias.value()), pointer(gradient), pointer(output),
+                       pointer<float>(partials), element_of(input), rows, groups,
+                       static_cast<int>(width)},
+         input.device());
+  if (gradient.defined()) bias.deliver([&](at::Tensor& sum) { sum.add_(partials.sum(0)); });
+  return output;
+}
+
+}  // namespace
+
+at::Tensor bias_gelu(const at::Tensor& input, const Parameter& bias) {
+  TORCH_CHECK(bias.value().numel() == input.size(-1) && bias.value().dtype() == input.dtype(),
+              "bias_gelu: expected a bias like a row of ", input.scalar_type(), input.sizes());
+  if (!is_fused(Op::Gelu)) {
+    return at::gelu(input.to(at::kFloat) + bias.use(), "tanh").to(input.scalar_type());
+  }
+  bias.announce();
+  return with_backward(
+      {input, bias.value()},
+      [&] {
+        const at::Tensor rows = dense(input);
+        return Forward{{run(rows, bias, {})}, {rows}};
+      },
+      [&bias](const TensorList& gradients, const TensorList& saved) {
+        return TensorList{run(saved[0], bias, dense(gradients[0])), {}};
+      })[0];
+}
+
+}  // namespace phasor::ops

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+/// Runs CPU kernels on the thread pool, compiled for the widest vectors that the processor has.
+namespace phasor::ops {
+
+enum class VectorUnit : uint8_t { Baseline, Avx2, Avx512 };
+
+VectorUnit widest_vector_unit();
+
+/// The unit that kernels use: the widest, unless a test chooses a narrower one.
+VectorUnit& vector_unit();
+
+/// Cuts [0, count) into one range per thread, of at least `grain` items.
+void parallel_ranges(int64_t count, int64_t grain,
+                     const std::function<void(int64_t, int64_t)>& body);
+
+#ifdef __x86_64__
+template <class Body>
+[[gnu::target("avx512f,avx512vl,avx512bw,avx512dq,avx2,fma"),
+  gnu::flatten]] void loop_avx512(const Body& body, int64_t begin, int64_t end) {
+  for (int64_t i = begin; i < end; ++i) body(i);
+}
+
+template <class Body>
+[[gnu::target("avx2,fma"), gnu::flatten]] void loop_avx2(const Body& body, int64_t begin,
+                                                         int64_t end) {
+  for (int64_t i = begin; i < end; ++i) body(i);
+}
+#endif
+
+/// Calls `body(i)` for each i below `count`. The body, and all that it calls, must be inline.
+template <class Body>
+void for_each_item(int64_t count, int64_t grain, const Body& body) {
+  parallel_ranges(count, grain, [&](int64_t begin, int64_t end) {
+#ifdef __x86_64__
+    if (vector_unit() == VectorUnit::Avx512) return loop_avx512(body, begin, end);
+    if (vector_unit() == VectorUnit::Avx2) return loop_avx2(body, begin, end);
+#endif
+    for (int64_t i = begin; i < end; ++i) body(i);
+  });
+}
+
+}  // namespace phasor::ops

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "platform/device/cuda.h"
+#include "platform/ops/kernel/element.h"
+
+/// What an op needs to hand tensors to its kernels, which know nothing of LibTorch.
+namespace phasor::ops {
+
+inline Element element_of(const at::Tensor& tensor) {
+  return tensor.scalar_type() == at::kBFloat16 ? Element::BFloat16 : Element::Float32;
+}
+
+/// Whether kernels can read the tensor. Ops give others, such as float64, to their reference.
+inline bool is_kernel_type(const at::Tensor& tensor) {
+  return tensor.scalar_type() == at::kFloat || tensor.scalar_type() == at::kBFloat16;
+}
+
+/// Null for an undefined tensor.
+template <class T = void>
+T* pointer(const at::Tensor& tensor) {
+  return tensor.defined() ? static_cast<T*>(tensor.data_ptr()) : nullptr;
+}
+
+/// The tensor, or a copy, contiguous and aligned for the widest access.
+inline at::Tensor dense(const at::Tensor& tensor) {
+  if (!tensor.defined()) return tensor;
+  const bool aligned = reinterpret_cast<uintptr_t>(tensor.data_ptr()) % 16 == 0;
+  return aligned ? tensor.contiguous() : tensor.clone(at::MemoryFormat::Contiguous);
+}
+
+/// Into how many groups a kernel cuts its rows to sum over them: each group writes a partial sum.
+/// The number depends on neither threads nor timing, so the result does not.
+inline int64_t row_groups(int64_t rows, at::Device device) {
+  return std::min<int64_t>(rows, device.is_cuda() ? 1024 : 64);
+}
+
+/// Runs the kernel that takes these arguments on the device's current stream or thread pool.
+template <class Arguments>
+void launch(const Arguments& arguments, [[maybe_unused]] at::Device device) {
+#ifdef PHASOR_CUDA
+  if (device.is_cuda()) return run_cuda(arguments, cuda::current_stream());
+#endif
+  run_cpu(arguments);
+}
+
+}  // namespace phasor::ops

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+
+#include "platform/core/random.h"
+
+namespace phasor {
+
+/// Makes a parameter's first values, as a CPU tensor, from a key of the seed and its name.
+using Initializer = std::function<at::Tensor(at::IntArrayRef shape, RandomKey key)>;
+
+Initializer constant(double value);
+Initializer normal(double deviation);
+
+/// Standard normal fp32 values on the CPU. They do not depend on the number of threads.
+at::Tensor random_normal(at::IntArrayRef shape, RandomKey key);
+
+}  // namespace phasor

@@ -1,0 +1,51 @@
+#include "platform/parameters/parameter.h"
+
+#include <ATen/ATen.h>
+#include <c10/util/accumulate.h>
+
+#include "platform/parameters/backward.h"
+
+namespace phasor {
+
+Parameter::Parameter(ParameterSpec spec, size_t index, int64_t offset)
+    : spec_(std::move(spec)), padded_shape_(spec_.shape), index_(index), offset_(offset) {
+  padded_shape_.at(0) = round_up(padded_shape_.at(0), spec_.row_multiple);
+}
+
+at::Tensor Parameter::use() const {
+  if (!wants_gradient()) return value_;
+  announce();
+  return with_backward(
+      {value_}, [this] { return Forward{{value_.detach()}}; },
+      [this](const TensorList& gradients, const TensorList&) {
+        deliver([&](at::Tensor& sum) { sum.add_(gradients[0]); });
+        return TensorList(1);
+      })[0];
+}
+
+bool Parameter::wants_gradient() const { return sink_ != nullptr && at::GradMode::is_enabled(); }
+
+void Parameter::announce() const {
+  if (wants_gradient()) sink_->announce(*this);
+}
+
+void Parameter::deliver(const std::function<void(at::Tensor&)>& add) const {
+  if (sink_ == nullptr) return;
+  at::Tensor accumulator = sink_->accumulator(*this);
+  add(accumulator);
+  sink_->delivered(*this);
+}
+
+int64_t Parameter::extent() const {
+  return round_up(c10::multiply_integers(padded_shape_), kSliceAlignment);
+}
+
+at::Tensor Parameter::view(const at::Tensor& flat) const {
+  return flat.narrow(0, offset_, c10::multiply_integers(spec_.shape)).view(spec_.shape);
+}
+
+at::Tensor Parameter::padded_view(const at::Tensor& flat) const {
+  return flat.narrow(0, offset_, c10::multiply_integers(padded_shape_)).view(padded_shape_);
+}
+
+}  // namespace phasor

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "platform/parameters/initializers.h"
+
+namespace phasor {
+
+struct ParameterSpec {
+  std::string name;
+  std::vector<int64_t> shape;
+  Initializer initializer = constant(0);
+  bool decays = false;
+  /// Computes in fp32 whatever the run's precision.
+  bool fp32 = false;
+  /// Computes with rows of zeros added up to a multiple of this. Checkpoints hold the true shape.
+  int64_t row_multiple = 1;
+  /// A table that may start from the first rows of a longer or shorter one.
+  bool resizable = false;
+};
+
+class Parameter;
+
+/// Where gradients go. Each use of a parameter is announced in the forward pass, and later adds
+/// its gradient and reports that, so the sink knows when a parameter's gradient is whole.
+class GradientSink {
+ public:
+  virtual ~GradientSink() = default;
+  virtual void announce(const Parameter& parameter) = 0;
+  /// The fp32 tensor, shaped like the parameter's value, that the use adds its gradient to.
+  virtual at::Tensor accumulator(const Parameter& parameter) = 0;
+  virtual void delivered(const Parameter& parameter) = 0;
+};
+
+/// A trained tensor: a slice of its store's flat buffers.
+class Parameter {
+ public:
+  Parameter(ParameterSpec spec, size_t index, int64_t offset);
+
+  /// The value, for use with ATen and autograd. Its gradient reaches the sink by itself.
+  at::Tensor use() const;
+
+  /// For fused ops, which call `announce` in forward and `deliver` once the gradient is known.
+  const at::Tensor& value() const { return value_; }
+  /// Whether a use at this moment has a gradient to deliver.
+  bool wants_gradient() const;
+  void announce() const;
+  void deliver(const std::function<void(at::Tensor& accumulator)>& add) const;
+
+  const ParameterSpec& spec() const { return spec_; }
+  size_t index() const { return index_; }
+  int64_t offset() const { return offset_; }
+  /// Elements taken in the flat buffers, with padding.
+  int64_t extent() const;
+  /// The parameter's part of a flat buffer, in its true shape or with its added rows.
+  at::Tensor view(const at::Tensor& flat) const;
+  at::Tensor padded_view(const at::Tensor& flat) const;
+
+ private:
+  friend class ParameterStore;
+
+  ParameterSpec spec_;
+  std::vector<int64_t> padded_shape_;
+  size_t index_;
+  int64_t offset_;
+  at::Tensor value_;
+  GradientSink* sink_ = nullptr;
+};
+
+/// Slices of the flat buffers start at multiples of this many elements.
+inline constexpr int64_t kSliceAlignment = 64;
+
+inline int64_t round_up(int64_t value, int64_t multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
+}  // namespace phasor

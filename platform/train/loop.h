@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "platform/comm/communicator.h"
+#include "platform/parameters/gradients.h"
+#include "platform/train/observer.h"
+#include "platform/train/optimizer.h"
+#include "platform/train/schedule.h"
+#include "platform/train/task.h"
+
+namespace phasor {
+
+struct Training {
+  Task& task;
+  BatchSource& batches;
+  Gradients& gradients;
+  Optimizer& optimizer;
+  Schedule schedule;
+  int64_t total_steps = 0;
+  std::vector<StepObserver*> observers;
+};
+
+/// How far a run has come.
+struct Progress {
+  int64_t step = 0;
+  int64_t position = 0;
+};
+
+enum class Outcome : uint8_t { Done, Stopped, Diverged };
+
+struct TrainingResult {
+  Outcome outcome = Outcome::Done;
+  StepReport last;
+};
+
+/// The training loop. All ranks return the same outcome. Observers never see a step whose loss or
+/// gradient is not finite, so nothing of such a step is saved.
+TrainingResult train(const Training& training, Progress start, const Communicator& ranks);
+
+}  // namespace phasor

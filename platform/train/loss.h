@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "platform/parameters/backward.h"
+
+namespace phasor {
+
+/// One term of a loss: a sum over the global batch, divided by the sum of `Batch::counts[count]`.
+struct LossTerm {
+  std::string name;
+  std::string count;
+};
+
+/// Gathers one step's loss over a rank's micro-batches. Since each term's global count is known
+/// from the start, gradients only add up, however the batch is divided.
+class Loss {
+ public:
+  /// Takes each term's global count, by the term's name.
+  explicit Loss(std::map<std::string, int64_t> counts) : counts_(std::move(counts)) {}
+
+  /// One over the term's global count, or 0 if that is 0.
+  double scale(const std::string& term) const;
+
+  /// Adds a scalar sum, for autograd to differentiate.
+  void add(const std::string& term, const at::Tensor& sum);
+  /// Adds a scalar sum whose gradient with respect to `input`, times `scale(term)`, is known.
+  void add(const std::string& term, const at::Tensor& sum, const at::Tensor& input,
+           const at::Tensor& gradient);
+
+  /// Differentiates what was added since the last call.
+  void backward();
+
+  /// This rank's part of the term's mean. Waits for the device.
+  double local_value(const std::string& term) const;
+
+ private:
+  std::map<std::string, int64_t> counts_;
+  std::map<std::string, at::Tensor> sums_;
+  TensorList roots_;
+  TensorList seeds_;
+};
+
+}  // namespace phasor

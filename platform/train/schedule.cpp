@@ -1,0 +1,26 @@
+#include "platform/train/schedule.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace phasor {
+
+void Schedule::declare(Keys& keys) {
+  keys.add("schedule.name", name, "How the learning rate falls after the warm-up")
+      .one_of({"cosine", "linear", "constant"});
+  keys.add("schedule.warmup_steps", warmup_steps, "Steps over which it rises to optimizer.lr")
+      .at_least(0);
+  keys.add("schedule.final_fraction", final_fraction, "The share of optimizer.lr at the last step")
+      .between(0, 1);
+}
+
+double Schedule::factor(int64_t step, int64_t total_steps) const {
+  if (step <= warmup_steps) return static_cast<double>(step) / static_cast<double>(warmup_steps);
+  if (name == "constant") return 1;
+  const double done =
+      static_cast<double>(step - warmup_steps) / static_cast<double>(total_steps - warmup_steps);
+  const double left = name == "linear" ? 1 - done : (1 + std::cos(std::numbers::pi * done)) / 2;
+  return final_fraction + ((1 - final_fraction) * left);
+}
+
+}  // namespace phasor

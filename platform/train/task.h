@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "platform/train/batch.h"
+#include "platform/train/loss.h"
+
+namespace phasor {
+
+/// What the training loop knows of a model and its objective.
+class Task {
+ public:
+  virtual ~Task() = default;
+  virtual std::vector<LossTerm> loss_terms() const = 0;
+  /// Runs the model on one micro-batch, and adds its sums to `loss`.
+  virtual void forward(const Batch& batch, Loss& loss) = 0;
+};
+
+}  // namespace phasor
