@@ -1,0 +1,87 @@
+#include "datasets/io/bytes.h"
+#include "datasets/text/text_dataset.h"
+#include "tests/datasets/sample_text.h"
+#include "tests/support/folder.h"
+
+namespace phasor::test {
+namespace {
+
+using Records = std::vector<std::vector<int32_t>>;
+
+template <class Token = uint16_t>
+std::string llmc(const std::vector<Token>& tokens, int32_t magic = 20240520, int32_t version = 1) {
+  std::vector<int32_t> header{magic, version, static_cast<int32_t>(tokens.size())};
+  header.resize(256);
+  return std::string(bytes_of(header)).append(bytes_of(tokens));
+}
+
+std::string npy(std::string_view type, std::string_view shape, std::string_view body) {
+  const std::string header =
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': {}, }}", type, shape);
+  return fmt::format("\x93NUMPY\x01{0}\x76{0}{1:117}\n{2}", '\0', header, body);
+}
+
+Records records_in(const std::string& name, std::string_view content, std::string tokenizer = "") {
+  const Folder folder;
+  PrepareTextOptions options = options_for(folder.write(name, content), folder / "data");
+  options.tokenizer = std::move(tokenizer);
+  prepare_text(options);
+  return stored_tokens(folder / "data", "train");
+}
+
+}  // namespace
+
+TEST_CASE("llm.c's files keep their tokens and their validation split", "[datasets][sources]") {
+  const Folder folder;
+  folder.write("source/fineweb_val_000000.bin", llmc({50256, 1, 2, 50256, 3}));
+  folder.write("source/fineweb_train_000001.bin", llmc({4, 50256, 5}));
+  folder.write("source/fineweb_train_000002.bin", llmc({6, 50256}));
+  prepare_text({.sources = {folder / "source"}, .out = folder / "data"});
+  CHECK(stored_tokens(folder / "data", "val") == Records{{50256, 1, 2}, {50256, 3}});
+  CHECK(stored_tokens(folder / "data", "train") == Records{{4}, {50256, 5}, {6}, {50256}});
+  const TextDataset dataset(folder / "data");
+  CHECK(dataset.vocabulary_size() == 50257);
+  CHECK(dataset.tokenizer_definition().empty());
+}
+
+TEST_CASE("Ids beyond 16 bits and NumPy's integers are kept", "[datasets][sources]") {
+  CHECK(records_in("a.bin", llmc<uint32_t>({128000, 100000, 128000}, 20240801, 7)) ==
+        Records{{128000, 100000}, {128000}});
+  CHECK(records_in("a.npy", npy("<u2", "(2,)", bytes_of(std::vector<uint16_t>{50256, 40000}))) ==
+        Records{{50256, 40000}});
+  CHECK(records_in("a.NPY", npy("<i8", "(3,)", bytes_of(std::vector<int64_t>{7, 256, 9})),
+                   "bytes") == Records{{7}, {256, 9}});
+}
+
+TEST_CASE("Tokens without an end of text are cut into bounded records", "[datasets][sources]") {
+  const Records records = records_in("a.bin", llmc(std::vector<uint16_t>(300'000, 5)));
+  REQUIRE(records.size() == 2);
+  CHECK(records[0].size() == 262'144);
+  CHECK(records[1].size() == 300'000 - 262'144);
+}
+
+TEST_CASE("Files that only look like token streams are refused", "[datasets][sources]") {
+  const std::string two_bytes(2, '\xFF');
+  REQUIRE_REFUSED(records_in("a.bin", llmc({1, 2, 3}).substr(0, 1028)), "promises 3 tokens");
+  REQUIRE_REFUSED(records_in("a.bin", llmc({1}, 20240522)), "multiple-choice");
+  REQUIRE_REFUSED(records_in("train.bin", std::string(2000, 'a')), "nanoGPT");
+  REQUIRE_REFUSED(records_in("a.bin", llmc({1, 300}), "bytes"), "token 1 has the id 300");
+  REQUIRE_REFUSED(records_in("a.npy", npy("<i2", "(1,)", two_bytes)), "the id -1");
+  REQUIRE_REFUSED(records_in("a.npy", npy("<f2", "(1,)", two_bytes)), "'<f2'");
+  REQUIRE_REFUSED(records_in("a.npy", npy("<u2", "(1, 1)", two_bytes)), "the shape (1, 1)");
+  REQUIRE_REFUSED(records_in("a.npy", npy("<u2", "(2,)", two_bytes)), "promises 2 tokens");
+  REQUIRE_REFUSED(records_in("a.npy", "text"), "not a NumPy file");
+}
+
+TEST_CASE("Tokens mix with text only under a named tokenizer", "[datasets][sources]") {
+  const Folder folder;
+  folder.write("source/a.bin", llmc({256, 97}));
+  folder.write("source/b.txt", "b");
+  PrepareTextOptions options = options_for(folder / "source", folder / "data");
+  REQUIRE_REFUSED(prepare_text(options), "name a --tokenizer");
+  options.tokenizer = "bytes";
+  prepare_text(options);
+  CHECK(stored_documents(folder / "data") == Texts{"a", "b"});
+}
+
+}  // namespace phasor::test
