@@ -21,13 +21,12 @@ constexpr int64_t kTrainPerVal = 50;
 std::string document(const RandomKey& key) {
   std::string text;
   for (int word = 0; word < kWordsPerDocument; ++word) {
-    std::string copy;
+    std::string letters;
     uint64_t bits = key.bits(word);
     for (int i = 0; i < kWordLength; ++i, bits /= kLetters) {
-      text += static_cast<char>('a' + (bits % kLetters));
-      copy += static_cast<char>('A' + (bits % kLetters));
+      letters += static_cast<char>('a' + (bits % kLetters));
     }
-    text += '=' + copy + ' ';
+    text += fmt::format("{0}={0} ", letters);
   }
   return text;
 }

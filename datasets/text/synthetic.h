@@ -14,8 +14,8 @@ struct SyntheticOptions {
   int64_t documents = 4000;
 };
 
-/// Writes byte text in which each random word is followed by its copy in capitals:
-/// `kdbp=KDBP amcc=AMCC `. Only position tells which letter to copy next. Collective.
+/// Writes byte text in which each random word is followed by its copy:
+/// `kdbp=kdbp amcc=amcc `. Only position tells which letter to copy next. Collective.
 void prepare_synthetic(const SyntheticOptions& options, const Communicator& world = {});
 
 }  // namespace phasor

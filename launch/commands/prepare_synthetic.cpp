@@ -16,7 +16,7 @@ class PrepareSynthetic : public Command {
   }
 
   std::string footer() const override {
-    return "Each random word is followed by its copy in capitals: kdbp=KDBP amcc=AMCC";
+    return "Each random word is followed by its copy: kdbp=kdbp amcc=amcc";
   }
 
   int run(const Communicator& world) override {
