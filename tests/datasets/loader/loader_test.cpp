@@ -44,7 +44,7 @@ struct Seen {
 
 void append(Numbers& numbers, const at::Tensor& tensor) {
   const at::Tensor host = tensor.cpu();
-  const std::span values(host.const_data_ptr<int64_t>(), host.numel());
+  const std::span values(host.data_ptr<int64_t>(), host.numel());
   numbers.insert(numbers.end(), values.begin(), values.end());
 }
 

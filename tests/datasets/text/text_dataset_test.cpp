@@ -124,7 +124,7 @@ TEST_CASE("The tokenizer travels with the data, and is checked", "[datasets][tex
   REQUIRE_REFUSED(dataset.tokenizer_definition(), "tokenizer.json: damaged or replaced");
 }
 
-TEST_CASE("Synthetic text copies random words in capitals", "[datasets][text]") {
+TEST_CASE("Synthetic text repeats each random word", "[datasets][text]") {
   const Folder folder;
   prepare_synthetic({.out = folder / "a", .documents = 51});
   const Texts train = stored_documents(folder / "a");
@@ -136,10 +136,8 @@ TEST_CASE("Synthetic text copies random words in capitals", "[datasets][text]") 
   REQUIRE(train[50].size() == 1000);
   for (size_t at = 0; at < 1000; at += 10) {
     const std::string word = *words.insert(train[50].substr(at, 4)).first;
-    std::string capitals = word;
-    for (char& letter : capitals) letter += 'A' - 'a';
     CHECK(word.find_first_not_of("abcdefghijklmnop") == std::string::npos);
-    CHECK(train[50].substr(at + 4, 6) == "=" + capitals + " ");
+    CHECK(train[50].substr(at + 4, 6) == "=" + word + " ");
   }
   CHECK(words.size() > 95);
 
