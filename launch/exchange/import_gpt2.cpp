@@ -1,0 +1,112 @@
+#include "launch/exchange/import_gpt2.h"
+
+#include <ATen/ATen.h>
+
+#include <algorithm>
+
+#include "checkpoints/foreign.h"
+#include "datasets/tokenizers/tokenizer.h"
+#include "models/gpt2/gpt2_foreign.h"
+#include "platform/core/error.h"
+#include "platform/core/hub.h"
+#include "platform/core/log.h"
+
+namespace phasor {
+namespace {
+
+// The folder with config.json and tokenizer.json. The weights are fetched once those are checked.
+fs::path model_folder(const std::string& source) {
+  if (is_hub_name(source)) return hub_folder(source, {"config.json", "tokenizer.json"});
+  std::error_code unreadable;
+  if (!fs::is_directory(source, unreadable)) {
+    fail("{}: not a folder; expected a Hugging Face model's folder, or hf:OWNER/NAME", source);
+  }
+  for (const char* file : {"config.json", "tokenizer.json"}) {
+    if (!fs::exists(fs::path(source) / file, unreadable)) {
+      fail("{}: has no {}; expected a model and its tokenizer as save_pretrained writes them",
+           source, file);
+    }
+  }
+  return source;
+}
+
+fs::path fetch_weights(const std::string& source, fs::path folder) {
+  if (!fs::exists(folder / kForeignIndexFile)) {
+    try {
+      return hub_folder(source, {kForeignWeightsFile});
+    } catch (const UserError& single) {
+      try {
+        folder = hub_folder(source, {kForeignIndexFile});
+      } catch (const UserError&) {
+        throw single;
+      }
+    }
+  }
+  return hub_folder(source, foreign_weight_files(folder));
+}
+
+NamedTensors read_weights(const fs::path& folder, const Gpt2Sizes& sizes) {
+  ForeignTensors stored(folder, kGpt2ForeignPrefix);
+  std::vector<ForeignWeight> map = gpt2_foreign_weights(sizes);
+  // Of two tied weights, a file may hold either or both.
+  std::string& embedding = std::ranges::find(map, kGpt2Embedding, &ForeignWeight::ours)->theirs;
+  if (stored.contains(kGpt2ForeignOutput)) {
+    if (!stored.contains(embedding)) {
+      embedding = kGpt2ForeignOutput;
+    } else if (!stored.read(kGpt2ForeignOutput).equal(stored.read(embedding))) {
+      fail("{}: {} differs from {}, but Phasor's GPT-2 ties them", folder, kGpt2ForeignOutput,
+           embedding);
+    }
+  }
+  for (const std::string& name : stored.names()) {
+    if (name == kGpt2ForeignOutput || is_gpt2_foreign_mask(name)) continue;
+    if (std::ranges::find(map, name, &ForeignWeight::theirs) != map.end()) continue;
+    if (name.starts_with("h.")) {
+      fail("{}: the weights hold {}, which config.json does not call for", folder, name);
+    }
+    log::warn("{}: leaving out {}, which is no part of the language model", folder, name);
+  }
+  return stored.import(map);
+}
+
+std::string config_of(const Gpt2Sizes& sizes) {
+  return fmt::format(R"(task = "text"
+
+[data]
+sequence_length = {0}
+
+[model]
+preset = "gpt2-small"
+layers = {1}
+heads = {2}
+width = {3}
+
+[encoding]
+name = "learned"
+positions = {0}
+)",
+                     sizes.positions, sizes.layers, sizes.heads, sizes.width);
+}
+
+}  // namespace
+
+Checkpoint import_gpt2(const std::string& source) {
+  fs::path folder = model_folder(source);
+  const fs::path config = folder / "config.json";
+  const Gpt2Sizes sizes = parse_gpt2_foreign_config(read_json(config), config);
+
+  const std::string tokenizer_path = folder / "tokenizer.json";
+  const std::string tokenizer = read_tokenizer_definition(tokenizer_path);
+  const int64_t tokens = make_tokenizer(tokenizer, tokenizer_path)->vocabulary_size();
+  if (tokens > sizes.vocabulary) {
+    fail("{}: has {} tokens, but vocab_size in config.json is only {}", tokenizer_path, tokens,
+         sizes.vocabulary);
+  }
+
+  if (is_hub_name(source)) folder = fetch_weights(source, folder);
+  return {.state = {{"vocabulary", sizes.vocabulary}},
+          .groups = {{"model", read_weights(folder, sizes)}},
+          .files = {{"config.toml", config_of(sizes)}, {"tokenizer.json", tokenizer}}};
+}
+
+}  // namespace phasor

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "checkpoints/checkpoint.h"
+
+namespace phasor {
+
+/// A Hugging Face GPT-2 as a checkpoint of step 0, with its config and tokenizer. `source` is a
+/// model's folder or `hf:OWNER/NAME`.
+Checkpoint import_gpt2(const std::string& source);
+
+}  // namespace phasor
