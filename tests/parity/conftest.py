@@ -1,14 +1,34 @@
 """Fixtures of the parity tests, which run the built program beside other libraries."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
+from safetensors.torch import load_file
+
+from tests.parity.corpus import write_corpus
 
 ROOT = Path(__file__).resolve().parents[2]
 MPIRUN_OPTIONS = ["--oversubscribe", "--bind-to", "none"]
 MPIRUN_OPTIONS += ["--mca", "pml", "ob1", "--mca", "btl", "self,sm"]
+SMALL_RUN = {
+    "task": "text",
+    "data.sequence_length": 48,
+    "model.preset": "gpt2-tiny",
+    "model.layers": 2,
+    "model.heads": 4,
+    "model.width": 64,
+    "train.steps": 10,
+    "train.global_batch": 6,
+    "train.micro_batch": 6,
+    "train.device": "cpu",
+    "optimizer.lr": 2e-3,
+    "schedule.warmup_steps": 3,
+    "log.every": 1,
+    "eval.tokens": 0,
+}
 
 
 @pytest.fixture(scope="session")
@@ -22,5 +42,41 @@ def phasor():
         result = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
         assert result.returncode == 0, result.stderr
         return result.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def byte_data(phasor, tmp_path_factory):
+    """English text, prepared with the bytes tokenizer."""
+    folder = tmp_path_factory.mktemp("byte_data")
+    source = write_corpus(folder)
+    phasor("prepare", "text", source, "--tokenizer", "bytes", "--out", folder / "data")
+    return folder / "data"
+
+
+@pytest.fixture
+def train(phasor, byte_data, tmp_path):
+    """`train(settings, ranks=1)` trains a small model, or resumes it, and returns the run."""
+
+    def run(settings, ranks=1):
+        settings = SMALL_RUN | {"data.path": str(byte_data)} | settings
+        config = tmp_path / "small.toml"
+        config.write_text("".join(f"{k} = {json.dumps(v)}\n" for k, v in settings.items()))
+        phasor("train", config, "--out", tmp_path / "run", ranks=ranks)
+        return tmp_path / "run"
+
+    return run
+
+
+@pytest.fixture
+def logits_of(phasor, tmp_path):
+    """`logits_of(run, prompt)` gives the tokens that Phasor's model saw, and its logits."""
+
+    def run(model, prompt):
+        file = tmp_path / "logits.safetensors"
+        phasor("generate", model, "--prompt", prompt, "--tokens", 0, "--logits", file)
+        tensors = load_file(file)
+        return tensors["tokens"].long(), tensors["logits"]
 
     return run
