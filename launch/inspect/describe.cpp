@@ -107,7 +107,7 @@ Json describe_path(const fs::path& path, bool verify) {
   };
   std::error_code error;
   if (!fs::exists(path, error)) fail("{}: {}", path, error ? error.message() : "no such folder");
-  if (is_checkpoint(path) || fs::exists(path / kStateFile)) {
+  if (is_checkpoint(path) || fs::exists(path / kCheckpointState)) {
     return as("checkpoint", describe_checkpoint(path, verify));
   }
   if (is_run(path)) return as("run", describe_run(path, verify));
