@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <cstdio>
+#include <ranges>
 #include <vector>
 
 #include "checkpoints/manifest.h"
@@ -105,8 +106,7 @@ std::optional<fs::path> CheckpointStore::latest() const {
 std::optional<fs::path> CheckpointStore::latest_intact() {
   const std::map<int64_t, fs::path> checkpoints = list();
   std::vector<std::pair<fs::path, std::string>> damaged;
-  for (auto newest = checkpoints.rbegin(); newest != checkpoints.rend(); ++newest) {
-    const fs::path& folder = newest->second;
+  for (const auto& [step, folder] : std::views::reverse(checkpoints)) {
     try {
       verify_checkpoint(folder);
     } catch (const DamagedCheckpoint& error) {

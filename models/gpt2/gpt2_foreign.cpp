@@ -82,7 +82,7 @@ Gpt2Sizes parse_gpt2_foreign_config(const Json& config, const fs::path& origin) 
   for (const auto& setting : fixed.items()) {
     const Json& allowed = setting.value();
     const Json found = config.value(setting.key(), allowed.front());
-    if (std::find(allowed.begin(), allowed.end(), found) == allowed.end()) {
+    if (std::ranges::count(allowed.get_ref<const Json::array_t&>(), found) == 0) {
       fail("{}: {} is {:.40}, but Phasor's GPT-2 computes only {}", origin, setting.key(),
            dump_json(found), dump_json(allowed.size() == 1 ? allowed.front() : allowed));
     }
