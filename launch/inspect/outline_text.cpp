@@ -14,8 +14,7 @@ constexpr size_t kMaxItems = 8;
 constexpr size_t kIndent = 2;
 
 bool is_flat(const Json& value) {
-  return value.is_primitive() ||
-         std::all_of(value.begin(), value.end(), [](const Json& v) { return v.is_primitive(); });
+  return value.is_primitive() || std::ranges::all_of(value, &Json::is_primitive);
 }
 
 std::string one_line(const std::string& key, const Json& value) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <csignal>
 #include <functional>
@@ -133,8 +134,8 @@ TEST_CASE("kills while saving and pruning leave only whole checkpoints", "[check
   CheckpointStore store(folder.path(), {.keep_last = 1});
   Checkpoint checkpoint = sample_checkpoint(0);
   store.save(checkpoint);
-  std::mt19937 random(5);
-  for (int round = 0; round < 30; ++round) {
+  std::mt19937 random(GENERATE(1, 2));
+  for (int round = 0; round < 15; ++round) {
     const pid_t child = in_child([&] {
       for (int i = 0; i < 10'000; ++i, ++checkpoint.step) store.save(checkpoint);
     });
