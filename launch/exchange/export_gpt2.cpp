@@ -7,33 +7,18 @@
 #include "checkpoints/new_folder.h"
 #include "datasets/tokenizers/tokenizer.h"
 #include "launch/exchange/foreign_tokenizer.h"
+#include "launch/run/run_config.h"
 #include "models/gpt2/gpt2_foreign.h"
-#include "platform/config/settings.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 
 namespace phasor {
-namespace {
-
-// What a model without a tokenizer is told about its end of text: GPT-2's is the last token.
-int64_t last_token(const Gpt2Sizes& sizes) { return sizes.vocabulary - 1; }
-
-// A checkpoint's config is resolved, so it states each of these keys.
-template <class T>
-T stated(const Settings& config, const std::string& key, const fs::path& checkpoint) {
-  const T* value = config.contains(key) ? config.at(key).value.as<T>() : nullptr;
-  if (value == nullptr) fail("{}: expected config.toml to state {}", checkpoint, key);
-  return *value;
-}
-
-}  // namespace
 
 void export_gpt2(const fs::path& checkpoint, const fs::path& out) {
   require_free_folder(out);
-  auto files = read_checkpoint(checkpoint, {}).files;
-  const Settings config = parse_settings(files["config.toml"], checkpoint / "config.toml");
-  const auto integer = [&](const char* key) { return stated<int64_t>(config, key, checkpoint); };
-  const auto encoding = stated<std::string>(config, "encoding.name", checkpoint);
+  Checkpoint stored = read_checkpoint(checkpoint, {});
+  const RunConfig config(stored_settings(stored, checkpoint), checkpoint.string());
+  const std::string& encoding = config.encoding.name;
   if (encoding != "learned" && encoding != "none") {
     fail(
         "{}: encoding.name = \"{}\" cannot be exported: transformers' GPT-2 computes only "
@@ -43,8 +28,7 @@ void export_gpt2(const fs::path& checkpoint, const fs::path& out) {
 
   NamedTensors weights = read_checkpoint(checkpoint, {"model"}).groups.at("model");
   if (encoding == "none") {
-    weights[kGpt2PositionTable] =
-        at::zeros({integer("data.sequence_length"), integer("model.width")});
+    weights[kGpt2PositionTable] = at::zeros({config.task.sequence_length, config.model.width});
   }
   const auto rows = [&](const char* name) {
     if (!weights.contains(name)) fail("{}: the weights lack {}", checkpoint, name);
@@ -52,25 +36,24 @@ void export_gpt2(const fs::path& checkpoint, const fs::path& out) {
   };
   const Gpt2Sizes sizes{.vocabulary = rows(kGpt2Embedding),
                         .positions = rows(kGpt2PositionTable),
-                        .layers = integer("model.layers"),
-                        .heads = integer("model.heads"),
-                        .width = integer("model.width")};
-  const double dropout =
-      config.contains("model.dropout") ? stated<double>(config, "model.dropout", checkpoint) : 0;
+                        .layers = config.model.layers,
+                        .heads = config.model.heads,
+                        .width = config.model.width};
 
   NewFolder folder(out);
   write_safetensors(
       folder.aside() / kForeignWeightsFile,
       export_weights(weights, gpt2_foreign_weights(sizes), kGpt2ForeignPrefix, checkpoint));
-  int64_t end_of_text = last_token(sizes);
-  if (const std::string& definition = files["tokenizer.json"]; definition.empty()) {
+  int64_t end_of_text = sizes.vocabulary - 1;  // As in GPT-2, unless a tokenizer says more.
+  if (const std::string& definition = stored.files["tokenizer.json"]; definition.empty()) {
     log::warn("{}: the data came without a tokenizer, so none is exported", checkpoint);
   } else {
     const auto tokenizer = make_tokenizer(definition, (checkpoint / "tokenizer.json").string());
     write_foreign_tokenizer(folder.aside(), definition, *tokenizer, sizes.positions);
     end_of_text = tokenizer->end_of_text();
   }
-  write_json(folder.aside() / "config.json", gpt2_foreign_config(sizes, dropout, end_of_text));
+  write_json(folder.aside() / "config.json",
+             gpt2_foreign_config(sizes, config.model.dropout, end_of_text));
   folder.commit();
 }
 

@@ -102,6 +102,10 @@ Checkpoint import_gpt2(const std::string& source) {
     fail("{}: has {} tokens, but vocab_size in config.json is only {}", tokenizer_path, tokens,
          sizes.vocabulary);
   }
+  if (tokens < sizes.vocabulary) {
+    log::warn("{}: has {} tokens and the model {}, so data prepared with it will not fit the model",
+              tokenizer_path, tokens, sizes.vocabulary);
+  }
 
   if (is_hub_name(source)) folder = fetch_weights(source, folder);
   return {.state = {{"vocabulary", sizes.vocabulary}},

@@ -9,8 +9,6 @@ namespace {
 
 constexpr int64_t kMlpRatio = 4;
 constexpr double kNormEpsilon = 1e-5;
-constexpr int64_t kMaxLayers = 1024;
-constexpr int64_t kMaxSize = int64_t{1} << 24;
 
 // The values of each setting under which transformers computes what we do. The first is
 // transformers' default, and what we export.
@@ -70,11 +68,11 @@ Gpt2Sizes parse_gpt2_foreign_config(const Json& config, const fs::path& origin) 
     }
     return value.get<int64_t>();
   };
-  const Gpt2Sizes sizes{.vocabulary = size("vocab_size", "vocab_size", 50257, kMaxSize),
-                        .positions = size("n_positions", "max_position_embeddings", 1024, kMaxSize),
-                        .layers = size("n_layer", "num_hidden_layers", 12, kMaxLayers),
-                        .heads = size("n_head", "num_attention_heads", 12, kMaxSize),
-                        .width = size("n_embd", "hidden_size", 768, kMaxSize)};
+  const Gpt2Sizes sizes{.vocabulary = size("vocab_size", "vocab_size", 50257, 1 << 24),
+                        .positions = size("n_positions", "max_position_embeddings", 1024, 1 << 20),
+                        .layers = size("n_layer", "num_hidden_layers", 12, 512),
+                        .heads = size("n_head", "num_attention_heads", 12, 1024),
+                        .width = size("n_embd", "hidden_size", 768, 65536)};
   if (sizes.width % sizes.heads != 0) {
     fail("{}: n_head = {} does not divide n_embd = {}", origin, sizes.heads, sizes.width);
   }

@@ -109,7 +109,7 @@ TEST_CASE("import refuses a config that we would compute differently", "[exchang
       {"tie_word_embeddings", false, "tie_word_embeddings"},
       {"n_head", 3, "does not divide"},
       {"n_head", "2", "expected an integer"},
-      {"n_layer", 1'000'000'000, "from 1 to 1024"},
+      {"n_layer", 1'000'000'000, "from 1 to 512"},
       {"n_layer", 2, "lack h.1.ln_1.weight"},
       {"n_positions", 32, "wpe.weight has shape [16, 8]"},
       {"vocab_size", 100, "has 257 tokens"}};

@@ -48,7 +48,7 @@ def test_greedy_text_equals_that_of_transformers(phasor, imported, model, tokeni
     options = ["--temperature", 0, "--tokens", 24, "--json"]
     result = json.loads(phasor("generate", imported, "--prompt", prompt, *options))
     assert result["tokens"] == expected
-    assert result["text"] == prompt + tokenizer.decode(expected)
+    assert result["text"] == tokenizer.decode(expected)
 
 
 def test_perplexity_equals_that_of_transformers(phasor, imported, model, tmp_path):
