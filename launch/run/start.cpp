@@ -44,12 +44,12 @@ struct Source {
 
   void check_model(const StartRequest& request, Fit fit) const {
     check_same_tokens(checkpoint, folder, request.data, request.config.config);
-    check_fit(request.parameters, checkpoint.groups.at("model"), fit, folder);
-    // Another number of heads changes no shape, and every result.
+    // Another number of heads may change no shape, and changes every result.
     if (config.model.heads != request.config.model.heads) {
       request.config.config.refuse("model.heads", fmt::format("differs from the {} heads of {}",
                                                               config.model.heads, folder));
     }
+    check_fit(request.parameters, checkpoint.groups.at("model"), fit, folder);
   }
 
   fs::path folder;

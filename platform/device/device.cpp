@@ -44,7 +44,11 @@ Hardware set_up_gpu(const DeviceOptions& options, const Config& config, const Co
   const int index = visible == 1 ? 0 : ranks.local_rank();
   cuda::select_device(index);
   const cuda::Properties gpu = cuda::properties();
-  if (gpu.major < 8) fail("{} is too old: Phasor needs compute capability 8.0", gpu.name);
+  const bool bf16 = options.precision == "auto" ? gpu.major >= 8 : options.precision == "bf16";
+  if (bf16 && gpu.major < 8) {
+    config.refuse("train.precision",
+                  fmt::format("needs compute capability 8.0, which {} lacks", gpu.name));
+  }
 
   // cuDNN's attention is the fastest from Hopper on.
   if (gpu.major >= 9) {
@@ -57,7 +61,6 @@ Hardware set_up_gpu(const DeviceOptions& options, const Config& config, const Co
     }
     at::globalContext().setSDPPriorityOrder(order);
   }
-  const bool bf16 = options.precision != "fp32";
   return {.device = at::Device(at::kCUDA, static_cast<at::DeviceIndex>(index)),
           .precision = bf16 ? at::kBFloat16 : at::kFloat,
           .name = gpu.name,
@@ -79,7 +82,7 @@ void DeviceOptions::declare(Keys& keys) {
   keys.add("train.device", device, "Where to compute; auto takes a GPU if there is one")
       .one_of({"auto", "cpu", "cuda"})
       .may_change();
-  keys.add("train.precision", precision, "Of matrix products; auto is bf16 on a GPU, fp32 on a CPU")
+  keys.add("train.precision", precision, "Of matrix products; auto is bf16 on a GPU that has it")
       .one_of({"auto", "fp32", "bf16"})
       .may_change();
   keys.add("train.threads", threads, "CPU threads per rank; 0 takes the rank's share of its cores")

@@ -12,15 +12,6 @@
 
 namespace phasor::test {
 
-std::string refusal_of(const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const UserError& error) {
-    return error.what();
-  }
-  return "(accepted)";
-}
-
 Texts random_documents(int count, int most_words) {
   constexpr std::array kWords{" phase", " angle", "\n",      " \"quoted\"", " größer",
                               " 位置",  " 🙂",    " rotary", ", the",       " back\\slash"};

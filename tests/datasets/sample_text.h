@@ -1,26 +1,15 @@
 #pragma once
 
-#include <catch2/catch_test_macros.hpp>
-#include <catch2/matchers/catch_matchers_string.hpp>
-#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "datasets/text/prepare.h"
-#include "platform/core/error.h"
-
-/// Requires a UserError whose message contains `text`.
-#define REQUIRE_REFUSED(expression, text)                     \
-  REQUIRE_THAT(phasor::test::refusal_of([&] { expression; }), \
-               Catch::Matchers::ContainsSubstring(text))
+#include "tests/support/refusal.h"
 
 namespace phasor::test {
 
 using Texts = std::vector<std::string>;
-
-/// The message of the UserError that `work` throws.
-std::string refusal_of(const std::function<void()>& work);
 
 /// Distinct documents of 1 to `most_words` words, some of them beyond ASCII.
 Texts random_documents(int count, int most_words = 40);

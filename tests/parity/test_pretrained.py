@@ -64,7 +64,7 @@ def test_perplexity_equals_that_of_transformers(phasor, imported, model, tmp_pat
             torch.nn.functional.cross_entropy(model(x[None]).logits[0], y, reduction="sum").item()
             for x, y in windows
         )
-        found = result["eval"][str(length)]["perplexity"]
+        found = result["eval"]["lengths"][str(length)]["perplexity"]
         assert found == pytest.approx(math.exp(total / count), rel=1e-4)
 
 

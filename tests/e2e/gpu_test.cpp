@@ -1,0 +1,75 @@
+#include <catch2/matchers/catch_matchers_string.hpp>
+
+#include "tests/e2e/small_run.h"
+#include "tests/support/devices.h"
+
+namespace phasor::test {
+namespace {
+
+using Catch::Matchers::ContainsSubstring;
+
+const std::string kOnGpu = "train.device=cuda";
+
+/// NCCL refuses two ranks of one host on one GPU. So with a single GPU, each rank claims a host of
+/// its own, and they talk over the loopback interface.
+Arguments on_two_gpu_ranks(const Arguments& arguments) {
+  Arguments command = phasor_command(arguments, 2);
+  if (cuda::device_count() == 1) {
+    command.insert(command.end() - std::ssize(arguments) - 1,
+                   {"sh", "-c", R"(NCCL_HOSTID="rank$OMPI_COMM_WORLD_RANK" exec "$@")", "sh", "env",
+                    "NCCL_NET=Socket", "NCCL_SOCKET_IFNAME=lo"});
+  }
+  command.insert(command.begin() + 1, {"--timeout", "90"});
+  return command;
+}
+
+}  // namespace
+
+TEST_CASE("training on a GPU follows the CPU, with every kernel in use", "[train][gpu]") {
+  gpu_or_skip();
+  const SmallRun small;
+  const Losses expected = small.train("cpu");
+  CHECK(largest_gap(small.train("fp32", {kOnGpu, "train.precision=fp32"}), expected) < 1e-4);
+  const ProcessResult bf16 = run_phasor(small.arguments("bf16", {"train.device=auto"}));
+  CHECK_THAT(bf16.err, ContainsSubstring(cuda::properties().name));
+  CHECK_THAT(bf16.err, !ContainsSubstring("MISMATCH"));
+  CHECK(largest_gap(small.losses("bf16"), expected) < 1e-2);
+  CHECK(std::abs(small.results("bf16")["eval"]["loss"].get<double>() -
+                 small.results("cpu")["eval"]["loss"].get<double>()) < 1e-2);
+
+  const auto sample = [&](const std::string& device) {
+    return phasor_output({"generate", small / "bf16", "--prompt", "ab", "--set", device});
+  };
+  CHECK(sample(kOnGpu) == sample("train.device=cpu"));
+}
+
+TEST_CASE("two ranks over NCCL follow one", "[train][gpu]") {
+  gpu_or_skip();
+  const SmallRun small;
+  // Wide enough for several buckets.
+  Arguments settings{kOnGpu, "train.precision=fp32", "model.width=768", "model.heads=12",
+                     "optimizer.lr=1e-4"};
+  const Losses alone = small.train("one", settings);
+  settings.emplace_back("train.micro_batch=3");
+  const ProcessResult result = Process(on_two_gpu_ranks(small.arguments("two", settings))).wait();
+  INFO(result.err);
+  REQUIRE(result.status == 0);
+  CHECK(largest_gap(small.losses("two"), alone) < 1e-4);
+}
+
+TEST_CASE("two ranks on one GPU get one clear message", "[train][gpu]") {
+  gpu_or_skip();
+  if (cuda::device_count() > 1) SKIP("more than one GPU");
+  CHECK_THAT(SmallRun().refusal("run", {kOnGpu}, 2), ContainsSubstring("one rank per GPU"));
+}
+
+TEST_CASE("a killed bf16 run resumes on a GPU", "[resume][gpu]") {
+  gpu_or_skip();
+  const SmallRun small;
+  const Arguments settings{kOnGpu, "train.steps=100", "checkpoint.every=4", "optimizer.lr=1e-3"};
+  const Losses whole = small.train("whole", settings);
+  small.train_and_kill("killed", settings, 1, 20);
+  CHECK(largest_gap(small.train("killed", settings), whole) < 2e-3);
+}
+
+}  // namespace phasor::test

@@ -1,0 +1,57 @@
+"""`phasor encodings show` beside the RoPE and ALiBi of transformers."""
+
+import json
+
+import pytest
+import torch
+from transformers import LlamaConfig
+from transformers.models.bloom.modeling_bloom import build_alibi_tensor
+from transformers.models.llama.modeling_llama import LlamaRotaryEmbedding, apply_rotary_pos_emb
+
+TOKENS, HEAD_DIM, ORIGINAL, FACTOR = 256, 64, 64, 4.0
+QUERY = torch.sin(torch.arange(HEAD_DIM) + 1.0)
+KEY = torch.cos(2.0 * torch.arange(HEAD_DIM) + 1)
+STRETCHED = {"factor": FACTOR, "original_max_position_embeddings": ORIGINAL}
+
+
+def show(phasor, name, *options):
+    sizes = ["--layout", f"text:{TOKENS}", "--head-dim", HEAD_DIM]
+    printed = phasor("encodings", "show", name, *sizes, "--json", *options)
+    return torch.tensor(json.loads(printed)["scores"])
+
+
+@pytest.mark.parametrize(
+    ("scaling", "theirs"),
+    [
+        ("none", {"rope_type": "default"}),
+        ("linear", {"rope_type": "linear", "factor": FACTOR}),
+        # At `FACTOR` times the original length, dynamic scaling by 1 is NTK scaling by `FACTOR`.
+        ("ntk", {"rope_type": "dynamic", "factor": 1.0}),
+        ("yarn", {"rope_type": "yarn", **STRETCHED}),
+        (
+            "llama3",
+            {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0, **STRETCHED},
+        ),
+    ],
+)
+def test_rope_scalings_equal_those_of_transformers(phasor, scaling, theirs):
+    config = LlamaConfig(
+        hidden_size=HEAD_DIM,
+        num_attention_heads=1,
+        max_position_embeddings=ORIGINAL if scaling == "ntk" else TOKENS,
+        rope_parameters={"rope_theta": 10000.0, **theirs},
+    )
+    cos, sin = LlamaRotaryEmbedding(config)(QUERY, torch.arange(TOKENS)[None])
+    query, key = apply_rotary_pos_emb(QUERY[None, None, None], KEY[None, None, None], cos, sin)
+
+    options = {"pairing": "halves", "scaling": scaling, "original_length": ORIGINAL}
+    options |= {} if scaling == "none" else {"factor": FACTOR}
+    found = show(phasor, "rope", *(f"--set=encoding.{k}={v}" for k, v in options.items()))
+    torch.testing.assert_close(found, query[0, 0] @ key[0, 0].T, atol=2e-4, rtol=0)
+
+
+def test_alibi_equals_that_of_bloom(phasor):
+    theirs = build_alibi_tensor(torch.ones(1, TOKENS), 12, torch.float32)[0, 0]
+    # BLOOM adds a constant to each row, which softmax ignores.
+    expected = QUERY @ KEY + theirs - theirs[-1]
+    torch.testing.assert_close(show(phasor, "alibi", "--heads", 12)[-1], expected)

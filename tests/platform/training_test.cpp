@@ -1,0 +1,143 @@
+#include <torch/csrc/autograd/autograd.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_floating_point.hpp>
+
+#include "launch/tasks/text_task.h"
+#include "platform/train/loop.h"
+#include "tests/support/small_model.h"
+#include "tests/support/tensors.h"
+
+namespace phasor::test {
+namespace {
+
+using Catch::Matchers::WithinAbs;
+
+/// Notes where each sum starts in the flat buffer.
+struct Recorder final : Collective {
+  explicit Recorder(std::vector<int64_t>& starts) : starts(starts) {}
+  void start_sum(const at::Tensor& tensor) override { starts.push_back(tensor.storage_offset()); }
+  void wait() override {}
+  std::vector<int64_t>& starts;
+};
+
+struct SameBatches final : BatchSource {
+  std::vector<Batch> next() override { return batches; }
+  std::vector<Batch> batches;
+};
+
+/// Adds the mean squared embedding to the loss.
+struct Penalty final : Encoding {
+  at::Tensor embed(const at::Tensor& embeddings, Pass& pass) const override {
+    pass.add_loss("penalty", embeddings.square().sum());
+    return embeddings;
+  }
+  std::vector<std::string> loss_terms() const override { return {"penalty"}; }
+};
+
+struct StopAt final : StepObserver {
+  explicit StopAt(int64_t step) : step(step) {}
+  Verdict after_step(const StepReport& report) override {
+    return report.step == step ? Verdict::Stop : Verdict::Continue;
+  }
+  int64_t step;
+};
+
+}  // namespace
+
+TEST_CASE("a bucket is summed once its last use is done, in one order", "[training]") {
+  ParameterStore store;
+  const Parameter& tied = store.add({"tied", {64}});
+  store.add({"unused", {64}});
+  const Parameter& middle = store.add({"middle", {64}});
+  const Parameter& last = store.add({"last", {64}});
+  store.allocate(at::kCPU, at::kFloat);
+  std::vector<int64_t> starts;
+  Gradients gradients(store, std::make_unique<Recorder>(starts), 64);
+
+  std::vector<int64_t> started_at_middle;
+  const auto forward = [&] {
+    const at::Tensor first = tied.use();
+    const at::Tensor inner = first + middle.use();
+    inner.register_hook([&](const at::Tensor&) { started_at_middle = starts; });
+    const at::Tensor outer = inner + last.use();
+    return (outer + tied.use()).sum();
+  };
+  torch::autograd::backward({forward()});
+  CHECK(starts.empty());
+  const at::Tensor loss = forward();
+  gradients.begin_last_backward();
+  torch::autograd::backward({loss});
+  CHECK(started_at_middle == std::vector<int64_t>{192});
+  const std::vector<int64_t> order{192, 128, 64, 0};
+  CHECK(starts == order);
+  gradients.finish();
+  CHECK(starts == order);
+  CHECK(gap(tied.view(gradients.flat()), at::full({64}, 4)) == 0);
+
+  starts.clear();
+  gradients.finish();  // a step in which this rank had nothing to do
+  CHECK(starts == order);
+}
+
+TEST_CASE("each term is summed and divided once, however unequal the micro-batches", "[training]") {
+  SmallModel small({"encoding.name=rope"});
+  EncodingChoice choice = small.config.encoding;
+  choice.parts.push_back(
+      {.build = [](const EncodingSetup&) { return std::make_unique<Penalty>(); }});
+  Gpt2 model(small.config.model, SmallModel::kVocabulary, Layout::text(24), choice,
+             small.config.config);
+  ParameterStore& store = model.parameters();
+  store.allocate(at::kCPU, at::kFloat);
+  store.initialize(0);
+  Gradients gradients(store, make_collective({}, at::kCPU));
+
+  const at::Tensor ids = random_ids(5, 24);
+  const at::Tensor targets = random_ids(5, 24, 1);
+  targets[0].slice(0, 2).fill_(kNoTarget);
+  targets[4].fill_(kNoTarget);
+  const Tokens tokens(Layout::text(24), at::kCPU);
+  Pass pass{tokens};
+  const at::Tensor logits = model.logits(model.hidden(ids, pass)).flatten(0, 1);
+  const at::Tensor entropy =
+      at::cross_entropy_loss(logits, targets.flatten(), {}, at::Reduction::Mean, kNoTarget);
+  const at::Tensor penalty = pass.embeddings.square().sum(2).mean();
+  torch::autograd::backward({entropy + penalty});
+  gradients.finish();
+  const at::Tensor expected = gradients.flat().clone();
+  gradients.flat().zero_();
+
+  SameBatches source;
+  for (const at::Tensor& rows : at::arange(5).split_with_sizes({1, 3, 1})) {
+    const at::Tensor own = targets.index_select(0, rows);
+    source.batches.push_back(
+        {{{"tokens", ids.index_select(0, rows)}, {"targets", own}},
+         rows,
+         Layout::text(24),
+         {{"tokens", own.numel()}, {"targets", own.ge(0).sum().item<int64_t>()}}});
+  }
+  TextTask task(model, 0, 0);
+  // With these settings the first moment is the gradient.
+  Optimizer optimizer({.betas = {0, 0.9}, .clip = 0}, store);
+  StopAt stop(1);
+  const auto [outcome, last] = train({task, source, gradients, optimizer, {}, 9, {&stop}}, {}, {});
+  CHECK(outcome == Outcome::Stopped);
+  CHECK(last.position == 5);
+  CHECK_THAT(last.terms.at("cross_entropy"), WithinAbs(entropy.item<double>(), 1e-6));
+  CHECK_THAT(last.loss, WithinAbs((entropy + penalty).item<double>(), 1e-6));
+  CHECK(relative_gap(optimizer.state().at("adam_mean"), expected) < 1e-5);
+}
+
+TEST_CASE("a schedule warms up, then decays to its final fraction", "[training]") {
+  const auto factor = [](const char* name, int64_t step) {
+    return Schedule{name, 10, 0.2}.factor(step, 40);
+  };
+  CHECK(factor("cosine", 1) == 0.1);
+  CHECK(factor("cosine", 10) == 1);
+  CHECK_THAT(factor("cosine", 20), WithinAbs(0.8, 1e-12));
+  CHECK_THAT(factor("linear", 25), WithinAbs(0.6, 1e-12));
+  CHECK_THAT(factor("cosine", 40), WithinAbs(0.2, 1e-12));
+  CHECK(factor("constant", 40) == 1);
+}
+
+}  // namespace phasor::test

@@ -1,0 +1,47 @@
+#include "tests/support/small_model.h"
+
+#include "tests/support/tensors.h"
+
+namespace phasor::test {
+
+SmallModel::SmallModel(const std::vector<std::string>& assignments, at::Device device,
+                       at::ScalarType precision)
+    : config(overlay(parse_overrides({"model.preset=gpt2-tiny", "model.layers=2", "model.heads=2",
+                                      "model.width=32"}),
+                     parse_overrides(assignments)),
+             "the test"),
+      model(config.model, kVocabulary, Layout::text(kLength), config.encoding, config.config) {
+  model.parameters().allocate(device, precision);
+  model.parameters().initialize(config.task.seed);
+}
+
+void SmallModel::shake(double deviation, const std::string& prefix) {
+  ParameterStore& store = model.parameters();
+  for (const auto& [name, view] : store.views(store.master())) {
+    if (!name.starts_with(prefix)) continue;
+    view.add_(random_normal(view.sizes(), RandomKey(1).with(name)).to(view.device()), deviation);
+  }
+  store.refresh_compute_weights();
+}
+
+at::Tensor SmallModel::logits(const at::Tensor& ids, const Layout& layout) const {
+  const at::Device device = model.parameters().master().device();
+  const Tokens tokens(layout, device);
+  Pass pass{tokens};
+  return model.logits(model.hidden(ids.to(device), pass));
+}
+
+at::Tensor random_ids(int64_t batch, int64_t tokens, uint64_t seed) {
+  return noise({batch, tokens}, seed).mul(1e5).to(at::kLong).remainder(SmallModel::kVocabulary);
+}
+
+std::vector<std::vector<std::string>> encoding_settings() {
+  std::vector<std::vector<std::string>> settings{
+      {"encoding.name=rope", "encoding.fraction=0.5", "encoding.pairing=halves"},
+      {"encoding.name=carope", "encoding.input=embedding", "encoding.layers=[1]"},
+      {"encoding.name=carope+alibi+learned"}};
+  for (const auto& [name, kind] : encoding_kinds()) settings.push_back({"encoding.name=" + name});
+  return settings;
+}
+
+}  // namespace phasor::test
