@@ -29,10 +29,10 @@ def peer_list(text: str) -> list[str]:
     return names
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(device: str = "cpu") -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     add = parser.add_argument
-    add("--device", choices=["cpu", "cuda"], default="cpu")
+    add("--device", choices=["cpu", "cuda"], default=device)
     add("--preset", choices=list(PRESETS), default="gpt2-tiny")
     for size in ("--layers", "--heads", "--width"):
         add(size, type=positive, help="overrides the preset")

@@ -1,0 +1,54 @@
+"""Lists where the GPU's time goes in one step of `phasor train`, with Nsight Compute (ncu).
+
+Takes the options of tests.bench.step that choose the model and the batch.
+"""
+
+import csv
+import re
+import tempfile
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from tests.bench.contenders import PROGRAM, phasor_config, prepare_data, run
+from tests.bench.step import make_case, parse_arguments
+
+NCU = ["ncu", "--csv", "--metrics", "gpu__time_duration.sum", "--print-units", "base"]
+NCU += ["--clock-control", "none", "--cache-control", "none"]
+SMALLEST_SHARE = 0.001
+
+
+def last_step(log: Path) -> list[tuple[str, float]]:
+    """The name and milliseconds of each kernel after the last AdamW update but one."""
+    rows = csv.DictReader(line for line in log.read_text().splitlines() if line.startswith('"'))
+    kernels = [
+        (row["Kernel Name"], float(row["Metric Value"].replace(",", "")) / 1e6) for row in rows
+    ]
+    updates = [index for index, (name, _) in enumerate(kernels) if "adamw_kernel" in name]
+    return kernels[updates[-2] + 1 : updates[-1] + 1]
+
+
+def main() -> None:
+    case = replace(make_case(parse_arguments(device="cuda")), warmup=1, steps=1)
+    with tempfile.TemporaryDirectory(prefix="phasor-bench-") as scratch:
+        folder = Path(scratch)
+        prepare_data(case, folder)
+        config, log = folder / "bench.toml", folder / "ncu.csv"
+        config.write_text(phasor_config(case))
+        train: list[str | Path] = [PROGRAM, "train", config, "--out", folder / "run"]
+        run([*NCU, "--log-file", log, *train], case.threads)
+        kernels = last_step(log)
+
+    times: defaultdict[str, list[float]] = defaultdict(list)
+    for name, milliseconds in kernels:
+        times[re.sub(r"^void |[\w<>]+::", "", name)[:90]].append(milliseconds)
+    total = sum(milliseconds for _, milliseconds in kernels)
+    print(f"{'ms':>7} {'calls':>5}  kernel")
+    for name, calls in sorted(times.items(), key=lambda item: -sum(item[1])):
+        if sum(calls) >= SMALLEST_SHARE * total:
+            print(f"{sum(calls):7.2f} {len(calls):5}  {name}")
+    print(f"{total:7.2f} {len(kernels):5}  all")
+
+
+if __name__ == "__main__":
+    main()
