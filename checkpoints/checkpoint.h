@@ -19,8 +19,15 @@ struct Checkpoint {
   Json state;
   /// Lower is better. One that is not finite counts as none.
   std::optional<double> score;
+  /// Only scores of one basis, such as a number of tokens, are compared.
+  int64_t score_basis = 0;
+  /// Is never pruned.
+  bool milestone = false;
   /// Such as "model", "adam_mean" and "adam_variance", each keyed by parameter name.
   std::map<std::string, NamedTensors> groups;
+  /// More groups, for writing only: this rank's pieces of tensors that have these `shapes`.
+  std::map<std::string, NamedPieces> pieces;
+  Shapes shapes;
   /// Such as "config.toml" and "tokenizer.json", with their content.
   std::map<std::string, std::string> files;
 };
@@ -33,11 +40,8 @@ void write_checkpoint(const fs::path& folder, const Checkpoint& checkpoint);
 /// the checksums of all that it reads.
 Checkpoint read_checkpoint(const fs::path& folder, const std::vector<std::string>& groups);
 
-/// The names of the groups that a checkpoint holds.
-std::vector<std::string> checkpoint_groups(const fs::path& folder);
-
-/// The score alone.
-std::optional<double> checkpoint_score(const fs::path& folder);
+/// Reads neither files nor tensors.
+Checkpoint read_checkpoint_state(const fs::path& folder);
 
 /// Checks every file against the manifest, and throws DamagedCheckpoint (a UserError).
 void verify_checkpoint(const fs::path& folder);

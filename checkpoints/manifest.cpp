@@ -1,15 +1,14 @@
 #include "checkpoints/manifest.h"
 
+#include <c10/util/accumulate.h>
+
+#include <algorithm>
+
 #include "platform/core/checksum.h"
 #include "platform/core/json.h"
 
 namespace phasor {
 namespace {
-
-template <class... Args>
-[[noreturn]] void damaged(fmt::format_string<Args...> format, Args&&... args) {
-  throw DamagedCheckpoint(fmt::format(format, std::forward<Args>(args)...));
-}
 
 // A manifest holds only strings and integers, so every JSON library prints this text alike.
 std::string own_checksum(Json manifest) {
@@ -17,22 +16,32 @@ std::string own_checksum(Json manifest) {
   return checksum_of(dump_json(manifest));
 }
 
-CheckpointManifest from_json(const Json& json, const fs::path& path) {
-  CheckpointManifest manifest;
-  json.at("step").get_to(manifest.step);
-  json.at("written_by").get_to(manifest.written_by);
-  json.at("groups").get_to(manifest.groups);
-  for (const auto& file : json.at("files").items()) {
-    if (!is_plain_file_name(file.key())) damaged("{}: {} is outside the folder", path, file.key());
-    manifest.files[file.key()] = {.bytes = file.value().at("bytes").get<uint64_t>(),
-                                  .checksum = file.value().at("xxh3").get<std::string>()};
+void check_tensor(const std::string& name, const StoredTensor& tensor,
+                  const CheckpointManifest& manifest, const fs::path& path) {
+  int64_t next = 0;
+  for (const StoredPiece& piece : tensor.pieces) {
+    const auto file = manifest.files.find(piece.file);
+    if (file == manifest.files.end() ||
+        file->second.blocks.size() / FileDigest::kDigits <
+            (file->second.bytes + FileDigest::kBlockBytes - 1) / FileDigest::kBlockBytes) {
+      damaged("{}: has no checksums for {}", path, piece.file);
+    }
+    next = piece.first == next && piece.count >= 0 ? next + piece.count : -1;
   }
-  const auto require = [&](const std::string& name) {
-    if (!manifest.files.contains(name)) damaged("{}: has no checksum for {}", path, name);
-  };
-  require(kCheckpointState);
-  for (const auto& [group, names] : manifest.groups) {
-    for (const std::string& name : names) require(name);
+  if (next != c10::multiply_integers(tensor.shape)) {
+    damaged("{}: the pieces of {} do not fill its shape", path, name);
+  }
+}
+
+CheckpointManifest checked(CheckpointManifest manifest, const fs::path& path) {
+  for (const auto& [name, digest] : manifest.files) {
+    if (!is_plain_file_name(name)) damaged("{}: {} is outside the folder", path, name);
+  }
+  if (!manifest.files.contains(kCheckpointState)) {
+    damaged("{}: has no checksum for {}", path, kCheckpointState);
+  }
+  for (const auto& [group, tensors] : manifest.groups) {
+    for (const auto& [name, tensor] : tensors) check_tensor(name, tensor, manifest, path);
   }
   return manifest;
 }
@@ -43,15 +52,42 @@ bool is_plain_file_name(const std::string& name) {
   return !name.empty() && name != "." && name != ".." && name.find('/') == std::string::npos;
 }
 
-void write_checkpoint_manifest(const fs::path& folder, const CheckpointManifest& manifest) {
-  Json json{{"format", kCheckpointFormat},
-            {"version", kCheckpointVersion},
-            {"step", manifest.step},
-            {"written_by", manifest.written_by},
-            {"groups", manifest.groups}};
+void CheckpointManifest::append(const CheckpointManifest& other) {
+  files.insert(other.files.begin(), other.files.end());
+  for (const auto& [group, tensors] : other.groups) {
+    for (const auto& [name, tensor] : tensors) {
+      const auto [known, is_new] = groups[group].emplace(name, tensor);
+      if (!is_new) std::ranges::copy(tensor.pieces, std::back_inserter(known->second.pieces));
+    }
+  }
+}
+
+void to_json(Json& json, const CheckpointManifest& manifest) {
+  json = {{"step", manifest.step},
+          {"written_by", manifest.written_by},
+          {"groups", manifest.groups},
+          {"files", Json::object()}};
   for (const auto& [name, digest] : manifest.files) {
     json["files"][name] = {{"bytes", digest.bytes}, {"xxh3", digest.checksum}};
+    if (!digest.blocks.empty()) json["files"][name]["blocks"] = digest.blocks;
   }
+}
+
+void from_json(const Json& json, CheckpointManifest& manifest) {
+  json.at("step").get_to(manifest.step);
+  json.at("written_by").get_to(manifest.written_by);
+  json.at("groups").get_to(manifest.groups);
+  for (const auto& file : json.at("files").items()) {
+    manifest.files[file.key()] = {.bytes = file.value().at("bytes").get<uint64_t>(),
+                                  .checksum = file.value().at("xxh3").get<std::string>(),
+                                  .blocks = file.value().value("blocks", "")};
+  }
+}
+
+void write_checkpoint_manifest(const fs::path& folder, const CheckpointManifest& manifest) {
+  Json json = checked(manifest, folder / kCheckpointManifest);
+  json["format"] = kCheckpointFormat;
+  json["version"] = kCheckpointVersion;
   json["xxh3"] = own_checksum(json);
   write_json(folder / kCheckpointManifest, json);
 }
@@ -75,20 +111,24 @@ CheckpointManifest read_checkpoint_manifest(const fs::path& folder) {
               json.at("xxh3").get<std::string>(), own_checksum(json));
     }
     check_format(json, kCheckpointFormat, kCheckpointVersion, path);
-    return from_json(json, path);
+    return checked(json.get<CheckpointManifest>(), path);
   } catch (const Json::exception& error) {
     const std::string_view reason = error.what();
     damaged("{}: not the manifest of a checkpoint: {}", path, reason.substr(reason.find("] ") + 2));
   }
 }
 
-void verify_digest(const fs::path& path, const FileDigest& expected) {
+void verify_size(const fs::path& path, const FileDigest& expected) {
   std::error_code error;
   const uint64_t bytes = fs::file_size(path, error);
   if (error) damaged("{}: the manifest lists this file: {}", path, error.message());
   if (bytes != expected.bytes) {
     damaged("{}: damaged: expected {} bytes, found {}", path, expected.bytes, bytes);
   }
+}
+
+void verify_digest(const fs::path& path, const FileDigest& expected) {
+  verify_size(path, expected);
   const std::string checksum = checksum_of_file(path);
   if (checksum != expected.checksum) {
     damaged("{}: damaged: expected checksum {}, found {}", path, expected.checksum, checksum);

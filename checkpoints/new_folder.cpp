@@ -27,9 +27,8 @@ void require_free_folder(const fs::path& path) {
 NewFolder::NewFolder(const fs::path& path) {
   require_free_folder(path);
   path_ = resolved(path);
-  aside_ = partial_path(path_);
-  std::error_code reported_by_create;
-  fs::remove_all(aside_, reported_by_create);
+  // A folder that is already there may be the user's.
+  for (aside_ = partial_path(path_); fs::exists(aside_);) aside_ = partial_path(aside_);
   create_folder(aside_);
 }
 

@@ -49,15 +49,6 @@ bool is_list_of_sizes(const Json& entry, const char* key) {
          });
 }
 
-at::ScalarType parse_type(const Json& name, const std::string& origin) {
-  std::vector<std::string_view> known;
-  for (const auto& [candidate, type] : kTypes) {
-    if (name == candidate) return type;
-    known.push_back(candidate);
-  }
-  fail("{} has dtype {:.40}; expected one of {}", origin, dump_json(name), fmt::join(known, ", "));
-}
-
 uint64_t bytes_of(const Entry& entry, const std::string& origin) {
   auto extent = static_cast<int64_t>(c10::elementSize(entry.type));
   bool empty = false;
@@ -79,7 +70,7 @@ Entry parse_entry(const Json& json, uint64_t data_start, const std::string& orig
   }
   const auto begin = json["data_offsets"][0].get<int64_t>();
   const auto end = json["data_offsets"][1].get<int64_t>();
-  Entry entry{.type = parse_type(json["dtype"], origin),
+  Entry entry{.type = safetensors_type(json["dtype"], origin),
               .shape = json["shape"].get<std::vector<int64_t>>(),
               .offset = data_start + static_cast<uint64_t>(begin)};
   entry.bytes = bytes_of(entry, origin);
@@ -112,6 +103,15 @@ void check_coverage(const std::map<std::string, Entry>& entries, uint64_t data_s
 
 }  // namespace
 
+at::ScalarType safetensors_type(const Json& name, const std::string& origin) {
+  std::vector<std::string_view> known;
+  for (const auto& [candidate, type] : kTypes) {
+    if (name == candidate) return type;
+    known.push_back(candidate);
+  }
+  fail("{} has dtype {:.40}; expected one of {}", origin, dump_json(name), fmt::join(known, ", "));
+}
+
 std::string_view safetensors_type_name(at::ScalarType type) {
   for (const auto& [name, candidate] : kTypes) {
     if (candidate == type) return name;
@@ -119,7 +119,7 @@ std::string_view safetensors_type_name(at::ScalarType type) {
   throw std::invalid_argument(fmt::format("cannot store tensors of type {}", c10::toString(type)));
 }
 
-FileDigest write_safetensors(const fs::path& path, const NamedTensors& tensors) {
+WrittenSafetensors write_safetensors(const fs::path& path, const NamedTensors& tensors) {
   // Wide types go first, so that every tensor is aligned for readers that map the file.
   std::vector<std::pair<std::string, at::Tensor>> ordered(tensors.begin(), tensors.end());
   std::ranges::stable_sort(ordered, std::greater(),
@@ -138,18 +138,23 @@ FileDigest write_safetensors(const fs::path& path, const NamedTensors& tensors) 
   const uint64_t header_bytes = text.size();
 
   OutputFile file(path, OutputFile::Mode::Replace);
-  Checksum checksum;
+  FileDigester digester;
   const auto put = [&](const void* data, size_t bytes) {
     file.write({static_cast<const char*>(data), bytes});
-    checksum.add(data, bytes);
+    digester.add({static_cast<const char*>(data), bytes});
   };
   put(&header_bytes, kLengthBytes);
   put(text.data(), text.size());
+  WrittenSafetensors written;
   for (const auto& [name, tensor] : ordered) {
+    written.offsets[name] =
+        kLengthBytes + header_bytes + header[name]["data_offsets"][0].get<uint64_t>();
     const at::Tensor host = tensor.detach().to(at::kCPU).contiguous();
     put(host.const_data_ptr(), host.nbytes());
   }
-  return {.bytes = kLengthBytes + header_bytes + data_bytes, .checksum = checksum.hex()};
+  file.sync();
+  written.digest = digester.finish();
+  return written;
 }
 
 NamedTensors read_safetensors(const fs::path& path) {

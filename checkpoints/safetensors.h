@@ -7,28 +7,31 @@
 #include <string_view>
 #include <vector>
 
+#include "checkpoints/digest.h"
 #include "platform/core/files.h"
+#include "platform/core/json.h"
 #include "platform/core/named_tensors.h"
 
 /// Hugging Face's safetensors format: the length of a header, the header as JSON, then the bytes
 /// of each tensor, little-endian and row by row.
 namespace phasor {
 
-/// What a manifest records about a file.
-struct FileDigest {
-  uint64_t bytes = 0;
-  std::string checksum;
+struct WrittenSafetensors {
+  FileDigest digest;
+  std::map<std::string, uint64_t> offsets;  ///< Of each tensor, from the start of the file.
 };
 
-/// Writes straight to `path`; see `partial_path` and `publish` for an atomic write. Tensors may
-/// have any strides and be on any device: one at a time is copied to the host.
-FileDigest write_safetensors(const fs::path& path, const NamedTensors& tensors);
+/// Writes straight to `path`, and syncs; see `partial_path` and `publish` for an atomic write.
+/// Tensors may have any strides and be on any device: one at a time is copied to the host.
+WrittenSafetensors write_safetensors(const fs::path& path, const NamedTensors& tensors);
 
 /// Every tensor of a file, in host memory.
 NamedTensors read_safetensors(const fs::path& path);
 
 /// The format's name of a type, such as "BF16".
 std::string_view safetensors_type_name(at::ScalarType type);
+/// The reverse. An unknown name is a UserError that starts with `origin`.
+at::ScalarType safetensors_type(const Json& name, const std::string& origin);
 
 /// A file whose tensors are read one by one. Opening it checks the whole header (at most 100 MB,
 /// and 16 dimensions a tensor): the tensors must fill the file exactly, without gap or overlap.

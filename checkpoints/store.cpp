@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdio>
 #include <ranges>
 #include <vector>
 
 #include "checkpoints/manifest.h"
+#include "checkpoints/writer.h"
 #include "platform/core/log.h"
 
 namespace phasor {
@@ -33,17 +35,24 @@ void discard(const fs::path& folder) {
   if (error) log::warn("{}: cannot remove this checkpoint: {}", folder, error.message());
 }
 
-void replace(const fs::path& folder, const Checkpoint& checkpoint) {
-  const fs::path fresh = partial_path(folder);
-  write_checkpoint(fresh, checkpoint);
+fs::path replaced_path(const fs::path& folder) { return fs::path(folder) += ".replaced"; }
+
+// What was there before takes the name `fresh`.
+void put_in_place(const fs::path& fresh, const fs::path& folder) {
+  if (!fs::exists(folder)) {
+    publish(fresh, folder);
+    return;
+  }
+  sync_path(fresh);
   if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, folder.c_str(), RENAME_EXCHANGE) != 0) {
     // Network file systems cannot exchange two names.
-    fs::rename(folder, partial_path(fresh));
+    fs::rename(folder, replaced_path(folder));
     publish(fresh, folder);
+    fs::rename(replaced_path(folder), fresh);
   }
 }
 
-fs::path set_aside(const fs::path& folder) {
+fs::path mark_damaged(const fs::path& folder) {
   fs::path target = fs::path(folder) += ".damaged";
   for (int copy = 2; fs::exists(target); ++copy) {
     target = fs::path(folder) += fmt::format(".damaged-{}", copy);
@@ -52,28 +61,27 @@ fs::path set_aside(const fs::path& folder) {
   return target;
 }
 
-struct Ranking {
-  std::optional<fs::path> best;
-  std::vector<int64_t> readable;  ///< Steps, rising.
-};
+using States = std::map<int64_t, Checkpoint>;
 
-Ranking rank(const std::map<int64_t, fs::path>& checkpoints) {
-  Ranking ranking;
-  double lowest = 0;
+States states_of(const std::map<int64_t, fs::path>& checkpoints) {
+  States states;
   for (const auto& [step, folder] : checkpoints) {
-    std::optional<double> score;
     try {
-      score = checkpoint_score(folder);
+      states[step] = read_checkpoint_state(folder);
     } catch (const UserError&) {
       continue;  // What cannot be read is neither the best nor ours to delete.
     }
-    ranking.readable.push_back(step);
-    if (score && (!ranking.best || *score < lowest)) {
-      ranking.best = folder;
-      lowest = *score;
-    }
   }
-  return ranking;
+  return states;
+}
+
+std::optional<int64_t> best_step(const States& states, int64_t basis) {
+  std::optional<int64_t> best;
+  for (const auto& [step, state] : states) {
+    if (!state.score || state.score_basis != basis) continue;
+    if (!best || state.score < states.at(*best).score) best = step;
+  }
+  return best;
 }
 
 }  // namespace
@@ -81,17 +89,26 @@ Ranking rank(const std::map<int64_t, fs::path>& checkpoints) {
 CheckpointStore::CheckpointStore(fs::path folder, Retention retention)
     : folder_(std::move(folder)), retention_(retention) {}
 
-fs::path CheckpointStore::save(const Checkpoint& checkpoint) {
-  create_folder(folder_);
-  clear_leftovers();
+fs::path CheckpointStore::save(const Checkpoint& checkpoint, const Communicator& ranks) {
   fs::path folder = folder_ / name_of(checkpoint.step);
-  if (fs::exists(folder)) {
-    replace(folder, checkpoint);
-    clear_leftovers();
-  } else {
-    write_checkpoint(folder, checkpoint);
+  const fs::path fresh = partial_path(folder);
+  try {
+    ranks.on_root([&] {
+      create_folder(folder_);
+      clear_leftovers();
+      fs::create_directory(fresh);
+    });
+    write_checkpoint_files(fresh, checkpoint, ranks);
+  } catch (const std::exception&) {
+    std::error_code ignored;
+    if (ranks.is_root()) fs::remove_all(fresh, ignored);
+    throw;
   }
-  prune(checkpoint.step);
+  ranks.on_root([&] {
+    put_in_place(fresh, folder);
+    clear_leftovers();
+    prune(checkpoint.step);
+  });
   return folder;
 }
 
@@ -103,28 +120,60 @@ std::optional<fs::path> CheckpointStore::latest() const {
   return newest;
 }
 
-std::optional<fs::path> CheckpointStore::latest_intact() {
-  const std::map<int64_t, fs::path> checkpoints = list();
-  std::vector<std::pair<fs::path, std::string>> damaged;
-  for (const auto& [step, folder] : std::views::reverse(checkpoints)) {
-    try {
-      verify_checkpoint(folder);
-    } catch (const DamagedCheckpoint& error) {
-      damaged.emplace_back(folder, error.what());
+std::optional<fs::path> CheckpointStore::load_newest(
+    const std::function<void(const fs::path&)>& load, const Communicator& ranks, bool set_aside) {
+  Json steps = Json::array();
+  ranks.on_root([&] {
+    if (set_aside) undo_killed_replacement();
+    for (const auto& [step, folder] : list()) steps.insert(steps.begin(), step);
+  });
+  std::vector<std::pair<fs::path, std::string>> bad;
+  for (const Json& step : Json::parse(ranks.broadcast(steps.dump()))) {
+    const fs::path folder = folder_ / name_of(step);
+    std::string damage;
+    ranks.together([&] {
+      try {
+        load(folder);
+      } catch (const DamagedCheckpoint& error) {
+        damage = error.what();
+      }
+    });
+    if (damage = std::ranges::max(ranks.gather(damage)); !damage.empty()) {
+      bad.emplace_back(folder, damage);
       continue;
     }
-    for (const auto& [bad, reason] : damaged) {
-      log::warn("{}; set aside as {}, and going back to {}", reason, set_aside(bad).filename(),
-                folder.filename());
-    }
+    ranks.on_root([&] {
+      for (const auto& [path, reason] : bad) {
+        log::warn(
+            "{}; {}going back to {}", reason,
+            set_aside ? fmt::format("set aside as {}, and ", mark_damaged(path).filename()) : "",
+            folder.filename());
+      }
+    });
     return folder;
   }
-  if (damaged.empty()) return std::nullopt;
+  if (bad.empty()) return std::nullopt;
   fail("{}; no checkpoint of this run is whole: restore one, or remove {} to start over",
-       damaged.front().second, folder_);
+       bad.front().second, folder_);
 }
 
-std::optional<fs::path> CheckpointStore::best() const { return rank(list()).best; }
+void CheckpointStore::undo_killed_replacement() const {
+  std::error_code no_folder;
+  const std::vector<fs::path> entries(fs::directory_iterator(folder_, no_folder), {});
+  for (const fs::path& entry : entries) {
+    const fs::path folder = folder_ / entry.stem();
+    if (entry != replaced_path(folder) || !step_of(entry.stem())) continue;
+    fs::exists(folder) ? discard(entry) : fs::rename(entry, folder);
+  }
+}
+
+std::optional<fs::path> CheckpointStore::best() const {
+  const States states = states_of(list());
+  for (const auto& [step, state] : std::views::reverse(states)) {
+    if (state.score) return folder_ / name_of(best_step(states, state.score_basis).value_or(step));
+  }
+  return std::nullopt;
+}
 
 std::map<int64_t, fs::path> CheckpointStore::list() const {
   std::map<int64_t, fs::path> checkpoints;
@@ -151,15 +200,12 @@ void CheckpointStore::clear_leftovers() const {
 }
 
 void CheckpointStore::prune(int64_t saved_step) const {
-  const std::map<int64_t, fs::path> checkpoints = list();
-  const Ranking ranking = rank(checkpoints);
-  const int64_t older = std::ssize(ranking.readable) - retention_.keep_last;
-  for (int64_t i = 0; i < older; ++i) {
-    const int64_t step = ranking.readable.at(i);
-    const fs::path& folder = checkpoints.at(step);
-    const bool best = retention_.keep_best && folder == ranking.best;
-    const bool milestone = retention_.milestone_every > 0 && step % retention_.milestone_every == 0;
-    if (step != saved_step && !best && !milestone) discard(folder);
+  const States states = states_of(list());
+  int64_t older = std::ssize(states) - retention_.keep_last;
+  for (const auto& [step, state] : states) {
+    const bool best = retention_.keep_best && best_step(states, state.score_basis) == step;
+    if (older-- > 0 && step != saved_step && !best && !state.milestone)
+      discard(folder_ / name_of(step));
   }
 }
 

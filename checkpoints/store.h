@@ -5,14 +5,14 @@
 #include <optional>
 
 #include "checkpoints/checkpoint.h"
+#include "platform/comm/communicator.h"
 
 namespace phasor {
 
-/// Which checkpoints outlive a save. The one just saved always does.
+/// Which checkpoints outlive a save. The one just saved and the milestones always do.
 struct Retention {
   int64_t keep_last = 2;
   bool keep_best = true;
-  int64_t milestone_every = 0;  ///< Keeps the steps that are multiples of this; 0 keeps none.
 };
 
 /// The checkpoints of a run: `folder` is RUN/checkpoints, and holds step-NNNNNNNN.
@@ -23,17 +23,20 @@ class CheckpointStore {
 
   /// Clears what killed writes left, writes, then prunes. A checkpoint of the same step is
   /// replaced. Being killed at any point leaves only whole checkpoints under their names.
-  fs::path save(const Checkpoint& checkpoint);
+  /// Collective: each rank writes its own pieces.
+  fs::path save(const Checkpoint& checkpoint, const Communicator& ranks = {});
 
   /// The newest complete checkpoint. Its checksums are not read.
   std::optional<fs::path> latest() const;
 
-  /// The newest checkpoint whose checksums hold, to resume from. Newer, damaged ones are renamed
-  /// to NAME.damaged with a warning. If all are damaged, or one has a newer format, that is a
-  /// UserError and nothing is moved.
-  std::optional<fs::path> latest_intact();
+  /// Calls `load` on every rank, with one checkpoint after another from the newest, until it throws
+  /// DamagedCheckpoint on none, and returns that one. The damaged ones get a warning, and with
+  /// `set_aside` the name NAME.damaged. If all are damaged, that is a UserError and nothing is
+  /// moved. Collective, which `load` must not be.
+  std::optional<fs::path> load_newest(const std::function<void(const fs::path&)>& load,
+                                      const Communicator& ranks = {}, bool set_aside = true);
 
-  /// The checkpoint with the lowest score; of equals, the earliest.
+  /// The checkpoint with the lowest score on the latest basis; of equals, the earliest.
   std::optional<fs::path> best() const;
 
   /// Every folder with a checkpoint's name, by step.
@@ -41,6 +44,7 @@ class CheckpointStore {
 
  private:
   void clear_leftovers() const;
+  void undo_killed_replacement() const;
   void prune(int64_t saved_step) const;
 
   fs::path folder_;

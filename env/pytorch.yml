@@ -11,6 +11,7 @@ dependencies:
   - pyarrow=24.0.*
   - tensorboard=2.20.*
   - huggingface_hub=1.*
+  - scipy=1.*
   - pytest=9.1.*
   - ruff=0.16.*
   - mypy=1.20.*

@@ -29,10 +29,16 @@ int run_job(int argc, char** argv) {
 }  // namespace phasor
 
 int main(int argc, char** argv) {
+  int status = phasor::kExitMistake;
   try {
-    return phasor::run_job(argc, argv);
+    status = phasor::run_job(argc, argv);
   } catch (const std::exception& error) {
     phasor::log::write(phasor::log::Level::Error, error.what());
-    return phasor::kExitMistake;
   }
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    phasor::log::write(phasor::log::Level::Error, "cannot write the results to stdout");
+    status = std::max(status, phasor::kExitFailure);
+  }
+  // Nothing is left to write, and the libraries' destructors are slow.
+  std::_Exit(status);
 }

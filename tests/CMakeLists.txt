@@ -1,6 +1,7 @@
 find_package(Catch2 3 REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/tests/faults/[^/]*$")
 add_executable(phasor_tests ${sources})
 phasor_link_program(phasor_tests)
 target_link_libraries(phasor_tests PRIVATE Catch2::Catch2WithMain phasor_dataset_libraries)
@@ -10,5 +11,8 @@ target_compile_options(phasor_tests PRIVATE
   "$<$<CXX_COMPILER_ID:Clang>:SHELL:-mllvm -opt-bisect-limit=0 -mllvm -opt-bisect-verbose=false>")
 set_source_files_properties(support/program.cpp PROPERTIES COMPILE_DEFINITIONS
   "PHASOR_PROGRAM=\"$<TARGET_FILE:phasor>\";PHASOR_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
-add_dependencies(phasor_tests phasor)
+add_library(phasor_faults MODULE faults/storage_faults.cpp)
+target_link_libraries(phasor_faults PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(phasor_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_dependencies(phasor_tests phasor phasor_faults)
 add_test(NAME phasor COMMAND phasor_tests)

@@ -22,12 +22,16 @@ class Cursor {
   std::pair<int64_t, int64_t> advance() {
     const int64_t size =
         std::clamp<int64_t>(options_.end_position - batch_start_, 0, options_.global_batch);
-    const int64_t each = size / options_.ranks;
-    const int64_t extra = size % options_.ranks;
-    const int64_t rank = options_.rank;
-    const int64_t first = batch_start_ + (rank * each) + std::min(rank, extra);
+    const int64_t unit = options_.fixed_micro_batches ? options_.micro_batch : 1;
+    const int64_t units = (size + unit - 1) / unit;
+    const auto start_of = [&](int64_t rank) {
+      const int64_t before =
+          (rank * (units / options_.ranks)) + std::min(rank, units % options_.ranks);
+      return batch_start_ + std::min(before * unit, size);
+    };
+    const std::pair own{start_of(options_.rank), start_of(options_.rank + 1)};
     batch_start_ += size;
-    return {first, first + each + (rank < extra ? 1 : 0)};
+    return own;
   }
 
  private:
@@ -52,9 +56,14 @@ at::Tensor pinned(const at::Tensor& tensor) {
 
 }  // namespace
 
-int64_t shuffled_index(uint64_t seed, int64_t position, int64_t samples) {
+int64_t shuffled_index(uint64_t seed, int64_t position, int64_t samples, int64_t block) {
   const RandomKey order = RandomKey(seed).with("order").with(position / samples);
-  return static_cast<int64_t>(order.permute(position % samples, samples));
+  const int64_t place = position % samples;
+  const int64_t blocks = samples / block;  // what is left over ends the epoch
+  const int64_t chosen =
+      place / block < blocks ? static_cast<int64_t>(order.permute(place / block, blocks)) : blocks;
+  const auto shift = static_cast<int64_t>(block > 1 ? order.with("shift").below(samples, 0) : 0);
+  return ((chosen * block) + (place % block) + shift) % samples;
 }
 
 class Loader::Prefetcher {
@@ -81,7 +90,9 @@ class Loader::Prefetcher {
   /// In samples: two global batches, or enough to keep every worker busy.
   static int64_t capacity(const LoaderOptions& options) {
     const int64_t share = (options.global_batch + options.ranks - 1) / options.ranks;
-    return std::max(2 * share, options.workers * std::min(share, options.micro_batch));
+    const int64_t one =
+        options.fixed_micro_batches ? options.micro_batch : std::min(share, options.micro_batch);
+    return std::max(2 * std::max(share, one), options.workers * one);
   }
 
   std::optional<Job> next_job() {
@@ -99,8 +110,10 @@ class Loader::Prefetcher {
     std::vector<SampleRef> samples;
     samples.reserve(count);
     for (int64_t at = first; at < first + count; ++at) {
-      samples.push_back(
-          {options_.shuffle ? shuffled_index(options_.seed, at, size) : at % size, at});
+      samples.push_back({options_.shuffle
+                             ? shuffled_index(options_.seed, at, size, options_.shuffle_block)
+                             : at % size,
+                         at});
     }
     Batch batch = source_->load(samples);
     if (options_.device.is_cuda()) {

@@ -14,8 +14,13 @@ namespace phasor {
 struct LoaderOptions {
   uint64_t seed = 0;
   bool shuffle = true;
+  /// How many neighbouring samples stay together when shuffling.
+  int64_t shuffle_block = 1;
   int64_t global_batch = 1;
   int64_t micro_batch = 1;
+  /// Cuts the global batch into micro-batches first and deals those out, so that they are the same
+  /// on any number of ranks.
+  bool fixed_micro_batches = false;
   int rank = 0;
   int ranks = 1;
   /// The loader's whole state: how many samples the job has consumed.
@@ -27,8 +32,9 @@ struct LoaderOptions {
   at::Device device = at::kCPU;
 };
 
-/// Which of `samples` stands at a global position: each epoch is a permutation keyed by the seed.
-int64_t shuffled_index(uint64_t seed, int64_t position, int64_t samples);
+/// Which of `samples` stands at a global position: each epoch is a permutation, keyed by the seed,
+/// of runs of `block` samples. The runs start at other samples in each epoch.
+int64_t shuffled_index(uint64_t seed, int64_t position, int64_t samples, int64_t block = 1);
 
 /// Cuts each global batch into one run of positions per rank, the lower ranks taking the
 /// remainder, and cuts this rank's run into micro-batches. Loads up to two global batches ahead.

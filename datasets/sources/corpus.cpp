@@ -64,12 +64,6 @@ void leave_out(std::vector<Source>& sources, std::string_view why, const Test& t
             count > kShown ? fmt::format(" and {} more", count - kShown) : "");
 }
 
-bool describes_a_download(const Source& source) {
-  const std::string name = to_lower(source.file.path.stem().string());
-  return source.facts.format == SourceFormat::Text && !source.file.named_directly &&
-         (name == "readme" || name == "license" || name == "licence");
-}
-
 }  // namespace
 
 bool Corpus::has(SourceFormat format) const {
@@ -138,13 +132,18 @@ Corpus survey_corpus(const std::vector<ListedFile>& files, const ReadOptions& op
                      int64_t shard_bytes, int threads, const Communicator& world) {
   const int64_t unit_bytes = std::min(shard_bytes > 0 ? shard_bytes : INT64_MAX, kMinShardBytes);
   Corpus corpus{inspect_all(files, options, unit_bytes, threads, world), shard_bytes};
-  leave_out(corpus.sources, "as neither text nor a format of documents",
+  leave_out(corpus.sources, "as no source of documents (name one directly to see why)",
             [](const Source& source) { return source.facts.format == SourceFormat::LeftOut; });
-  if (corpus.has(SourceFormat::Parquet) || corpus.has(SourceFormat::JsonLines) ||
-      corpus.has(SourceFormat::Tokens)) {
-    leave_out(corpus.sources, "as notes about the data", describes_a_download);
-  }
   assign_named_splits(corpus.sources);
+  const bool has_records = corpus.has(SourceFormat::Parquet) ||
+                           corpus.has(SourceFormat::JsonLines) || corpus.has(SourceFormat::Tokens);
+  if (has_records || corpus.has(SourceSplit::Val) || corpus.has(SourceSplit::Test)) {
+    leave_out(corpus.sources, "as notes about the data", [&](const Source& source) {
+      const bool stray = source.facts.format == SourceFormat::Text && !source.file.named_directly &&
+                         !is_named_as_text(source.file.path);
+      return describes_a_download(source) || (has_records && stray);
+    });
+  }
   leave_out(corpus.sources, "as a test split",
             [](const Source& source) { return source.split == SourceSplit::Test; });
   if (shard_bytes == 0) {

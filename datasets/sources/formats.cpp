@@ -25,6 +25,10 @@ std::string extension_of(const fs::path& path) {
   return is_one_of(last, {".gz", ".gzip", ".zst", ".zstd"}) ? extension_of(path.stem()) : last;
 }
 
+bool is_named_as_json(const fs::path& path) {
+  return is_one_of(extension_of(path), {".jsonl", ".ndjson", ".jsonlines", ".json"});
+}
+
 bool is_binary(std::string_view head) {
   if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) return false;
   return head.starts_with("%PDF-") || head.find('\0') != std::string_view::npos;
@@ -52,6 +56,10 @@ SourceFacts recognise(const ListedFile& file, const ReadOptions& options, int64_
   if (head.starts_with("version https://git-lfs.github.com/spec/")) {
     fail("{}: this is a Git LFS pointer, not the data; run `git lfs pull`", file.path);
   }
+  if (is_one_of(extension, {".xz", ".bz2", ".lz4"}) &&
+      (is_named_as_json(file.path.stem()) || is_named_as_text(file.path.stem()))) {
+    fail("{}: expected gzip or zstd compression, found {}; unpack this file", file.path, extension);
+  }
   const bool parquet = extension == ".parquet" || (head.starts_with("PAR1") && is_binary(head));
   const bool tokens = is_one_of(extension, {".bin", ".npy"});
   if (stream.compressed() && (parquet || tokens)) {
@@ -62,23 +70,32 @@ SourceFacts recognise(const ListedFile& file, const ReadOptions& options, int64_
   if (extension == ".json" && !file.named_directly && !starts_like_json_lines(file.path, options)) {
     return {};
   }
-  if (is_one_of(extension, {".jsonl", ".ndjson", ".jsonlines", ".json"})) {
+  const bool named_as_text = is_named_as_text(file.path);
+  if (is_named_as_json(file.path) ||
+      (!named_as_text && head.starts_with('{') && starts_like_json_lines(file.path, options))) {
     return inspect_json_lines(file.path, options, unit_bytes);
   }
-  const bool named_as_text = is_one_of(extension, {".txt", ".text", ".md", ".rst"});
   const bool binary = is_binary(head);
   if (binary && !file.named_directly && !named_as_text) return {};
   const auto bytes = binary && !named_as_text ? 0 : std::ssize(read_document(file.path));
   if (binary) {
     fail(
-        "{}: expected UTF-8 text, JSON Lines, Parquet or tokens, found binary data (an archive, or "
+        "{}: expected UTF-8 text, JSON Lines, Parquet or tokens, found binary data{} (an archive, "
+        "or "
         "UTF-16 without a byte order mark?)",
-        file.path);
+        file.path,
+        head.find('\0') == std::string::npos
+            ? ""
+            : fmt::format(" with a NUL at byte {}", head.find('\0')));
   }
   return {.format = SourceFormat::Text, .unit_bytes = {bytes}};
 }
 
 }  // namespace
+
+bool is_named_as_text(const fs::path& path) {
+  return is_one_of(extension_of(path), {".txt", ".text", ".md", ".rst"});
+}
 
 SourceFacts inspect_source(const ListedFile& file, const ReadOptions& options, int64_t unit_bytes) {
   SourceFacts facts = recognise(file, options, unit_bytes);

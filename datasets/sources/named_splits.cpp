@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "platform/core/log.h"
 #include "platform/core/text.h"
 
 namespace phasor {
@@ -31,17 +32,33 @@ Mark mark_of(const fs::path& name) {
 
 }  // namespace
 
+bool describes_a_download(const Source& source) {
+  const std::string name = to_lower(source.file.path.stem().string());
+  return source.facts.format == SourceFormat::Text && !source.file.named_directly &&
+         (name == "readme" || name == "license" || name == "licence");
+}
+
 void assign_named_splits(std::vector<Source>& sources) {
   std::vector<Mark> marks;
   marks.reserve(sources.size());
   for (const Source& source : sources) marks.push_back(mark_of(source.file.name));
   const auto any = [&](Mark mark) { return std::ranges::find(marks, mark) != marks.end(); };
-  const bool all_marked = !any(std::nullopt) && any(SourceSplit::Train);
+  bool all_marked = any(SourceSplit::Train);
+  bool ignored = false;
   for (size_t i = 0; i < sources.size(); ++i) {
-    if (sources[i].facts.format == SourceFormat::Text && !all_marked) marks[i].reset();
+    all_marked = all_marked && (marks[i] || describes_a_download(sources[i]));
   }
-  if (!any(SourceSplit::Train)) std::ranges::replace(marks, Mark(SourceSplit::Test), Mark());
-  if (!any(SourceSplit::Train) && !any(std::nullopt)) return;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (sources[i].facts.format != SourceFormat::Text || all_marked) continue;
+    ignored = ignored || marks[i] == SourceSplit::Train;
+    marks[i].reset();
+  }
+  if (ignored)
+    log::warn("some text files are named for splits and others are not, so all are pooled");
+  if (!any(SourceSplit::Train) && !any(std::nullopt)) {
+    if (!sources.empty()) log::warn("no source is named for training, so all are pooled");
+    return;
+  }
   for (size_t i = 0; i < sources.size(); ++i) {
     sources[i].split = marks[i].value_or(SourceSplit::Train);
   }

@@ -11,8 +11,10 @@ namespace phasor {
 /// else is for training.
 ///
 /// A text file may be called validation.txt by chance, so the names of text files count only if
-/// all files have such a name. "test" counts only beside "train", and "val" only beside some file
-/// to train on.
+/// all files but a README have such a name. No name counts without some file to train on.
 void assign_named_splits(std::vector<Source>& sources);
+
+/// Whether this is a README or a licence that was found in a folder.
+bool describes_a_download(const Source& source);
 
 }  // namespace phasor

@@ -34,14 +34,19 @@ class Windows : public SampleSource {
     auto targets = batch.tensors["targets"].accessor<int64_t, 2>();
     auto positions = batch.positions.accessor<int64_t, 1>();
     int64_t total = 0;
+    std::string run;  // Neighbouring windows come in one read.
+    int64_t run_start = 0;
     for (int64_t row = 0; row < rows; ++row) {
       const int64_t index = samples[row].index;
-      TORCH_CHECK(index >= 0 && index < size(), "no window ", index, " among ", size());
+      if (row == 0 || index != samples[row - 1].index + 1) {
+        run = read_run(samples.subspan(row));
+        run_start = index;
+      }
+      const int64_t first = (index - run_start) * length_;
       const int64_t count = std::min(length_, targets_ - (index * length_));
-      const std::string bytes = stream_.values(index * length_, count + 1);
       for (int64_t i = 0; i < length_; ++i) {
-        tokens[row][i] = i < count ? token_at(bytes, i) : 0;
-        targets[row][i] = i < count ? token_at(bytes, i + 1) : kNoTarget;
+        tokens[row][i] = i < count ? token_at(run, first + i) : 0;
+        targets[row][i] = i < count ? token_at(run, first + i + 1) : kNoTarget;
       }
       positions[row] = samples[row].position;
       total += count;
@@ -51,6 +56,16 @@ class Windows : public SampleSource {
   }
 
  private:
+  /// The tokens of the first sample, and of those that follow it in the stream.
+  std::string read_run(std::span<const SampleRef> samples) const {
+    const int64_t first = samples[0].index;
+    int64_t count = 1;
+    while (count < std::ssize(samples) && samples[count].index == first + count) ++count;
+    TORCH_CHECK(first >= 0 && first + count <= size(), "no window ", first, " among ", size());
+    return stream_.values(first * length_,
+                          std::min(count * length_, targets_ - (first * length_)) + 1);
+  }
+
   int64_t token_at(std::string_view bytes, int64_t index) const {
     return stream_.type() == ValueType::UInt16 ? number_at<uint16_t>(bytes, index)
                                                : number_at<uint32_t>(bytes, index);

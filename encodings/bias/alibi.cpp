@@ -17,7 +17,9 @@ class Alibi final : public Encoding {
 
   Alibi(const Options& /*options*/, const EncodingSetup& setup) : heads_(setup.shape.heads) {}
 
-  std::optional<LogitBias> bias(const Site& site) const override {
+  bool biases_logits() const override { return true; }
+
+  LogitBias bias(const Site& site) const override {
     const Tokens& tokens = site.pass.tokens;
     const at::Tensor slopes = tokens.cached(this, [&] {
       const auto n = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(heads_)));
@@ -25,7 +27,7 @@ class Alibi final : public Encoding {
       const at::Tensor number = at::where(h <= n, h, h - n - 0.5);
       return -at::exp2(-8 * number / n).to(tokens.device(), at::kFloat);
     });
-    return LogitBias{.rule = IndexRule::Distance, .slopes = slopes};
+    return {.rule = IndexRule::Distance, .slopes = slopes};
   }
 
  private:

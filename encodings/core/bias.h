@@ -18,6 +18,11 @@ struct LogitBias {
   at::Tensor slopes;  ///< fp32 [heads]: adds the slope times the index.
   at::Tensor table;   ///< fp32 [heads, entries]: adds the entry at the index, or the nearest one.
 
+  /// Whether both hold the very same tensors.
+  bool is_same(const LogitBias& other) const {
+    return rule == other.rule && slopes.is_same(other.slopes) && table.is_same(other.table);
+  }
+
   /// fp32 [rows, heads, queries, keys].
   at::Tensor expand(const Tokens& tokens) const;
 };

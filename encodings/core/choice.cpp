@@ -1,5 +1,7 @@
 #include "encodings/core/choice.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "platform/core/text.h"
@@ -45,6 +47,8 @@ void EncodingChoice::declare(Keys& keys) {
 EncodingChoice read_encoding_choice(Config& config) {
   auto choice = config.read<EncodingChoice>();
   const std::vector<std::string> names = part_names(choice.name, config);
+  choice.name = fmt::format("{}", fmt::join(names, "+"));
+  config.resolve("encoding.name", {choice.name});
   for (const std::string& name : names) {
     const std::string prefix = names.size() == 1 ? "encoding." : "encoding." + name + ".";
     const auto own = names.size() == 1 ? std::nullopt : config.read<PartLayers>(prefix).layers;

@@ -32,7 +32,9 @@ class Encoding {
     return projected;
   }
 
-  virtual std::optional<LogitBias> bias(const Site& /*site*/) const { return {}; }
+  /// Return true to get the hook below. Layers that return the same tensors share one mask.
+  virtual bool biases_logits() const { return false; }
+  virtual LogitBias bias(const Site& /*site*/) const { return {}; }
 
   /// Return true to get the two hooks below, at the price of attention that is not fused.
   virtual bool rewrites_attention() const { return false; }

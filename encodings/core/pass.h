@@ -5,8 +5,9 @@
 #include <map>
 #include <string>
 #include <utility>
+#include <vector>
 
-#include "platform/layout/tokens.h"
+#include "encodings/core/bias.h"
 
 namespace phasor {
 
@@ -31,6 +32,9 @@ struct Pass {
   at::Tensor embeddings;
   /// By term: sums over this pass's tokens.
   std::map<std::string, at::Tensor> losses;
+
+  /// The last dense mask, and the biases that it was made of.
+  std::pair<at::Tensor, std::vector<LogitBias>> mask;
 
   /// Adds to a term that the encoding names in `loss_terms`.
   void add_loss(const std::string& term, const at::Tensor& sum) {

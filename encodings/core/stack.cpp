@@ -6,6 +6,17 @@
 #include <set>
 
 namespace phasor {
+namespace {
+
+at::Tensor sum_of(const std::vector<LogitBias>& biases, const Tokens& tokens) {
+  at::Tensor sum;
+  for (const LogitBias& bias : biases) {
+    sum = sum.defined() ? sum + bias.expand(tokens) : bias.expand(tokens);
+  }
+  return sum;
+}
+
+}  // namespace
 
 EncodingStack::EncodingStack(const EncodingChoice& choice, const ModelShape& shape,
                              const Config& config, ParameterStore& store)
@@ -56,19 +67,36 @@ QueryKey EncodingStack::transform(QueryKey projected, const Site& site) const {
   return projected;
 }
 
-at::Tensor EncodingStack::bias(const Site& site) const {
-  at::Tensor sum;
+std::vector<LogitBias> EncodingStack::biases(const Site& site) const {
+  std::vector<LogitBias> all;
   for (const Encoding* encoding : by_layer_.at(site.layer)) {
-    if (const auto bias = encoding->bias(site)) {
-      const at::Tensor values = bias->expand(site.pass.tokens);
-      sum = sum.defined() ? sum + values : values;
-    }
+    if (encoding->biases_logits()) all.push_back(encoding->bias(site));
   }
-  return sum;
+  return all;
 }
 
-bool EncodingStack::rewrites_attention(const Site& site) const {
-  return std::ranges::any_of(by_layer_.at(site.layer), &Encoding::rewrites_attention);
+at::Tensor EncodingStack::bias(const Site& site) const {
+  return sum_of(biases(site), site.pass.tokens);
+}
+
+at::Tensor EncodingStack::biased_mask(const Site& site, bool causal,
+                                      at::ScalarType precision) const {
+  auto& [mask, made_of] = site.pass.mask;
+  const std::vector<LogitBias> wanted = biases(site);
+  if (!std::ranges::equal(wanted, made_of, &LogitBias::is_same)) {
+    const Tokens& tokens = site.pass.tokens;
+    mask = at::where(tokens.visibility(causal), sum_of(wanted, tokens).to(precision), -INFINITY);
+    made_of = wanted;
+  }
+  return mask;
+}
+
+bool EncodingStack::biases_logits(int64_t layer) const {
+  return std::ranges::any_of(by_layer_.at(layer), &Encoding::biases_logits);
+}
+
+bool EncodingStack::rewrites_attention(int64_t layer) const {
+  return std::ranges::any_of(by_layer_.at(layer), &Encoding::rewrites_attention);
 }
 
 at::Tensor EncodingStack::rewrite_logits(at::Tensor logits, const QueryKey& encoded,

@@ -18,11 +18,16 @@ class EncodingStack {
   QueryKey transform(QueryKey projected, const Site& site) const;
   /// The sum of the biases, fp32 [rows, heads, queries, keys]; undefined without any.
   at::Tensor bias(const Site& site) const;
-  bool rewrites_attention(const Site& site) const;
+  /// The same in `precision`, with minus infinity where a key is hidden from a query.
+  at::Tensor biased_mask(const Site& site, bool causal, at::ScalarType precision) const;
+  bool biases_logits(int64_t layer) const;
+  bool rewrites_attention(int64_t layer) const;
   at::Tensor rewrite_logits(at::Tensor logits, const QueryKey& encoded, const Site& site) const;
   at::Tensor rewrite_values(at::Tensor values, const at::Tensor& weights, const Site& site) const;
 
  private:
+  std::vector<LogitBias> biases(const Site& site) const;
+
   std::vector<std::unique_ptr<Encoding>> encodings_;
   std::vector<std::vector<const Encoding*>> by_layer_;
 };

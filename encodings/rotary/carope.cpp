@@ -6,6 +6,7 @@
 
 #include "encodings/core/text_only.h"
 #include "encodings/rotary/rotary_encoding.h"
+#include "platform/ops/linear/linear.h"
 #include "platform/ops/phases/phases.h"
 
 namespace phasor {
@@ -19,6 +20,8 @@ class Carope final : public RotaryEncoding {
 
     void declare(Keys& keys) {
       rotary.declare(keys);
+      keys.at("base").help = "Of the RoPE that new gates start as; it does not change stored ones";
+      keys.at("base").initialises = true;
       keys.add("input", input, "What x is: each layer's normalised input, or the token embedding")
           .one_of({"layer", "embedding"});
     }
@@ -50,8 +53,9 @@ class Carope final : public RotaryEncoding {
   at::Tensor angles(const Site& site) const override {
     const Tokens& tokens = site.pass.tokens;
     const Gate& gate = gates_.at(site.layer);
-    const at::Tensor x = reads_embedding_ ? site.pass.embeddings : site.input.to(at::kFloat);
-    const at::Tensor logits = at::linear(x, gate.weight->use()).to(at::kDouble) + gate.bias->use();
+    const at::Tensor x = reads_embedding_ ? site.pass.embeddings : site.input;
+    const at::Tensor logits =
+        ops::precise_linear(x, *gate.weight).to(at::kDouble) + gate.bias->use();
     const at::Tensor ratios = (at::softplus(logits) + 1).reciprocal();  // [batch, tokens, heads]
 
     at::Tensor counted;

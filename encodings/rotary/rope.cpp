@@ -25,7 +25,10 @@ class Rope final : public RotaryEncoding {
       : RotaryEncoding(options.rotary, setup),
         base_(options.rotary.base),
         spectrum_(options.spectrum) {
-    if (spectrum_.original_length == 0) spectrum_.original_length = setup.shape.layout.tokens();
+    if ((spectrum_.scaling == "yarn" || spectrum_.scaling == "llama3") &&
+        !spectrum_.original_length) {
+      setup.refuse("original_length", "is required for " + spectrum_.scaling);
+    }
     if (spectrum_.scaling == "none" && spectrum_.factor != 1) {
       setup.refuse("factor", "has no effect without a scaling");
     }

@@ -15,7 +15,7 @@ constexpr double kTurn = 2 * std::numbers::pi;
 at::Tensor yarn_share(const Spectrum& options, double base, int64_t pairs) {
   const auto count = static_cast<double>(pairs);
   const auto pair_turning = [&](double turns) {
-    const auto length = static_cast<double>(options.original_length);
+    const auto length = static_cast<double>(options.original_length.value());
     return count * std::log(length / (turns * kTurn)) / std::log(base);
   };
   const double first = std::max(std::floor(pair_turning(options.beta_fast)), 0.0);
@@ -25,7 +25,7 @@ at::Tensor yarn_share(const Spectrum& options, double base, int64_t pairs) {
 
 /// Llama 3 (Grattafiori et al. 2024): a ramp over the number of turns within the original length.
 at::Tensor llama3_share(const Spectrum& options, const at::Tensor& frequencies) {
-  const at::Tensor turns = frequencies * options.original_length / kTurn;
+  const at::Tensor turns = frequencies * options.original_length.value() / kTurn;
   const double span = options.high_frequency_factor - options.low_frequency_factor;
   return ((options.high_frequency_factor - turns) / span).clamp(0, 1);
 }
@@ -39,8 +39,8 @@ void Spectrum::declare(Keys& keys) {
       .one_of({"none", "linear", "ntk", "yarn", "llama3"});
   keys.add("factor", factor, "How many times longer that context is").at_least(1);
   keys.add("original_length", original_length,
-           "The context before stretching, for yarn and llama3; 0 for the training length")
-      .at_least(0);
+           "The context before stretching, which yarn and llama3 require")
+      .at_least(1);
   keys.add("beta_fast", beta_fast, "yarn keeps pairs that turn more often than this").above(0);
   keys.add("beta_slow", beta_slow, "yarn fully stretches pairs that turn less often").above(0);
   keys.add("high_frequency_factor", high_frequency_factor, "As beta_fast, for llama3").above(0);

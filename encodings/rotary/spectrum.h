@@ -11,7 +11,7 @@ struct Spectrum {
   std::string spectrum = "geometric";
   std::string scaling = "none";
   double factor = 1;
-  int64_t original_length = 0;
+  std::optional<int64_t> original_length;
   double beta_fast = 32;
   double beta_slow = 1;
   double low_frequency_factor = 1;
@@ -19,7 +19,7 @@ struct Spectrum {
 
   void declare(Keys& keys);
 
-  /// Radians per position: float64 [pairs], on the CPU. `original_length` must be set.
+  /// Radians per position: float64 [pairs], on the CPU.
   at::Tensor frequencies(double base, int64_t pairs) const;
   /// What YaRN multiplies queries and keys by; otherwise 1.
   double magnitude() const;

@@ -34,6 +34,7 @@ class Eval final : public Command {
       log::info("{} is not the data that this model trained on", config.task.data_path);
     }
 
+    log::info("evaluating {}", saved.folder);
     TextEvaluation evaluation{config.eval.lengths, config.eval.tokens,
                               tokens_per_pass(config, saved.hardware.device)};
     if (evaluation.lengths.empty()) evaluation.lengths = {config.task.sequence_length};

@@ -33,6 +33,7 @@ class Generate final : public Command {
     if (std::isnan(sampling_.temperature) || sampling_.temperature < 0) {
       fail("--temperature {}: expected at least 0", sampling_.temperature);
     }
+    if (fs::is_directory(logits_)) fail("--logits {}: expected a file, found a folder", logits_);
     world.on_root([&] { generate(); });
     return kExitDone;
   }

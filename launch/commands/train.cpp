@@ -1,12 +1,22 @@
 #include "launch/cli/command.h"
 #include "launch/run/training_job.h"
 #include "launch/tasks/text_evaluation.h"
+#include "platform/comm/abandon.h"
 #include "platform/config/reference.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
+#include "platform/core/signals.h"
 
 namespace phasor {
 namespace {
+
+constexpr int64_t kMostRanks = 1 << 16;
+
+void end_job(const std::string& message) {
+  abandon_job(
+      message +
+      ". The job ends (train.timeout_seconds); the same command resumes from the last checkpoint");
+}
 
 class Train final : public Command {
  public:
@@ -16,6 +26,7 @@ class Train final : public Command {
             {"--set", &assignments_, "key=value, over the config; may be repeated"},
             {"--fork", &fork_, "Start a new run from the whole state of this checkpoint or run"},
             {"--dry-run", &dry_run_, "Check everything, print the plan and write nothing"},
+            {"--ranks", &planned_ranks_, "With --dry-run: plan for this many ranks"},
             {"--json", &json_, "Print the plan or the results as JSON"}};
   }
 
@@ -26,8 +37,16 @@ class Train final : public Command {
 
   int run(const Communicator& world) override {
     if (out_.empty() && !dry_run_) fail("--out is required; see `phasor train --help`");
-    const RunConfig config = read_run_config(config_, assignments_);
-    TrainingJob job(config, {out_, fork_, dry_run_}, world);
+    if (planned_ranks_ != 0 && !dry_run_)
+      fail("--ranks is for --dry-run; mpirun's -n starts ranks");
+    if (planned_ranks_ < 0 || planned_ranks_ > kMostRanks) {
+      fail("--ranks {}: expected 1 to {}", planned_ranks_, kMostRanks);
+    }
+    if (!dry_run_) catch_stop_signals();
+    std::optional<RunConfig> config;
+    world.together([&] { config = read_run_config(config_, assignments_); });
+    TrainingJob job(*config, {out_, fork_, dry_run_, static_cast<int>(planned_ranks_)}, world,
+                    end_job);
     if (dry_run_) {
       const Json plan = job.plan();
       if (world.is_root()) fmt::print("{}\n", json_ ? dump_json(plan) : plan_text(plan));
@@ -35,13 +54,13 @@ class Train final : public Command {
     }
     log::info("{}", plan_text(job.plan()));
     const Json results = job.train();
-    if (world.is_root()) print(results);
+    if (world.is_root()) print(results, config->parallel.exact);
     if (results.at("status") == "diverged") return kExitFailure;
     return results.at("status") == "stopped" ? kExitResumable : kExitDone;
   }
 
  private:
-  void print(const Json& results) const {
+  void print(const Json& results, bool exact) const {
     const auto step = results.at("step").get<int64_t>();
     const std::string checkpoint =
         results.contains("checkpoint") ? (fs::path(out_) / results["checkpoint"]).string() : "none";
@@ -49,13 +68,19 @@ class Train final : public Command {
     if (results.at("status") == "diverged") {
       log::write(
           log::Level::Error,
-          fmt::format("step {}: the loss, its gradient or a weight is not finite, so the run "
+          fmt::format("step {}: a loss, a gradient or a weight is not finite{}, so the run "
                       "stops. Last good checkpoint: {}",
-                      step, checkpoint));
+                      step, exact ? ", or a gradient is beyond the range of train.exact" : "",
+                      checkpoint));
     } else if (!json_) {
-      if (results.contains("eval")) fmt::print("{}", evaluation_table(results["eval"], false));
+      if (results.value("eval_step", int64_t{-1}) == step)
+        fmt::print("{}", evaluation_table(results["eval"], false));
       fmt::print("{} at step {}; checkpoint: {}\n", results.at("status").get<std::string>(), step,
                  checkpoint);
+    }
+    if (results.contains("reason")) {
+      log::info("stopped because {}; the same command resumes",
+                results["reason"].get<std::string>());
     }
   }
 
@@ -63,6 +88,7 @@ class Train final : public Command {
   std::string out_;
   std::string fork_;
   std::vector<std::string> assignments_;
+  int64_t planned_ranks_ = 0;
   bool dry_run_ = false;
   bool json_ = false;
 };

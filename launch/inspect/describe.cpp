@@ -3,6 +3,7 @@
 #include <c10/util/accumulate.h>
 
 #include "checkpoints/manifest.h"
+#include "checkpoints/safetensors.h"
 #include "checkpoints/store.h"
 #include "datasets/shards/describe.h"
 #include "launch/monitor/metrics_log.h"
@@ -11,19 +12,15 @@
 namespace phasor {
 namespace {
 
-Json describe_group(const fs::path& folder, const std::vector<std::string>& files) {
-  int64_t tensors = 0;
+Json describe_group(const std::map<std::string, StoredTensor>& tensors) {
   int64_t values = 0;
   uint64_t bytes = 0;
-  for (const std::string& file : files) {
-    const SafetensorsReader reader(folder / file);
-    for (const auto& [name, entry] : reader.entries()) {
-      ++tensors;
-      values += c10::multiply_integers(entry.shape);
-      bytes += entry.bytes;
-    }
+  for (const auto& [name, tensor] : tensors) {
+    values += c10::multiply_integers(tensor.shape);
+    bytes += c10::multiply_integers(tensor.shape) *
+             at::elementSize(safetensors_type(tensor.dtype, name));
   }
-  return {{"tensors", tensors}, {"values", values}, {"bytes", bytes}};
+  return {{"tensors", tensors.size()}, {"values", values}, {"bytes", bytes}};
 }
 
 // The keys that tell one run from another at a glance.
@@ -45,9 +42,12 @@ Json describe_checkpoint(const fs::path& folder, bool verify) {
   const CheckpointManifest manifest = read_checkpoint_manifest(folder);
   Checkpoint checkpoint = read_checkpoint(folder, {});
   uint64_t bytes = 0;
-  for (const auto& [name, digest] : manifest.files) bytes += digest.bytes;
+  for (const auto& [name, digest] : manifest.files) {
+    verify_size(folder / name, digest);
+    bytes += digest.bytes;
+  }
   Json groups = Json::object();
-  for (const auto& [name, files] : manifest.groups) groups[name] = describe_group(folder, files);
+  for (const auto& [name, tensors] : manifest.groups) groups[name] = describe_group(tensors);
   const Settings config = parse_settings(checkpoint.files["config.toml"], folder / "config.toml");
   return {{"step", checkpoint.step},
           {"score", checkpoint.score ? Json(*checkpoint.score) : Json()},

@@ -47,6 +47,7 @@ void Monitor::log_step(const StepReport& report) {
               {"step_seconds", pace.seconds / steps},
               {"data_wait_seconds", pace.data_wait_seconds / steps}};
   if (report.terms.size() > 1) fields["terms"] = report.terms;
+  if (checkpoint_seconds_ > 0) fields["checkpoint_seconds"] = std::exchange(checkpoint_seconds_, 0);
   metrics_.append(report.step, fields);
   events_.append(report.step, numbers_in(fields, "train"));
 }

@@ -33,7 +33,10 @@ class Monitor : public StepObserver {
   /// already has an evaluation keeps it.
   void evaluated(int64_t step, const Json& eval);
 
-  /// Puts the logs on disk. Call it before each checkpoint, so that they never lag behind one.
+  /// The next line of metrics reports this time.
+  void waited_for_checkpoint(double seconds) { checkpoint_seconds_ += seconds; }
+
+  /// Puts the logs on disk. Any thread may call it.
   void sync();
 
  private:
@@ -44,6 +47,7 @@ class Monitor : public StepObserver {
   EventLog events_;
   ProgressLine progress_;
   Pace since_logged_;
+  double checkpoint_seconds_ = 0;
 };
 
 }  // namespace phasor

@@ -2,8 +2,6 @@
 
 #include <ATen/ATen.h>
 
-#include <algorithm>
-
 #include "platform/core/log.h"
 
 namespace phasor {
@@ -13,53 +11,107 @@ bool is_multiple(int64_t step, int64_t every) { return every > 0 && step % every
 
 }  // namespace
 
-std::optional<double> Keeper::evaluate(int64_t step) {
-  const Json result = parts_.evaluate();
-  ranks_.on_root([&] { parts_.monitor->evaluated(step, result); });
-  Json& state = parts_.contents.state;
+void Keeper::note_evaluation(int64_t step, const Json& result) {
+  Json& state = duties_.contents.state;
   state["eval"] = result;
   state["eval_step"] = step;
-  const auto loss = result.at("loss").get<double>();
-  log::info("step {}: held-out loss {:.4f}, perplexity {:.2f}", step, loss, std::exp(loss));
-  if (!std::isfinite(loss)) return std::nullopt;
-  if (!state.contains("best") || loss < state["best"].at("loss").get<double>()) {
-    state["best"] = {{"step", step}, {"loss", loss}};
+  if (state.contains("best") && state["best"]["tokens"] != result.at("tokens")) {
+    log::warn("evaluation now scores other tokens, so the search for the best step starts again");
+    state.erase("best");
   }
-  return loss;
+  if (!state.contains("best") || result.at("loss") < state["best"].at("loss")) {
+    state["best"] = {{"step", step}, {"loss", result.at("loss")}, {"tokens", result.at("tokens")}};
+  }
 }
 
-bool Keeper::weights_are_finite() const {
-  return std::ranges::all_of(parts_.contents.groups.at("model"), [](const auto& named) {
-    return std::isfinite(named.second.sum().template item<float>());
-  });
-}
-
-Verdict Keeper::after_step(const StepReport& report) {
-  const CheckpointOptions& options = parts_.checkpoint;
-  const int64_t step = report.step;
-  const bool evaluates =
-      parts_.evaluate && (report.is_last() || is_multiple(step, parts_.eval_every));
-  const bool due = is_multiple(step, options.every) || is_multiple(step, options.milestone_every);
-  if (!evaluates && !due && !report.is_last()) return Verdict::Continue;
-
-  broken_weights_ = !weights_are_finite();
-  if (broken_weights_) return Verdict::Stop;
-  parts_.contents.state["loss"] = report.loss;
-  const std::optional<double> score = evaluates ? evaluate(step) : std::nullopt;
-  const bool is_best = score && options.keep_best && state().at("best").at("step") == step;
-  if (report.is_last() ? options.final : due || is_best) save({step, report.position}, score);
+Verdict Keeper::evaluate(Progress progress) {
+  Json& state = duties_.contents.state;
+  state["eval_owed"] = true;
+  Json result;
+  try {
+    result = duties_.evaluate();
+  } catch (const std::exception&) {
+    log::warn("the evaluation has failed, so step {} is saved without it", progress.step);
+    save(progress);
+    throw;
+  }
+  if (result.is_null()) return Verdict::Stop;
+  state.erase("eval_owed");
+  const auto loss = result.at("loss").get<double>();
+  log::info("step {}: held-out loss {:.4f}, perplexity {:.2f}", progress.step, loss,
+            std::exp(loss));
+  if (!std::isfinite(loss)) return Verdict::Diverged;
+  ranks_.on_root([&] { duties_.monitor->evaluated(progress.step, result); });
+  note_evaluation(progress.step, result);
   return Verdict::Continue;
 }
 
-void Keeper::save(Progress progress, std::optional<double> score) {
-  Checkpoint& checkpoint = parts_.contents;
+bool Keeper::weights_are_finite() const {
+  TensorList sums;
+  for (const auto& [name, piece] : duties_.contents.pieces.at("model")) {
+    sums.push_back(piece.values.sum());
+  }
+  const bool finite = sums.empty() || at::stack(sums).isfinite().all().item<bool>();
+  return ranks_.largest(finite ? 0 : 1) == 0;
+}
+
+bool Keeper::is_due(int64_t step) const {
+  const CheckpointOptions& options = duties_.checkpoint;
+  if (is_multiple(step, options.every) || is_multiple(step, options.milestone_every)) return true;
+  return options.every_minutes > 0 &&
+         ranks_.largest(since_save_.seconds() >= 60 * options.every_minutes ? 1 : 0) > 0;
+}
+
+Verdict Keeper::after_step(const StepReport& report) {
+  duties_.saver.check();
+  const CheckpointOptions& options = duties_.checkpoint;
+  const Progress progress{report.step, report.position};
+  const bool last = report.is_last();
+  const bool evaluates = duties_.evaluate && (last || is_multiple(report.step, duties_.eval_every));
+  const bool due = is_due(report.step);
+  if (!evaluates && !due && !last && !duties_.interruption.requested()) return Verdict::Continue;
+
+  if (!weights_are_finite()) return Verdict::Diverged;
+  duties_.contents.state["loss"] = report.loss;
+  Verdict verdict = evaluates ? evaluate(progress) : Verdict::Continue;
+  if (verdict == Verdict::Diverged) return verdict;
+  if (!last && duties_.interruption.requested()) verdict = Verdict::Stop;
+  const bool is_best =
+      options.keep_best && state().contains("best") && state()["best"]["step"] == report.step;
+  if (verdict == Verdict::Stop || (last && options.final)) {
+    save(progress);
+  } else if (!last && (due || is_best)) {
+    save(progress, /*wait=*/!options.background);
+  }
+  return verdict;
+}
+
+Verdict Keeper::catch_up(Progress progress) {
+  if (!owes_evaluation(state())) return Verdict::Continue;
+  duties_.contents.state.erase("eval_owed");
+  const Verdict verdict = duties_.evaluate ? evaluate(progress) : Verdict::Continue;
+  if (verdict == Verdict::Continue) save(progress);
+  return verdict;
+}
+
+void Keeper::save(Progress progress, bool wait) {
+  const Stopwatch stall;
+  Checkpoint& checkpoint = duties_.contents;
   checkpoint.step = progress.step;
   checkpoint.state["position"] = progress.position;
-  checkpoint.score = score;
-  ranks_.on_root([&] {
-    parts_.monitor->sync();
-    parts_.store.save(checkpoint);
-  });
+  checkpoint.milestone = is_multiple(progress.step, duties_.checkpoint.milestone_every);
+  checkpoint.score.reset();
+  if (state().value("eval_step", int64_t{-1}) == progress.step) {
+    checkpoint.score = state()["eval"]["loss"].get<double>();
+    checkpoint.score_basis = state()["eval"]["tokens"].get<int64_t>();
+  }
+  // The logs must never lag behind a checkpoint.
+  const auto sync_logs = [monitor = duties_.monitor] {
+    if (monitor != nullptr) monitor->sync();
+  };
+  wait ? duties_.saver.save(checkpoint, sync_logs) : duties_.saver.start(checkpoint, sync_logs);
+  if (duties_.monitor != nullptr) duties_.monitor->waited_for_checkpoint(stall.seconds());
+  since_save_.restart();
 }
 
 }  // namespace phasor

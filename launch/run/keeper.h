@@ -2,46 +2,55 @@
 
 #include <functional>
 
-#include "checkpoints/store.h"
+#include "checkpoints/saver.h"
 #include "launch/monitor/monitor.h"
+#include "launch/run/interruption.h"
 #include "launch/run/options.h"
 #include "platform/train/loop.h"
 
 namespace phasor {
 
-/// Evaluates and saves a run when its config says so. All ranks have one, and the root writes.
+/// Evaluates, saves and stops a run when that is due. Every method is collective.
 class Keeper final : public StepObserver {
  public:
-  struct Parts {
+  struct Duties {
     CheckpointOptions checkpoint;
     int64_t eval_every = 0;
-    /// Collective; its `loss` decides the best step. Empty if nothing is evaluated.
+    /// Collective. Its `loss` decides the best step, among those scored on as many `tokens`. It
+    /// gives null if interrupted, and is empty if nothing is evaluated.
     std::function<Json()> evaluate;
     /// What every checkpoint holds: views of the live buffers, files, and the state so far.
     Checkpoint contents;
-    CheckpointStore& store;
+    Saver& saver;
+    Interruption& interruption;
     Monitor* monitor = nullptr;  ///< The root's.
   };
 
-  Keeper(Parts parts, Communicator ranks) : parts_(std::move(parts)), ranks_(std::move(ranks)) {}
+  Keeper(Duties duties, Communicator ranks)
+      : duties_(std::move(duties)), ranks_(std::move(ranks)) {}
 
-  /// Stops the run if an update has left a weight that is not finite.
   Verdict after_step(const StepReport& report) override;
 
-  /// Collective.
-  void save(Progress progress, std::optional<double> score = std::nullopt);
+  /// Makes up for an evaluation that the checkpoint at `progress` was saved without.
+  Verdict catch_up(Progress progress);
+  static bool owes_evaluation(const Json& state) { return state.contains("eval_owed"); }
 
-  /// Holds `loss`, `eval` and `best` once there are any.
-  const Json& state() const { return parts_.contents.state; }
-  bool found_broken_weights() const { return broken_weights_; }
+  /// Returns when the checkpoint is whole.
+  void save(Progress progress) { save(progress, /*wait=*/true); }
+
+  /// Holds `loss`, `eval`, `eval_step` and `best` once there are any.
+  const Json& state() const { return duties_.contents.state; }
 
  private:
-  std::optional<double> evaluate(int64_t step);
+  Verdict evaluate(Progress progress);
+  void note_evaluation(int64_t step, const Json& result);
   bool weights_are_finite() const;
+  bool is_due(int64_t step) const;
+  void save(Progress progress, bool wait);
 
-  Parts parts_;
+  Duties duties_;
   Communicator ranks_;
-  bool broken_weights_ = false;
+  Stopwatch since_save_;
 };
 
 }  // namespace phasor

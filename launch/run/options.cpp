@@ -17,6 +17,8 @@ void TaskOptions::declare(Keys& keys) {
   keys.add("data.path", data_path, "A folder from `phasor prepare`; a run knows it by fingerprint")
       .required()
       .may_change();
+  keys.add("data.stage", stage, "A folder on each host's own disk, to copy the data to first")
+      .may_change();
   keys.add("data.sequence_length", sequence_length, "Tokens per sample").between(1, kMaxLength);
   keys.add("model.preset", preset, "The model and its sizes").one_of(presets).required();
   keys.add("model.init", init, "An imported model, run or checkpoint whose weights start a new run")
@@ -38,8 +40,15 @@ void TrainOptions::declare(Keys& keys) {
       .between(0, 1 << 20)
       .may_change();
   keys.add("train.shuffle", shuffle, "Read samples in a new random order each epoch");
+  keys.add("train.shuffle_block", shuffle_block,
+           "Shuffle runs of this many neighbouring samples, each of which is one read")
+      .between(1, 1 << 20);
   keys.add("train.workers", workers, "Threads per rank that load ahead")
       .between(0, 256)
+      .may_change();
+  keys.add("train.max_minutes", max_minutes,
+           "Save and stop this long after the launch; 0 for never")
+      .at_least(0)
       .may_change();
 }
 
@@ -50,6 +59,13 @@ void LogOptions::declare(Keys& keys) {
 void CheckpointOptions::declare(Keys& keys) {
   keys.add("checkpoint.every", every, "Steps between checkpoints; 0 for none on the way")
       .at_least(0)
+      .may_change();
+  keys.add("checkpoint.every_minutes", every_minutes,
+           "Also save when this long has passed since the last save; 0 for never")
+      .at_least(0)
+      .may_change();
+  keys.add("checkpoint.background", background,
+           "Copy the state to host memory, and write it while training goes on")
       .may_change();
   keys.add("checkpoint.keep_last", keep_last, "How many of the latest to keep")
       .at_least(1)

@@ -13,6 +13,7 @@ struct TaskOptions {
   std::string task;
   int64_t seed = 0;
   fs::path data_path;
+  std::optional<fs::path> stage;
   int64_t sequence_length = 512;
   std::string preset;
   std::optional<fs::path> init;
@@ -26,7 +27,9 @@ struct TrainOptions {
   int64_t global_batch = 32;
   int64_t micro_batch = 0;
   bool shuffle = true;
+  int64_t shuffle_block = 1;
   int64_t workers = 2;
+  double max_minutes = 0;
 
   void declare(Keys& keys);
 };
@@ -39,6 +42,8 @@ struct LogOptions {
 
 struct CheckpointOptions {
   int64_t every = 1000;
+  double every_minutes = 0;
+  bool background = true;
   int64_t keep_last = 2;
   bool keep_best = true;
   int64_t milestone_every = 0;

@@ -8,23 +8,30 @@ namespace phasor {
 
 /// What follows from a config, its data and the hardware.
 struct Plan {
+  int ranks = 1;
   int64_t samples = 0;
   int64_t total_steps = 0;
   int64_t micro_batch = 0;
   int64_t eval_tokens = 0;  ///< 0 if nothing is evaluated.
-  uint64_t state_bytes = 0;
-  uint64_t activation_bytes = 0;  ///< An estimate.
+
+  /// Of the rank that needs the most. Those after `state` are estimates.
+  StateBytes state;
+  uint64_t activation_bytes = 0;  ///< The larger of training's and evaluation's.
+  uint64_t snapshot_bytes = 0;    ///< In host memory.
+  uint64_t program_bytes = 0;     ///< In host memory.
+  uint64_t memory_bytes = 0;      ///< All that is on the device.
 };
 
 /// How many tokens a forward pass takes, before the batch limits it.
 int64_t tokens_per_pass(const RunConfig& config, at::Device device);
 
+/// Allocates nothing of the model.
 Plan make_plan(const RunConfig& config, const TextDataset& data, const Gpt2& model,
                const Hardware& hardware, int ranks);
 
 /// The fields of `train --dry-run --json`.
 Json describe_plan(const Plan& plan, const RunConfig& config, const Gpt2& model,
-                   const Hardware& hardware, int ranks);
+                   const Hardware& hardware);
 
 /// The same, and the field `start`, as lines for people.
 std::string plan_text(const Json& description);

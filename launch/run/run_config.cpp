@@ -13,6 +13,7 @@ RunConfig::RunConfig(Settings settings, std::string source)
   encoding = read_encoding_choice(config);
   train = config.read<TrainOptions>();
   device = config.read<DeviceOptions>();
+  parallel = config.read<ParallelOptions>();
   optimizer = config.read<OptimizerOptions>();
   schedule = config.read<Schedule>();
   log = config.read<LogOptions>();
@@ -21,12 +22,15 @@ RunConfig::RunConfig(Settings settings, std::string source)
   config.refuse_unknown_keys();
   if (task.preset.empty()) config.refuse_missing_keys();
   model.check(config);
+  parallel.check(config);
   if (optimizer.betas.size() != 2) config.refuse("optimizer.betas", "is not two numbers");
 }
 
 void RunConfig::check_for_training() const {
   config.refuse_missing_keys();
   if (!train.steps && !train.epochs) config.refuse("train.steps", "or train.epochs is required");
+  if (!train.shuffle && train.shuffle_block > 1)
+    config.refuse("train.shuffle_block", "has no effect without train.shuffle");
   if (train.steps && train.epochs) {
     config.refuse("train.epochs", "stands beside train.steps; set only one");
   }
@@ -46,9 +50,9 @@ std::vector<Key> run_keys() {
   std::vector<Key> keys;
   for (const auto& group :
        {keys_of<TaskOptions>(), keys_of<Gpt2Options>(), keys_of<EncodingChoice>(),
-        keys_of<TrainOptions>(), keys_of<DeviceOptions>(), keys_of<OptimizerOptions>(),
-        keys_of<Schedule>(), keys_of<LogOptions>(), keys_of<CheckpointOptions>(),
-        keys_of<EvalOptions>()}) {
+        keys_of<TrainOptions>(), keys_of<DeviceOptions>(), keys_of<ParallelOptions>(),
+        keys_of<OptimizerOptions>(), keys_of<Schedule>(), keys_of<LogOptions>(),
+        keys_of<CheckpointOptions>(), keys_of<EvalOptions>()}) {
     keys.insert(keys.end(), group.begin(), group.end());
   }
   return keys;

@@ -6,6 +6,7 @@
 #include "models/gpt2/gpt2_options.h"
 #include "platform/device/device.h"
 #include "platform/train/optimizer.h"
+#include "platform/train/parallel.h"
 #include "platform/train/schedule.h"
 
 namespace phasor {
@@ -23,6 +24,7 @@ struct RunConfig {
   EncodingChoice encoding;
   TrainOptions train;
   DeviceOptions device;
+  ParallelOptions parallel;
   OptimizerOptions optimizer;
   Schedule schedule;
   LogOptions log;

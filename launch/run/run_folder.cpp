@@ -19,12 +19,18 @@ namespace {
 constexpr const char* kFormat = "phasor-run";
 constexpr int kVersion = 1;
 // The ranks of a killed mpirun live on for a second.
-constexpr double kLockWaitSeconds = 5;
+constexpr double kLockWaitSeconds = 10;
+// NFS may take this long to show a new file on another host.
+constexpr double kVisibleWithinSeconds = 10;
 
 }  // namespace
 
 void check_run_folder(const fs::path& run) {
-  if (fs::exists(run) && !fs::is_directory(run)) fail("--out {}: expected a folder", run);
+  fs::path nearest = fs::absolute(run);
+  for (std::error_code absent; !fs::exists(nearest, absent);) nearest = nearest.parent_path();
+  if (!fs::is_directory(nearest))
+    fail("--out {}: expected a folder, but {} is a file", run, nearest);
+  if (access(nearest.c_str(), W_OK) != 0) fail("--out {}: cannot write to {}", run, nearest);
   if (fs::exists(run / "run.json")) {
     check_format(read_json(run / "run.json"), kFormat, kVersion, run / "run.json");
     return;
@@ -35,6 +41,26 @@ void check_run_folder(const fs::path& run) {
            name);
     }
   }
+}
+
+void require_shared_folder(const fs::path& run, const Communicator& ranks) {
+  ranks.together([&] {
+    for (const Stopwatch clock; !fs::exists(run / ".lock");) {
+      if (clock.seconds() > kVisibleWithinSeconds) {
+        fail("--out {}: this host does not see the folder; all ranks need it on shared storage",
+             run);
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    }
+  });
+}
+
+Json read_finished_results(const fs::path& run) {
+  const fs::path file = run / "results.json";
+  Json results =
+      fs::exists(file) ? Json::parse(read_text_file(file, 1 << 26), nullptr, false) : Json();
+  const bool done = results.is_object() && results["status"] == "done" && results.contains("step");
+  return done ? results : Json();
 }
 
 RunLock::RunLock(const fs::path& run) {

@@ -1,5 +1,6 @@
 #include "launch/run/saved_model.h"
 
+#include "checkpoints/reader.h"
 #include "launch/run/kernels.h"
 #include "launch/run/weights.h"
 
@@ -23,7 +24,8 @@ RunConfig config_with(const Checkpoint& checkpoint, const fs::path& folder,
   RunConfig config(overlay(stored, overrides), (folder / "config.toml").string());
   for (const auto& [key, setting] : overrides) {
     if (config.config.is_defining(key) &&
-        (key == "encoding.name" || !key.starts_with("encoding."))) {
+        (key == "encoding.name" || !key.starts_with("encoding.") ||
+         config.config.only_initialises(key))) {
       config.config.refuse(key, key == "data.sequence_length"
                                     ? "is fixed by training; set eval.lengths instead"
                                     : "is fixed by training");
@@ -37,18 +39,18 @@ RunConfig config_with(const Checkpoint& checkpoint, const fs::path& folder,
 SavedModel::SavedModel(const fs::path& path, const std::vector<std::string>& assignments,
                        const Communicator& ranks)
     : folder(agree_on_checkpoint(path, ranks)),
-      checkpoint(read_checkpoint(folder, {"model"})),
+      checkpoint(read_checkpoint(folder, {})),
       config(config_with(checkpoint, folder, assignments)),
       hardware(set_up_hardware(config.device, config.config, ranks)),
       model(config.model, checkpoint.state.at("vocabulary").get<int64_t>(),
             Layout::text(config.task.sequence_length), config.encoding, config.config) {
   ParameterStore& parameters = model.parameters();
-  check_fit(parameters, checkpoint.groups.at("model"), Fit::Exact, folder);
+  CheckpointReader reader(folder);
+  check_fit(parameters, reader.shapes("model"), Fit::Exact, folder);
   choose_kernels(config.device, hardware, ranks);
   parameters.allocate(hardware.device, hardware.precision);
-  copy_stored(parameters, checkpoint.groups.at("model"), parameters.master());
+  reader.read("model", parameters.pieces(parameters.master()));
   parameters.refresh_compute_weights();
-  checkpoint.groups.clear();
 }
 
 }  // namespace phasor

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "checkpoints/reader.h"
 #include "datasets/tokenizers/tokenizer.h"
+#include "launch/run/exact.h"
 #include "launch/run/weights.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -27,89 +29,116 @@ bool same_tokenizer(const std::string& first, const std::string& second, int64_t
 struct Source {
   explicit Source(const fs::path& path)
       : folder(find_checkpoint(path)),
-        checkpoint(read_checkpoint(folder, {"model"})),
+        reader(folder),
+        checkpoint(read_checkpoint(folder, {})),
         config(stored_settings(checkpoint, folder), (folder / "config.toml").string()) {}
 
   std::string fingerprint() const { return checkpoint.state.value("data_fingerprint", ""); }
   int64_t position() const { return checkpoint.state.value("position", int64_t{0}); }
 
   std::vector<std::string> changes(const StartRequest& request) const {
-    std::vector<std::string> lines = request.config.config.defining_changes(config.config);
-    if (fingerprint() != request.data.fingerprint()) {
+    std::vector<std::string> lines = request.job.config.config.changes(
+        config.config, [](const Key& key) { return !key.changeable; });
+    if (fingerprint() != request.job.data->fingerprint()) {
       lines.push_back(fmt::format("data: fingerprint {} -> {} ({})", fingerprint(),
-                                  request.data.fingerprint(), request.config.task.data_path));
+                                  request.job.data->fingerprint(),
+                                  request.job.config.task.data_path));
     }
     return lines;
   }
 
   void check_model(const StartRequest& request, Fit fit) const {
-    check_same_tokens(checkpoint, folder, request.data, request.config.config);
+    check_same_tokens(checkpoint, folder, *request.job.data, request.job.config.config);
     // Another number of heads may change no shape, and changes every result.
-    if (config.model.heads != request.config.model.heads) {
-      request.config.config.refuse("model.heads", fmt::format("differs from the {} heads of {}",
-                                                              config.model.heads, folder));
+    if (config.model.heads != request.job.config.model.heads) {
+      request.job.config.config.refuse("model.heads", fmt::format("differs from the {} heads of {}",
+                                                                  config.model.heads, folder));
     }
-    check_fit(request.parameters, checkpoint.groups.at("model"), fit, folder);
+    check_fit(request.job.model->parameters(), reader.shapes("model"), fit, folder);
+    for (const std::string& change :
+         request.job.config.config.changes(config.config, &Key::initialises)) {
+      log::warn("{} has no effect on the stored parameters that this run starts from", change);
+    }
   }
 
   fs::path folder;
+  CheckpointReader reader;
   Checkpoint checkpoint;
   RunConfig config;
 };
 
+std::string fork_argument(const StartRequest& request) {
+  return (fs::weakly_canonical(fs::absolute(request.fork)) / "").string();
+}
+
 Start resume(const StartRequest& request) {
+  read_checkpoint_manifest(request.own);  // Without one it is damaged, not absent.
   const Source source(request.own);
-  const RunConfig& config = request.config;
+  const RunConfig& config = request.job.config;
+  const Json& state = source.checkpoint.state;
+  if (!request.fork.empty() &&
+      state.value("/fork/argument"_json_pointer, "") != fork_argument(request)) {
+    fail(
+        "--fork {}: --out already holds another run; choose a new --out, or leave out --fork to "
+        "resume that run",
+        request.fork);
+  }
   if (const auto changes = source.changes(request); !changes.empty()) {
     fail(
         "{} cannot resume with another config:\n  {}\nUndo the change, or choose another --out. To "
-        "go on from this state with the change, add --fork {}",
+        "go on there from this state, add --fork {}",
         source.folder, fmt::join(changes, "\n  "), source.folder);
   }
   source.check_model(request, Fit::Exact);
+  if (config.parallel.exact) {
+    refuse_changed_choices(config, source.config, source.folder);
+    const std::string now = arithmetic_of(request.job.hardware);
+    if (const std::string before = state.value("arithmetic", now); before != now) {
+      log::warn("this run moves from {} to {}, which may round differently despite train.exact",
+                before, now);
+    }
+  }
   const auto planned = source.checkpoint.state.at("total_steps").get<int64_t>();
-  if (request.total_steps < planned) {
+  if (request.job.plan.total_steps < planned) {
     config.config.refuse(
         config.train.steps ? "train.steps" : "train.epochs",
         fmt::format("is less than the {} steps that this run was given; to shorten "
                     "it, choose another --out and add --fork {}",
                     planned, source.folder));
   }
-  if (request.total_steps > planned) {
+  if (request.job.plan.total_steps > planned) {
     log::warn("training goes from {} to {} steps, which moves the learning rate schedule", planned,
-              request.total_steps);
+              request.job.plan.total_steps);
   }
   if (config.task.init != source.config.task.init) {
     log::warn("model.init has changed, but only starts a new run; this one resumes");
   }
-  return {Start::Kind::Resume,
-          source.folder,
-          {source.checkpoint.step, source.position()},
-          source.checkpoint.state,
-          source.checkpoint.groups.at("model")};
+  return {Start::Kind::Resume, source.folder, {source.checkpoint.step, source.position()}, state};
 }
 
 Start fork(const StartRequest& request) {
   const Source source(request.fork);
-  const RunConfig& config = request.config;
-  if (checkpoint_groups(source.folder).size() == 1) {
+  const RunConfig& config = request.job.config;
+  if (source.reader.manifest().groups.size() == 1) {
     fail("--fork {}: holds weights only; start from it with model.init", request.fork);
   }
   source.check_model(request, Fit::NewEncoding);
-  if (request.total_steps <= source.checkpoint.step) {
+  if (request.job.plan.total_steps <= source.checkpoint.step) {
     config.config.refuse(config.train.steps ? "train.steps" : "train.epochs",
                          fmt::format("leaves nothing to do after step {}, where the fork begins",
                                      source.checkpoint.step));
   }
   for (const std::string& change : source.changes(request)) log::info("fork changes {}", change);
   // A position counts samples of one data set, cut to one length.
-  const bool same_samples = source.fingerprint() == request.data.fingerprint() &&
+  const bool same_samples = source.fingerprint() == request.job.data->fingerprint() &&
                             source.config.task.sequence_length == config.task.sequence_length;
   if (!same_samples) log::info("the samples differ, so the fork reads them from the start");
   return {.kind = Start::Kind::Fork,
           .folder = source.folder,
           .progress = {source.checkpoint.step, same_samples ? source.position() : 0},
-          .weights = source.checkpoint.groups.at("model")};
+          .state = {{"fork",
+                     {{"argument", fork_argument(request)},
+                      {"checkpoint", fs::absolute(source.folder).string()}}}}};
 }
 
 }  // namespace
@@ -138,22 +167,18 @@ void check_same_tokens(const Checkpoint& checkpoint, const fs::path& folder,
 Start choose_start(const StartRequest& request) {
   if (!request.own.empty()) return resume(request);
   if (!request.fork.empty()) return fork(request);
-  if (!request.config.task.init) return {};
-  const Source source(*request.config.task.init);
+  if (!request.job.config.task.init) return {};
+  const Source source(*request.job.config.task.init);
   source.check_model(request, Fit::NewEncoding);
-  return {.kind = Start::Kind::Weights,
-          .folder = source.folder,
-          .weights = source.checkpoint.groups.at("model")};
+  return {.kind = Start::Kind::Weights, .folder = source.folder};
 }
 
-void restore(Start& start, uint64_t seed, ParameterStore& parameters, const Optimizer& optimizer) {
-  if (start.kind != Start::Kind::Resume) parameters.initialize(seed);
-  copy_stored(parameters, std::exchange(start.weights, {}), parameters.master());
-  parameters.refresh_compute_weights();
-  if (start.kind != Start::Kind::Resume && start.kind != Start::Kind::Fork) return;
-  for (const auto& [group, flat] : optimizer.state()) {
-    copy_stored(parameters, read_checkpoint(start.folder, {group}).groups.at(group), flat);
-  }
+void restore(const Start& start, const ParameterStore& parameters, const Optimizer& optimizer) {
+  if (start.kind == Start::Kind::Fresh) return;
+  CheckpointReader reader(start.folder);
+  reader.read("model", parameters.pieces(parameters.master()));
+  if (start.kind == Start::Kind::Weights) return;
+  for (const auto& [group, parts] : optimizer.state()) reader.read(group, parameters.pieces(parts));
 }
 
 }  // namespace phasor

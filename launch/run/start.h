@@ -1,7 +1,6 @@
 #pragma once
 
-#include "datasets/text/text_dataset.h"
-#include "launch/run/run_config.h"
+#include "launch/run/job_setup.h"
 #include "platform/train/loop.h"
 
 namespace phasor {
@@ -13,28 +12,25 @@ struct Start {
   Kind kind = Kind::Fresh;
   fs::path folder;  ///< The checkpoint, unless fresh.
   Progress progress;
-  /// Of a resumed run: the state that its checkpoint holds.
+  /// What the run's checkpoints go on holding.
   Json state = Json::object();
-  NamedTensors weights;
 
   std::string describe() const;
 };
 
 struct StartRequest {
-  const RunConfig& config;
-  const TextDataset& data;
-  const ParameterStore& parameters;
-  int64_t total_steps = 0;
-  fs::path own;   ///< The run's latest checkpoint, if it has one.
+  const JobSetup& job;
+  fs::path own;   ///< A checkpoint of the run itself, if it has one.
   fs::path fork;  ///< What `--fork` names, if anything.
 };
 
-/// A run's own checkpoint comes first, then `--fork`, then `model.init`. Reads the weights, and
-/// refuses a start that does not fit the config.
+/// A run's own checkpoint comes first, then `--fork`, then `model.init`. Refuses a start that does
+/// not fit the config. It reads no tensor.
 Start choose_start(const StartRequest& request);
 
-/// Fills an allocated model and its optimizer, and frees the weights that `start` holds.
-void restore(Start& start, uint64_t seed, ParameterStore& parameters, const Optimizer& optimizer);
+/// Reads this rank's part of the master weights and of the optimizer's state, as far as `start` has
+/// them. The rest keeps its values.
+void restore(const Start& start, const ParameterStore& parameters, const Optimizer& optimizer);
 
 /// Refuses data whose token ids mean something else than those of the checkpoint from `folder`.
 void check_same_tokens(const Checkpoint& checkpoint, const fs::path& folder,

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "datasets/loader/loader.h"
+#include "launch/run/exact.h"
 #include "launch/run/kernels.h"
 #include "launch/tasks/text_evaluation.h"
 #include "launch/tasks/text_task.h"
@@ -10,171 +11,213 @@
 #include "platform/core/log.h"
 
 namespace phasor {
+namespace {
 
-TrainingJob::TrainingJob(const RunConfig& config, JobOptions options, Communicator ranks)
-    : config_(config),
-      options_(std::move(options)),
-      ranks_(std::move(ranks)),
-      store_(options_.run / "checkpoints",
-             {config.checkpoint.keep_last, config.checkpoint.keep_best,
-              config.checkpoint.milestone_every}) {
-  config.check_for_training();
-  hardware_ = set_up_hardware(config.device, config.config, ranks_);
-  ranks_.together([&] {
-    data_ = std::make_unique<TextDataset>(config.task.data_path);
-    model_ = std::make_unique<Gpt2>(config.model, data_->vocabulary_size(),
-                                    Layout::text(config.task.sequence_length), config.encoding,
-                                    config.config);
-    plan_ = make_plan(config, *data_, *model_, hardware_, ranks_.size());
-  });
-  // With data on each host's own disk, one path may name different things.
-  const std::vector<std::string> fingerprints = ranks_.gather(data_->fingerprint());
-  if (std::set(fingerprints.begin(), fingerprints.end()).size() > 1) {
-    config.config.refuse("data.path", "holds different data on different hosts");
+/// The fields of a checkpoint's state that results.json repeats.
+Json results_from(const Json& state) {
+  Json results = Json::object();
+  for (const char* field : {"loss", "eval", "eval_step", "best"}) {
+    if (state.contains(field)) results[field] = state[field];
   }
-  const fs::path own = own_checkpoint();
-  ranks_.together([&] {
-    start_ =
-        choose_start({config, *data_, model_->parameters(), plan_.total_steps, own, options_.fork});
-  });
+  return results;
 }
 
-fs::path TrainingJob::own_checkpoint() {
-  std::string found;
+}  // namespace
+
+TrainingJob::TrainingJob(const RunConfig& config, JobOptions options, Communicator ranks,
+                         Watchdog::Alarm alarm)
+    : options_(std::move(options)),
+      ranks_(std::move(ranks)),
+      watchdog_(ranks_, config.parallel.timeout_seconds, std::move(alarm)),
+      interruption_(options_.run, config.train.max_minutes, ranks_),
+      setup_(config, options_, ranks_),
+      store_(options_.run / "checkpoints",
+             {config.checkpoint.keep_last, config.checkpoint.keep_best}) {
+  if (!options_.run.empty()) claim_folder();
+  if (!options_.dry_run) allocate();
+  load_start();
+}
+
+void TrainingJob::claim_folder() {
   ranks_.on_root([&] {
-    if (options_.run.empty()) return;
     check_run_folder(options_.run);
     if (!options_.dry_run) lock_ = std::make_unique<RunLock>(options_.run);
-    found = (options_.dry_run ? store_.latest() : store_.latest_intact()).value_or("");
-    const fs::path results = options_.run / "results.json";
-    if (found.empty() && fs::exists(results) && read_json(results)["status"] == "done") {
+    finished_ = read_finished_results(options_.run);
+    if (!finished_.is_null() && store_.list().empty()) {
       fail("--out {}: holds a finished run without a checkpoint; choose another folder",
            options_.run);
     }
   });
-  return ranks_.broadcast(found);
+  finished_ = Json::parse(ranks_.broadcast(dump_json(finished_)));
+  if (!finished_.is_null() && finished_["step"] != setup_.plan.total_steps) finished_ = nullptr;
+  if (!options_.dry_run) require_shared_folder(options_.run, ranks_);
+}
+
+void TrainingJob::allocate() {
+  const Hardware& hardware = setup_.hardware;
+  choose_kernels(setup_.config.device, hardware, ranks_);
+  collective_ = make_collective(ranks_, hardware.device);
+  ParameterStore& parameters = setup_.model->parameters();
+  ranks_.together([&] {
+    parameters.allocate(hardware.device, hardware.precision,
+                        setup_.config.parallel.is_sharded() ? collective_ : nullptr);
+    optimizer_ = std::make_unique<Optimizer>(setup_.config.optimizer, parameters);
+  });
+  // This sends too, so it stands outside `together`.
+  parameters.initialize(setup_.config.task.seed);
+}
+
+void TrainingJob::load_start() {
+  const auto load = [&](const fs::path& own) {
+    start_ = choose_start({setup_, own, options_.fork});
+    if (optimizer_) restore(start_, setup_.model->parameters(), *optimizer_);
+  };
+  const bool resumes =
+      !options_.run.empty() && store_.load_newest(load, ranks_, /*set_aside=*/!options_.dry_run);
+  if (!resumes) {
+    ranks_.together([&] { load({}); });
+    if (!options_.run.empty() && fs::exists(options_.run / "run.json")) {
+      log::warn("{} was started before but has no checkpoint, so it starts over", options_.run);
+    }
+  }
+  if (optimizer_) setup_.model->parameters().refresh_compute_weights();
 }
 
 Json TrainingJob::plan() const {
-  Json description = describe_plan(plan_, config_, *model_, hardware_, ranks_.size());
+  Json description = describe_plan(setup_.plan, setup_.config, *setup_.model, setup_.hardware);
   description["start"] = start_.describe();
   description["start_step"] = start_.progress.step;
   return description;
 }
 
-Checkpoint TrainingJob::checkpoint_contents(const Optimizer& optimizer) const {
-  const ParameterStore& parameters = model_->parameters();
-  Checkpoint contents{.state = start_.state};
-  contents.state["vocabulary"] = model_->vocabulary();
-  contents.state["data_fingerprint"] = data_->fingerprint();
-  contents.state["total_steps"] = plan_.total_steps;
-  contents.groups["model"] = parameters.views(parameters.master());
-  for (const auto& [group, flat] : optimizer.state()) {
-    contents.groups[group] = parameters.views(flat);
+Keeper::Duties TrainingJob::keeper_duties(Saver& saver) {
+  const RunConfig& config = setup_.config;
+  const ParameterStore& parameters = setup_.model->parameters();
+  Checkpoint contents{.state = start_.state, .shapes = parameters.shapes()};
+  contents.state["vocabulary"] = setup_.model->vocabulary();
+  contents.state["data_fingerprint"] = setup_.data->fingerprint();
+  contents.state["total_steps"] = setup_.plan.total_steps;
+  contents.state["arithmetic"] = arithmetic_of(setup_.hardware);
+  contents.pieces["model"] = parameters.pieces(parameters.master());
+  for (const auto& [group, parts] : optimizer_->state()) {
+    contents.pieces[group] = parameters.pieces(parts);
   }
-  contents.files["config.toml"] = config_.config.to_toml();
-  if (std::string tokenizer = data_->tokenizer_definition(); !tokenizer.empty()) {
+  contents.files["config.toml"] = config.config.to_toml();
+  if (std::string tokenizer = setup_.data->tokenizer_definition(); !tokenizer.empty()) {
     contents.files["tokenizer.json"] = std::move(tokenizer);
   }
-  return contents;
+  Keeper::Duties duties{config.checkpoint, config.eval.every, nullptr, contents, saver,
+                        interruption_,     monitor_.get()};
+  if (setup_.plan.eval_tokens > 0) duties.evaluate = [this] { return evaluate(); };
+  return duties;
 }
 
-Json TrainingJob::evaluate() const {
-  const int64_t length = config_.task.sequence_length;
-  TextEvaluation evaluation{config_.eval.lengths, plan_.eval_tokens, plan_.micro_batch * length};
+Json TrainingJob::evaluate() {
+  const int64_t length = setup_.config.task.sequence_length;
+  TextEvaluation evaluation{setup_.config.eval.lengths, setup_.plan.eval_tokens,
+                            setup_.plan.micro_batch * length,
+                            [this] { return interruption_.requested(); }};
   evaluation.lengths.push_back(length);
-  return evaluate_text(*model_, *data_, evaluation, ranks_);
+  return evaluate_text(*setup_.model, *setup_.data, evaluation, ranks_);
 }
 
 void TrainingJob::open_logs() {
   const std::vector<std::string> hosts = ranks_.gather(host_name());
   ranks_.on_root([&] {
-    record_job(options_.run,
-               {{"data_fingerprint", data_->fingerprint()},
-                {"hosts", std::set(hosts.begin(), hosts.end())},
-                {"plan", plan()}},
-               config_.config.to_toml());
+    Json facts{{"data_fingerprint", setup_.data->fingerprint()},
+               {"hosts", std::set(hosts.begin(), hosts.end())},
+               {"plan", plan()}};
+    if (start_.state.contains("fork")) facts["fork"] = start_.state["fork"];
+    record_job(options_.run, facts, setup_.config.config.to_toml());
     monitor_ = std::make_unique<Monitor>(MonitorOptions{
         .run = options_.run,
         .resumed_step = start_.kind == Start::Kind::Resume ? start_.progress.step : 0,
-        .log_every = config_.log.every,
-        .flops_per_token = model_->flops_per_token(),
-        .peak_flops = hardware_.peak_flops * ranks_.size()});
+        .log_every = setup_.config.log.every,
+        .flops_per_token = setup_.model->flops_per_token(),
+        .peak_flops = setup_.hardware.peak_flops * ranks_.size()});
   });
 }
 
-Json TrainingJob::finish(std::string_view status, Progress progress, const Json& state) {
+TrainingResult TrainingJob::run_steps(Keeper& keeper, Gradients& gradients) {
+  const RunConfig& config = setup_.config;
+  const auto seed = static_cast<uint64_t>(config.task.seed);
+  TextTask task(*setup_.model, config.model.dropout, seed, config.parallel.recompute);
+  Loader loader(setup_.data->training_windows(config.task.sequence_length),
+                {.seed = seed,
+                 .shuffle = config.train.shuffle,
+                 .shuffle_block = config.train.shuffle_block,
+                 .global_batch = config.train.global_batch,
+                 .micro_batch = setup_.plan.micro_batch,
+                 .fixed_micro_batches = config.parallel.exact,
+                 .rank = ranks_.rank(),
+                 .ranks = ranks_.size(),
+                 .first_position = start_.progress.position,
+                 .workers = static_cast<int>(config.train.workers),
+                 .device = setup_.hardware.device});
+  Training training{task, loader, gradients, *optimizer_, config.schedule, setup_.plan.total_steps};
+  if (monitor_) training.observers.push_back(monitor_.get());
+  training.observers.push_back(&keeper);
+  return phasor::train(training, start_.progress, ranks_);
+}
+
+Json TrainingJob::finish(Outcome outcome, Progress progress, Json results) {
   log::end_progress();
-  Json results{{"status", status},
-               {"step", progress.step},
-               {"samples", progress.position},
-               {"encoding", config_.encoding.name},
-               {"seed", config_.task.seed},
-               {"parameters", model_->parameters().count()},
-               {"peak_memory_bytes", peak_memory_bytes(hardware_.device)}};
-  for (const char* field : {"loss", "eval", "eval_step", "best"}) {
-    if (state.contains(field)) results[field] = state[field];
-  }
+  const auto peak = static_cast<int64_t>(peak_memory_bytes(setup_.hardware.device));
+  results.update({{"status", outcome == Outcome::Done      ? "done"
+                             : outcome == Outcome::Stopped ? "stopped"
+                                                           : "diverged"},
+                  {"step", progress.step},
+                  {"samples", progress.position},
+                  {"encoding", setup_.config.encoding.name},
+                  {"seed", setup_.config.task.seed},
+                  {"parameters", setup_.model->parameters().count()},
+                  {"peak_memory_bytes", ranks_.largest(peak)}});
+  if (outcome == Outcome::Stopped) results["reason"] = interruption_.reason();
   ranks_.on_root([&] {
     if (const auto latest = store_.latest()) {
       results["checkpoint"] = (fs::path("checkpoints") / latest->filename()).string();
     }
-    if (monitor_) monitor_->sync();
+    monitor_->sync();
     write_json(options_.run / "results.json", results);
+    interruption_.acknowledge();
   });
   return results;
 }
 
 Json TrainingJob::train() {
-  if (start_.progress.step == plan_.total_steps) {
-    log::info("{} has finished its {} steps", options_.run, plan_.total_steps);
-    const fs::path results = options_.run / "results.json";
-    const bool written = ranks_.broadcast(fs::exists(results) ? "yes" : "") == "yes";
-    return written ? read_json(results) : finish("done", start_.progress, start_.state);
+  const RunConfig& config = setup_.config;
+  const bool lacks_final =
+      config.checkpoint.final && start_.progress.step < setup_.plan.total_steps;
+  if (!finished_.is_null() && !lacks_final) {
+    log::info("{} has finished its {} steps", options_.run, setup_.plan.total_steps);
+    return finished_;
   }
-  choose_kernels(config_.device, hardware_, ranks_);
-  ParameterStore& parameters = model_->parameters();
-  parameters.allocate(hardware_.device, hardware_.precision);
-  Optimizer optimizer(config_.optimizer, parameters);
-  const auto seed = static_cast<uint64_t>(config_.task.seed);
-  ranks_.together([&] { restore(start_, seed, parameters, optimizer); });
-  Gradients gradients(parameters, make_collective(ranks_, hardware_.device));
-
+  ParameterStore& parameters = setup_.model->parameters();
+  const int64_t micro_batches =
+      round_up(config.train.global_batch, setup_.plan.micro_batch) / setup_.plan.micro_batch;
+  Gradients gradients(parameters, collective_, config.parallel.gradients(micro_batches));
   open_logs();
-  Keeper::Parts parts{
-      config_.checkpoint, config_.eval.every, nullptr, checkpoint_contents(optimizer), store_,
-      monitor_.get()};
-  if (plan_.eval_tokens > 0) parts.evaluate = [this] { return evaluate(); };
-  Keeper keeper(parts, ranks_);
+  Saver saver(store_, ranks_, parameters.is_sharded());
+  Keeper keeper(keeper_duties(saver), ranks_);
   // A fork saves at once, so that it does not depend on the run that it came from.
   if (start_.kind == Start::Kind::Fork ||
-      (start_.kind != Start::Kind::Resume && config_.checkpoint.initial)) {
+      (start_.kind != Start::Kind::Resume && config.checkpoint.initial)) {
     keeper.save(start_.progress);
   }
+  if (const Verdict verdict = keeper.catch_up(start_.progress); verdict != Verdict::Continue) {
+    return finish(verdict == Verdict::Stop ? Outcome::Stopped : Outcome::Diverged, start_.progress,
+                  results_from(keeper.state()));
+  }
 
-  TextTask task(*model_, config_.model.dropout, seed);
-  Loader loader(data_->training_windows(config_.task.sequence_length),
-                {.seed = seed,
-                 .shuffle = config_.train.shuffle,
-                 .global_batch = config_.train.global_batch,
-                 .micro_batch = plan_.micro_batch,
-                 .rank = ranks_.rank(),
-                 .ranks = ranks_.size(),
-                 .first_position = start_.progress.position,
-                 .workers = static_cast<int>(config_.train.workers),
-                 .device = hardware_.device});
-  Training training{task, loader, gradients, optimizer, config_.schedule, plan_.total_steps};
-  if (monitor_) training.observers.push_back(monitor_.get());
-  training.observers.push_back(&keeper);
-
-  const auto [outcome, last] = phasor::train(training, start_.progress, ranks_);
-  const bool diverged = outcome == Outcome::Diverged || keeper.found_broken_weights();
-  Json state = keeper.state();
-  state["loss"] = last.loss;
-  return finish(diverged                   ? "diverged"
-                : outcome == Outcome::Done ? "done"
-                                           : "stopped",
-                {last.step, last.position}, state);
+  const auto [outcome, last] = run_steps(keeper, gradients);
+  parameters.await_all();
+  saver.finish();
+  Json results = results_from(keeper.state());
+  if (last.step > start_.progress.step) results["loss"] = last.loss;
+  results["state_bytes"] = {{"optimizer", optimizer_->bytes()},
+                            {"gradients", gradients.kept_bytes()},
+                            {"in_flight", gradients.peak_passing_bytes()}};
+  return finish(outcome, {last.step, last.position}, results);
 }
 
 }  // namespace phasor

@@ -1,48 +1,48 @@
 #pragma once
 
+#include "launch/run/job_setup.h"
 #include "launch/run/keeper.h"
-#include "launch/run/plan.h"
 #include "launch/run/run_folder.h"
 #include "launch/run/start.h"
+#include "platform/comm/watchdog.h"
 
 namespace phasor {
-
-struct JobOptions {
-  fs::path run;
-  fs::path fork;
-  bool dry_run = false;
-};
 
 /// One launch of a run, on a group of ranks. Every method is collective.
 class TrainingJob {
  public:
-  /// Checks the config, the data, the devices and the run folder, and trains nothing yet. A dry run
-  /// writes nothing.
-  TrainingJob(const RunConfig& config, JobOptions options, Communicator ranks);
+  /// Checks everything and loads the state to start from, but trains nothing yet. A dry run neither
+  /// allocates the model nor writes. `alarm` is called if a rank is lost.
+  TrainingJob(const RunConfig& config, JobOptions options, Communicator ranks,
+              Watchdog::Alarm alarm);
 
   /// See `plan_text`.
   Json plan() const;
 
-  /// Trains to the end, and returns what it writes to results.json.
+  /// Trains until the run ends or is interrupted, and returns what it writes to results.json.
   Json train();
 
  private:
-  fs::path own_checkpoint();
-  Checkpoint checkpoint_contents(const Optimizer& optimizer) const;
-  Json evaluate() const;
+  void claim_folder();
+  void allocate();
+  void load_start();
+  Keeper::Duties keeper_duties(Saver& saver);
+  Json evaluate();
   void open_logs();
-  Json finish(std::string_view status, Progress progress, const Json& state);
+  TrainingResult run_steps(Keeper& keeper, Gradients& gradients);
+  Json finish(Outcome outcome, Progress progress, Json results);
 
-  const RunConfig& config_;
   JobOptions options_;
   Communicator ranks_;
-  Hardware hardware_;
+  Watchdog watchdog_;
+  Interruption interruption_;
+  JobSetup setup_;
   CheckpointStore store_;
-  std::unique_ptr<TextDataset> data_;
-  std::unique_ptr<Gpt2> model_;
-  Plan plan_;
-  Start start_;
   std::unique_ptr<RunLock> lock_;
+  Json finished_;  // the results of a run that has no step left
+  Start start_;
+  std::shared_ptr<Collective> collective_;
+  std::unique_ptr<Optimizer> optimizer_;
   std::unique_ptr<Monitor> monitor_;
 };
 

@@ -32,14 +32,13 @@ void check_shape(const ParameterSpec& spec, at::IntArrayRef stored, Fit fit,
 
 }  // namespace
 
-void check_fit(const ParameterStore& store, const NamedTensors& stored, Fit fit,
-               const fs::path& origin) {
-  NamedTensors unused = stored;
+void check_fit(const ParameterStore& store, const Shapes& stored, Fit fit, const fs::path& origin) {
+  Shapes unused = stored;
   std::set<std::string> fresh;
   for (const Parameter& parameter : store.all()) {
     const ParameterSpec& spec = parameter.spec();
-    if (const auto tensor = unused.extract(spec.name)) {
-      check_shape(spec, tensor.mapped().sizes(), fit, origin);
+    if (const auto shape = unused.extract(spec.name)) {
+      check_shape(spec, shape.mapped(), fit, origin);
     } else if (const auto encoding = encoding_of(spec.name); encoding && fit != Fit::Exact) {
       fresh.insert(*encoding);
     } else {
@@ -47,7 +46,7 @@ void check_fit(const ParameterStore& store, const NamedTensors& stored, Fit fit,
     }
   }
   std::set<std::string> dropped;
-  for (const auto& [name, tensor] : unused) {
+  for (const auto& [name, shape] : unused) {
     const auto encoding = encoding_of(name);
     if (!encoding || fit == Fit::Exact) fail("{}: holds {}, which this config lacks", origin, name);
     dropped.insert(*encoding);
@@ -55,15 +54,6 @@ void check_fit(const ParameterStore& store, const NamedTensors& stored, Fit fit,
   for (const std::string& name : fresh) log::info("parameters of {} start afresh", name);
   for (const std::string& name : dropped) {
     log::warn("{} holds parameters of {} that this run leaves behind", origin, name);
-  }
-}
-
-void copy_stored(const ParameterStore& store, const NamedTensors& stored, const at::Tensor& flat) {
-  for (const auto& [name, view] : store.views(flat)) {
-    const auto tensor = stored.find(name);
-    if (tensor == stored.end()) continue;
-    const int64_t rows = std::min(view.size(0), tensor->second.size(0));
-    view.slice(0, 0, rows).copy_(tensor->second.slice(0, 0, rows));
   }
 }
 

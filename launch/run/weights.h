@@ -11,10 +11,6 @@ enum class Fit : uint8_t {
 };
 
 /// Refuses stored tensors that do not fit the model, and warns of those that stay behind.
-void check_fit(const ParameterStore& store, const NamedTensors& stored, Fit fit,
-               const fs::path& origin);
-
-/// Copies into a flat buffer what fits it. The rest of the buffer keeps its values.
-void copy_stored(const ParameterStore& store, const NamedTensors& stored, const at::Tensor& flat);
+void check_fit(const ParameterStore& store, const Shapes& stored, Fit fit, const fs::path& origin);
 
 }  // namespace phasor

@@ -12,61 +12,80 @@ namespace {
 
 constexpr int64_t kPositionBins = 16;
 
-/// Takes float64 [2, positions]: the sum of the losses at each position, and their number.
+// Losses are added as integers, so that their order changes no bit.
+constexpr double kLossScale = 0x1p24;
+constexpr double kLargestLoss = 0x1p12;
+
+/// Takes float64 [3, positions]: the sum of the losses at each position, their number, and the
+/// number of those that are too large or NaN.
 Json score_of(const at::Tensor& totals) {
   const auto count = totals[1].sum().item<double>();
-  const double loss = totals[0].sum().item<double>() / count;
+  const double loss =
+      totals[2].any().item<bool>() ? NAN : totals[0].sum().item<double>() / kLossScale / count;
   return {{"loss", loss}, {"perplexity", std::exp(loss)}, {"tokens", std::llround(count)}};
 }
 
 Json summarise(const at::Tensor& totals) {
-  const int64_t length = totals.size(1);
-  const int64_t width = (length + kPositionBins - 1) / kPositionBins;
+  const auto reached = totals[1].count_nonzero().item<int64_t>();
+  const int64_t width = (totals.size(1) + kPositionBins - 1) / kPositionBins;
   Json result = score_of(totals);
   result["by_position"] = Json::array();
-  for (int64_t first = 0; first < length && totals[1][first].item<double>() > 0; first += width) {
+  for (int64_t first = 0; first < reached; first += width) {
     Json bin = score_of(totals.slice(1, first, first + width));
     bin["first"] = first;
-    bin["last"] = std::min(first + width, length) - 1;
+    bin["last"] = std::min(first + width, reached) - 1;
     result["by_position"].push_back(bin);
   }
   return result;
 }
 
+void add_losses(const at::Tensor& totals, const at::Tensor& losses, const at::Tensor& targets) {
+  const at::Tensor unfit = losses.lt(kLargestLoss).logical_not();
+  totals[0] += (losses.masked_fill(unfit, 0) * kLossScale).round().to(at::kLong).sum(0);
+  totals[1] += targets.ne(kNoTarget).sum(0);
+  totals[2] += unfit.sum(0);
+}
+
+/// Null if interrupted.
 Json evaluate_length(const Gpt2& model, const TextDataset& data, int64_t length,
                      const TextEvaluation& evaluation, const Communicator& ranks) {
   if (const auto reason = model.encoding().refuses(Layout::text(length))) {
     return {{"not_applicable", *reason}};
   }
-  const at::Device device = model.parameters().master().device();
+  const int64_t targets = std::min(evaluation.max_tokens, data.tokens("val") - 1);
+  if (length > targets && length != model.shape().layout.tokens()) {
+    return {{"not_applicable", fmt::format("only {} held-out tokens are scored", targets)}};
+  }
+  const at::Device device = model.parameters().device();
   const int64_t micro_batch = std::max<int64_t>(1, evaluation.tokens_per_pass / length);
   const int64_t round = micro_batch * ranks.size();
-  at::Tensor totals = at::zeros({2, length}, at::device(device).dtype(at::kDouble));
-  ranks.together([&] {
-    const auto windows = data.evaluation_windows(length, evaluation.max_tokens);
-    Loader loader(windows, {.shuffle = false,
-                            .global_batch = round,
-                            .micro_batch = micro_batch,
-                            .rank = ranks.rank(),
-                            .ranks = ranks.size(),
-                            .end_position = windows->size(),
-                            .device = device});
-    TextTask task(model, 0, 0);
-    Stopwatch quiet;
-    for (int64_t done = 0; done < windows->size(); done += round) {
+  const auto windows = data.evaluation_windows(length, evaluation.max_tokens);
+  Loader loader(windows, {.shuffle = false,
+                          .global_batch = round,
+                          .micro_batch = micro_batch,
+                          .fixed_micro_batches = true,
+                          .rank = ranks.rank(),
+                          .ranks = ranks.size(),
+                          .end_position = windows->size(),
+                          .device = device});
+  TextTask task(model, 0, 0);
+  at::Tensor totals = at::zeros({3, length}, at::device(device).dtype(at::kLong));
+  Stopwatch quiet;
+  for (int64_t done = 0; done < windows->size(); done += round) {
+    if (evaluation.interrupted()) return nullptr;
+    ranks.together([&] {
       for (const Batch& batch : loader.next()) {
-        totals[0] += task.token_losses(batch).sum(0, false, at::kDouble);
-        totals[1] += batch.tensors.at("targets").ne(kNoTarget).sum(0);
+        add_losses(totals, task.token_losses(batch), batch.tensors.at("targets"));
       }
-      if (quiet.seconds() < (log::is_terminal() ? 1 : 30)) continue;
-      log::progress(
-          fmt::format("evaluating at length {}: {}%", length, 100 * done / windows->size()));
-      quiet.restart();
-    }
-  });
+    });
+    if (quiet.seconds() < (log::is_terminal() ? 1 : 30)) continue;
+    log::progress(
+        fmt::format("evaluating at length {}: {}%", length, 100 * done / windows->size()));
+    quiet.restart();
+  }
   totals = totals.cpu();
-  ranks.sum(std::span(totals.data_ptr<double>(), static_cast<size_t>(totals.numel())));
-  return summarise(totals);
+  ranks.sum(std::span(totals.data_ptr<int64_t>(), static_cast<size_t>(totals.numel())));
+  return summarise(totals.to(at::kDouble));
 }
 
 std::string table_row(const std::string& length, const std::string& positions, const Json& score) {
@@ -85,12 +104,12 @@ Json evaluate_text(const Gpt2& model, const TextDataset& data, const TextEvaluat
   for (const int64_t length : evaluation.lengths) {
     Json& result = lengths[std::to_string(length)];
     if (result.is_null()) result = evaluate_length(model, data, length, evaluation, ranks);
+    if (result.is_null()) return nullptr;
   }
   Json result{{"lengths", lengths}};
   if (const auto own = lengths.find(std::to_string(model.shape().layout.tokens()));
       own != lengths.end()) {
-    result["loss"] = own->at("loss");
-    result["perplexity"] = own->at("perplexity");
+    for (const char* field : {"loss", "perplexity", "tokens"}) result[field] = own->at(field);
   }
   return result;
 }

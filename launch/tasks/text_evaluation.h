@@ -11,10 +11,12 @@ struct TextEvaluation {
   std::vector<int64_t> lengths;
   int64_t max_tokens = 0;
   int64_t tokens_per_pass = 1;
+  /// Asked between passes, on all ranks at once. If it says so, the evaluation gives null.
+  std::function<bool()> interrupted = [] { return false; };
 };
 
 /// Scores the same held-out tokens once at each length; docs/training.md gives the protocol and the
-/// fields. Collective, and equal on all ranks.
+/// fields. Collective, and the same bit for bit on any number of ranks.
 Json evaluate_text(const Gpt2& model, const TextDataset& data, const TextEvaluation& evaluation,
                    const Communicator& ranks);
 

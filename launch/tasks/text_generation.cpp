@@ -15,7 +15,7 @@ int32_t sample_token(const at::Tensor& logits, const Sampling& sampling, int64_t
 }
 
 at::Tensor as_input(const Gpt2& model, const std::vector<int32_t>& ids) {
-  return at::tensor(ids).unsqueeze(0).to(model.parameters().master().device(), at::kLong);
+  return at::tensor(ids).unsqueeze(0).to(model.parameters().device(), at::kLong);
 }
 
 void generate_text(const Gpt2& model, const std::vector<int32_t>& prompt, int32_t end_of_text,

@@ -11,8 +11,11 @@ constexpr const char* kCrossEntropy = "cross_entropy";
 
 }  // namespace
 
-TextTask::TextTask(const Gpt2& model, double dropout, uint64_t seed)
-    : model_(model), dropout_(dropout), dropout_key_(RandomKey(seed).with("dropout")) {}
+TextTask::TextTask(const Gpt2& model, double dropout, uint64_t seed, bool recompute)
+    : model_(model),
+      dropout_(dropout),
+      dropout_key_(RandomKey(seed).with("dropout")),
+      recompute_(recompute) {}
 
 std::vector<LossTerm> TextTask::loss_terms() const {
   std::vector<LossTerm> terms{{kCrossEntropy, "targets"}};
@@ -29,8 +32,8 @@ const Tokens& TextTask::tokens_of(const Batch& batch) {
 
 void TextTask::forward(const Batch& batch, Loss& loss) {
   Pass pass{tokens_of(batch)};
-  const at::Tensor hidden =
-      model_.hidden(batch.tensors.at("tokens"), pass, {dropout_, dropout_key_, batch.positions});
+  const at::Tensor hidden = model_.hidden(batch.tensors.at("tokens"), pass,
+                                          {dropout_, dropout_key_, batch.positions}, recompute_);
   const auto [losses, gradient] = ops::linear_cross_entropy(
       hidden, model_.embedding(), batch.tensors.at("targets"), loss.scale(kCrossEntropy));
   loss.add(kCrossEntropy, losses.sum(at::kDouble), hidden, gradient);

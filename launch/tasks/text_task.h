@@ -10,7 +10,7 @@ namespace phasor {
 /// Predicting the next token.
 class TextTask final : public Task {
  public:
-  TextTask(const Gpt2& model, double dropout, uint64_t seed);
+  TextTask(const Gpt2& model, double dropout, uint64_t seed, bool recompute = false);
 
   std::vector<LossTerm> loss_terms() const override;
   void forward(const Batch& batch, Loss& loss) override;
@@ -24,6 +24,7 @@ class TextTask final : public Task {
   const Gpt2& model_;
   double dropout_;
   RandomKey dropout_key_;
+  bool recompute_;
   std::optional<Tokens> tokens_;
 };
 

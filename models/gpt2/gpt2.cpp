@@ -41,11 +41,15 @@ Gpt2::Gpt2(const Gpt2Options& options, int64_t vocabulary, const Layout& layout,
       blocks_(make_blocks(store_, shape_)),
       norm_(store_, "norm", options.width) {}
 
-at::Tensor Gpt2::hidden(const at::Tensor& ids, Pass& pass, const Dropout& dropout) const {
+at::Tensor Gpt2::hidden(const at::Tensor& ids, Pass& pass, const Dropout& dropout,
+                        bool recompute) const {
   Residual residual{
       .stream = dropout(encoding_.embed(ops::embedding(ids, embedding_), pass), "embedding"),
       .precision = embedding_.value().scalar_type()};
-  for (const Block& block : blocks_) block(residual, pass, encoding_, dropout);
+  for (const Block& block : blocks_) {
+    recompute ? block.recomputed(residual, pass, encoding_, dropout)
+              : block(residual, pass, encoding_, dropout);
+  }
   return norm_(residual);
 }
 
@@ -66,12 +70,27 @@ double Gpt2::flops_per_token() const {
   return 6 * static_cast<double>((shape_.layers * per_layer) + (vocabulary() * shape_.width));
 }
 
-uint64_t Gpt2::activation_bytes_per_token(at::ScalarType precision) const {
+uint64_t Gpt2::activation_bytes(int64_t samples, int64_t length, at::ScalarType precision,
+                                int64_t kept_blocks) const {
+  const uint64_t element = at::elementSize(precision);
+  const uint64_t channels = samples * length * shape_.width;
   // A block keeps the stream twice, in fp32; and two norms, the projection (3), the encoded query
   // and key, attention's output, and the network's inside before and after GELU (4 each).
-  const uint64_t per_layer =
-      shape_.width * ((2 * sizeof(float)) + (16 * at::elementSize(precision)));
-  return (shape_.layers + 1) * per_layer;
+  const uint64_t block = channels * ((2 * sizeof(float)) + (16 * element));
+  const uint64_t inputs = (shape_.layers - kept_blocks) * channels * (sizeof(float) + element);
+  uint64_t bytes = ((kept_blocks + 1) * block) + inputs;
+
+  const uint64_t logits = shape_.heads * length * length;
+  bool biased = false;
+  int64_t unfused = 0;
+  for (int64_t layer = 0; layer < shape_.layers; ++layer) {
+    biased = biased || encoding_.biases_logits(layer);
+    unfused += encoding_.rewrites_attention(layer) ? 1 : 0;
+  }
+  if (biased) bytes += logits * (sizeof(float) + element);
+  if (unfused > 0)
+    bytes += (std::min(unfused, kept_blocks) + 1) * samples * logits * 2 * sizeof(float);
+  return bytes;
 }
 
 }  // namespace phasor

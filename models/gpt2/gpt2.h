@@ -23,7 +23,8 @@ class Gpt2 {
   int64_t vocabulary() const { return embedding_.spec().shape[0]; }
 
   /// int64 `ids` [batch, tokens] to what the output projection takes, [batch, tokens, width].
-  at::Tensor hidden(const at::Tensor& ids, Pass& pass, const Dropout& dropout = {}) const;
+  at::Tensor hidden(const at::Tensor& ids, Pass& pass, const Dropout& dropout = {},
+                    bool recompute = false) const;
   /// fp32 [..., vocabulary]. Training never needs them all; see `ops::linear_cross_entropy`.
   at::Tensor logits(const at::Tensor& hidden) const;
   /// `hidden` of the next `ids` of a text, using and extending the cache in `state`.
@@ -31,8 +32,10 @@ class Gpt2 {
 
   /// Of a training step at the training length: 6 per weight, and causal attention.
   double flops_per_token() const;
-  /// An estimate of what a forward pass keeps for backward.
-  uint64_t activation_bytes_per_token(at::ScalarType precision) const;
+  /// An estimate of the most that a pass holds at once, apart from logits, if the activations of
+  /// `kept_blocks` blocks exist together: all in plain training, one when recomputing.
+  uint64_t activation_bytes(int64_t samples, int64_t length, at::ScalarType precision,
+                            int64_t kept_blocks) const;
 
  private:
   ModelShape shape_;

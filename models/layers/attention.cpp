@@ -33,13 +33,13 @@ at::Tensor attend_unfused(const QueryKey& encoded, const at::Tensor& value, bool
 
 at::Tensor attend(const QueryKey& encoded, const at::Tensor& value, bool causal, const Site& site,
                   const EncodingStack& encoding) {
-  if (encoding.rewrites_attention(site)) {
+  if (encoding.rewrites_attention(site.layer)) {
     return attend_unfused(encoded, value, causal, site, encoding);
   }
   const Tokens& tokens = site.pass.tokens;
   std::optional<at::Tensor> mask;
-  if (const at::Tensor bias = encoding.bias(site); bias.defined()) {
-    mask = at::where(tokens.visibility(causal), bias.to(value.scalar_type()), -INFINITY);
+  if (encoding.biases_logits(site.layer)) {
+    mask = encoding.biased_mask(site, causal, value.scalar_type());
   } else if (tokens.layout().needs_mask() || tokens.first_new() > 0) {
     mask = tokens.visibility(causal);
   }

@@ -25,6 +25,10 @@ class Block {
   void operator()(Residual& residual, Pass& pass, const EncodingStack& encoding,
                   const Dropout& dropout) const;
 
+  /// The same, but backward computes the block again instead of keeping its activations.
+  void recomputed(Residual& residual, Pass& pass, const EncodingStack& encoding,
+                  const Dropout& dropout) const;
+
  private:
   int64_t layer_;
   std::string name_;

@@ -5,79 +5,143 @@
 #include <mutex>
 #include <thread>
 
+#include "platform/comm/mpi_handle.h"
+#include "platform/ops/kernel/element.h"
+
 namespace phasor {
 namespace {
 
-struct Queue {
-  Communicator ranks;
-  std::mutex mutex;
-  std::condition_variable changed;
-  std::deque<at::Tensor> tensors;  // the first is being summed
-  bool closed = false;
-};
+// MPI counts in int, and its reductions allocate in proportion to the message.
+constexpr int64_t kMostElements = 1 << 20;
 
-void sum_until_closed(const std::shared_ptr<Queue>& queue) {
-  std::unique_lock lock(queue->mutex);
-  while (true) {
-    queue->changed.wait(lock, [&] { return queue->closed || !queue->tensors.empty(); });
-    if (queue->closed) return;
-    const at::Tensor tensor = queue->tensors.front();
-    lock.unlock();
-    queue->ranks.sum(std::span(tensor.data_ptr<float>(), static_cast<size_t>(tensor.numel())));
-    lock.lock();
-    queue->tensors.pop_front();
-    queue->changed.notify_all();
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI's signature
+void add_bf16(void* from, void* to, int* count, MPI_Datatype* /*type*/) {
+  const auto* terms = static_cast<const ops::BFloat16*>(from);
+  auto* sums = static_cast<ops::BFloat16*>(to);
+  for (int i = 0; i < *count; ++i) {
+    sums[i] = ops::narrow<ops::BFloat16>(ops::widen(sums[i]) + ops::widen(terms[i]));
+  }
+}
+
+MPI_Datatype type_of(const at::Tensor& tensor) {
+  switch (tensor.scalar_type()) {
+    case at::kFloat:
+      return MPI_FLOAT;
+    case at::kDouble:
+      return MPI_DOUBLE;
+    case at::kLong:
+      return MPI_INT64_T;
+    default:
+      return MPI_UINT16_T;
   }
 }
 
 /// A non-blocking MPI call makes no progress by itself, so a thread makes blocking ones.
 class MpiCollective final : public Collective {
  public:
-  explicit MpiCollective(const Communicator& ranks) {
-    queue_->ranks = ranks.duplicate();
-    thread_ = std::thread(sum_until_closed, queue_);
+  explicit MpiCollective(const Communicator& ranks)
+      : Collective(ranks), ranks_(ranks.for_background()) {
+    MPI_Op_create(add_bf16, /*commute=*/1, &bf16_sum_);
+    thread_ = std::thread([this] { serve(); });
   }
   MpiCollective(const MpiCollective&) = delete;
   MpiCollective& operator=(const MpiCollective&) = delete;
 
   ~MpiCollective() override {
-    std::unique_lock lock(queue_->mutex);
-    queue_->closed = true;
-    const bool idle = queue_->tensors.empty();
-    queue_->changed.notify_all();
-    lock.unlock();
-    // After an error, the other ranks may never join the sum that is under way.
-    idle ? thread_.join() : thread_.detach();
+    ranks_.cancel();
+    change([&] { closed_ = true; });
+    thread_.join();
+    MPI_Op_free(&bf16_sum_);
   }
 
-  void start_sum(const at::Tensor& tensor) override {
-    const std::scoped_lock lock(queue_->mutex);
-    queue_->tensors.push_back(tensor);
-    queue_->changed.notify_all();
+  Ticket start(Exchange exchange, const at::Tensor& tensor) override {
+    change([&] { queue_.emplace_back(exchange, tensor); });
+    return ++started_;
   }
 
-  void wait() override {
-    std::unique_lock lock(queue_->mutex);
-    queue_->changed.wait(lock, [&] { return queue_->tensors.empty(); });
+  void wait(Ticket ticket) override {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return finished_ >= ticket || failure_; });
+    if (failure_) std::rethrow_exception(failure_);
   }
 
  private:
-  std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();
+  void change(const std::function<void()>& edit) {
+    const std::scoped_lock lock(mutex_);
+    edit();
+    changed_.notify_all();
+  }
+
+  void serve() {
+    try {
+      while (exchange_next()) change([&] { ++finished_; });
+    } catch (const std::exception&) {
+      change([&] { failure_ = std::current_exception(); });
+    }
+  }
+
+  bool exchange_next() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return closed_ || !queue_.empty(); });
+    if (closed_) return false;
+    const auto next = std::move(queue_.front());
+    queue_.pop_front();
+    lock.unlock();
+    ranks_.call([&](const auto& group) { run(next.first, next.second, group.comm); });
+    return true;
+  }
+
+  void run(Exchange exchange, const at::Tensor& tensor, MPI_Comm comm) const {
+    MPI_Datatype type = type_of(tensor);
+    MPI_Op sum = type == MPI_UINT16_T ? bf16_sum_ : MPI_SUM;
+    auto* const data = static_cast<char*>(tensor.data_ptr());
+    const int parts = exchange == Exchange::Sum ? 1 : size();
+    const int64_t part = tensor.numel() / parts;
+    if (exchange == Exchange::Gather) {
+      MPI_Allgather(MPI_IN_PLACE, 0, type, data, static_cast<int>(part), type, comm);
+      return;
+    }
+    // MPI's own reduce-scatter would allocate a copy of the whole tensor.
+    for (int owner = 0; owner < parts; ++owner) {
+      for (int64_t done = 0; done < part; done += kMostElements) {
+        char* const first = data + (((owner * part) + done) * tensor.element_size());
+        const auto count = static_cast<int>(std::min(kMostElements, part - done));
+        if (exchange == Exchange::Sum) {
+          MPI_Allreduce(MPI_IN_PLACE, first, count, type, sum, comm);
+        } else if (owner == rank()) {
+          MPI_Reduce(MPI_IN_PLACE, first, count, type, sum, owner, comm);
+        } else {
+          MPI_Reduce(first, nullptr, count, type, sum, owner, comm);
+        }
+      }
+    }
+  }
+
+  Communicator ranks_;
+  MPI_Op bf16_sum_ = MPI_OP_NULL;
+  Ticket started_ = 0;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::pair<Exchange, at::Tensor>> queue_;
+  Ticket finished_ = 0;
+  bool closed_ = false;
+  std::exception_ptr failure_;
   std::thread thread_;
 };
 
 class NoCollective final : public Collective {
  public:
-  void start_sum(const at::Tensor& /*tensor*/) override {}
-  void wait() override {}
+  using Collective::Collective;
+  Ticket start(Exchange /*exchange*/, const at::Tensor& /*tensor*/) override { return 0; }
+  void wait(Ticket /*ticket*/) override {}
 };
 
 }  // namespace
 
-std::unique_ptr<Collective> make_collective(const Communicator& ranks, at::Device device) {
-  if (ranks.size() == 1) return std::make_unique<NoCollective>();
+std::shared_ptr<Collective> make_collective(const Communicator& ranks, at::Device device) {
+  if (ranks.size() == 1) return std::make_shared<NoCollective>(ranks);
   if (device.is_cuda()) return make_nccl_collective(ranks);
-  return std::make_unique<MpiCollective>(ranks);
+  return std::make_shared<MpiCollective>(ranks);
 }
 
 }  // namespace phasor

@@ -8,20 +8,41 @@
 
 namespace phasor {
 
-/// Sums tensors over ranks while computation goes on. All ranks start the same sums in the same
-/// order.
+/// What ranks do to a tensor, in place. A rank's part is one of as many equal runs as there are
+/// ranks.
+enum class Exchange : uint8_t {
+  Sum,         ///< All-reduce.
+  ScatterSum,  ///< Reduce-scatter: each rank's part gets the sum, and the rest is left undefined.
+  Gather,      ///< All-gather: each rank's part goes to all.
+};
+
+/// Exchanges tensors while computation goes on. All ranks start the same exchanges in the same
+/// order, and they finish in that order.
 class Collective {
  public:
+  /// Numbers the exchanges from 1.
+  using Ticket = int64_t;
+
+  explicit Collective(const Communicator& ranks) : rank_(ranks.rank()), size_(ranks.size()) {}
   virtual ~Collective() = default;
-  /// Starts summing a contiguous fp32 tensor in place, after the work already issued on it.
-  virtual void start_sum(const at::Tensor& tensor) = 0;
-  /// Work issued after this call sees every sum.
-  virtual void wait() = 0;
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+
+  /// Starts after the work already issued on `tensor`, which is contiguous, and fp32, bf16, float64
+  /// or int64. The caller keeps it until it has waited.
+  virtual Ticket start(Exchange exchange, const at::Tensor& tensor) = 0;
+  /// Work issued after this call sees the result of this exchange and of all before it.
+  virtual void wait(Ticket ticket) = 0;
+
+ private:
+  int rank_;
+  int size_;
 };
 
 /// MPI for a CPU, NCCL for a GPU. Collective.
-std::unique_ptr<Collective> make_collective(const Communicator& ranks, at::Device device);
+std::shared_ptr<Collective> make_collective(const Communicator& ranks, at::Device device);
 
-std::unique_ptr<Collective> make_nccl_collective(const Communicator& ranks);
+std::shared_ptr<Collective> make_nccl_collective(const Communicator& ranks);
 
 }  // namespace phasor

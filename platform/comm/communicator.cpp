@@ -1,9 +1,12 @@
 #include "platform/comm/communicator.h"
 
 #include <c10/util/Exception.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
+#include <thread>
 
 #include "platform/comm/mpi_handle.h"
 #include "platform/core/error.h"
@@ -13,14 +16,33 @@ namespace {
 
 constexpr char kUserError = 'u';
 constexpr char kOtherError = 'e';
+constexpr std::chrono::microseconds kLongestNap{1000};
 
-template <class T>
-void sum_in_place(std::span<T> values, MPI_Datatype type, MPI_Comm comm) {
-  constexpr size_t kMaxCount = size_t{1} << 28;  // MPI counts in int
-  for (size_t first = 0; first < values.size(); first += kMaxCount) {
-    const auto count = static_cast<int>(std::min(kMaxCount, values.size() - first));
-    MPI_Allreduce(MPI_IN_PLACE, &values[first], count, type, MPI_SUM, comm);
+/// MPI's own waiting spins, and cannot be given up.
+void sleep_until_all_arrive(MPI_Comm comm, const std::atomic<bool>& cancelled) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Ibarrier(comm, &request);
+  for (std::chrono::microseconds nap{0};; nap = std::min(++nap * 5 / 4, kLongestNap)) {
+    int arrived = 0;
+    MPI_Test(&request, &arrived, MPI_STATUS_IGNORE);
+    if (arrived != 0) return;
+    if (cancelled) throw std::runtime_error("gave up waiting for the other ranks");
+    std::this_thread::sleep_for(nap);
   }
+}
+
+/// Empty, or the kind of error and its message.
+std::string outcome_of(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const UserError& error) {
+    return kUserError + std::string(error.what());
+  } catch (const c10::Error& error) {
+    return kOtherError + std::string(error.what_without_backtrace());
+  } catch (const std::exception& error) {
+    return kOtherError + std::string(error.what());
+  }
+  return {};
 }
 
 }  // namespace
@@ -35,60 +57,75 @@ Communicator::Communicator(std::shared_ptr<Handle> handle) : handle_(std::move(h
   MPI_Comm_free(&host);
 }
 
-void Communicator::barrier() const {
-  if (size_ > 1) MPI_Barrier(handle_->comm);
+void Communicator::call(const std::function<void(const Handle&)>& mpi) const {
+  if (size_ == 1) return;
+  const Waits::Scope waiting(*waits_);
+  if (cancelled_) sleep_until_all_arrive(handle_->comm, *cancelled_);
+  mpi(*handle_);
 }
 
-void Communicator::sum(std::span<float> values) const {
-  if (size_ > 1) sum_in_place(values, MPI_FLOAT, handle_->comm);
+void Communicator::barrier() const {
+  call([](const Handle& group) { MPI_Barrier(group.comm); });
 }
 
 void Communicator::sum(std::span<double> values) const {
-  if (size_ > 1) sum_in_place(values, MPI_DOUBLE, handle_->comm);
+  call([&](const Handle& group) {
+    MPI_Allreduce(MPI_IN_PLACE, values.data(), std::ssize(values), MPI_DOUBLE, MPI_SUM, group.comm);
+  });
 }
 
 void Communicator::sum(std::span<int64_t> values) const {
-  if (size_ > 1) sum_in_place(values, MPI_INT64_T, handle_->comm);
+  call([&](const Handle& group) {
+    MPI_Allreduce(MPI_IN_PLACE, values.data(), std::ssize(values), MPI_INT64_T, MPI_SUM,
+                  group.comm);
+  });
+}
+
+int64_t Communicator::largest(int64_t value) const {
+  call([&](const Handle& group) {
+    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, MPI_MAX, group.comm);
+  });
+  return value;
 }
 
 std::string Communicator::broadcast(std::string bytes) const {
-  if (size_ == 1) return bytes;
-  auto count = static_cast<int>(bytes.size());
-  MPI_Bcast(&count, 1, MPI_INT, 0, handle_->comm);
-  bytes.resize(count);
-  MPI_Bcast(bytes.data(), count, MPI_BYTE, 0, handle_->comm);
+  call([&](const Handle& group) {
+    auto count = static_cast<int>(bytes.size());
+    MPI_Bcast(&count, 1, MPI_INT, 0, group.comm);
+    bytes.resize(count);
+    MPI_Bcast(bytes.data(), count, MPI_BYTE, 0, group.comm);
+  });
   return bytes;
 }
 
 std::vector<std::string> Communicator::gather(const std::string& bytes) const {
-  if (size_ == 1) return {bytes};
-  const auto count = static_cast<int>(bytes.size());
-  std::vector<int> counts(size_);
-  MPI_Allgather(&count, 1, MPI_INT, counts.data(), 1, MPI_INT, handle_->comm);
-  std::vector<int> starts(size_);
-  std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
-  std::string joined(starts.back() + counts.back(), '\0');
-  MPI_Allgatherv(bytes.data(), count, MPI_BYTE, joined.data(), counts.data(), starts.data(),
-                 MPI_BYTE, handle_->comm);
-  std::vector<std::string> parts(size_);
-  for (int rank = 0; rank < size_; ++rank) parts[rank] = joined.substr(starts[rank], counts[rank]);
+  std::vector<std::string> parts(size_, bytes);
+  call([&](const Handle& group) {
+    const auto count = static_cast<int>(bytes.size());
+    std::vector<int> counts(size_);
+    MPI_Allgather(&count, 1, MPI_INT, counts.data(), 1, MPI_INT, group.comm);
+    std::vector<int> starts(size_);
+    std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
+    std::string joined(starts.back() + counts.back(), '\0');
+    MPI_Allgatherv(bytes.data(), count, MPI_BYTE, joined.data(), counts.data(), starts.data(),
+                   MPI_BYTE, group.comm);
+    for (int rank = 0; rank < size_; ++rank)
+      parts[rank] = joined.substr(starts[rank], counts[rank]);
+  });
   return parts;
 }
 
-void Communicator::together(const std::function<void()>& work) const {
+void Communicator::share_errors(const std::function<void()>& work, bool name_the_rank) const {
   if (size_ == 1) {
     work();
     return;
   }
-  std::string outcome;
-  try {
-    work();
-  } catch (const UserError& error) {
-    outcome = kUserError + std::string(error.what());
-  } catch (const c10::Error& error) {
-    outcome = kOtherError + std::string(error.what_without_backtrace());
-  } catch (const std::exception& error) {
-    outcome = kOtherError + std::string(error.what());
+  std::string outcome = outcome_of(work);
+  std::array<int64_t, 1> failures{outcome.empty() ? 0 : 1};
+  sum(failures);
+  if (failures[0] == 0) return;
+  if (!outcome.empty() && name_the_rank && failures[0] < size_) {
+    outcome.insert(1, fmt::format("rank {} on {}: ", rank_, host_name()));
   }
   for (const std::string& other : gather(outcome)) {
     if (other.starts_with(kUserError)) throw UserError(other.substr(1));
@@ -96,14 +133,32 @@ void Communicator::together(const std::function<void()>& work) const {
   }
 }
 
+void Communicator::together(const std::function<void()>& work) const { share_errors(work, true); }
+
 void Communicator::on_root(const std::function<void()>& work) const {
-  together([&] {
-    if (is_root()) work();
-  });
+  share_errors(is_root() ? work : [] {}, false);
 }
 
 Communicator Communicator::duplicate() const {
-  return size_ == 1 ? Communicator() : Communicator(std::make_shared<Handle>(handle_->comm));
+  Communicator copy = *this;
+  call([&](const Handle& group) { copy.handle_ = std::make_shared<Handle>(group.comm); });
+  return copy;
+}
+
+Communicator Communicator::for_background() const {
+  Communicator copy = duplicate();
+  copy.cancelled_ = std::make_shared<std::atomic<bool>>(false);
+  return copy;
+}
+
+void Communicator::cancel() const {
+  if (cancelled_) *cancelled_ = true;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
 }
 
 }  // namespace phasor

@@ -73,7 +73,8 @@ void MpiSession::report_failure(std::string_view message, int status) const {
   const bool all_failed = failed == world_.size();
   if (lowest == world_.rank()) {
     log::write(log::Level::Error,
-               all_failed ? std::string(message) : fmt::format("rank {}: {}", lowest, message));
+               all_failed ? std::string(message)
+                          : fmt::format("rank {} on {}: {}", lowest, host_name(), message));
   }
   if (all_failed) return;
   // The lowest rank gets the time to print.

@@ -1,8 +1,12 @@
 #include <c10/core/Event.h>
+#include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAStream.h>
 #include <nccl.h>
 
+#include <condition_variable>
 #include <cstring>
+#include <deque>
+#include <thread>
 
 #include "platform/comm/collective.h"
 #include "platform/core/error.h"
@@ -10,57 +14,139 @@
 namespace phasor {
 namespace {
 
-void check(ncclResult_t result, std::string_view call) {
-  if (result == ncclSuccess) return;
-  const std::string_view detail = ncclGetLastError(nullptr);
-  if (detail.find("Duplicate GPU") != std::string_view::npos) {
-    fail("two ranks share a GPU; start one rank per GPU, or set train.device = \"cpu\"");
-  }
-  throw std::runtime_error(fmt::format("{}: {}; {}", call, ncclGetErrorString(result), detail));
+constexpr std::chrono::milliseconds kPollEvery{100};
+
+std::string describe(ncclResult_t result) {
+  return fmt::format("NCCL: {}; {}", ncclGetErrorString(result), ncclGetLastError(nullptr));
 }
 
-/// Makes `waiter` wait, on the device, for the work issued on `worker` so far.
-void order(c10::cuda::CUDAStream worker, c10::cuda::CUDAStream waiter) {
-  c10::Event event(at::kCUDA);
-  event.record(worker);
-  event.block(waiter);
+void check(ncclResult_t result) {
+  if (result == ncclSuccess) return;
+  const std::string message = describe(result);
+  if (message.find("Duplicate GPU") != std::string::npos) {
+    fail("two ranks share a GPU; start one rank per GPU, or set train.device = \"cpu\"");
+  }
+  throw std::runtime_error(message);
+}
+
+ncclDataType_t type_of(const at::Tensor& tensor) {
+  switch (tensor.scalar_type()) {
+    case at::kFloat:
+      return ncclFloat;
+    case at::kDouble:
+      return ncclDouble;
+    case at::kLong:
+      return ncclInt64;
+    default:
+      return ncclBfloat16;
+  }
 }
 
 class NcclCollective final : public Collective {
  public:
-  explicit NcclCollective(const Communicator& ranks) {
+  explicit NcclCollective(const Communicator& ranks) : Collective(ranks), ranks_(ranks) {
     ncclUniqueId id{};
-    ranks.on_root([&] { check(ncclGetUniqueId(&id), "ncclGetUniqueId"); });
+    ranks.on_root([&] { check(ncclGetUniqueId(&id)); });
     const std::string bytes = ranks.broadcast(std::string(id.internal, sizeof(id.internal)));
     std::memcpy(id.internal, bytes.data(), sizeof(id.internal));
-    check(ncclCommInitRank(&comm_, ranks.size(), id, ranks.rank()), "ncclCommInitRank");
+    const Waits::Scope waiting(ranks.waits());
+    check(ncclCommInitRank(&comm_, ranks.size(), id, ranks.rank()));
+    poller_ = std::thread([this] { poll(); });
   }
   NcclCollective(const NcclCollective&) = delete;
   NcclCollective& operator=(const NcclCollective&) = delete;
 
   ~NcclCollective() override {
-    // After an error, the other ranks may never join the sums that are under way.
-    std::uncaught_exceptions() > 0 ? ncclCommAbort(comm_) : ncclCommDestroy(comm_);
+    {
+      const std::scoped_lock lock(mutex_);
+      closed_ = true;
+    }
+    closing_.notify_all();
+    poller_.join();
+    // After an error, the other ranks may never join what is under way, and even an abort can hang.
+    // The process is about to end, which frees everything.
+    if (std::uncaught_exceptions() > 0) return;
+    const Waits::Scope waiting(ranks_.waits());
+    ncclCommDestroy(comm_);
   }
 
-  void start_sum(const at::Tensor& tensor) override {
-    order(c10::cuda::getCurrentCUDAStream(), stream_);
-    check(ncclAllReduce(tensor.data_ptr(), tensor.data_ptr(), tensor.numel(), ncclFloat, ncclSum,
-                        comm_, stream_),
-          "ncclAllReduce");
+  Ticket start(Exchange exchange, const at::Tensor& tensor) override {
+    Flight flight{++started_};
+    flight.ready.record(c10::cuda::getCurrentCUDAStream());
+    flight.ready.block(stream_);
+    void* const all = tensor.data_ptr();
+    const int64_t part = tensor.numel() / size();
+    void* const own = static_cast<char*>(all) + (rank() * part * tensor.element_size());
+    const ncclDataType_t type = type_of(tensor);
+    {
+      // The first exchange of a kind connects the ranks, and blocks until all have come.
+      const Waits::Scope waiting(ranks_.waits());
+      if (exchange == Exchange::Sum) {
+        check(ncclAllReduce(all, all, tensor.numel(), type, ncclSum, comm_, stream_));
+      } else if (exchange == Exchange::ScatterSum) {
+        check(ncclReduceScatter(all, own, part, type, ncclSum, comm_, stream_));
+      } else {
+        check(ncclAllGather(own, all, part, type, comm_, stream_));
+      }
+    }
+    flight.done.record(stream_);
+    const std::scoped_lock lock(mutex_);
+    flights_.push_back(std::move(flight));
+    return started_;
   }
 
-  void wait() override { order(stream_, c10::cuda::getCurrentCUDAStream()); }
+  void wait(Ticket ticket) override {
+    const std::scoped_lock lock(mutex_);
+    if (flights_.empty() || ticket < flights_.front().ticket) return;
+    flights_.at(ticket - flights_.front().ticket).done.block(c10::cuda::getCurrentCUDAStream());
+  }
 
  private:
+  struct Flight {
+    Ticket ticket;
+    c10::Event ready{at::kCUDA};  ///< This rank's GPU has done the work before the exchange.
+    c10::Event done{at::kCUDA};
+  };
+
+  /// The host never blocks in an exchange, so this tells the watchdog when the GPU does.
+  void poll() {
+    std::optional<Waits::Scope> waiting;
+    std::unique_lock lock(mutex_);
+    try {
+      c10::cuda::set_device(stream_.device_index());
+      while (!closing_.wait_for(lock, kPollEvery, [&] { return closed_; })) {
+        ncclResult_t state = ncclSuccess;
+        check(ncclCommGetAsyncError(comm_, &state));
+        if (state != ncclInProgress) check(state);
+        for (; !flights_.empty() && flights_.front().done.query(); flights_.pop_front()) {
+          waiting.reset();
+        }
+        if (!waiting && !flights_.empty() && flights_.front().ready.query()) {
+          waiting.emplace(ranks_.waits());
+        }
+      }
+    } catch (const c10::Error& error) {
+      ranks_.waits().report_failure(error.what_without_backtrace());
+    } catch (const std::exception& error) {
+      ranks_.waits().report_failure(error.what());
+    }
+  }
+
+  Communicator ranks_;
   ncclComm_t comm_ = nullptr;
   c10::cuda::CUDAStream stream_ = c10::cuda::getStreamFromPool(/*isHighPriority=*/true);
+  Ticket started_ = 0;
+  std::mutex mutex_;
+  std::condition_variable closing_;
+  std::deque<Flight> flights_;
+  bool closed_ = false;
+  std::thread poller_;
 };
 
 }  // namespace
 
-std::unique_ptr<Collective> make_nccl_collective(const Communicator& ranks) {
-  return std::make_unique<NcclCollective>(ranks);
+std::shared_ptr<Collective> make_nccl_collective(const Communicator& ranks) {
+  return std::make_shared<NcclCollective>(ranks);
 }
 
 }  // namespace phasor

@@ -4,7 +4,7 @@
 
 namespace phasor {
 
-std::unique_ptr<Collective> make_nccl_collective(const Communicator& /*ranks*/) {
+std::shared_ptr<Collective> make_nccl_collective(const Communicator& /*ranks*/) {
   throw std::logic_error("this build has no NCCL");
 }
 

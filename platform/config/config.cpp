@@ -6,6 +6,7 @@
 #include <set>
 
 #include "platform/core/error.h"
+#include "platform/core/json.h"
 #include "platform/core/text.h"
 
 namespace phasor {
@@ -27,6 +28,8 @@ std::string suggestion(const std::string& key, const std::vector<std::string>& n
   return nearest(key, namesakes.empty() ? names : namesakes);
 }
 
+bool is_utf8(const std::string& text) { return Json::parse(dump_json(text)) == text; }
+
 }  // namespace
 
 Config::Config(Settings settings, std::string source)
@@ -43,6 +46,9 @@ void Config::apply(const Keys& keys) {
     if (const auto setting = settings_.find(key.name); setting != settings_.end()) {
       entry.value = key.accept(setting->second);
       if (!entry.value) refuse(key.name, "is not " + key.expectation());
+      if (const std::string text = phasor::to_toml(*entry.value); !is_utf8(text)) {
+        refuse(key.name, fmt::format("stands for {}, which is not UTF-8 as TOML must be", text));
+      }
       key.assign(*entry.value);
     }
     if (find(key.name) == nullptr) entries_.push_back(std::move(entry));
@@ -57,6 +63,17 @@ const Config::Entry* Config::find(const std::string& key) const {
 bool Config::is_defining(const std::string& key) const {
   const Entry* entry = find(key);
   return entry != nullptr && !entry->key.changeable;
+}
+
+bool Config::only_initialises(const std::string& key) const {
+  const Entry* entry = find(key);
+  return entry != nullptr && entry->key.initialises;
+}
+
+void Config::resolve(const std::string& key, Value value) {
+  const auto entry = std::ranges::find(entries_, key, [](const Entry& e) { return e.key.name; });
+  if (entry == entries_.end()) throw std::logic_error("no key " + key + " was declared");
+  entry->value = std::move(value);
 }
 
 void Config::refuse_unknown_keys() const {
@@ -111,16 +128,27 @@ std::string Config::to_toml() const {
   return text;
 }
 
-std::vector<std::string> Config::defining_changes(const Config& before) const {
-  std::vector<std::string> changes;
+std::vector<std::string> Config::assignments_without_paths() const {
+  std::vector<std::string> lines;
+  for (const auto& [key, value] : entries_) {
+    const bool is_path = key.type == Key::Type::Path;
+    if (value)
+      lines.push_back(fmt::format("{} = {}", key.name, is_path ? "a path" : value_text(key.name)));
+  }
+  return lines;
+}
+
+std::vector<std::string> Config::changes(const Config& before,
+                                         const std::function<bool(const Key&)>& chosen) const {
+  std::vector<std::string> lines;
   for (const auto& [key, value] : entries_) {
     // A key that only one side declares follows from another change, such as the encoding's name.
     const Entry* old = before.find(key.name);
-    if (key.changeable || old == nullptr || old->value == value) continue;
-    changes.push_back(
+    if (!chosen(key) || old == nullptr || old->value == value) continue;
+    lines.push_back(
         fmt::format("{}: {} -> {}", key.name, before.value_text(key.name), value_text(key.name)));
   }
-  return changes;
+  return lines;
 }
 
 }  // namespace phasor

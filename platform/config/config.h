@@ -34,14 +34,23 @@ class Config {
   /// Whether a declared key defines the run, and so cannot change when the run resumes.
   bool is_defining(const std::string& key) const;
 
+  /// Whether a declared key only sets first weights.
+  bool only_initialises(const std::string& key) const;
+  /// Replaces a declared key's value with what it stands for, such as the number that 0 chose.
+  void resolve(const std::string& key, Value value);
+
   /// Throws `gpt.toml:12: model.heads = 10 <problem>`.
   [[noreturn]] void refuse(const std::string& key, std::string_view problem) const;
 
   /// Every key that has a value, defaults included, with absolute paths.
   std::string to_toml() const;
 
-  /// `key: old -> new` for each key that defines the run and differs from `before`.
-  std::vector<std::string> defining_changes(const Config& before) const;
+  /// `key = value` for every key that has a value, with "a path" in place of any path.
+  std::vector<std::string> assignments_without_paths() const;
+
+  /// `key: old -> new` for each key that differs from `before`, and is `chosen`.
+  std::vector<std::string> changes(const Config& before,
+                                   const std::function<bool(const Key&)>& chosen) const;
 
  private:
   struct Entry {

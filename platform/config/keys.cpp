@@ -124,6 +124,12 @@ std::optional<Value> Key::accept(const Setting& setting) const {
   return Value{accepted};
 }
 
+Key& Keys::at(const std::string& name) {
+  const auto key = std::ranges::find(keys_, prefix_ + name, &Key::name);
+  if (key == keys_.end()) throw std::logic_error("no key " + name + " was declared");
+  return *key;
+}
+
 std::optional<Value> Keys::describe(Key& key, bool field) {
   key.type = Key::Type::Boolean;
   return Value{field};

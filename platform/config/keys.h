@@ -28,6 +28,8 @@ struct Key {
   std::vector<std::string> choices;
   bool is_required = false;
   bool changeable = false;
+  /// It only sets first weights, so stored ones replace its effect.
+  bool initialises = false;
   std::function<void(const Value&)> assign;
 
   Key& at_least(double bound);
@@ -66,6 +68,9 @@ class Keys {
     key.assign = [&field](const Value& value) { store(value, field); };
     return key;
   }
+
+  /// A key that was added before, to change its declaration.
+  Key& at(const std::string& name);
 
   const std::deque<Key>& all() const { return keys_; }
 

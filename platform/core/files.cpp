@@ -111,11 +111,15 @@ void write_file_atomically(const fs::path& path, std::string_view content) {
   publish(partial, path);
 }
 
-void publish(const fs::path& from, const fs::path& to) {
-  if (fs::is_directory(from)) {
-    for (const auto& entry : fs::recursive_directory_iterator(from)) sync(entry.path());
+void sync_path(const fs::path& path) {
+  if (fs::is_directory(path)) {
+    for (const auto& entry : fs::recursive_directory_iterator(path)) sync(entry.path());
   }
-  sync(from);
+  sync(path);
+}
+
+void publish(const fs::path& from, const fs::path& to) {
+  sync_path(from);
   fs::rename(from, to);
   sync(fs::absolute(to).parent_path());
 }

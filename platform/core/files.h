@@ -25,7 +25,10 @@ void write_file_atomically(const fs::path& path, std::string_view content);
 /// The name under which a file or folder is written before `publish` moves it to `path`.
 fs::path partial_path(const fs::path& path);
 
-/// Syncs `from` (a file, or a folder and the files in it), renames it and syncs the parent.
+/// Returns once the disk has a file, or a folder and the files in it.
+void sync_path(const fs::path& path);
+
+/// Syncs `from`, renames it and syncs the parent.
 void publish(const fs::path& from, const fs::path& to);
 
 /// Creates a folder and its parents, or says why it cannot.

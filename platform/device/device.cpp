@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <fstream>
 
 #include "platform/core/error.h"
+#include "platform/core/text.h"
 #include "platform/device/arena.h"
 #include "platform/device/cuda.h"
 #include "platform/device/threads.h"
@@ -64,8 +66,17 @@ Hardware set_up_gpu(const DeviceOptions& options, const Config& config, const Co
   return {.device = at::Device(at::kCUDA, static_cast<at::DeviceIndex>(index)),
           .precision = bf16 ? at::kBFloat16 : at::kFloat,
           .name = gpu.name,
+          .model = gpu.name,
           .memory_bytes = gpu.memory_bytes,
           .peak_flops = bf16 ? peak_bf16_flops(gpu.name) : 0};
+}
+
+std::string processor_model() {
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with("model name")) return std::string(trim(line.substr(line.find(':') + 1)));
+  }
+  return "CPU";
 }
 
 Hardware set_up_cpu(const DeviceOptions& options, const Communicator& ranks) {
@@ -73,6 +84,7 @@ Hardware set_up_cpu(const DeviceOptions& options, const Communicator& ranks) {
   const auto host_bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * getpagesize();
   return {.precision = options.precision == "bf16" ? at::kBFloat16 : at::kFloat,
           .name = "CPU",
+          .model = processor_model(),
           .memory_bytes = host_bytes / ranks.local_size()};
 }
 
@@ -113,10 +125,17 @@ uint64_t peak_memory_bytes(at::Device device) {
   return static_cast<uint64_t>(usage.ru_maxrss) * 1024;
 }
 
-std::string host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
+uint64_t resident_bytes() {
+  uint64_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * getpagesize();
+}
+
+void require_deterministic_kernels(bool required) {
+  // cuBLAS reads this when it is first used.
+  if (required) setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
+  at::globalContext().setDeterministicAlgorithms(required, /*warn_only=*/false);
+  at::globalContext().setDeterministicFillUninitializedMemory(false);
 }
 
 }  // namespace phasor

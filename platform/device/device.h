@@ -24,7 +24,8 @@ struct Hardware {
   at::Device device = at::kCPU;
   at::ScalarType precision = at::kFloat;
   int threads = 1;
-  std::string name;
+  std::string name;           ///< "CPU", or the GPU's.
+  std::string model;          ///< The processor's or the GPU's.
   uint64_t memory_bytes = 0;  ///< The device's, or this rank's share of the host's.
   double peak_flops = 0;      ///< Dense, at this precision; 0 if unknown.
 
@@ -38,6 +39,9 @@ Hardware set_up_hardware(const DeviceOptions& options, const Config& config,
 /// The most that tensors have taken on a GPU; on a CPU, the process's peak resident size.
 uint64_t peak_memory_bytes(at::Device device);
 
-std::string host_name();
+uint64_t resident_bytes();
+
+/// Whether LibTorch may only choose kernels that give the same bits each time.
+void require_deterministic_kernels(bool required);
 
 }  // namespace phasor

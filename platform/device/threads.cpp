@@ -10,7 +10,6 @@
 
 #include "platform/core/log.h"
 #include "platform/core/text.h"
-#include "platform/device/device.h"
 
 namespace phasor {
 namespace {
@@ -33,6 +32,8 @@ std::set<std::string> cores_of(pid_t process) {
 }
 
 }  // namespace
+
+int bound_cores() { return static_cast<int>(cores_of(0).size()); }
 
 int set_up_threads(int64_t requested, bool warn_if_idle, const Communicator& ranks) {
   const std::set<std::string> mine = cores_of(0);

@@ -6,6 +6,9 @@
 
 namespace phasor {
 
+/// The physical cores that this process may run on.
+int bound_cores();
+
 /// Sizes this rank's thread pool and returns the size. With `requested` 0 it follows
 /// OMP_NUM_THREADS, or else takes the physical cores that the rank may run on, divided among the
 /// ranks that share them. With `warn_if_idle`, says so when binding leaves most of a host unused.

@@ -17,12 +17,14 @@ enum class Op : uint8_t {
   Rotary,
   Phases,
   CrossEntropy,
-  AdamW
+  AdamW,
+  FixedPoint,
+  ColumnSums
 };
 
-inline constexpr std::array<std::string_view, 9> kOpNames{"embedding", "linear",        "add_norm",
-                                                          "bias_gelu", "dropout",       "rotary",
-                                                          "phases",    "cross_entropy", "adamw"};
+inline constexpr std::array<std::string_view, 11> kOpNames{
+    "embedding", "linear",        "add_norm", "bias_gelu",   "dropout",    "rotary",
+    "phases",    "cross_entropy", "adamw",    "fixed_point", "column_sums"};
 
 inline std::string_view name_of(Op op) { return kOpNames.at(static_cast<size_t>(op)); }
 

@@ -1,56 +1,88 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <vector>
 
-#include "platform/comm/collective.h"
 #include "platform/parameters/store.h"
 
 namespace phasor {
 
-/// The sink of data-parallel training: one flat fp32 buffer, summed over the ranks in buckets
-/// while the step's last backward pass still runs.
+struct GradientOptions {
+  /// Sums over the ranks after every round and keeps only this rank's part, so that no accumulator
+  /// spans the model (ZeRO's stage 2). Otherwise it sums once, in the step's last round.
+  bool every_round = false;
+  /// Rounds gradients to bf16 for their way between ranks.
+  bool bf16_exchange = false;
+  /// Above 0, adds up in fixed point, so that the order of the terms changes no bit. It is the
+  /// number of micro-batches in a global batch, which share the range.
+  int64_t exact_terms = 0;
+};
+
+/// The sink of data-parallel training. It sums gradients over the ranks, bucket by bucket, while
+/// backward still runs, and leaves each rank those of the master weights that it owns.
 ///
-/// Every rank sums every bucket once per step, last bucket first, whatever it computed.
+/// A step has the same number of rounds on every rank. A round is a micro-batch, or nothing: all
+/// ranks exchange the same buckets, last first, whatever they computed.
 class Gradients final : public GradientSink {
  public:
-  static constexpr int64_t kBucketElements = int64_t{6} << 20;
-
   /// Connects itself to an allocated store.
-  Gradients(ParameterStore& store, std::unique_ptr<Collective> collective,
-            int64_t bucket_elements = kBucketElements);
+  Gradients(ParameterStore& store, std::shared_ptr<Collective> collective,
+            GradientOptions options = {});
   Gradients(const Gradients&) = delete;
   Gradients& operator=(const Gradients&) = delete;
   ~Gradients() override;
 
-  /// Call between the step's last forward pass and its backward pass.
-  void begin_last_backward();
-  /// Ends the step. Work issued afterwards sees the sum over all ranks.
-  void finish();
+  /// Runs a round's backward pass. Work issued after the last round sees the step's `sums`.
+  void round(bool is_last, const std::function<void()>& backward);
 
-  const at::Tensor& flat() const { return flat_; }
+  /// fp32. Their reader zeroes them for the next step.
+  const Parts& sums() const { return sums_; }
+  /// Of the whole gradient, as a float64 scalar on the device. NaN if a gradient was outside the
+  /// range of fixed point. Collective.
+  at::Tensor norm();
+
+  /// The memory that it holds between steps, and the most that it has held beside that.
+  uint64_t kept_bytes() const;
+  uint64_t peak_passing_bytes() const { return peak_passing_bytes_; }
 
   void announce(const Parameter& parameter) override;
   at::Tensor accumulator(const Parameter& parameter) override;
   void delivered(const Parameter& parameter) override;
 
+  /// How many buckets may be on their way before `every_round` waits for the oldest.
+  static constexpr size_t kMostInFlight = 2;
+
  private:
-  struct Bucket {
-    int64_t begin = 0;
-    int64_t end = 0;
+  /// Each tensor spans the bucket. Those that the options do not keep exist only while in use.
+  struct Lane {
     int64_t open_uses = 0;
+    at::Tensor floating;  ///< What ops add to.
+    at::Tensor fixed;
+    at::Tensor sent;
+    Collective::Ticket ticket = 0;
   };
 
-  void start_ready_buckets();
+  bool is_exact() const { return options_.exact_terms > 0; }
+  bool keeps_floating() const { return !options_.every_round && !is_exact(); }
+  at::Tensor& with_zeros(at::Tensor& tensor, size_t bucket, at::ScalarType type);
+  void close_ready_buckets();
+  void close(size_t bucket);
+  void land_oldest();
+  void note_memory();
 
   ParameterStore& store_;
-  std::unique_ptr<Collective> collective_;
-  at::Tensor flat_;
-  std::vector<at::Tensor> accumulators_;  // by parameter
-  std::vector<size_t> bucket_of_;         // by parameter
-  std::vector<Bucket> buckets_;           // in the order of summing
-  size_t started_ = 0;
-  bool summing_ = false;
+  std::shared_ptr<Collective> collective_;
+  GradientOptions options_;
+  std::vector<Lane> lanes_;  // by bucket
+  Parts sums_;
+  Parts fixed_sums_;     // with `every_round` in fixed point
+  at::Tensor overflow_;  // int64 [1]
+  std::deque<size_t> in_flight_;
+  size_t open_;  // buckets below this are not yet closed in this round
+  bool in_backward_ = false;
+  bool is_last_round_ = false;
+  uint64_t peak_passing_bytes_ = 0;
 };
 
 }  // namespace phasor

@@ -4,17 +4,26 @@
 #include <c10/util/accumulate.h>
 
 #include "platform/parameters/backward.h"
+#include "platform/parameters/store.h"
 
 namespace phasor {
+namespace {
 
-Parameter::Parameter(ParameterSpec spec, size_t index, int64_t offset)
-    : spec_(std::move(spec)), padded_shape_(spec_.shape), index_(index), offset_(offset) {
+thread_local int replays = 0;
+
+}  // namespace
+
+Parameter::Replay::Replay() { ++replays; }
+Parameter::Replay::~Replay() { --replays; }
+
+Parameter::Parameter(ParameterSpec spec, size_t index, const ParameterStore& store)
+    : spec_(std::move(spec)), padded_shape_(spec_.shape), index_(index), store_(store) {
   padded_shape_.at(0) = round_up(padded_shape_.at(0), spec_.row_multiple);
 }
 
 at::Tensor Parameter::use() const {
-  if (!wants_gradient()) return value_;
   announce();
+  if (!wants_gradient()) return value_;
   return with_backward(
       {value_}, [this] { return Forward{{value_.detach()}}; },
       [this](const TensorList& gradients, const TensorList&) {
@@ -26,7 +35,8 @@ at::Tensor Parameter::use() const {
 bool Parameter::wants_gradient() const { return sink_ != nullptr && at::GradMode::is_enabled(); }
 
 void Parameter::announce() const {
-  if (wants_gradient()) sink_->announce(*this);
+  store_.await(bucket_);
+  if (wants_gradient() && replays == 0) sink_->announce(*this);
 }
 
 void Parameter::deliver(const std::function<void(at::Tensor&)>& add) const {
@@ -38,10 +48,6 @@ void Parameter::deliver(const std::function<void(at::Tensor&)>& add) const {
 
 int64_t Parameter::extent() const {
   return round_up(c10::multiply_integers(padded_shape_), kSliceAlignment);
-}
-
-at::Tensor Parameter::view(const at::Tensor& flat) const {
-  return flat.narrow(0, offset_, c10::multiply_integers(spec_.shape)).view(spec_.shape);
 }
 
 at::Tensor Parameter::padded_view(const at::Tensor& flat) const {

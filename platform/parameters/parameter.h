@@ -24,6 +24,7 @@ struct ParameterSpec {
 };
 
 class Parameter;
+class ParameterStore;
 
 /// Where gradients go. Each use of a parameter is announced in the forward pass, and later adds
 /// its gradient and reports that, so the sink knows when a parameter's gradient is whole.
@@ -39,12 +40,21 @@ class GradientSink {
 /// A trained tensor: a slice of its store's flat buffers.
 class Parameter {
  public:
-  Parameter(ParameterSpec spec, size_t index, int64_t offset);
+  /// While one lives, this thread repeats uses that were announced before.
+  struct Replay {
+    Replay();
+    Replay(const Replay&) = delete;
+    Replay& operator=(const Replay&) = delete;
+    ~Replay();
+  };
+
+  Parameter(ParameterSpec spec, size_t index, const ParameterStore& store);
 
   /// The value, for use with ATen and autograd. Its gradient reaches the sink by itself.
   at::Tensor use() const;
 
-  /// For fused ops, which call `announce` in forward and `deliver` once the gradient is known.
+  /// For fused ops, which call `announce` before they read it, with or without autograd, and
+  /// `deliver` once the gradient is known.
   const at::Tensor& value() const { return value_; }
   /// Whether a use at this moment has a gradient to deliver.
   bool wants_gradient() const;
@@ -53,11 +63,12 @@ class Parameter {
 
   const ParameterSpec& spec() const { return spec_; }
   size_t index() const { return index_; }
+  /// Where it lies, once the store is allocated.
+  size_t bucket() const { return bucket_; }
   int64_t offset() const { return offset_; }
   /// Elements taken in the flat buffers, with padding.
   int64_t extent() const;
-  /// The parameter's part of a flat buffer, in its true shape or with its added rows.
-  at::Tensor view(const at::Tensor& flat) const;
+  /// The parameter's part of a buffer that spans its bucket, with its added rows.
   at::Tensor padded_view(const at::Tensor& flat) const;
 
  private:
@@ -66,7 +77,9 @@ class Parameter {
   ParameterSpec spec_;
   std::vector<int64_t> padded_shape_;
   size_t index_;
-  int64_t offset_;
+  const ParameterStore& store_;
+  size_t bucket_ = 0;
+  int64_t offset_ = 0;
   at::Tensor value_;
   GradientSink* sink_ = nullptr;
 };

@@ -6,36 +6,68 @@
 namespace phasor {
 
 const Parameter& ParameterStore::add(ParameterSpec spec) {
-  TORCH_CHECK(!master_.defined(), "parameter ", spec.name, " is declared after allocation");
+  TORCH_CHECK(buckets_.empty(), "parameter ", spec.name, " is declared after allocation");
   for (const Parameter& other : parameters_) {
     TORCH_CHECK(other.spec().name != spec.name, "parameter ", spec.name, " is declared twice");
   }
-  const Parameter& parameter = parameters_.emplace_back(std::move(spec), parameters_.size(), used_);
-  used_ += parameter.extent();
-  return parameter;
+  return parameters_.emplace_back(std::move(spec), parameters_.size(), *this);
 }
 
-void ParameterStore::allocate(at::Device device, at::ScalarType precision) {
-  master_ = at::zeros({extent()}, at::device(device).dtype(at::kFloat));
-  compute_ = master_.to(precision);
-  for (Parameter& parameter : parameters_) {
-    // variable_data gives a leaf of its own, which later writes to the buffer do not invalidate.
-    parameter.value_ =
-        parameter.padded_view(parameter.spec().fp32 ? master_ : compute_).variable_data();
+void ParameterStore::allocate(at::Device device, at::ScalarType precision,
+                              std::shared_ptr<Collective> shard_over, int64_t bucket_elements) {
+  TORCH_CHECK(buckets_.empty(), "the parameters are allocated twice");
+  device_ = device;
+  shard_over_ = std::move(shard_over);
+  buckets_ = plan_buckets(parameters_, is_sharded() ? shard_over_->size() : 1, bucket_elements);
+  arriving_.resize(buckets_.size());
+  for (const Bucket& bucket : buckets_) {
+    const at::Tensor compute =
+        at::zeros({bucket.extent}, at::device(device).dtype(bucket.fp32 ? at::kFloat : precision));
+    for (const auto& [index, offset] : bucket.members) {
+      Parameter& parameter = parameters_[index];
+      parameter.bucket_ = compute_.size();
+      parameter.offset_ = offset;
+      // variable_data gives a leaf of its own, which later writes to the buffer do not invalidate.
+      parameter.value_ = parameter.padded_view(compute).variable_data();
+    }
+    compute_.push_back(compute);
+    master_.push_back(own_part(compute).to(at::kFloat));
   }
 }
 
 void ParameterStore::initialize(uint64_t seed) {
   const RandomKey key = RandomKey(seed).with("weights");
+  const NamedPieces own = pieces(master_);
   for (const Parameter& parameter : parameters_) {
     const ParameterSpec& spec = parameter.spec();
-    parameter.view(master_).copy_(spec.initializer(spec.shape, key.with(spec.name)));
+    const auto piece = own.find(spec.name);
+    if (piece == own.end()) continue;
+    const auto& [first, values] = piece->second;
+    const at::Tensor all = spec.initializer(spec.shape, key.with(spec.name)).expand(spec.shape);
+    values.copy_(all.flatten().narrow(0, first, values.numel()));
   }
   refresh_compute_weights();
 }
 
 void ParameterStore::refresh_compute_weights() {
-  if (!compute_.is_same(master_)) compute_.copy_(master_);
+  for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
+    if (compute_[bucket].scalar_type() != at::kFloat)
+      own_part(compute_[bucket]).copy_(master_[bucket]);
+    share(bucket);
+  }
+  await_all();
+}
+
+void ParameterStore::share(size_t bucket) {
+  if (is_sharded()) arriving_[bucket] = shard_over_->start(Exchange::Gather, compute_[bucket]);
+}
+
+void ParameterStore::await(size_t bucket) const {
+  if (arriving_.at(bucket) != 0) shard_over_->wait(std::exchange(arriving_[bucket], 0));
+}
+
+void ParameterStore::await_all() const {
+  for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) await(bucket);
 }
 
 void ParameterStore::connect(GradientSink* sink) {
@@ -47,19 +79,49 @@ void ParameterStore::connect(GradientSink* sink) {
 
 int64_t ParameterStore::count() const {
   int64_t total = 0;
-  for (const Parameter& parameter : parameters_) {
-    total += c10::multiply_integers(parameter.spec().shape);
-  }
+  for (const auto& [name, shape] : shapes()) total += c10::multiply_integers(shape);
   return total;
 }
 
-int64_t ParameterStore::extent() const { return round_up(used_, kBufferAlignment); }
+Shapes ParameterStore::shapes() const {
+  Shapes named;
+  for (const Parameter& parameter : parameters_)
+    named[parameter.spec().name] = parameter.spec().shape;
+  return named;
+}
 
-NamedTensors ParameterStore::views(const at::Tensor& flat) const {
-  NamedTensors named;
+at::Tensor ParameterStore::own_part(const at::Tensor& whole) const {
+  if (!is_sharded()) return whole;
+  const int64_t length = whole.numel() / shard_over_->size();
+  return whole.narrow(0, shard_over_->rank() * length, length);
+}
+
+Parts ParameterStore::zero_parts(at::ScalarType type) const {
+  Parts parts;
+  for (const at::Tensor& part : master_) parts.push_back(at::zeros_like(part, type));
+  return parts;
+}
+
+NamedPieces ParameterStore::pieces(const Parts& parts) const {
+  NamedPieces named;
   for (const Parameter& parameter : parameters_) {
-    named[parameter.spec().name] = parameter.view(flat);
+    const at::Tensor& part = parts.at(parameter.bucket());
+    // Where the parameter starts, counted from the start of the part.
+    const int64_t start =
+        parameter.offset() - (is_sharded() ? shard_over_->rank() * part.numel() : 0);
+    const int64_t begin = std::max<int64_t>(start, 0);
+    const int64_t end =
+        std::min(start + c10::multiply_integers(parameter.spec().shape), part.numel());
+    if (begin < end) named[parameter.spec().name] = {begin - start, part.slice(0, begin, end)};
   }
+  return named;
+}
+
+NamedTensors ParameterStore::views(const Parts& parts) const {
+  TORCH_CHECK(!is_sharded(), "a rank of a sharded store holds only pieces of the parameters");
+  const Shapes all = shapes();
+  NamedTensors named;
+  for (const auto& [name, piece] : pieces(parts)) named[name] = piece.values.view(all.at(name));
   return named;
 }
 

@@ -2,13 +2,19 @@
 
 #include <deque>
 
+#include "platform/comm/collective.h"
 #include "platform/core/named_tensors.h"
-#include "platform/parameters/parameter.h"
+#include "platform/parameters/buckets.h"
 
 namespace phasor {
 
-/// All parameters of a model, in flat buffers: fp32 master weights, and compute weights, which in
-/// fp32 are the same buffer. Declare parameters in the order of their use, then `allocate`.
+/// By bucket: the part of a flat buffer that this rank owns. Without sharding that is all of it.
+using Parts = std::vector<at::Tensor>;
+
+/// All parameters of a model, in flat buffers, one per bucket. Every rank has all compute weights,
+/// and its part of the fp32 master weights, which in fp32 are the same memory.
+///
+/// Declare parameters in the order of their use, then `allocate`.
 class ParameterStore {
  public:
   ParameterStore() = default;
@@ -18,33 +24,51 @@ class ParameterStore {
   /// The reference lasts as long as the store.
   const Parameter& add(ParameterSpec spec);
 
-  /// Makes the buffers, filled with zeros.
-  void allocate(at::Device device, at::ScalarType precision);
-  /// Gives each parameter first values that depend only on the seed and its name.
+  /// Makes the buffers, filled with zeros. The master weights are divided among the ranks of
+  /// `shard_over`, unless that is null.
+  void allocate(at::Device device, at::ScalarType precision,
+                std::shared_ptr<Collective> shard_over = nullptr,
+                int64_t bucket_elements = kBucketElements);
+  /// Gives the master weights first values that depend only on the seed and the parameter's name.
   void initialize(uint64_t seed);
-  /// Call after writing to the master weights.
+  /// Call after writing to the master weights. Collective if sharded.
   void refresh_compute_weights();
+  /// Starts to hand this rank's part of a bucket's compute weights to the others. A parameter waits
+  /// for its bucket when it is next used.
+  void share(size_t bucket);
+  void await(size_t bucket) const;
+  void await_all() const;
   /// Gradients go to `sink` from now on; null stops them.
   void connect(GradientSink* sink);
 
   const std::deque<Parameter>& all() const { return parameters_; }
   /// Trained numbers, without padding.
   int64_t count() const;
-  /// The length of each flat buffer.
-  int64_t extent() const;
-  const at::Tensor& master() const { return master_; }
-  const at::Tensor& compute() const { return compute_; }
-  /// Each parameter's part of a flat buffer, by name.
-  NamedTensors views(const at::Tensor& flat) const;
+  Shapes shapes() const;
+
+  /// These need an allocated store.
+  at::Device device() const { return device_; }
+  const std::vector<Bucket>& buckets() const { return buckets_; }
+  bool is_sharded() const { return shard_over_ != nullptr && shard_over_->size() > 1; }
+  const Parts& master() const { return master_; }
+  /// A bucket's compute weights, whole.
+  const at::Tensor& compute(size_t bucket) const { return compute_.at(bucket); }
+  /// This rank's part of a tensor that spans a bucket.
+  at::Tensor own_part(const at::Tensor& whole) const;
+  Parts zero_parts(at::ScalarType type) const;
+  /// What `parts` hold of each parameter, by name, without padding.
+  NamedPieces pieces(const Parts& parts) const;
+  /// Each parameter in its shape, by name. Not for a sharded store.
+  NamedTensors views(const Parts& parts) const;
 
  private:
   std::deque<Parameter> parameters_;
-  int64_t used_ = 0;
-  at::Tensor master_;
-  at::Tensor compute_;
+  at::Device device_ = at::kCPU;
+  std::shared_ptr<Collective> shard_over_;
+  std::vector<Bucket> buckets_;
+  std::vector<at::Tensor> compute_;
+  Parts master_;
+  mutable std::vector<Collective::Ticket> arriving_;  // by bucket; 0 once awaited
 };
-
-/// The length of a flat buffer is a multiple of this.
-inline constexpr int64_t kBufferAlignment = 4096;
 
 }  // namespace phasor

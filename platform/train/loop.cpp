@@ -24,16 +24,6 @@ Loss begin_loss(const std::vector<LossTerm>& terms, const std::vector<Batch>& ba
   return Loss(divisors);
 }
 
-void report_loss(const std::vector<LossTerm>& terms, const Loss& loss, const Communicator& ranks,
-                 StepReport& report) {
-  std::vector<double> values;
-  values.reserve(terms.size());
-  for (const LossTerm& term : terms) values.push_back(loss.local_value(term.name));
-  ranks.sum(values);
-  report.loss = 0;
-  for (size_t i = 0; i < terms.size(); ++i) report.loss += report.terms[terms[i].name] = values[i];
-}
-
 void take_step(const Training& training, const Communicator& ranks, StepReport& report) {
   const Stopwatch clock;
   std::vector<Batch> batches;
@@ -42,20 +32,20 @@ void take_step(const Training& training, const Communicator& ranks, StepReport& 
     report.data_wait_seconds = clock.seconds();
   });
 
-  const std::vector<LossTerm> terms = training.task.loss_terms();
-  Loss loss = begin_loss(terms, batches, ranks, report);
-  for (const Batch& batch : batches) {
-    training.task.forward(batch, loss);
-    if (&batch == &batches.back()) training.gradients.begin_last_backward();
-    loss.backward();
+  Loss loss = begin_loss(training.task.loss_terms(), batches, ranks, report);
+  const int64_t rounds = std::max<int64_t>(1, ranks.largest(std::ssize(batches)));
+  for (int64_t round = 0; round < rounds; ++round) {
+    if (round < std::ssize(batches)) training.task.forward(batches[round], loss);
+    training.gradients.round(round + 1 == rounds, [&] { loss.backward(); });
   }
-  training.gradients.finish();
 
   const double factor = training.schedule.factor(++report.step, training.total_steps);
-  const at::Tensor norm = training.optimizer.step(report.step, factor, training.gradients.flat());
+  const at::Tensor norm = training.optimizer.step(report.step, factor, training.gradients);
   report.learning_rate = factor * training.optimizer.peak_rate();
   report.gradient_norm = norm.item<double>();
-  report_loss(terms, loss, ranks, report);
+  report.terms = loss.means(ranks);
+  report.loss = 0;
+  for (const auto& [name, mean] : report.terms) report.loss += mean;
   report.seconds = clock.seconds();
 }
 
@@ -69,11 +59,12 @@ TrainingResult train(const Training& training, Progress start, const Communicato
     if (!std::isfinite(report.loss) || !std::isfinite(report.gradient_norm)) {
       return {Outcome::Diverged, report};
     }
-    bool stop = false;
+    Verdict gravest = Verdict::Continue;
     for (StepObserver* observer : training.observers) {
-      if (observer->after_step(report) == Verdict::Stop) stop = true;
+      gravest = std::max(gravest, observer->after_step(report));
     }
-    if (stop && !report.is_last()) return {Outcome::Stopped, report};
+    if (gravest == Verdict::Stop) return {Outcome::Stopped, report};
+    if (gravest == Verdict::Diverged) return {Outcome::Diverged, report};
   }
   return {Outcome::Done, report};
 }

@@ -3,6 +3,8 @@
 #include <ATen/ATen.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include <array>
+
 namespace phasor {
 
 double Loss::scale(const std::string& term) const {
@@ -17,9 +19,7 @@ void Loss::add(const std::string& term, const at::Tensor& sum) {
 
 void Loss::add(const std::string& term, const at::Tensor& sum, const at::Tensor& input,
                const at::Tensor& gradient) {
-  at::Tensor& total = sums_[term];
-  const at::Tensor value = sum.detach().to(at::kDouble);
-  total = total.defined() ? total + value : value;
+  sums_[term].push_back(sum.detach().to(at::kDouble));
   if (!input.requires_grad()) return;
   roots_.push_back(input);
   seeds_.push_back(gradient);
@@ -30,9 +30,25 @@ void Loss::backward() {
   torch::autograd::backward(std::exchange(roots_, {}), std::exchange(seeds_, {}));
 }
 
-double Loss::local_value(const std::string& term) const {
-  const auto sum = sums_.find(term);
-  return sum == sums_.end() ? 0 : sum->second.item<double>() * scale(term);
+std::map<std::string, double> Loss::means(const Communicator& ranks) const {
+  constexpr double kFraction = 0x1p40;
+  std::map<std::string, double> by_term;
+  for (const auto& [term, count] : counts_) {
+    std::array<int64_t, 3> total{};  // whole numbers, fractions, and shares that do not fit
+    if (const auto sums = sums_.find(term); sums != sums_.end()) {
+      const at::Tensor values = at::stack(sums->second).cpu();
+      for (const double sum : std::span(values.data_ptr<double>(), values.numel())) {
+        const double share = sum * scale(term);
+        const bool fits = std::abs(share) < kFraction;
+        total[0] += fits ? static_cast<int64_t>(share) : 0;
+        total[1] += fits ? std::llround((share - std::trunc(share)) * kFraction) : 0;
+        total[2] += fits ? 0 : 1;
+      }
+    }
+    ranks.sum(total);
+    by_term[term] = total[2] > 0 ? NAN : static_cast<double>(total[0]) + (total[1] / kFraction);
+  }
+  return by_term;
 }
 
 }  // namespace phasor

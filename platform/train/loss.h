@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "platform/comm/communicator.h"
 #include "platform/parameters/backward.h"
 
 namespace phasor {
@@ -32,12 +33,13 @@ class Loss {
   /// Differentiates what was added since the last call.
   void backward();
 
-  /// This rank's part of the term's mean. Waits for the device.
-  double local_value(const std::string& term) const;
+  /// Each term's mean over the global batch. Micro-batches are added in fixed point, so their order
+  /// changes no bit; a term beyond 2^40 counts as NaN. Waits for the device. Collective.
+  std::map<std::string, double> means(const Communicator& ranks) const;
 
  private:
   std::map<std::string, int64_t> counts_;
-  std::map<std::string, at::Tensor> sums_;
+  std::map<std::string, TensorList> sums_;  // one per micro-batch
   TensorList roots_;
   TensorList seeds_;
 };

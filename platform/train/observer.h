@@ -22,7 +22,8 @@ struct StepReport {
   bool is_last() const { return step == total_steps; }
 };
 
-enum class Verdict { Continue, Stop };
+/// From the mildest to the gravest.
+enum class Verdict : uint8_t { Continue, Stop, Diverged };
 
 /// Is told of each step, on every rank, and may make collective calls.
 class StepObserver {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "platform/config/keys.h"
-#include "platform/parameters/store.h"
+#include "platform/parameters/gradients.h"
 
 namespace phasor {
 
@@ -20,25 +20,27 @@ struct OptimizerOptions {
   void declare(Keys& keys);
 };
 
-/// AdamW with gradient clipping, over the flat buffers of an allocated store.
+/// AdamW with gradient clipping, over this rank's part of an allocated store.
 class Optimizer {
  public:
-  Optimizer(OptimizerOptions options, const ParameterStore& store);
+  Optimizer(OptimizerOptions options, ParameterStore& store);
 
-  /// Takes step `number`, from 1, at `factor` times the peak rate, and zeroes `gradient`. Returns
-  /// the gradient's norm before clipping, as a scalar on the device.
-  at::Tensor step(int64_t number, double factor, const at::Tensor& gradient);
+  /// Takes step `number`, from 1, at `factor` times the peak rate, and zeroes the gradients.
+  /// Returns their norm before clipping, as a scalar on the device. Collective.
+  at::Tensor step(int64_t number, double factor, Gradients& gradients);
 
   double peak_rate() const { return options_.lr; }
   /// The flat buffers that a checkpoint must hold, by name.
-  std::map<std::string, at::Tensor> state() const;
+  std::map<std::string, Parts> state() const;
+  /// Of the moments, and of master weights that are not the compute weights.
+  uint64_t bytes() const;
 
  private:
   OptimizerOptions options_;
-  const ParameterStore& store_;
-  at::Tensor mean_;
-  at::Tensor variance_;
-  at::Tensor decays_;
+  ParameterStore& store_;
+  Parts mean_;
+  Parts variance_;
+  Parts decays_;  // one flag per 64 elements
 };
 
 }  // namespace phasor

@@ -8,8 +8,11 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +23,8 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("PHASOR_PROGRAM", ROOT / "build/bin/phasor")).absolute()
 TOKEN_FILE = "tokens.bin"
 DOCUMENT_TOKENS = 1000
+
+Result = TypeVar("Result")
 
 
 def run(command: list[str | Path], threads: int) -> tuple[str, int]:
@@ -37,20 +42,24 @@ def run(command: list[str | Path], threads: int) -> tuple[str, int]:
         return out.read(), usage.ru_maxrss * 1024
 
 
-def prepare_data(case: Case, folder: Path) -> None:
-    """Writes random tokens, enough that no contender sees a window twice."""
+@contextmanager
+def prepared(case: Case) -> Iterator[Path]:
+    """A scratch folder with random tokens, enough that two ranks see no window twice."""
     needed = (case.warmup + case.steps + 1) * case.batch * case.length
     count = 2 * needed + 200 * DOCUMENT_TOKENS
     tokens = np.random.default_rng(0).integers(END_OF_TEXT, size=count, dtype=np.uint16)
     tokens[::DOCUMENT_TOKENS] = END_OF_TEXT
-    write_tokens(folder / TOKEN_FILE, tokens)
-    run([PROGRAM, "prepare", "text", folder / TOKEN_FILE, "--out", folder / "data"], case.threads)
+    with tempfile.TemporaryDirectory(prefix="phasor-bench-") as scratch:
+        folder = Path(scratch)
+        write_tokens(folder / TOKEN_FILE, tokens)
+        run([PROGRAM, "prepare", "text", folder / TOKEN_FILE, "--out", folder / "data"], 1)
+        yield folder
 
 
-def phasor_config(case: Case) -> str:
+def phasor_config(case: Case, changes: dict[str, object] | None) -> str:
     settings = {
         "task": "text",
-        "data.path": "data",
+        "data.path": "../data",
         "data.sequence_length": case.length,
         "model.preset": case.preset,
         "model.layers": case.layers,
@@ -70,30 +79,59 @@ def phasor_config(case: Case) -> str:
         "eval.tokens": 0,
         "checkpoint.every": 0,
         "checkpoint.final": False,
-    }
+    } | (changes or {})
     return "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
 
 
-def measure_phasor(case: Case, folder: Path) -> Measurement:
-    config = folder / "bench.toml"
-    config.write_text(phasor_config(case))
+def train_phasor(
+    case: Case,
+    folder: Path,
+    changes: dict[str, object] | None = None,
+    launcher: Sequence[str | Path] = (),
+) -> tuple[list[dict[str, Any]], int]:
+    """The lines of metrics.jsonl after the warm-up, and the peak memory of a rank."""
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        out = Path(scratch) / "run"
-        _, peak = run([PROGRAM, "train", config, "--out", out], case.threads)
+        config, out = Path(scratch) / "bench.toml", Path(scratch) / "run"
+        config.write_text(phasor_config(case, changes))
+        _, peak = run([*launcher, PROGRAM, "train", config, "--out", out], case.threads)
         lines = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
         timed = [line for line in lines if "loss" in line and line["step"] > case.warmup]
-        if case.device == "cuda":
+        if case.device == "cuda" or launcher:
             peak = json.loads((out / "results.json").read_text())["peak_memory_bytes"]
     if len(timed) != case.steps:
         sys.exit(f"error: expected {case.steps} timed steps in metrics.jsonl, found {len(timed)}")
+    return timed, peak
+
+
+def measure_phasor(
+    case: Case,
+    folder: Path,
+    changes: dict[str, object] | None = None,
+    launcher: Sequence[str | Path] = (),
+) -> Measurement:
+    """Counts the tokens of one rank, which takes `case.batch` samples a step."""
+    timed, peak = train_phasor(case, folder, changes, launcher)
     seconds = sum(line["step_seconds"] for line in timed)
     return Measurement(case.timed_tokens / seconds, peak, timed[-1]["loss"])
 
 
-def measure(contender: str, case: Case, folder: Path) -> Measurement:
-    """`contender` is phasor, eager or compile; `folder` is that of `prepare_data`."""
-    if contender == "phasor":
-        return measure_phasor(case, folder)
-    peer: list[str | Path] = [sys.executable, "-m", "tests.bench.peer"]
-    out, _ = run([*peer, json.dumps(asdict(case)), folder / TOKEN_FILE, contender], case.threads)
+def measure_peer(
+    mode: str, case: Case, folder: Path, launcher: Sequence[str | Path] = ()
+) -> Measurement:
+    peer = [*launcher, sys.executable, "-m", "tests.bench.peer", json.dumps(asdict(case))]
+    out, _ = run([*peer, folder / TOKEN_FILE, mode], case.threads)
     return Measurement(**json.loads(out.splitlines()[-1]))
+
+
+def interleave(
+    contenders: dict[str, Callable[[], Result]], rounds: int
+) -> dict[str, list[Result]]:
+    """Runs each once a round. The order turns, so a drift in the machine's speed favours nobody."""
+    names = list(contenders)
+    results: dict[str, list[Result]] = {name: [] for name in names}
+    for index in range(rounds):
+        first = index % len(names)
+        for name in names[first:] + names[:first]:
+            print(f"round {index + 1}/{rounds}: {name}", file=sys.stderr)
+            results[name].append(contenders[name]())
+    return results

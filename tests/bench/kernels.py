@@ -5,12 +5,12 @@ Takes the options of tests.bench.step that choose the model and the batch.
 
 import csv
 import re
-import tempfile
 from collections import defaultdict
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
-from tests.bench.contenders import PROGRAM, phasor_config, prepare_data, run
+from tests.bench.contenders import prepared, train_phasor
 from tests.bench.step import make_case, parse_arguments
 
 NCU = ["ncu", "--csv", "--metrics", "gpu__time_duration.sum", "--print-units", "base"]
@@ -24,24 +24,21 @@ def last_step(log: Path) -> list[tuple[str, float]]:
     kernels = [
         (row["Kernel Name"], float(row["Metric Value"].replace(",", "")) / 1e6) for row in rows
     ]
-    updates = [index for index, (name, _) in enumerate(kernels) if "adamw_kernel" in name]
-    return kernels[updates[-2] + 1 : updates[-1] + 1]
+    is_update = ["adamw_kernel" in name for name, _ in kernels] + [False]
+    ends = [index + 1 for index, pair in enumerate(pairwise(is_update)) if pair == (True, False)]
+    return kernels[ends[-2] : ends[-1]]
 
 
 def main() -> None:
-    case = replace(make_case(parse_arguments(device="cuda")), warmup=1, steps=1)
-    with tempfile.TemporaryDirectory(prefix="phasor-bench-") as scratch:
-        folder = Path(scratch)
-        prepare_data(case, folder)
-        config, log = folder / "bench.toml", folder / "ncu.csv"
-        config.write_text(phasor_config(case))
-        train: list[str | Path] = [PROGRAM, "train", config, "--out", folder / "run"]
-        run([*NCU, "--log-file", log, *train], case.threads)
+    case = replace(make_case(parse_arguments(__doc__, device="cuda")), warmup=1, steps=1)
+    with prepared(case) as folder:
+        log = folder / "ncu.csv"
+        train_phasor(case, folder, launcher=[*NCU, "--log-file", log])
         kernels = last_step(log)
 
     times: defaultdict[str, list[float]] = defaultdict(list)
     for name, milliseconds in kernels:
-        times[re.sub(r"^void |[\w<>]+::", "", name)[:90]].append(milliseconds)
+        times[re.sub(r"^void |(phasor::ops|at::native|at)::(<unnamed>::)?", "", name)[:90]].append(milliseconds)
     total = sum(milliseconds for _, milliseconds in kernels)
     print(f"{'ms':>7} {'calls':>5}  kernel")
     for name, calls in sorted(times.items(), key=lambda item: -sum(item[1])):

@@ -1,6 +1,7 @@
-"""One measurement of the PyTorch peer, in a process of its own. tests.bench.step starts it."""
+"""One measurement of the PyTorch peer, in a process of its own. Under mpirun it uses DDP."""
 
 import json
+import os
 import resource
 import sys
 import time
@@ -11,12 +12,15 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
 
 from tests.bench.case import LEARNING_RATE, Case, Measurement
 from tests.reference.gpt2 import Config, Gpt2, make_optimizer
 from tests.reference.tokens import map_tokens
 
 PADDED_VOCABULARY = 50304
+RANK = int(os.environ.get("OMPI_COMM_WORLD_RANK", "0"))
+RANKS = int(os.environ.get("OMPI_COMM_WORLD_SIZE", "1"))
 
 
 def make_step(case: Case, token_file: Path, compiled: bool) -> Callable[[], Tensor]:
@@ -26,9 +30,14 @@ def make_step(case: Case, token_file: Path, compiled: bool) -> Callable[[], Tens
     )
     model = Gpt2(config).to(case.device)
     optimizer = make_optimizer(model, LEARNING_RATE, fused=True)
-    forward: Callable[[Tensor, Tensor], Tensor] = torch.compile(model) if compiled else model
+    wrapped: torch.nn.Module = model
+    if torch.distributed.is_initialized():
+        wrapped = DistributedDataParallel(
+            model, broadcast_buffers=False, gradient_as_bucket_view=True
+        )
+    forward: Callable[[Tensor, Tensor], Tensor] = torch.compile(wrapped) if compiled else wrapped
     tokens = map_tokens(token_file)
-    windows = iter(np.random.default_rng(0).permutation((len(tokens) - 1) // case.length))
+    windows = iter(np.random.default_rng(RANK).permutation((len(tokens) - 1) // case.length))
 
     def step() -> Tensor:
         starts = [next(windows) * case.length for _ in range(case.batch)]
@@ -68,5 +77,11 @@ def measure(case: Case, token_file: Path, compiled: bool) -> Measurement:
 
 if __name__ == "__main__":
     case_json, token_path, mode = sys.argv[1:]
+    if RANKS > 1:
+        meeting = Path(token_path).with_name(f"meeting-{os.getppid()}").as_uri()
+        torch.distributed.init_process_group("gloo", meeting, world_size=RANKS, rank=RANK)
     result = measure(Case(**json.loads(case_json)), Path(token_path), mode == "compile")
-    print(json.dumps(asdict(result)))
+    if RANK == 0:
+        print(json.dumps(asdict(result)))
+    if RANKS > 1:
+        torch.distributed.destroy_process_group()

@@ -43,6 +43,17 @@ def summarize(rounds: list[Measurement], phasor: list[Measurement]) -> Summary:
     )
 
 
+def ratio(tops: list[float], bottoms: list[float]) -> Spread:
+    return Spread.of([top / bottom for top, bottom in zip(tops, bottoms, strict=True)])
+
+
+def table(rows: list[list[str]]) -> str:
+    """Markdown, with the first row as the head."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled)
+
+
 def as_text(case: Case, versions: dict[str, str], summaries: dict[str, Summary]) -> str:
     rows = [["", "Tokens/s", "Peak GiB", "Last loss", "Phasor's speed", "Phasor's memory"]]
     for name, summary in summaries.items():
@@ -57,9 +68,6 @@ def as_text(case: Case, versions: dict[str, str], summaries: dict[str, Summary])
                 f"{summary.phasor_memory_ratio.median:.2f}" if peer else "",
             ]
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    table = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
     heading = [
         f"{case.preset} ({case.layers} layers, {case.heads} heads, width {case.width}), "
         f"{case.encoding}, length {case.length}, batch {case.batch}, {case.precision}",
@@ -67,4 +75,4 @@ def as_text(case: Case, versions: dict[str, str], summaries: dict[str, Summary])
         f"Median (lowest to highest) of {len(summaries['phasor'].rounds)} rounds, "
         f"each {case.steps} steps after {case.warmup} of warm-up",
     ]
-    return "\n".join([*heading, "", *table])
+    return "\n".join([*heading, "", table(rows)])

@@ -4,13 +4,13 @@ import argparse
 import json
 import os
 import sys
-import tempfile
+from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 
 from tests.bench.case import PRESETS, Case, Measurement
-from tests.bench.contenders import PROGRAM, measure, prepare_data, run
+from tests.bench.contenders import PROGRAM, interleave, measure_peer, measure_phasor, prepared, run
 from tests.bench.report import as_text, summarize
 
 PEERS = ("eager", "compile")
@@ -29,10 +29,10 @@ def peer_list(text: str) -> list[str]:
     return names
 
 
-def parse_arguments(device: str = "cpu") -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+def parse_arguments(about: str | None = __doc__, **defaults: object) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./run bench", description=about)
     add = parser.add_argument
-    add("--device", choices=["cpu", "cuda"], default=device)
+    add("--device", choices=["cpu", "cuda"], default="cpu")
     add("--preset", choices=list(PRESETS), default="gpt2-tiny")
     for size in ("--layers", "--heads", "--width"):
         add(size, type=positive, help="overrides the preset")
@@ -46,6 +46,7 @@ def parse_arguments(device: str = "cpu") -> argparse.Namespace:
     add("--rounds", type=positive, default=3, help="processes per contender (default: 3)")
     add("--peers", type=peer_list, default=list(PEERS), help="eager,compile (default), or none")
     add("--json", action="store_true", help="print JSON, with every round")
+    parser.set_defaults(**defaults)
     return parser.parse_args()
 
 
@@ -68,22 +69,15 @@ def make_case(arguments: argparse.Namespace) -> Case:
     )
 
 
-def run_rounds(case: Case, contenders: list[str], rounds: int) -> dict[str, list[Measurement]]:
-    results: dict[str, list[Measurement]] = {name: [] for name in contenders}
-    with tempfile.TemporaryDirectory(prefix="phasor-bench-") as scratch:
-        folder = Path(scratch)
-        prepare_data(case, folder)
-        if "compile" in contenders:
+def run_rounds(case: Case, peers: list[str], rounds: int) -> dict[str, list[Measurement]]:
+    with prepared(case) as folder:
+        if "compile" in peers:
             print("filling torch.compile's cache", file=sys.stderr)
-            measure("compile", replace(case, warmup=1, steps=1), folder)
-        for index in range(rounds):
-            # The order turns, so that a drift in the machine's speed favours nobody.
-            first = index % len(contenders)
-            for name in contenders[first:] + contenders[:first]:
-                results[name].append(measure(name, case, folder))
-                speed = results[name][-1].tokens_per_second
-                print(f"round {index + 1}/{rounds}: {name} {speed:,.0f} tokens/s", file=sys.stderr)
-    return results
+            measure_peer("compile", replace(case, warmup=1, steps=1), folder)
+        contenders: dict[str, Callable[[], Measurement]]
+        contenders = {"phasor": partial(measure_phasor, case, folder)}
+        contenders |= {name: partial(measure_peer, name, case, folder) for name in peers}
+        return interleave(contenders, rounds)
 
 
 def main() -> None:
@@ -95,7 +89,7 @@ def main() -> None:
         "phasor": run([PROGRAM, "--version"], case.threads)[0].strip(),
         "torch": f"torch {version('torch')}",
     }
-    results = run_rounds(case, ["phasor", *arguments.peers], arguments.rounds)
+    results = run_rounds(case, arguments.peers, arguments.rounds)
     summaries = {name: summarize(rounds, results["phasor"]) for name, rounds in results.items()}
     if arguments.json:
         figures = {name: asdict(summary) for name, summary in summaries.items()}

@@ -1,10 +1,13 @@
 #include "checkpoints/checkpoint.h"
 
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
+#include <random>
 
 #include "checkpoints/manifest.h"
+#include "checkpoints/reader.h"
 #include "tests/checkpoints/sample.h"
 #include "tests/support/folder.h"
 
@@ -35,7 +38,7 @@ TEST_CASE("a checkpoint comes back with the groups that are asked for", "[checkp
 TEST_CASE("a score that is not finite is no score", "[checkpoints]") {
   const test::Folder folder;
   write_checkpoint(folder / "c", sample_checkpoint(1, NAN));
-  CHECK_FALSE(checkpoint_score(folder / "c"));
+  CHECK_FALSE(read_checkpoint_state(folder / "c").score);
 }
 
 TEST_CASE("a flipped bit in any file of a checkpoint is noticed", "[checkpoints]") {
@@ -63,17 +66,20 @@ TEST_CASE("weights can be read when the optimizer's files are gone", "[checkpoin
   CHECK_THROWS_WITH(verify_checkpoint(folder / "c"), ContainsSubstring("adam_mean.safetensors"));
 }
 
-TEST_CASE("a group may be spread over several files", "[checkpoints]") {
+TEST_CASE("any run of a tensor is read, from the blocks that hold it alone", "[checkpoints]") {
   const test::Folder folder;
-  write_checkpoint(folder / "c", sample_checkpoint(7));
-  CheckpointManifest manifest = read_checkpoint_manifest(folder / "c");
-  manifest.files["more.safetensors"] =
-      write_safetensors(folder / "c/more.safetensors", {{"v", at::ones({2})}});
-  manifest.groups["model"].emplace_back("more.safetensors");
-  write_checkpoint_manifest(folder / "c", manifest);
-  const Checkpoint read = read_checkpoint(folder / "c", {"model"});
-  CHECK(read.groups.at("model").size() == 2);
-  CHECK(read.files.size() == 1);
+  const at::Tensor values = at::arange(1'000'000, at::kFloat);
+  write_checkpoint(folder / "c", {.groups = {{"model", {{"w", values.view({1000, 1000})}}}}});
+  std::fstream(folder / "c/model.safetensors").seekp(3'900'000).put('x');
+  CheckpointReader reader(folder / "c");
+  std::mt19937 random(GENERATE(1, 2, 3));
+  for (int turn = 0; turn < 10; ++turn) {
+    const TensorPiece piece{static_cast<int64_t>(random() % 400'000),
+                            at::zeros({1 + static_cast<int64_t>(random() % 380'000)})};
+    reader.read("model", {{"w", piece}});
+    CHECK(piece.values.equal(values.narrow(0, piece.first, piece.values.numel())));
+  }
+  CHECK_THROWS_AS(reader.read("model"), DamagedCheckpoint);
 }
 
 TEST_CASE("writing a checkpoint replaces nothing, and a failure leaves nothing", "[checkpoints]") {
@@ -86,6 +92,9 @@ TEST_CASE("writing a checkpoint replaces nothing, and a failure leaves nothing",
   CHECK_THROWS(write_checkpoint(folder / "c", unstorable));
   CHECK(test::names_in(folder.path()) == Names{"notes"});
   CHECK(test::names_in(folder / "notes") == Names{"today.txt"});
+  fs::rename(folder / "notes", folder / "c.partial");
+  write_checkpoint(folder / "c", sample_checkpoint(1));
+  CHECK(test::names_in(folder / "c.partial") == Names{"today.txt"});
 }
 
 TEST_CASE("a run folder stands for its latest checkpoint", "[checkpoints]") {

@@ -46,7 +46,7 @@ TEST_CASE("tensors of any type, shape and strides come back unchanged", "[checkp
                           at::kChar, at::kByte, at::kBool}) {
     tensors[c10::toString(type)] = values.to(type);
   }
-  const FileDigest digest = write_safetensors(folder / "a", tensors);
+  const FileDigest digest = write_safetensors(folder / "a", tensors).digest;
   CHECK(digest.bytes == fs::file_size(folder / "a"));
   CHECK(digest.checksum == checksum_of_file(folder / "a"));
 

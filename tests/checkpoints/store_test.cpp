@@ -22,6 +22,10 @@ using Names = std::vector<std::string>;
 using test::names_in;
 using test::sample_checkpoint;
 
+std::optional<fs::path> newest_whole(CheckpointStore& store) {
+  return store.load_newest(verify_checkpoint);
+}
+
 pid_t in_child(const std::function<void()>& work) {
   const pid_t child = fork();
   if (child != 0) return child;
@@ -54,29 +58,53 @@ int save_without_room(CheckpointStore& store, void (*on_overflow)(int)) {
 
 TEST_CASE("the last checkpoints, the best and the milestones are kept", "[checkpoints]") {
   const test::Folder folder;
-  CheckpointStore store(folder / "c", {.keep_last = 2, .milestone_every = 4});
+  CheckpointStore store(folder / "c", {.keep_last = 2});
   CHECK_FALSE(store.latest());
-  CHECK_FALSE(store.latest_intact());
+  CHECK_FALSE(newest_whole(store));
   CHECK_FALSE(fs::exists(folder / "c"));
   for (int step = 1; step <= 10; ++step) {
-    store.save(sample_checkpoint(step, step == 5 ? std::optional<double>() : std::abs(step - 3)));
+    Checkpoint checkpoint = sample_checkpoint(step, std::abs(step - 3));
+    if (step == 5) checkpoint.score.reset();
+    checkpoint.milestone = step == 4;
+    store.save(checkpoint);
   }
   CHECK(names_in(folder / "c") ==
-        Names{"step-00000003", "step-00000004", "step-00000008", "step-00000009", "step-00000010"});
+        Names{"step-00000003", "step-00000004", "step-00000009", "step-00000010"});
   CHECK(store.best() == folder / "c/step-00000003");
   CHECK(store.latest() == folder / "c/step-00000010");
 
   folder.write("c/step-00000003.mine/notes.txt", "");
   CheckpointStore(folder / "c", {.keep_last = 0, .keep_best = false}).save(sample_checkpoint(11));
-  CHECK(names_in(folder / "c") == Names{"step-00000003.mine", "step-00000011"});
+  CHECK(names_in(folder / "c") == Names{"step-00000003.mine", "step-00000004", "step-00000011"});
 }
 
 TEST_CASE("saving a step again replaces it", "[checkpoints]") {
   const test::Folder folder;
   CheckpointStore store(folder.path(), {});
   store.save(sample_checkpoint(1));
-  CHECK(checkpoint_score(store.save(sample_checkpoint(1, 2.5))) == 2.5);
+  CHECK(read_checkpoint_state(store.save(sample_checkpoint(1, 2.5))).score == 2.5);
   CHECK(names_in(folder.path()) == Names{"step-00000001"});
+}
+
+TEST_CASE("a replacement that was killed between its renames is undone", "[checkpoints]") {
+  const test::Folder folder;
+  CheckpointStore store(folder.path(), {});
+  const fs::path first = store.save(sample_checkpoint(1));
+  fs::rename(first, folder / "step-00000001.replaced");
+  CHECK(newest_whole(store) == first);
+}
+
+TEST_CASE("scores on another basis are not compared, and each basis keeps its best",
+          "[checkpoints]") {
+  const test::Folder folder;
+  CheckpointStore store(folder.path(), {.keep_last = 1});
+  for (int step = 1; step <= 5; ++step) {
+    Checkpoint checkpoint = sample_checkpoint(step, step);
+    checkpoint.score_basis = step < 3 ? 100 : 200;
+    store.save(checkpoint);
+  }
+  CHECK(names_in(folder.path()) == Names{"step-00000001", "step-00000003", "step-00000005"});
+  CHECK(store.best() == folder / "step-00000003");
 }
 
 TEST_CASE("a damaged checkpoint is set aside and the one before is used", "[checkpoints]") {
@@ -84,9 +112,9 @@ TEST_CASE("a damaged checkpoint is set aside and the one before is used", "[chec
   CheckpointStore store(folder.path(), {});
   const fs::path first = store.save(sample_checkpoint(1));
   fs::resize_file(store.save(sample_checkpoint(2)) / "model.safetensors", 100);
-  CHECK(store.latest_intact() == first);
+  CHECK(newest_whole(store) == first);
   fs::remove(store.save(sample_checkpoint(2)) / "manifest.json");
-  CHECK(store.latest_intact() == first);
+  CHECK(newest_whole(store) == first);
   store.save(sample_checkpoint(2));
   CHECK(names_in(folder.path()) == Names{"step-00000001", "step-00000002", "step-00000002.damaged",
                                          "step-00000002.damaged-2"});
@@ -99,11 +127,11 @@ TEST_CASE("without a usable checkpoint a run is refused and nothing moves", "[ch
   const fs::path second = store.save(sample_checkpoint(2));
   SECTION("all are damaged") {
     for (const fs::path& path : {first, second}) test::flip_bit(path / "adam_mean.safetensors", 99);
-    CHECK_THROWS_WITH(store.latest_intact(), ContainsSubstring("no checkpoint of this run"));
+    CHECK_THROWS_WITH(newest_whole(store), ContainsSubstring("no checkpoint of this run"));
   }
   SECTION("the newest has a later format") {
     write_json(second / "manifest.json", {{"format", "phasor-checkpoint"}, {"version", 99}});
-    CHECK_THROWS_WITH(store.latest_intact(), ContainsSubstring("version 99"));
+    CHECK_THROWS_WITH(newest_whole(store), ContainsSubstring("version 99"));
   }
   CHECK(names_in(folder.path()) == Names{"step-00000001", "step-00000002"});
 }
@@ -115,7 +143,7 @@ TEST_CASE("a writer killed in the middle of a file leaves the last checkpoint", 
   REQUIRE(WIFSIGNALED(save_without_room(store, [](int) { kill(getpid(), SIGKILL); })));
   REQUIRE(fs::file_size(folder / "step-00000002.partial/model.safetensors") == 8192);
   CHECK(store.latest() == first);
-  CHECK(store.latest_intact() == first);
+  CHECK(newest_whole(store) == first);
   store.save(sample_checkpoint(3));
   CHECK(names_in(folder.path()) == Names{"step-00000003"});
 }
@@ -126,7 +154,7 @@ TEST_CASE("a write that finds no room fails and leaves the last checkpoint", "[c
   const fs::path first = store.save(sample_checkpoint(1));
   CHECK(WEXITSTATUS(save_without_room(store, SIG_IGN)) == 1);
   CHECK(names_in(folder.path()) == Names{"step-00000001"});
-  CHECK(store.latest_intact() == first);
+  CHECK(newest_whole(store) == first);
 }
 
 TEST_CASE("kills while saving and pruning leave only whole checkpoints", "[checkpoints]") {

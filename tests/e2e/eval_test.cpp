@@ -35,11 +35,12 @@ TEST_CASE("eval scores each held-out token once, at every length and on any rank
   const SavedModel saved(small / "run", {"train.device=cpu"}, {});
   for (const int ranks : {1, 3}) {
     const Json found = Json::parse(
-        phasor_output({"eval", small / "run", "--json", "--set", "eval.lengths=[32,48,2000]",
+        phasor_output({"eval", small / "run", "--json", "--set", "eval.lengths=[32,48,999,2000]",
                        "--set", "train.micro_batch=5", "--set", "train.device=cpu"},
                       ranks))["eval"];
     CHECK_THAT(found["loss"], WithinAbs(small.results("run")["eval"]["loss"], 1e-6));
-    for (const int64_t length : {32, 48, 2000}) {
+    CHECK(found["lengths"]["2000"].contains("not_applicable"));
+    for (const int64_t length : {32, 48, 999}) {
       const Json& score = found["lengths"][std::to_string(length)];
       const at::Tensor losses = plain_losses(saved.model, small / "data", length);
       CHECK(score["tokens"] == 1000);

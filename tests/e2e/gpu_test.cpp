@@ -1,6 +1,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <csignal>
 
-#include "tests/e2e/small_run.h"
+#include "tests/e2e/job.h"
 #include "tests/support/devices.h"
 
 namespace phasor::test {
@@ -55,6 +56,41 @@ TEST_CASE("two ranks over NCCL follow one", "[train][gpu]") {
   INFO(result.err);
   REQUIRE(result.status == 0);
   CHECK(largest_gap(small.losses("two"), alone) < 1e-4);
+}
+
+TEST_CASE("an exact bf16 run has the same bits on one GPU rank and on two sharded ones",
+          "[exact][gpu]") {
+  gpu_or_skip();
+  const SmallRun small;
+  const Arguments settings{kOnGpu,
+                           "train.exact=true",
+                           "model.width=768",
+                           "model.heads=12",
+                           "train.steps=8",
+                           "data.sequence_length=512",
+                           "train.micro_batch=2",
+                           "encoding.name=carope+learned"};
+  const Losses alone = small.train("one", settings);
+  const ProcessResult result =
+      Process(on_two_gpu_ranks(small.arguments("two", joined(settings, {"train.shard=gradients"}))))
+          .wait();
+  INFO(result.err);
+  REQUIRE(result.status == 0);
+  CHECK(small.losses("two") == alone);
+  CHECK(small.evaluations("two") == small.evaluations("one"));
+}
+
+TEST_CASE("a rank that freezes while the other's GPU is in NCCL ends the job", "[failure][gpu]") {
+  gpu_or_skip();
+  const SmallRun small;
+  Job job(on_two_gpu_ranks(small.arguments(
+      "run", {kOnGpu, "train.steps=1e6", "checkpoint.every=5", "train.shard=gradients",
+              "train.micro_batch=1", "train.timeout_seconds=10"})));
+  job.await_checkpoint(small / "run", 5);
+  kill(job.rank(1), SIGSTOP);
+  const ProcessResult result = job.wait();
+  CHECK(result.status == 1);
+  CHECK_THAT(result.err, ContainsSubstring("error: rank 1 on"));
 }
 
 TEST_CASE("two ranks on one GPU get one clear message", "[train][gpu]") {

@@ -47,7 +47,8 @@ TEST_CASE("inspect lists a run's checkpoints, damaged ones too, and its last lin
   CHECK(found["last_eval"]["step"] == 1);
   REQUIRE(found["checkpoints"].size() == 2);
   CHECK(found["checkpoints"][0]["best"] == true);
-  CHECK_THAT(found["checkpoints"][1]["problem"].get<std::string>(), ContainsSubstring("cut short"));
+  CHECK_THAT(found["checkpoints"][1]["problem"].get<std::string>(),
+             ContainsSubstring("bytes, found 100"));
   CHECK_THAT(phasor_mistake({"inspect", run.path(), "--verify"}),
              ContainsSubstring("step-00000002"));
 }

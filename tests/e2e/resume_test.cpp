@@ -95,7 +95,7 @@ TEST_CASE("a finished run stays as it is, until its steps are raised", "[resume]
   CHECK(all == first);
 }
 
-TEST_CASE("a second job is kept out of a run's folder", "[resume]") {
+TEST_CASE("a second job is kept out of a run's folder", "[resume][.slow]") {
   const SmallRun small;
   const RunLock first(small / "run");
   CHECK_THAT(small.refusal("run", {}), ContainsSubstring("another job is training"));
@@ -119,6 +119,16 @@ TEST_CASE("a fork takes the whole state, and the changes that make sense", "[res
              ContainsSubstring("257x32 there, and 257x64"));
   CHECK_THAT(small.refusal("heads", {"--fork", from, "model.heads=4"}),
              ContainsSubstring("differs from the 2 heads"));
+}
+
+TEST_CASE("a fork is not taken for the run that its folder already holds", "[resume]") {
+  const SmallRun small;
+  small.train("first", {"train.steps=2"});
+  const Arguments fork{"--fork", small / "first", "train.steps=4"};
+  small.train("second", fork);
+  CHECK(small.train("second", fork).size() == 2);
+  CHECK_THAT(small.refusal("first", {"--fork", small / "second"}),
+             ContainsSubstring("already holds another run"));
 }
 
 TEST_CASE("model.init takes another run's weights and nothing else", "[resume]") {

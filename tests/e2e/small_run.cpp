@@ -1,13 +1,11 @@
 #include "tests/e2e/small_run.h"
 
 #include <catch2/catch_test_macros.hpp>
-#include <csignal>
 #include <fstream>
-#include <thread>
 
-#include "checkpoints/store.h"
 #include "datasets/text/synthetic.h"
 #include "platform/core/checksum.h"
+#include "tests/e2e/job.h"
 
 namespace phasor::test {
 namespace {
@@ -20,18 +18,6 @@ train = { steps = 20, global_batch = 7, device = "cpu", threads = 1 }
 optimizer.lr = 3e-3
 log.every = 1
 )";
-
-/// The ranks of a killed mpirun would train on for a second.
-void kill_children(pid_t parent) {
-  for (const auto& entry : fs::directory_iterator("/proc")) {
-    std::string line;
-    std::getline(std::ifstream(entry.path() / "stat"), line);
-    char state = 0;
-    pid_t found = 0;
-    std::istringstream(line.substr(line.rfind(')') + 1)) >> state >> found;
-    if (found == parent) kill(std::stoi(line), SIGKILL);
-  }
-}
 
 }  // namespace
 
@@ -60,17 +46,10 @@ std::string SmallRun::refusal(const std::string& run, const Arguments& settings,
 
 void SmallRun::train_and_kill(const std::string& run, const Arguments& settings, int ranks,
                               int64_t step) const {
-  Process job(phasor_command(arguments(run, settings), ranks));
-  const CheckpointStore store(path() / run / "checkpoints", {});
-  const auto reached = [&] {
-    const auto saved = store.list();
-    return !saved.empty() && saved.rbegin()->first >= step;
-  };
-  while (job.running() && !reached()) std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  kill_children(job.id());
-  job.signal(SIGKILL);
-  INFO(job.wait().err);
-  REQUIRE(reached());
+  Job job(phasor_command(arguments(run, settings), ranks));
+  job.await_checkpoint(path() / run, step);
+  job.kill_all();
+  job.wait();
   REQUIRE_FALSE(fs::exists(path() / run / "results.json"));
 }
 

@@ -63,6 +63,14 @@ TEST_CASE("a loss that is not finite stops all ranks and leaves a good checkpoin
   }
 }
 
+TEST_CASE("a step whose held-out loss is not finite is not saved", "[train]") {
+  const SmallRun small;
+  const Arguments settings{"optimizer.lr=1e30", "train.steps=1", "checkpoint.initial=true",
+                           "checkpoint.keep_last=1"};
+  CHECK(run_phasor(small.arguments("run", settings)).status == 1);
+  CHECK(find_checkpoint(small / "run") == small.checkpoint("run", 0));
+}
+
 TEST_CASE("a run keeps its last checkpoints, its best and its milestones", "[train]") {
   const SmallRun small;
   // So high a rate that the held-out loss does not only fall.

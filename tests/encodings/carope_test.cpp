@@ -65,7 +65,7 @@ TEST_CASE("carope's gradients match finite differences of its formula", "[encodi
   const at::Tensor query = carope.query.clone().requires_grad_();
   const at::Tensor x = carope.x.clone().requires_grad_();
   torch::autograd::backward({carope.encode(query, 1, x)}, {probe});
-  const NamedTensors sums = carope.store.views(gradients.flat());
+  const NamedTensors sums = carope.store.views(gradients.sums());
   const TensorList found{query.grad(), x.grad(), sums.at("encoding.carope.1.weight"),
                          sums.at("encoding.carope.1.bias")};
 

@@ -16,9 +16,9 @@ struct Hooks final : Encoding {
   at::Tensor table;
   bool rewrites = false;
 
-  std::optional<LogitBias> bias(const Site& /*site*/) const override {
-    if (!table.defined()) return {};
-    return LogitBias{.rule = IndexRule::Offset, .table = table};
+  bool biases_logits() const override { return table.defined(); }
+  LogitBias bias(const Site& /*site*/) const override {
+    return {.rule = IndexRule::Offset, .table = table};
   }
   bool rewrites_attention() const override { return rewrites; }
   at::Tensor rewrite_logits(const at::Tensor& logits, const QueryKey& /*encoded*/,

@@ -28,8 +28,8 @@ void check_cached_decoding(const Assignments& settings, at::Device device) {
 }
 
 /// The gradient of one batch with dropout, by parameter.
-NamedTensors gradients_of(const Assignments& settings, at::Device device,
-                          at::ScalarType precision) {
+NamedTensors gradients_of(const Assignments& settings, at::Device device, at::ScalarType precision,
+                          bool recompute = false) {
   SmallModel small(settings, device, precision);
   small.shake(0.1);
   Gradients gradients(small.model.parameters(), make_collective({}, device));
@@ -38,16 +38,20 @@ NamedTensors gradients_of(const Assignments& settings, at::Device device,
       at::arange(8).to(device),
       Layout::text(24)};
   Loss loss({{"cross_entropy", 8 * 24}});
-  TextTask(small.model, 0.1, 0).forward(batch, loss);
-  loss.backward();
-  gradients.finish();
-  return small.model.parameters().views(gradients.flat());
+  TextTask task(small.model, 0.1, 0, recompute);
+  task.forward(batch, loss);
+  gradients.round(true, [&] { loss.backward(); });
+  return small.model.parameters().views(gradients.sums());
 }
 
 void check_fused_gradients(const Assignments& settings, at::Device device) {
   ops::set_all_fused(false);
   const NamedTensors expected = gradients_of(settings, at::kCPU, at::kFloat);
   ops::set_all_fused(true);
+  for (const auto& [name, gradient] : gradients_of(settings, device, at::kFloat, true)) {
+    INFO(name << " when recomputing");
+    CHECK(relative_gap(gradient, expected.at(name)) < 1e-4);
+  }
   for (const at::ScalarType precision : {at::kFloat, at::kBFloat16}) {
     for (const auto& [name, gradient] : gradients_of(settings, device, precision)) {
       INFO(name << " in " << precision);
@@ -126,7 +130,7 @@ TEST_CASE("with every encoding, decoding with the cache equals a whole pass", "[
   check_cached_decoding(settings, at::kCPU);
 }
 
-TEST_CASE("fused ops give the references' gradients, in fp32 and bf16", "[gpt2]") {
+TEST_CASE("fused ops give the references' gradients, in bf16 and recomputing too", "[gpt2]") {
   const Assignments settings = GENERATE(from_range(encoding_settings()));
   CAPTURE(settings);
   check_fused_gradients(settings, at::kCPU);

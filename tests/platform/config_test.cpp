@@ -54,6 +54,7 @@ TEST_CASE("numbers convert where nothing is lost, and --set needs no quotes", "[
   CHECK(config.device.device == "cpu");
   CHECK(config.task.data_path == fs::current_path() / "2024");
   CHECK_FALSE(config.train.steps);
+  REQUIRE_REFUSED(read(folder, kLeast, {"data.path=caf\xE9"}), "not UTF-8");
   REQUIRE_REFUSED(read(folder, kLeast, {"seed"}), "expected key=value");
 }
 

@@ -4,8 +4,11 @@
 #include <set>
 
 #include "platform/ops/check/check.h"
+#include "platform/ops/fixed_point/fixed_point.h"
 #include "platform/ops/kernel/cpu.h"
+#include "platform/ops/linear/linear.h"
 #include "tests/support/devices.h"
+#include "tests/support/tensors.h"
 
 namespace phasor::ops {
 namespace {
@@ -24,6 +27,16 @@ void check_every_case(at::Device device) {
   CHECK(covered.size() == kOpNames.size());
 }
 
+void check_precise_linear(at::Device device) {
+  ParameterStore store;
+  const Parameter& weight = store.add({"weight", {12, 256}, normal(1), false, /*fp32=*/true});
+  store.allocate(device, at::kBFloat16);
+  store.initialize(0);
+  const at::Tensor input = test::noise({40, 256}).to(device, at::kBFloat16);
+  CHECK(test::relative_gap(precise_linear(input, weight),
+                           test::exact(input).mm(test::exact(weight.value()).t())) < 2e-6);
+}
+
 }  // namespace
 
 TEST_CASE("every CPU kernel matches its reference on every vector unit", "[ops]") {
@@ -38,6 +51,38 @@ TEST_CASE("every CPU kernel matches its reference on every vector unit", "[ops]"
 
 TEST_CASE("every CUDA kernel matches its reference", "[ops][gpu]") {
   check_every_case(test::gpu_or_skip());
+}
+
+TEST_CASE("an fp32 weight keeps its accuracy on bf16 input", "[ops]") {
+  check_precise_linear(at::kCPU);
+}
+
+TEST_CASE("an fp32 weight keeps its accuracy on bf16 input, on a GPU", "[ops][gpu]") {
+  check_precise_linear(test::gpu_or_skip());
+}
+
+TEST_CASE("fixed point sums in any order alike, and notices what is out of range", "[ops]") {
+  const at::Tensor terms =
+      test::noise({16, 1000}) * at::pow(10.0, at::arange(-12, 4, at::kFloat) / 2).unsqueeze(1);
+  const at::Tensor overflow = at::zeros({1}, at::kLong);
+  const auto sum_of = [&](const at::Tensor& rows) {
+    const at::Tensor sums = at::zeros({1000}, at::kLong);
+    for (const at::Tensor& row : rows.unbind()) add_fixed(sums, row, 16, overflow);
+    return sums;
+  };
+  CHECK(sum_of(terms).equal(sum_of(terms.flip(0))));
+  const at::Tensor total = at::empty({1000});
+  take_fixed(sum_of(terms), total);
+  CHECK(test::relative_gap(total, test::exact(terms).sum(0)) < 1e-7);
+  CHECK(fixed_sum_of_squares({total}).equal(fixed_sum_of_squares(total.split(37))));
+  CHECK(test::relative_gap(from_limbs(fixed_sum_of_squares({total})),
+                           test::exact(total).square().sum()) < 1e-12);
+  CHECK(overflow.item<int64_t>() == 0);
+  for (const float bad : {2048.0F, -INFINITY, NAN}) {
+    overflow.zero_();
+    sum_of(at::full({1, 1000}, bad));
+    CHECK(overflow.item<int64_t>() == 1);
+  }
 }
 
 TEST_CASE("a kernel with a wrong gradient falls back to its reference, alone", "[ops]") {

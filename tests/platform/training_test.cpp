@@ -1,6 +1,7 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_floating_point.hpp>
 
 #include "launch/tasks/text_task.h"
@@ -13,12 +14,15 @@ namespace {
 
 using Catch::Matchers::WithinAbs;
 
-/// Notes where each sum starts in the flat buffer.
+/// Notes each tensor that is summed.
 struct Recorder final : Collective {
-  explicit Recorder(std::vector<int64_t>& starts) : starts(starts) {}
-  void start_sum(const at::Tensor& tensor) override { starts.push_back(tensor.storage_offset()); }
-  void wait() override {}
-  std::vector<int64_t>& starts;
+  Recorder() : Collective({}) {}
+  Ticket start(Exchange /*exchange*/, const at::Tensor& tensor) override {
+    starts.push_back(tensor.data_ptr());
+    return 0;
+  }
+  void wait(Ticket /*ticket*/) override {}
+  std::vector<void*> starts;
 };
 
 struct SameBatches final : BatchSource {
@@ -26,11 +30,15 @@ struct SameBatches final : BatchSource {
   std::vector<Batch> batches;
 };
 
-/// Adds the mean squared embedding to the loss.
+/// Adds the squares of the embeddings and of the queries to the loss.
 struct Penalty final : Encoding {
   at::Tensor embed(const at::Tensor& embeddings, Pass& pass) const override {
     pass.add_loss("penalty", embeddings.square().sum());
     return embeddings;
+  }
+  QueryKey transform(const QueryKey& projected, const Site& site) const override {
+    site.pass.add_loss("penalty", projected.query.square().sum());
+    return projected;
   }
   std::vector<std::string> loss_terms() const override { return {"penalty"}; }
 };
@@ -51,33 +59,29 @@ TEST_CASE("a bucket is summed once its last use is done, in one order", "[traini
   store.add({"unused", {64}});
   const Parameter& middle = store.add({"middle", {64}});
   const Parameter& last = store.add({"last", {64}});
-  store.allocate(at::kCPU, at::kFloat);
-  std::vector<int64_t> starts;
-  Gradients gradients(store, std::make_unique<Recorder>(starts), 64);
+  store.allocate(at::kCPU, at::kFloat, nullptr, 64);
+  const auto recorder = std::make_shared<Recorder>();
+  Gradients gradients(store, recorder);
+  std::vector<void*> order;
+  for (const at::Tensor& sum : gradients.sums()) order.insert(order.begin(), sum.data_ptr());
 
-  std::vector<int64_t> started_at_middle;
-  const auto forward = [&] {
+  std::vector<void*> started_at_middle;
+  for (const bool is_last : {false, true}) {
+    CHECK(recorder->starts.empty());
     const at::Tensor first = tied.use();
     const at::Tensor inner = first + middle.use();
-    inner.register_hook([&](const at::Tensor&) { started_at_middle = starts; });
+    inner.register_hook([&](const at::Tensor&) { started_at_middle = recorder->starts; });
     const at::Tensor outer = inner + last.use();
-    return (outer + tied.use()).sum();
-  };
-  torch::autograd::backward({forward()});
-  CHECK(starts.empty());
-  const at::Tensor loss = forward();
-  gradients.begin_last_backward();
-  torch::autograd::backward({loss});
-  CHECK(started_at_middle == std::vector<int64_t>{192});
-  const std::vector<int64_t> order{192, 128, 64, 0};
-  CHECK(starts == order);
-  gradients.finish();
-  CHECK(starts == order);
-  CHECK(gap(tied.view(gradients.flat()), at::full({64}, 4)) == 0);
+    const at::Tensor loss = (outer + tied.use()).sum();
+    gradients.round(is_last, [&] { torch::autograd::backward({loss}); });
+  }
+  CHECK(started_at_middle == std::vector{order[0]});
+  CHECK(recorder->starts == order);
+  CHECK(gap(store.views(gradients.sums())["tied"], at::full({64}, 4)) == 0);
 
-  starts.clear();
-  gradients.finish();  // a step in which this rank had nothing to do
-  CHECK(starts == order);
+  recorder->starts.clear();
+  gradients.round(true, [] {});  // a step in which this rank had nothing to do
+  CHECK(recorder->starts == order);
 }
 
 TEST_CASE("each term is summed and divided once, however unequal the micro-batches", "[training]") {
@@ -101,11 +105,10 @@ TEST_CASE("each term is summed and divided once, however unequal the micro-batch
   const at::Tensor logits = model.logits(model.hidden(ids, pass)).flatten(0, 1);
   const at::Tensor entropy =
       at::cross_entropy_loss(logits, targets.flatten(), {}, at::Reduction::Mean, kNoTarget);
-  const at::Tensor penalty = pass.embeddings.square().sum(2).mean();
-  torch::autograd::backward({entropy + penalty});
-  gradients.finish();
-  const at::Tensor expected = gradients.flat().clone();
-  gradients.flat().zero_();
+  const at::Tensor penalty = pass.losses.at("penalty") / ids.numel();
+  gradients.round(true, [&] { torch::autograd::backward({entropy + penalty}); });
+  const at::Tensor expected = at::cat(gradients.sums());
+  for (const at::Tensor& sum : gradients.sums()) sum.zero_();
 
   SameBatches source;
   for (const at::Tensor& rows : at::arange(5).split_with_sizes({1, 3, 1})) {
@@ -116,7 +119,7 @@ TEST_CASE("each term is summed and divided once, however unequal the micro-batch
          Layout::text(24),
          {{"tokens", own.numel()}, {"targets", own.ge(0).sum().item<int64_t>()}}});
   }
-  TextTask task(model, 0, 0);
+  TextTask task(model, 0, 0, /*recompute=*/GENERATE(false, true));
   // With these settings the first moment is the gradient.
   Optimizer optimizer({.betas = {0, 0.9}, .clip = 0}, store);
   StopAt stop(1);
@@ -125,7 +128,7 @@ TEST_CASE("each term is summed and divided once, however unequal the micro-batch
   CHECK(last.position == 5);
   CHECK_THAT(last.terms.at("cross_entropy"), WithinAbs(entropy.item<double>(), 1e-6));
   CHECK_THAT(last.loss, WithinAbs((entropy + penalty).item<double>(), 1e-6));
-  CHECK(relative_gap(optimizer.state().at("adam_mean"), expected) < 1e-5);
+  CHECK(relative_gap(at::cat(optimizer.state().at("adam_mean")), expected) < 1e-5);
 }
 
 TEST_CASE("a schedule warms up, then decays to its final fraction", "[training]") {

@@ -25,7 +25,7 @@ void SmallModel::shake(double deviation, const std::string& prefix) {
 }
 
 at::Tensor SmallModel::logits(const at::Tensor& ids, const Layout& layout) const {
-  const at::Device device = model.parameters().master().device();
+  const at::Device device = model.parameters().device();
   const Tokens tokens(layout, device);
   Pass pass{tokens};
   return model.logits(model.hidden(ids.to(device), pass));

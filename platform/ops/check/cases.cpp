@@ -3,9 +3,11 @@
 
 #include "platform/ops/adamw/adamw.h"
 #include "platform/ops/check/trial.h"
+#include "platform/ops/column_sums/column_sums.h"
 #include "platform/ops/cross_entropy/cross_entropy.h"
 #include "platform/ops/dropout/dropout.h"
 #include "platform/ops/embedding/embedding.h"
+#include "platform/ops/fixed_point/fixed_point.h"
 #include "platform/ops/gelu/gelu.h"
 #include "platform/ops/linear/linear.h"
 #include "platform/ops/norm/norm.h"
@@ -28,6 +30,23 @@ Case linear_case(int64_t in, int64_t out) {
           [=](Trial& trial) {
             const at::Tensor input = trial.activations({2, 24, in});
             return TensorList{linear(input, trial.parameter(0), &trial.parameter(1))};
+          }};
+}
+
+Case precise_linear_case() {
+  return {Op::Linear,
+          "12x64 in fp32",
+          {{.name = "weight", .shape = {12, 64}, .fp32 = true}},
+          [](Trial& trial) {
+            return TensorList{precise_linear(trial.activations({2, 24, 64}), trial.parameter(0))};
+          }};
+}
+
+Case column_sums_case(int64_t rows, int64_t width) {
+  return {Op::ColumnSums, fmt::format("{}x{}", rows, width), {}, [=](Trial& trial) {
+            const at::Tensor sum = trial.noise({width});
+            add_column_sums(sum, trial.noise({rows, 2, width}).to(trial.precision()).select(1, 1));
+            return TensorList{sum};
           }};
 }
 
@@ -116,12 +135,25 @@ Case adamw_case() {
           }};
 }
 
+/// The remainders make the harness see the last bits.
+Case fixed_point_case(double size) {
+  return {Op::FixedPoint, fmt::format("5000 of size {}", size), {}, [=](Trial& trial) {
+            const at::Tensor sums = trial.integers({5000}, -1000, 1000);
+            const at::Tensor overflow = at::zeros({1}, sums.options());
+            add_fixed(sums, trial.noise({5000}) * size, 16, overflow);
+            return TensorList{sums, sums.remainder(1024), overflow};
+          }};
+}
+
 }  // namespace
 
 std::vector<Case> all_cases() {
   return {embedding_case(),
           linear_case(64, 96),
           linear_case(7, 5),
+          precise_linear_case(),
+          column_sums_case(1100, 72),
+          column_sums_case(70, 13),
           norm_case(1100, 72, true),
           norm_case(9, 768, false),
           norm_case(5, 30, true),
@@ -134,12 +166,14 @@ std::vector<Case> all_cases() {
           rotary_case(64, 16, 2, Pairing::Halves, false),
           rotary_case(24, 8, 2, Pairing::Adjacent, false),
           rotary_case(10, 3, 1, Pairing::Halves, true),
-          phases_case(100, 32, false),
+          phases_case(300, 32, false),
           phases_case(5, 41, true),
           cross_entropy_case(50257, 128),
           cross_entropy_case(257, 128),
           cross_entropy_case(37, 1),
-          adamw_case()};
+          adamw_case(),
+          fixed_point_case(1e-9),
+          fixed_point_case(1e3)};
 }
 
 }  // namespace phasor::ops

@@ -30,7 +30,7 @@ TensorList Trial::run(const std::vector<ParameterSpec>& specs,
   store_.initialize(0);
   const Gradients gradients(store_, make_collective({}, device_));
   // A sink is added to, never overwritten.
-  gradients.flat().fill_(0.25);
+  for (const at::Tensor& sum : gradients.sums()) sum.fill_(0.25);
 
   TensorList results = op(*this);
   TensorList roots;
@@ -43,7 +43,7 @@ TensorList Trial::run(const std::vector<ParameterSpec>& specs,
   if (!roots.empty()) torch::autograd::backward(roots, seeds);
   for (const at::Tensor& leaf : inputs_) results.push_back(leaf.grad());
   for (const Parameter& parameter : store_.all()) {
-    results.push_back(parameter.padded_view(gradients.flat()));
+    results.push_back(parameter.padded_view(gradients.sums()[parameter.bucket()]));
   }
   return results;
 }

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "platform/ops/column_sums/column_sums.h"
 #include "platform/ops/forms.h"
 #include "platform/ops/gelu/kernel.h"
 #include "platform/ops/kernel/launch.h"
@@ -22,7 +23,7 @@ at::Tensor run(const at::Tensor& input, const Parameter& bias, const at::Tensor&
                        pointer<float>(partials), element_of(input), rows, groups,
                        static_cast<int>(width)},
          input.device());
-  if (gradient.defined()) bias.deliver([&](at::Tensor& sum) { sum.add_(partials.sum(0)); });
+  if (gradient.defined()) bias.deliver([&](at::Tensor& sum) { add_column_sums(sum, partials); });
   return output;
 }
 

@@ -2,10 +2,31 @@
 
 #include <ATen/ATen.h>
 
+#include "platform/ops/column_sums/column_sums.h"
 #include "platform/ops/forms.h"
 #include "platform/parameters/backward.h"
 
 namespace phasor::ops {
+namespace {
+
+constexpr int64_t kTerms = 3;  // of 8 bits each, which make fp32's 24
+
+/// The bf16 matrices whose sum is the fp32 one, stacked along `dim`. The matrix's own `dim` is
+/// first filled up to a multiple of 8, as tensor cores need.
+at::Tensor as_bf16_terms(const at::Tensor& matrix, int64_t dim) {
+  const int64_t fill = round_up(matrix.size(dim), 8) - matrix.size(dim);
+  at::Tensor rest = at::constant_pad_nd(matrix, {0, dim == 1 ? fill : 0, 0, dim == 0 ? fill : 0});
+  TensorList terms{rest.to(at::kBFloat16)};
+  while (std::ssize(terms) < kTerms) terms.push_back(rest.sub_(terms.back()).to(at::kBFloat16));
+  return at::stack(terms, dim);
+}
+
+at::Tensor fp32_product(const at::Tensor& left, const at::Tensor& right) {
+  return left.is_cuda() ? at::mm(left, right, at::kFloat)
+                        : left.to(at::kFloat).mm(right.to(at::kFloat));
+}
+
+}  // namespace
 
 void add_product(at::Tensor& sum, const at::Tensor& left, const at::Tensor& right) {
   if (left.is_cuda() && left.scalar_type() != at::kFloat) {
@@ -13,6 +34,32 @@ void add_product(at::Tensor& sum, const at::Tensor& left, const at::Tensor& righ
   } else {
     sum.addmm_(left.to(at::kFloat), right.to(at::kFloat));
   }
+}
+
+at::Tensor precise_linear(const at::Tensor& input, const Parameter& weight) {
+  if (!is_fused(Op::Linear) || input.scalar_type() != at::kBFloat16) {
+    return at::linear(input.to(at::kFloat), weight.use());
+  }
+  weight.announce();
+  const int64_t out = weight.value().size(0);
+  return with_backward(
+      {input, weight.value()},
+      [&] {
+        const at::Tensor terms = as_bf16_terms(weight.value(), 0);
+        const at::Tensor products = fp32_product(input.flatten(0, -2), terms.flatten(0, 1).t());
+        std::vector<int64_t> shape = input.sizes().vec();
+        shape.back() = out;
+        const at::Tensor sum = products.unflatten(1, {kTerms, -1}).slice(2, 0, out).sum(1);
+        return Forward{{sum.view(shape).variable_data()}, {input, terms[0]}};
+      },
+      [&weight, out](const TensorList& gradients, const TensorList& saved) {
+        const at::Tensor terms = as_bf16_terms(gradients[0].flatten(0, -2), 1);
+        const at::Tensor products = fp32_product(terms.flatten(1).t(), saved[0].flatten(0, -2));
+        weight.deliver([&](at::Tensor& sum) {
+          sum.add_(products.unflatten(0, {kTerms, -1}).slice(1, 0, out).sum(0));
+        });
+        return TensorList{terms.select(1, 0).mm(saved[1]).view(saved[0].sizes()), {}};
+      })[0];
 }
 
 at::Tensor linear(const at::Tensor& input, const Parameter& weight, const Parameter* bias) {
@@ -34,7 +81,7 @@ at::Tensor linear(const at::Tensor& input, const Parameter& weight, const Parame
         const at::Tensor input_gradient = gradient.mm(weight.value()).view(saved[0].sizes());
         weight.deliver([&](at::Tensor& sum) { add_product(sum, gradient.t(), rows); });
         if (bias != nullptr) {
-          bias->deliver([&](at::Tensor& sum) { sum.add_(gradient.sum(0, false, at::kFloat)); });
+          bias->deliver([&](at::Tensor& sum) { add_column_sums(sum, gradient); });
         }
         return TensorList{input_gradient, {}};
       })[0];

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "platform/ops/column_sums/column_sums.h"
 #include "platform/ops/forms.h"
 #include "platform/ops/kernel/launch.h"
 #include "platform/ops/norm/kernel.h"
@@ -44,9 +45,8 @@ TensorList backward(const TensorList& gradients, const TensorList& saved, const 
                                pointer(branch_gradient), pointer<float>(partials),
                                element_of(gradient), rows, groups, static_cast<int>(width)},
          sum.device());
-  const at::Tensor totals = partials.sum(0);
-  weight.deliver([&](at::Tensor& total) { total.add_(totals[0]); });
-  bias.deliver([&](at::Tensor& total) { total.add_(totals[1]); });
+  weight.deliver([&](at::Tensor& total) { add_column_sums(total, partials.select(1, 0)); });
+  bias.deliver([&](at::Tensor& total) { add_column_sums(total, partials.select(1, 1)); });
   return {stream_gradient, narrows ? branch_gradient : stream_gradient, {}};
 }
 

@@ -27,16 +27,18 @@ void run_cuda(const PhaseArguments& args, void* stream);
 inline constexpr int kMaxPhasePairs = 128;
 
 /// For exponents below kMaxPhasePairs.
-PHASOR_SHARED double integer_power(double base, int exponent) {
-  double result = 1;
+template <class Real>
+PHASOR_SHARED Real integer_power(Real base, int exponent) {
+  Real result = 1;
   for (int bit = 1; bit < kMaxPhasePairs; bit *= 2) {
-    result *= (exponent & bit) != 0 ? base : 1.0;
+    result *= (exponent & bit) != 0 ? base : Real{1};
     base *= base;
   }
   return result;
 }
 
-PHASOR_SHARED double power_slope(double base, int exponent) {
+template <class Real>
+PHASOR_SHARED Real power_slope(Real base, int exponent) {
   return exponent * integer_power(base, exponent > 0 ? exponent - 1 : 0);
 }
 

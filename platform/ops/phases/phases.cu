@@ -51,6 +51,7 @@ __global__ void phases_forward(const PhaseArguments args) {
   }
 }
 
+// A gradient is not reduced modulo 2 pi, so fp32 is enough for it.
 __global__ void phases_backward(const PhaseArguments args) {
   const Span span(args);
   for (int first = 0; first < args.pairs; first += kWarp) {
@@ -59,21 +60,31 @@ __global__ void phases_backward(const PhaseArguments args) {
       const int64_t entry = args.entry(span.sample, token, span.head);
       return j < args.pairs ? __ldg(args.phases + entry * args.pairs + j) : 0.0F;
     };
-    double later = 0;
+    float own = 0;
 #pragma unroll 8
-    for (int64_t token = span.begin; token < span.end; ++token) later += gradient(token);
-    later = sum_spans(later, threadIdx.y + 1, kSpans);
-#pragma unroll 4
-    for (int64_t token = span.end - 1; token >= span.begin; --token) {
-      const int64_t entry = args.entry(span.sample, token, span.head);
-      later += gradient(token);
-      double total = later * power_slope(__ldg(args.ratios + entry), j);
-      for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-        total += __shfl_xor_sync(~0U, total, distance);
+    for (int64_t token = span.begin; token < span.end; ++token) own += gradient(token);
+    auto later = static_cast<float>(sum_spans(own, threadIdx.y + 1, kSpans));
+
+    // A warp fills a tile of tokens by pairs, and then each lane totals one token.
+    __shared__ float tiles[kSpans][kWarp][kWarp + 1];
+    auto& tile = tiles[threadIdx.y];
+    for (int64_t last = span.end - 1; last >= span.begin; last -= kWarp) {
+      const int64_t mine = last - threadIdx.x;
+      const bool inside = mine >= span.begin;
+      const int64_t entry = args.entry(span.sample, mine, span.head);
+      const float ratio = inside ? static_cast<float>(args.ratios[entry]) : 0;
+#pragma unroll 8
+      for (int i = 0; i < kWarp; ++i) {
+        later += last - i >= span.begin ? gradient(last - i) : 0;
+        tile[i][threadIdx.x] = later * power_slope(__shfl_sync(~0U, ratio, i), j);
       }
-      if (threadIdx.x != 0) continue;
-      total *= args.weight(span.sample, token);
-      args.ratio_gradient[entry] = first == 0 ? total : args.ratio_gradient[entry] + total;
+      __syncwarp();
+      float total = 0;
+      for (int pair = 0; pair < kWarp; ++pair) total += tile[threadIdx.x][pair];
+      __syncwarp();
+      if (!inside) continue;
+      args.ratio_gradient[entry] =
+          (first == 0 ? 0 : args.ratio_gradient[entry]) + total * args.weight(span.sample, mine);
     }
   }
 }

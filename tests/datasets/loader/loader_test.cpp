@@ -6,6 +6,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <numeric>
 #include <random>
+#include <set>
 
 #include "platform/core/random.h"
 #include "tests/datasets/sample_text.h"
@@ -144,6 +145,25 @@ TEST_CASE("A worker's error comes out of the step that needs the sample", "[data
   CHECK(loader.next().size() == 2);
   CHECK(loader.next().size() == 2);
   REQUIRE_REFUSED(loader.next(), "cannot read position 9");
+}
+
+TEST_CASE("Shuffled blocks hold each sample once, side by side, cut anew each epoch",
+          "[datasets][loader]") {
+  for (const int64_t samples : {1, 7, 64, 1003}) {
+    std::vector<std::set<int64_t>> starts(3);
+    for (int64_t epoch = 0; epoch < 3; ++epoch) {
+      std::set<int64_t> seen;
+      for (int64_t place = 0, previous = 0; place < samples; ++place) {
+        const int64_t index = shuffled_index(5, (epoch * samples) + place, samples, 16);
+        if (place % 16 == 0) starts[epoch].insert(index);
+        REQUIRE((place % 16 == 0 || index == (previous + 1) % samples));
+        seen.insert(previous = index);
+      }
+      CHECK(std::ssize(seen) == samples);
+      CHECK(*seen.rbegin() == samples - 1);
+    }
+    if (samples > 1000) CHECK(starts[0] != starts[1]);
+  }
 }
 
 TEST_CASE("A trillion samples need no table", "[datasets][loader]") {

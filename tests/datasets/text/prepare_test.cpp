@@ -79,10 +79,23 @@ TEST_CASE("Splits that the sources' names give are kept", "[datasets][prepare]")
   CHECK(split_by_names({"00.jsonl", "val.jsonl"}) == Split{{"00.jsonl"}, {"val.jsonl"}});
   CHECK(split_by_names({"train/test.txt", "valid/a.txt"}) ==
         Split{{"train/test.txt"}, {"valid/a.txt"}});
-  for (const Texts& names : {Texts{"intro.txt", "test.txt", "train.txt", "validation.txt"},
-                             Texts{"interval.jsonl", "test.jsonl"}, Texts{"val.jsonl"}}) {
+  CHECK(split_by_names({"README.md", "wiki.test.txt", "wiki.train.txt", "wiki.valid.txt"}) ==
+        Split{{"wiki.train.txt"}, {"wiki.valid.txt"}});
+  CHECK(split_by_names({"interval.jsonl", "meta.csv", "test.jsonl"}) ==
+        Split{{"interval.jsonl"}, {}});
+  for (const Texts& names :
+       {Texts{"intro.txt", "test.txt", "train.txt", "validation.txt"}, Texts{"val.jsonl"}}) {
     CHECK(split_by_names(names) == Split{names, {}});
   }
+}
+
+TEST_CASE("JSON Lines are known by their content, and xz is refused", "[datasets][prepare]") {
+  const Folder folder;
+  folder.write("source/c4-00001.gz", gzip(json_lines({"one", "two"})));
+  prepare_text(options_for(folder / "source", folder / "data"));
+  CHECK(stored_documents(folder / "data") == Texts{"one", "two"});
+  folder.write("source/more.jsonl.xz", std::string(8, '\0'));
+  REQUIRE_REFUSED(prepare_text(options_for(folder / "source", folder / "again")), "found .xz");
 }
 
 TEST_CASE("Any number of threads writes the same files", "[datasets][prepare]") {

@@ -1,0 +1,75 @@
+#include "checkpoints/saver.h"
+
+#include <ATen/ATen.h>
+
+#include "platform/device/cuda.h"
+
+namespace phasor {
+
+Saver::Saver(CheckpointStore& store, const Communicator& ranks, bool sharded)
+    : store_(store),
+      ranks_(ranks),
+      writers_(sharded ? ranks.for_background() : Communicator()),
+      writes_(sharded || ranks.is_root()) {}
+
+Saver::~Saver() { writers_.cancel(); }
+
+Checkpoint Saver::snapshot_of(Checkpoint checkpoint) {
+  int64_t bytes = 0;
+  bool on_gpu = false;
+  for (const auto& [group, pieces] : checkpoint.pieces) {
+    for (const auto& [name, piece] : pieces) {
+      bytes += static_cast<int64_t>(piece.values.nbytes());
+      on_gpu = piece.values.is_cuda();
+    }
+  }
+  if (!snapshot_.defined() || snapshot_.numel() != bytes) {
+    snapshot_ = at::empty({bytes}, at::dtype(at::kByte).pinned_memory(on_gpu));
+  }
+  int64_t used = 0;
+  for (auto& [group, pieces] : checkpoint.pieces) {
+    for (auto& [name, piece] : pieces) {
+      const at::Tensor room =
+          snapshot_.narrow(0, used, static_cast<int64_t>(piece.values.nbytes()));
+      piece.values =
+          room.view(piece.values.scalar_type()).copy_(piece.values, /*non_blocking=*/true);
+      used += room.numel();
+    }
+  }
+  if (on_gpu) cuda::synchronize();
+  return checkpoint;
+}
+
+void Saver::launch(Checkpoint checkpoint, const std::function<void()>& first) {
+  saving_ = std::async(std::launch::async, [this, first, checkpoint = std::move(checkpoint)] {
+    if (first) writers_.together(first);
+    store_.save(checkpoint, writers_);
+  });
+}
+
+void Saver::start(const Checkpoint& checkpoint, const std::function<void()>& first) {
+  finish();
+  if (writes_) launch(snapshot_of(checkpoint), first);
+}
+
+void Saver::save(const Checkpoint& checkpoint, const std::function<void()>& first) {
+  finish();
+  if (writes_) launch(checkpoint, first);
+  finish();
+}
+
+void Saver::check() {
+  ranks_.together([&] {
+    if (saving_.valid() && saving_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+      saving_.get();
+    }
+  });
+}
+
+void Saver::finish() {
+  ranks_.together([&] {
+    if (saving_.valid()) saving_.get();
+  });
+}
+
+}  // namespace phasor

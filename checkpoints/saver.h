@@ -1,0 +1,41 @@
+#pragma once
+
+#include <future>
+
+#include "checkpoints/store.h"
+
+namespace phasor {
+
+/// Saves a run's checkpoints, one at a time, from a thread of its own. Its methods are collective.
+class Saver {
+ public:
+  /// If `sharded`, each rank writes its pieces; otherwise the root writes for all.
+  Saver(CheckpointStore& store, const Communicator& ranks, bool sharded);
+  Saver(const Saver&) = delete;
+  Saver& operator=(const Saver&) = delete;
+  /// Lets this rank's files be finished, but waits for no other rank.
+  ~Saver();
+
+  /// Waits for the save before, copies the checkpoint's `pieces` to host memory, and returns while
+  /// they are written. `first` runs in the writing thread. The copy's memory is kept for the next.
+  void start(const Checkpoint& checkpoint, const std::function<void()>& first = {});
+  /// Saves without a copy, and returns when that is done.
+  void save(const Checkpoint& checkpoint, const std::function<void()>& first = {});
+
+  /// These throw on all ranks if a save has failed on any. `check` does not wait.
+  void check();
+  void finish();
+
+ private:
+  void launch(Checkpoint checkpoint, const std::function<void()>& first);
+  Checkpoint snapshot_of(Checkpoint checkpoint);
+
+  CheckpointStore& store_;
+  Communicator ranks_;
+  Communicator writers_;
+  bool writes_;
+  at::Tensor snapshot_;  // bytes
+  std::future<void> saving_;
+};
+
+}  // namespace phasor

@@ -1,0 +1,92 @@
+#include "checkpoints/writer.h"
+
+#include <c10/util/accumulate.h>
+
+#include <cmath>
+
+#include "checkpoints/manifest.h"
+#include "checkpoints/safetensors.h"
+#include "platform/core/output_file.h"
+#include "platform/core/version.h"
+
+namespace phasor {
+namespace {
+
+fs::path claim(const fs::path& folder, const CheckpointManifest& manifest,
+               const std::string& name) {
+  if (!is_plain_file_name(name) || name == kCheckpointManifest || manifest.files.contains(name)) {
+    throw std::invalid_argument(fmt::format("a checkpoint cannot hold a file named {}", name));
+  }
+  return folder / name;
+}
+
+/// The checkpoint's whole tensors as pieces, beside those that are pieces already.
+Checkpoint in_pieces(Checkpoint checkpoint) {
+  for (const auto& [group, tensors] : std::exchange(checkpoint.groups, {})) {
+    for (const auto& [name, tensor] : tensors) {
+      checkpoint.pieces[group][name] = {0, tensor.flatten()};
+      checkpoint.shapes[name] = tensor.sizes().vec();
+    }
+  }
+  return checkpoint;
+}
+
+CheckpointManifest write_pieces(const fs::path& folder, const Checkpoint& checkpoint,
+                                const std::string& suffix) {
+  CheckpointManifest manifest;
+  for (const auto& [group, pieces] : checkpoint.pieces) {
+    NamedTensors tensors;
+    for (const auto& [name, piece] : pieces) {
+      const std::vector<int64_t>& shape = checkpoint.shapes.at(name);
+      const bool whole = piece.values.numel() == c10::multiply_integers(shape);
+      tensors[name] = whole ? piece.values.view(shape) : piece.values;
+    }
+    const std::string file = group + suffix + ".safetensors";
+    const WrittenSafetensors written = write_safetensors(claim(folder, manifest, file), tensors);
+    manifest.files[file] = written.digest;
+    for (const auto& [name, piece] : pieces) {
+      manifest.groups[group][name] = {
+          std::string(safetensors_type_name(piece.values.scalar_type())),
+          checkpoint.shapes.at(name),
+          {{file, written.offsets.at(name), piece.first, piece.values.numel()}}};
+    }
+  }
+  return manifest;
+}
+
+void write_texts(const fs::path& folder, const Checkpoint& checkpoint,
+                 CheckpointManifest& manifest) {
+  const auto write = [&](const std::string& name, std::string_view text) {
+    OutputFile(claim(folder, manifest, name), OutputFile::Mode::Replace).write(text);
+    manifest.files[name] = {.bytes = text.size(), .checksum = checksum_of(text)};
+  };
+  Json state{{"state", checkpoint.state}, {"milestone", checkpoint.milestone}};
+  if (checkpoint.score && std::isfinite(*checkpoint.score)) {
+    state["score"] = *checkpoint.score;
+    state["score_basis"] = checkpoint.score_basis;
+  }
+  write(kCheckpointState, dump_json(state, 2) + "\n");
+  for (const auto& [name, text] : checkpoint.files) write(name, text);
+}
+
+}  // namespace
+
+void write_checkpoint_files(const fs::path& folder, const Checkpoint& checkpoint,
+                            const Communicator& ranks) {
+  const std::string suffix =
+      ranks.size() == 1 ? "" : fmt::format("-{:05}-of-{:05}", ranks.rank(), ranks.size());
+  Json own;
+  ranks.together([&] { own = write_pieces(folder, in_pieces(checkpoint), suffix); });
+  const std::vector<std::string> parts = ranks.gather(dump_json(own));
+  ranks.on_root([&] {
+    CheckpointManifest manifest{.step = checkpoint.step,
+                                .written_by = fmt::format("phasor {} ({})", version(), commit())};
+    for (const std::string& part : parts)
+      manifest.append(Json::parse(part).get<CheckpointManifest>());
+    for (const auto& [name, digest] : manifest.files) verify_size(folder / name, digest);
+    write_texts(folder, checkpoint, manifest);
+    write_checkpoint_manifest(folder, manifest);
+  });
+}
+
+}  // namespace phasor

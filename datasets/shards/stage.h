@@ -1,0 +1,13 @@
+#pragma once
+
+#include "platform/comm/communicator.h"
+#include "platform/core/files.h"
+
+namespace phasor {
+
+/// Copies a data set into a subfolder of `local`, once per host, and returns that subfolder. The
+/// ranks of a host share the work, and check each copy. Files that an earlier job copied are kept,
+/// and jobs may stage the same data at once. Collective.
+fs::path stage_dataset(const fs::path& source, const fs::path& local, const Communicator& ranks);
+
+}  // namespace phasor

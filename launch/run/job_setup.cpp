@@ -1,0 +1,56 @@
+#include "launch/run/job_setup.h"
+
+#include "datasets/shards/stage.h"
+#include "launch/run/agreement.h"
+#include "launch/run/exact.h"
+#include "launch/run/scheduler.h"
+#include "platform/core/error.h"
+#include "platform/device/cuda.h"
+
+namespace phasor {
+namespace {
+
+Hardware hardware_for(const RunConfig& config, const JobOptions& options,
+                      const Communicator& ranks) {
+  const DeviceOptions& wanted = config.device;
+  if (options.planned_ranks > 0 && wanted.device == "cuda" && cuda::device_count() == 0) {
+    return {.device = at::kCUDA,
+            .precision = wanted.precision == "fp32" ? at::kFloat : at::kBFloat16,
+            .name = "GPUs"};
+  }
+  Hardware hardware = set_up_hardware(wanted, config.config, ranks);
+  const bool idles_gpus = hardware.device.is_cpu() && wanted.device != "cpu";
+  const std::vector<std::string> mistakes = launch_mistakes(idles_gpus, ranks);
+  if (options.planned_ranks == 0 && !mistakes.empty()) fail("{}", mistakes.front());
+  return hardware;
+}
+
+}  // namespace
+
+JobSetup::JobSetup(RunConfig requested, const JobOptions& options, const Communicator& ranks)
+    : config(std::move(requested)) {
+  require_same_build(ranks);
+  require_same_config(config.config, ranks);
+  config.check_for_training();
+  if (config.parallel.exact) adopt_recorded_choices(config, options.run, ranks);
+  require_deterministic_kernels(config.parallel.exact);
+  hardware = hardware_for(config, options, ranks);
+
+  ranks.together([&] {
+    data = std::make_unique<TextDataset>(config.task.data_path);
+    model = std::make_unique<Gpt2>(config.model, data->vocabulary_size(),
+                                   Layout::text(config.task.sequence_length), config.encoding,
+                                   config.config);
+    plan = make_plan(config, *data, *model, hardware,
+                     options.planned_ranks > 0 ? options.planned_ranks : ranks.size());
+  });
+  require_same("data with the fingerprint", data->fingerprint(),
+               "data.path must hold the same data on every host", ranks);
+  if (config.parallel.exact) pin_choices(config, hardware, plan, ranks);
+  if (config.task.stage && !options.dry_run) {
+    const fs::path copy = stage_dataset(config.task.data_path, *config.task.stage, ranks);
+    ranks.together([&] { data = std::make_unique<TextDataset>(copy); });
+  }
+}
+
+}  // namespace phasor

@@ -1,0 +1,24 @@
+#include "platform/core/signals.h"
+
+#include <atomic>
+#include <csignal>
+
+namespace phasor {
+namespace {
+
+std::atomic<int> received{0};
+
+}  // namespace
+
+void catch_stop_signals() {
+  for (const int number : {SIGUSR1, SIGTERM, SIGINT}) {
+    struct sigaction action{};
+    action.sa_handler = [](int caught) { received = caught; };
+    action.sa_flags = number == SIGINT ? SA_RESTART | SA_RESETHAND : SA_RESTART;
+    sigaction(number, &action, nullptr);
+  }
+}
+
+int stop_signal() { return received; }
+
+}  // namespace phasor

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <vector>
+
+/// Sums as int64. Integer addition is associative, so no order of ranks or threads changes a bit.
+namespace phasor::ops {
+
+/// Rounds fp32 `terms` to multiples of 2^-48 and adds them to `sums`. A term too large for
+/// `most_terms` of its size to stay within 2^15, or NaN, adds nothing and sets int64 `overflow`
+/// [1].
+void add_fixed(const at::Tensor& sums, const at::Tensor& terms, int64_t most_terms,
+               const at::Tensor& overflow);
+
+/// Rounds fixed-point `sums` into the fp32 `out`.
+void take_fixed(const at::Tensor& sums, const at::Tensor& out);
+
+/// The sum of the squares of fp32 values, as int64 [2]: two limbs, which may be added to others.
+/// Each square is rounded to 2^-50, and the total must stay below 2^43.
+at::Tensor fixed_sum_of_squares(const std::vector<at::Tensor>& tensors);
+
+/// The float64 scalar that two limbs stand for.
+at::Tensor from_limbs(const at::Tensor& limbs);
+
+}  // namespace phasor::ops

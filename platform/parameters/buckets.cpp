@@ -1,0 +1,24 @@
+#include "platform/parameters/buckets.h"
+
+namespace phasor {
+
+std::vector<Bucket> plan_buckets(const std::deque<Parameter>& parameters, int shards,
+                                 int64_t bucket_elements) {
+  std::vector<Bucket> buckets;
+  for (const bool fp32 : {true, false}) {
+    for (const Parameter& parameter : parameters) {
+      if (parameter.spec().fp32 != fp32) continue;
+      // A large parameter, such as the embedding that backward reaches last, holds up no others.
+      if (buckets.empty() || buckets.back().fp32 != fp32 ||
+          buckets.back().extent + parameter.extent() > bucket_elements) {
+        buckets.push_back({.fp32 = fp32});
+      }
+      buckets.back().members.push_back({parameter.index(), buckets.back().extent});
+      buckets.back().extent += parameter.extent();
+    }
+  }
+  for (Bucket& bucket : buckets) bucket.extent = round_up(bucket.extent, shards * kPartAlignment);
+  return buckets;
+}
+
+}  // namespace phasor

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "platform/parameters/parameter.h"
+
+namespace phasor {
+
+/// Parameters that lie in one flat buffer, and that ranks exchange together.
+struct Bucket {
+  struct Member {
+    size_t parameter;
+    int64_t offset;
+  };
+  std::vector<Member> members;
+  /// In elements. It divides into equal parts, one per shard, of whole `kPartAlignment`s.
+  int64_t extent = 0;
+  bool fp32 = false;  ///< Of the parameters that compute in fp32 whatever the precision.
+};
+
+inline constexpr int64_t kBucketElements = int64_t{6} << 20;
+
+/// Twice the slices' alignment, so that a bf16 parameter's address modulo 256, by which cuBLAS
+/// chooses its kernels, does not depend on the number of shards.
+inline constexpr int64_t kPartAlignment = 2 * kSliceAlignment;
+
+/// First the fp32 parameters, which are few, then the others in the order of their use.
+std::vector<Bucket> plan_buckets(const std::deque<Parameter>& parameters, int shards,
+                                 int64_t bucket_elements = kBucketElements);
+
+}  // namespace phasor

@@ -1,0 +1,72 @@
+#include "platform/train/parallel.h"
+
+#include <algorithm>
+
+namespace phasor {
+
+void ParallelOptions::declare(Keys& keys) {
+  keys.add("train.exact", exact, "Give the same bits on any number of ranks, and on a GPU");
+  keys.add("train.shard", shard,
+           "What to divide among the ranks: the optimizer's state, or the gradients too")
+      .one_of({"none", "optimizer", "gradients"})
+      .may_change();
+  keys.add("train.exchange", exchange, "The precision in which ranks sum gradients")
+      .one_of({"fp32", "bf16"})
+      .may_change();
+  keys.add("train.recompute", recompute,
+           "Keep only each block's input for backward, and compute the rest again")
+      .may_change();
+  keys.add("train.timeout_seconds", timeout_seconds,
+           "A rank that is dead or stalls ends the job within this time")
+      .between(1, 1e6)
+      .may_change();
+}
+
+void ParallelOptions::check(const Config& config) const {
+  if (exact && exchange != "fp32") {
+    config.refuse("train.exchange",
+                  "cannot be combined with train.exact, which sums in fixed point");
+  }
+}
+
+GradientOptions ParallelOptions::gradients(int64_t micro_batches) const {
+  return {.every_round = shard == "gradients",
+          .bf16_exchange = exchange == "bf16",
+          .exact_terms = exact ? micro_batches : 0};
+}
+
+StateBytes predict_state_bytes(const ParameterStore& store, at::ScalarType precision,
+                               const ParallelOptions& options, int ranks) {
+  const int shards = options.is_sharded() ? ranks : 1;
+  const bool every_round = options.shard == "gradients";
+  StateBytes bytes;
+  std::vector<uint64_t> extents;
+  uint64_t all = 0;
+  for (const Bucket& bucket : plan_buckets(store.all(), shards)) {
+    const uint64_t part = bucket.extent / shards;
+    const bool is_own_master = bucket.fp32 || precision == at::kFloat;
+    bytes.weights += bucket.extent * (is_own_master ? 4 : 2);
+    bytes.optimizer += part * (is_own_master ? 8 : 12);
+    bytes.saved += part * 12;
+    const uint64_t kept = every_round ? part : bucket.extent;
+    bytes.gradients += options.exact ? (kept * 8) + (part * 4) : kept * 4;
+    extents.push_back(bucket.extent);
+    all += bucket.extent;
+  }
+  // A tied embedding, the largest bucket, is open from the loss to the end of backward.
+  std::ranges::sort(extents, std::greater());
+  extents.resize(2);
+  const uint64_t open = extents[0] + extents[1];
+  const uint64_t sent = std::min(all, Gradients::kMostInFlight * extents[1]);
+  const uint64_t rounded = options.exchange == "bf16" && ranks > 1 ? 2 : 0;
+  if (options.exact) {
+    bytes.in_flight = (open * 4) + (every_round ? (extents[0] + sent) * 8 : 0);
+  } else if (every_round) {
+    bytes.in_flight = (open * (4 + rounded)) + (sent * (4 - rounded));
+  } else {
+    bytes.in_flight = all * rounded;
+  }
+  return bytes;
+}
+
+}  // namespace phasor

@@ -1,0 +1,124 @@
+#!/usr/bin/env bash
+# Checks on several GPUs, or CPU ranks, that Phasor does what it says. docs/cluster.md has the details.
+set -euo pipefail
+here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+source "$here/common.sh"
+source "$here/runs.sh"
+
+usage="usage: ./run exec scripts/acceptance.sh --out DIR [--ranks N] [--device cuda|cpu] [-- MPIRUN_OPTION...]"
+gpus=$(nvidia-smi --list-gpus 2>/dev/null | wc -l) || true
+ranks=${SLURM_NTASKS:-$((gpus > 1 ? gpus : 2))} device=cpu out=''
+if ((gpus > 0)); then device=cuda; fi
+while (($#)) && [[ $1 != -- ]]; do
+  (($# > 1)) || die "$usage"
+  case $1 in
+    --ranks) ranks=$2 ;;
+    --device) device=$2 ;;
+    --out) out=$2 ;;
+    *) die "$usage" ;;
+  esac
+  shift 2
+done
+[[ -n $out && $ranks =~ ^[1-9][0-9]*$ && $device =~ ^(cpu|cuda)$ ]] || die "$usage"
+((ranks > 1)) || die "expected at least 2 ranks, found $ranks"
+[[ ! -e $out ]] || die "--out $out: already exists"
+# One-rank runs are meant here, whatever Slurm has allocated.
+launcher=(--bind-to none "${@:2}" env -u SLURM_NTASKS phasor)
+
+mkdir -p "$out"
+phasor prepare synthetic --out "$out/data" >/dev/null
+cat >"$out/config.toml" <<END
+task = "text"
+data = { path = "data", sequence_length = 64 }
+model = { preset = "gpt2-tiny", layers = 2, heads = 4, width = 128, dropout = 0.1 }
+encoding.name = "carope"
+eval.tokens = 0
+log.every = 1
+
+[train]
+steps = 20
+global_batch = $((4 * ranks + 1))
+micro_batch = 2
+threads = 1
+device = "$device"
+precision = "fp32"
+END
+
+# start RUN RANKS [KEY=VALUE...]: sets `job`.
+start() {
+  local settings=("${@:3}")
+  mpirun -n "$2" "${launcher[@]}" train "$out/config.toml" --out "$out/$1" \
+    "${settings[@]/#/--set=}" >>"$out/$1.log" 2>&1 &
+  job=$!
+}
+train() { start "$@" && wait "$job"; }
+
+rows=() failed=0
+# check NAME CMD...: CMD may set `note`.
+check() {
+  local outcome=passed
+  note="see the logs in $out"
+  echo "checking: $1" >&2
+  "${@:2}" || outcome=FAILED failed=1
+  rows+=("$1" "$outcome" "$note")
+}
+
+doctor() {
+  mpirun -n "$ranks" "${launcher[@]}" doctor --set "train.device=$device" >"$out/doctor.log" 2>&1 &&
+    note=$(sed -n 's/^all-reduce *//p' "$out/doctor.log")
+}
+
+# follows BASE TOLERANCE RUN [KEY=VALUE...]
+follows() {
+  train "$3" "$ranks" "${@:4}" || return
+  note="losses within $(loss_gap "$out/$1" "$out/$3")"
+  awk -v gap="${note##* }" -v most="$2" 'BEGIN { exit !(gap + 0 <= most + 0) }'
+}
+
+exact=(train.exact=true train.precision=auto train.steps=80 checkpoint.every=5)
+is_exact() {
+  train "$1" "${2:-$ranks}" "${exact[@]}" && same_bits "$out/exact-one" "$out/$1" && note="bit for bit"
+}
+
+# interrupted RUN SIGNAL: resumes on fewer ranks, and without sharding.
+interrupted() {
+  local status=0 step
+  start "$1" "$ranks" "${exact[@]}" train.shard=gradients
+  wait_for_step "$out/$1" 5 "$job" || return
+  if [[ $2 == KILL ]]; then
+    # The ranks of this host die with mpirun, so that they cannot finish the run.
+    grep -lsx "PPid:.$job" /proc/[0-9]*/status | cut -d/ -f3 | xargs -r kill -KILL
+  fi
+  kill "-$2" "$job"
+  wait "$job" 2>/dev/null || status=$?
+  step=$(saved_step "$out/$1")
+  [[ $2 == KILL || $status == 75 ]] && ((step < 80)) && is_exact "$1" $((ranks - 1)) && note+=", from step $step"
+}
+
+# Each rank gets the same work as the one rank alone.
+scaling() {
+  local count speeds=() each=2 model=(model.layers=4 model.width=256 data.sequence_length=256)
+  if [[ $device == cuda ]]; then
+    each=32 model=(model.layers=12 model.heads=12 model.width=768 data.sequence_length=1024)
+  fi
+  for count in 1 "$ranks"; do
+    train "speed-$count" "$count" "${model[@]}" train.precision=auto model.dropout=0 \
+      checkpoint.final=false "train.micro_batch=$each" "train.global_batch=$((each * count))" || return
+    speeds+=("$(metric "$out/speed-$count" tokens_per_second | sort -g | sed -n 10p)")
+  done
+  note=$(awk -v one="${speeds[0]}" -v all="${speeds[1]}" -v n="$ranks" \
+    'BEGIN { printf "%.0f tokens/s on 1, %.0f on %d: %.0f%% of linear", one, all, n, 100 * all / one / n }')
+}
+
+check doctor doctor
+if ! train one 1 || ! train exact-one 1 "${exact[@]}"; then die "one rank alone failed; see the logs in $out"; fi
+check "$ranks ranks follow 1" follows one 1e-4 all
+check "shard = optimizer" follows all 1e-5 optimizer train.shard=optimizer
+check "shard = gradients" follows all 1e-5 gradients train.shard=gradients train.recompute=true
+check "bf16, exchanged in bf16" follows all 2e-2 bf16 train.precision=bf16 train.exchange=bf16 train.shard=optimizer
+check "exact on $ranks and 1" is_exact exact-all
+check "kill and resume" interrupted killed KILL
+check "preempt and resume" interrupted preempted USR1
+check scaling scaling
+printf '%-24s %-7s %s\n' check result details "${rows[@]}"
+exit "$failed"
