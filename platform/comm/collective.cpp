@@ -97,17 +97,16 @@ class MpiCollective final : public Collective {
     auto* const data = static_cast<char*>(tensor.data_ptr());
     const int parts = exchange == Exchange::Sum ? 1 : size();
     const int64_t part = tensor.numel() / parts;
-    if (exchange == Exchange::Gather) {
-      MPI_Allgather(MPI_IN_PLACE, 0, type, data, static_cast<int>(part), type, comm);
-      return;
-    }
-    // MPI's own reduce-scatter would allocate a copy of the whole tensor.
+    // MPI's own reduce-scatter would allocate a copy of the whole tensor, and its all-gather may
+    // move a rank's own part about before putting it back.
     for (int owner = 0; owner < parts; ++owner) {
       for (int64_t done = 0; done < part; done += kMostElements) {
         char* const first = data + (((owner * part) + done) * tensor.element_size());
         const auto count = static_cast<int>(std::min(kMostElements, part - done));
         if (exchange == Exchange::Sum) {
           MPI_Allreduce(MPI_IN_PLACE, first, count, type, sum, comm);
+        } else if (exchange == Exchange::Gather) {
+          MPI_Bcast(first, count, type, owner, comm);
         } else if (owner == rank()) {
           MPI_Reduce(MPI_IN_PLACE, first, count, type, sum, owner, comm);
         } else {

@@ -13,7 +13,7 @@ namespace phasor {
 enum class Exchange : uint8_t {
   Sum,         ///< All-reduce.
   ScatterSum,  ///< Reduce-scatter: each rank's part gets the sum, and the rest is left undefined.
-  Gather,      ///< All-gather: each rank's part goes to all.
+  Gather,      ///< All-gather: each rank's part goes to all, and may be read meanwhile.
 };
 
 /// Exchanges tensors while computation goes on. All ranks start the same exchanges in the same

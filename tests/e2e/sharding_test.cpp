@@ -53,6 +53,18 @@ TEST_CASE("each sharding mode follows unsharded training, and loads the others",
   CHECK_THAT(phasor_output({"eval", small / "gradients"}), ContainsSubstring("1000"));
 }
 
+TEST_CASE("a checkpoint taken while ranks hand each other weights holds its step", "[sharding]") {
+  const SmallRun small;
+  const Arguments settings{"train.exact=true", "train.micro_batch=2", "model.width=128",
+                           "train.steps=60",   "checkpoint.every=1",  "checkpoint.keep_last=60"};
+  small.train("one", settings);
+  small.train("three", joined(settings, {"train.shard=optimizer"}), 3);
+  for (int64_t step = 1; step <= 60; ++step) {
+    CAPTURE(step);
+    CHECK(state_gap(small.checkpoint("three", step), small.checkpoint("one", step)) == 0);
+  }
+}
+
 TEST_CASE("bf16 exchange, with bf16 weights and recomputing, follows fp32", "[sharding]") {
   const SmallRun small;
   const Losses plain = small.train("plain");
