@@ -20,15 +20,17 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 phasor_folder(platform PRIVATE MPI::MPI_C spdlog::spdlog tomlplusplus::tomlplusplus phasor::xxhash)
-phasor_folder(encodings USES platform)
+phasor_folder(encodings USES platform PRIVATE ${CMAKE_DL_LIBS})
 phasor_folder(models USES platform encodings)
 phasor_folder(datasets USES platform PRIVATE phasor_dataset_libraries)
 phasor_folder(checkpoints USES platform)
 phasor_folder(launch USES platform encodings models datasets checkpoints PRIVATE CLI11::CLI11)
 include(cmake/version.cmake)
+include(cmake/report_page.cmake)
 
 add_executable(phasor launch/main.cpp)
 phasor_link_program(phasor)
+include(cmake/package.cmake)
 
 if(PHASOR_TESTS)
   enable_testing()

@@ -118,6 +118,10 @@ CheckpointManifest read_checkpoint_manifest(const fs::path& folder) {
   }
 }
 
+std::string checkpoint_checksum(const fs::path& folder) {
+  return read_json(folder / kCheckpointManifest).value("xxh3", "");
+}
+
 void verify_size(const fs::path& path, const FileDigest& expected) {
   std::error_code error;
   const uint64_t bytes = fs::file_size(path, error);

@@ -64,6 +64,9 @@ void write_checkpoint_manifest(const fs::path& folder, const CheckpointManifest&
 /// Throws DamagedCheckpoint, or a plain UserError for a newer version of the format.
 CheckpointManifest read_checkpoint_manifest(const fs::path& folder);
 
+/// Of the manifest, and so of the whole checkpoint.
+std::string checkpoint_checksum(const fs::path& folder);
+
 /// These throw DamagedCheckpoint unless the file has this size, and this checksum too.
 void verify_size(const fs::path& path, const FileDigest& expected);
 void verify_digest(const fs::path& path, const FileDigest& expected);

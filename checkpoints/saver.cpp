@@ -9,7 +9,8 @@ namespace phasor {
 Saver::Saver(CheckpointStore& store, const Communicator& ranks, bool sharded)
     : store_(store),
       ranks_(ranks),
-      writers_(sharded ? ranks.for_background() : Communicator()),
+      // While training goes on, writers may wait for each other as long as they like.
+      writers_(sharded ? ranks.split(0).for_background() : Communicator()),
       writes_(sharded || ranks.is_root()) {}
 
 Saver::~Saver() { writers_.cancel(); }
@@ -68,6 +69,7 @@ void Saver::check() {
 
 void Saver::finish() {
   ranks_.together([&] {
+    const Waits::Scope saving(ranks_.waits(), Waits::For::Checkpoint);
     if (saving_.valid()) saving_.get();
   });
 }

@@ -106,6 +106,7 @@ fs::path CheckpointStore::save(const Checkpoint& checkpoint, const Communicator&
   }
   ranks.on_root([&] {
     put_in_place(fresh, folder);
+    if (!fs::exists(witness())) write_file_atomically(witness(), "");
     clear_leftovers();
     prune(checkpoint.step);
   });
@@ -129,10 +130,14 @@ std::optional<fs::path> CheckpointStore::load_newest(
   });
   std::vector<std::pair<fs::path, std::string>> bad;
   for (const Json& step : Json::parse(ranks.broadcast(steps.dump()))) {
-    const fs::path folder = folder_ / name_of(step);
+    fs::path folder = folder_ / name_of(step);
     std::string damage;
     ranks.together([&] {
       try {
+        if (ranks.is_root()) {
+          for (const auto& [name, digest] : read_checkpoint_manifest(folder).files)
+            verify_size(folder / name, digest);
+        }
         load(folder);
       } catch (const DamagedCheckpoint& error) {
         damage = error.what();
@@ -152,9 +157,18 @@ std::optional<fs::path> CheckpointStore::load_newest(
     });
     return folder;
   }
-  if (bad.empty()) return std::nullopt;
-  fail("{}; no checkpoint of this run is whole: restore one, or remove {} to start over",
-       bad.front().second, folder_);
+  if (!bad.empty()) {
+    fail("{}; no checkpoint of this run is whole: restore one, or choose another --out",
+         bad.front().second);
+  }
+  ranks.on_root([&] {
+    if (!fs::exists(witness())) return;
+    fail(
+        "{}: this run has saved checkpoints, and none is here now; restore one, or remove {} to "
+        "start over",
+        folder_, witness());
+  });
+  return std::nullopt;
 }
 
 void CheckpointStore::undo_killed_replacement() const {

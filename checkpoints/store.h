@@ -43,6 +43,8 @@ class CheckpointStore {
   std::map<int64_t, fs::path> list() const;
 
  private:
+  /// Stands beside the folder once it has held a checkpoint, so that its loss is noticed.
+  fs::path witness() const { return folder_.parent_path() / ".has-checkpoints"; }
   void clear_leftovers() const;
   void undo_killed_replacement() const;
   void prune(int64_t saved_step) const;

@@ -4,11 +4,14 @@
 #include "platform/comm/mpi_session.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
+#include "platform/core/signals.h"
 
 namespace phasor {
 namespace {
 
 int run_job(int argc, char** argv) {
+  // On many hosts MPI takes long to start, and a request to stop must not kill the job meanwhile.
+  catch_stop_signals({SIGUSR1});
   const MpiSession mpi;
   const auto failed = [&](std::string_view message, int status) {
     mpi.report_failure(message, status);

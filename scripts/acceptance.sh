@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Checks on several GPUs, or CPU ranks, that Phasor does what it says. docs/cluster.md has the details.
+# shellcheck disable=SC2329 # `check` calls the functions.
 set -euo pipefail
-here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
-source "$here/common.sh"
-source "$here/runs.sh"
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+source "$root/scripts/common.sh"
+source "$root/scripts/runs.sh"
 
 usage="usage: ./run exec scripts/acceptance.sh --out DIR [--ranks N] [--device cuda|cpu] [-- MPIRUN_OPTION...]"
 gpus=$(nvidia-smi --list-gpus 2>/dev/null | wc -l) || true
@@ -25,12 +26,16 @@ done
 # One-rank runs are meant here, whatever Slurm has allocated.
 launcher=(--bind-to none "${@:2}" env -u SLURM_NTASKS phasor)
 
+# On GPUs the model spans several buckets, so that sums overlap backward.
+sizes='layers = 2, heads = 4, width = 128'
+if [[ $device == cuda ]]; then sizes='layers = 7, heads = 8, width = 512'; fi
+
 mkdir -p "$out"
 phasor prepare synthetic --out "$out/data" >/dev/null
 cat >"$out/config.toml" <<END
 task = "text"
 data = { path = "data", sequence_length = 64 }
-model = { preset = "gpt2-tiny", layers = 2, heads = 4, width = 128, dropout = 0.1 }
+model = { preset = "gpt2-tiny", $sizes, dropout = 0.1 }
 encoding.name = "carope"
 eval.tokens = 0
 log.every = 1

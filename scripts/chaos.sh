@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Kills an exact run again and again, and checks that it ends as an undisturbed one does.
 set -euo pipefail
-here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
-source "$here/common.sh"
-source "$here/runs.sh"
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+source "$root/scripts/common.sh"
+source "$root/scripts/runs.sh"
 
 usage="usage: ./run exec scripts/chaos.sh --out DIR [--kills 50] [--seed 0]"
 kills=50 seed=0 out=''

@@ -10,6 +10,7 @@ declare -A may_use=(
   [datasets]="platform"
   [checkpoints]="platform"
   [launch]="platform encodings models datasets checkpoints"
+  [examples]="platform encodings"
   [tests]="platform encodings models datasets checkpoints launch"
 )
 

@@ -36,7 +36,8 @@ void Progress::show() {
 std::string Progress::line() const {
   const int64_t left = std::max<int64_t>(0, total_ - skipped_ - done_);
   const double seconds = since_start_.seconds();
-  std::string text = fmt::format("{}: {}%", label_, left == 0 ? 100 : 100 * (total_ - left) / total_);
+  std::string text =
+      fmt::format("{}: {}%", label_, left == 0 ? 100 : 100 * (total_ - left) / total_);
   if (tokens_ > 0) {
     const auto tokens = static_cast<double>(tokens_);
     text += fmt::format(", {} tokens, {} tokens/s", format_count(tokens),

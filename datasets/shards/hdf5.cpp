@@ -64,6 +64,7 @@ void write_array(h5::File& file, const Array& array) {
   const h5::DataSpace space({array.bytes.size() / type.getSize()});
   h5::DataSet stored = file.createDataSet(array.name, space, type,
                                           list_with<h5::DataSetCreateProps>(NoTimestamps()));
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the data set knows the size
   if (!array.bytes.empty()) stored.write_raw(array.bytes.data(), type);
 }
 

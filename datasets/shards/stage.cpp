@@ -57,7 +57,8 @@ void check_room(const std::vector<Copy>& files, const fs::path& source, const fs
 }
 
 void copy_checked(const Copy& file, const fs::path& source, const fs::path& folder) {
-  if (fs::exists(folder / file.name)) return;
+  if (fs::exists(folder / file.name) && checksum_of_file(folder / file.name) == file.checksum)
+    return;
   const InputFile input(source / file.name);
   const fs::path aside = partial_path(folder / fmt::format("{}.{}", file.name, getpid()));
   OutputFile output(aside, OutputFile::Mode::Replace);
@@ -76,7 +77,8 @@ void copy_checked(const Copy& file, const fs::path& source, const fs::path& fold
 
 }  // namespace
 
-fs::path stage_dataset(const fs::path& source, const fs::path& local, const Communicator& ranks) {
+fs::path stage_dataset(const fs::path& source, const fs::path& local, const Communicator& ranks,
+                       const std::function<bool()>& gives_up) {
   std::vector<Copy> files;
   fs::path folder;
   ranks.together([&] {
@@ -91,6 +93,7 @@ fs::path stage_dataset(const fs::path& source, const fs::path& local, const Comm
   const int64_t rounds =
       ranks.largest((std::ssize(files) + ranks.local_size() - 1) / ranks.local_size());
   for (int64_t round = 0; round < rounds; ++round) {
+    if (ranks.largest(gives_up() ? 1 : 0) > 0) return source;
     const int64_t own = (round * ranks.local_size()) + ranks.local_rank();
     ranks.together([&] {
       if (own < std::ssize(files)) copy_checked(files[own], source, folder);

@@ -20,8 +20,9 @@ class Finder final : public nlohmann::json_sax<Json> {
 
   JsonLine result() && {
     if (line_.problem.empty() && !found_) {
-      line_.problem = fmt::format("expected the key \"{}\", found {}; --text-field names another",
-                                  *key_, keys_.empty() ? "none" : fmt::to_string(fmt::join(keys_, ", ")));
+      line_.problem =
+          fmt::format("expected the key \"{}\", found {}; --text-field names another", *key_,
+                      keys_.empty() ? "none" : fmt::to_string(fmt::join(keys_, ", ")));
     }
     return std::move(line_);
   }
@@ -37,7 +38,9 @@ class Finder final : public nlohmann::json_sax<Json> {
     return other("a number");
   }
   bool binary(Json::binary_t& /*value*/) override { return other("bytes"); }
-  bool start_object(size_t /*size*/) override { return (depth_ == 0 || other("an object")) && enter(); }
+  bool start_object(size_t /*size*/) override {
+    return (depth_ == 0 || other("an object")) && enter();
+  }
   bool start_array(size_t /*size*/) override { return other("an array") && enter(); }
   bool end_object() override { return leave(); }
   bool end_array() override { return leave(); }

@@ -62,9 +62,8 @@ Header npy_header(const InputFile& file) {
   }
   const std::string_view shape = npy_value(text, "shape", '(', ')');
   Header header{start + length, 0, type[2] - '0', type[1] == 'i'};
-  const char* end = shape.data() + shape.size();
-  const auto parsed = std::from_chars(shape.data(), end, header.tokens);
-  if (parsed.ec != std::errc() || std::string_view(parsed.ptr, end) != ",") {
+  const auto parsed = std::from_chars(shape.begin(), shape.end(), header.tokens);
+  if (parsed.ec != std::errc() || std::string_view(parsed.ptr, shape.end()) != ",") {
     fail("{}: expected one dimension of tokens, found the shape ({})", file.path(), shape);
   }
   return header;
@@ -78,8 +77,9 @@ Header read_header(const InputFile& file) {
   const Header header = numpy ? npy_header(file) : llmc_header(file);
   const int64_t body = file.size() - header.bytes;
   if (body < 0 || body % header.width != 0 || body / header.width != header.tokens) {
-    fail("{}: truncated or too long: its header promises {} tokens of {} bytes, but {} bytes follow",
-         file.path(), header.tokens, header.width, std::max<int64_t>(body, 0));
+    fail(
+        "{}: truncated or too long: its header promises {} tokens of {} bytes, but {} bytes follow",
+        file.path(), header.tokens, header.width, std::max<int64_t>(body, 0));
   }
   return header;
 }

@@ -154,7 +154,8 @@ class OpenShards {
 
 Receipt blank_receipt(const TextJob& job, const Part& part, const HoldOut& hold_out) {
   Checksum sum;
-  sum.add(fmt::format("{} {} {} {}", kPlanVersion, job.shard_bytes, job.format.vocabulary_size, job.val_fraction));
+  sum.add(fmt::format("{} {} {} {}", kPlanVersion, job.shard_bytes, job.format.vocabulary_size,
+                      job.val_fraction));
   for (const auto& [source, first, end, bytes] : part) {
     sum.add(fmt::format(" {} {} {}", source->facts.stamp, first, end));
   }

@@ -15,8 +15,8 @@ namespace phasor {
 namespace {
 
 constexpr int64_t kMaxVocabulary = int64_t{1} << 22;
-constexpr std::array<std::string_view, 5> kEndOfTextNames{
-    "<|endoftext|>", "<|end_of_text|>", "<｜end▁of▁sentence｜>", "</s>", "<eos>"};
+constexpr std::array<std::string_view, 5> kEndOfTextNames{"<|endoftext|>", "<|end_of_text|>",
+                                                          "<｜end▁of▁sentence｜>", "</s>", "<eos>"};
 
 /// The member `key`; null if there is none.
 const Json& member(const Json& object, const char* key) {
@@ -25,7 +25,7 @@ const Json& member(const Json& object, const char* key) {
 }
 
 bool is_set(const Json& value) {
-  return !value.is_null() && value != false && value != "" && value != 0;
+  return !value.is_null() && value != false && value != Json("") && value != 0;
 }
 
 /// The vocabulary spells each byte as a visible character: itself if it is one in Latin-1, and
@@ -79,7 +79,7 @@ class Parser {
 
   void check_model(const Json& model) const {
     // Early files name no type.
-    const std::string guess = model.contains("merges")    ? "BPE"
+    const std::string guess = model.contains("merges")       ? "BPE"
                               : model.at("vocab").is_array() ? "Unigram"
                                                              : "WordPiece";
     const std::string type = model.value("type", guess);

@@ -35,8 +35,8 @@ inline size_t ascii_match(std::string_view text) {
   size_t end = text[0] == ' ' && text.size() > 1 ? 1 : 0;
   const Kind kind = kind_at(end);
   if (kind == Kind::NotAscii) return 0;
-  while (++end < text.size() && kind_at(end) == kind) {
-  }
+  ++end;
+  while (end < text.size() && kind_at(end) == kind) ++end;
   if (end == text.size()) return end;
   if (kind_at(end) == Kind::NotAscii) return 0;
   // The last of several spaces goes with the next word.

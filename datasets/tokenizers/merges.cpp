@@ -14,8 +14,8 @@ struct Neighbours {
   int32_t after;
 };
 
-uint64_t pack(int32_t high, int32_t low) {
-  return (static_cast<uint64_t>(high) << 32) | static_cast<uint32_t>(low);
+uint64_t pack(int32_t first, int32_t second) {
+  return (static_cast<uint64_t>(first) << 32) | static_cast<uint32_t>(second);
 }
 
 }  // namespace

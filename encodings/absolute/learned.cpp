@@ -35,6 +35,8 @@ class Learned final : public Encoding {
     return refuse_unless_text("learned", layout);
   }
 
+  Claims claims() const override { return {.preserves_norms = true}; }
+
   at::Tensor embed(const at::Tensor& embeddings, Pass& pass) const override {
     const Tokens& tokens = pass.tokens;
     // Padding after a full sample stands one past the table.

@@ -9,6 +9,7 @@ namespace {
 struct None final : Encoding {
   using Options = NoOptions;
   None(const Options& /*options*/, const EncodingSetup& /*setup*/) {}
+  Claims claims() const override { return {.preserves_norms = true, .relative = true}; }
 };
 
 const EncodingRegistration<None> registration("none", "No position at all");

@@ -27,6 +27,8 @@ class Sinusoidal final : public Encoding {
     return refuse_unless_text("sinusoidal", layout);
   }
 
+  Claims claims() const override { return {.preserves_norms = true}; }
+
   at::Tensor embed(const at::Tensor& embeddings, Pass& pass) const override {
     const Tokens& tokens = pass.tokens;
     const int64_t width = embeddings.size(2);

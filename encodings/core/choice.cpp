@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "encodings/plugins/load.h"
+#include "platform/core/error.h"
 #include "platform/core/text.h"
 
 namespace phasor {
@@ -38,14 +40,47 @@ std::vector<std::string> part_names(const std::string& text, const Config& confi
 }  // namespace
 
 void EncodingChoice::declare(Keys& keys) {
+  keys.add("plugins", plugins, "Libraries with more encodings").may_change();
   keys.add("encoding.name", name, "An encoding, or several joined by +; the preset has a default")
       .fallback.reset();
   keys.add("encoding.layers", layers, "The layers, from 0, that it acts in; empty for all")
       .at_least(0);
 }
 
+std::map<std::string, std::string> EncodingChoice::plugin_checksums() const {
+  std::map<std::string, std::string> checksums;
+  for (const Part& part : parts) {
+    const std::string& checksum = encoding_kinds().at(part.name).checksum;
+    if (!checksum.empty()) checksums[part.name] = checksum;
+  }
+  return checksums;
+}
+
+void EncodingChoice::require_listed_plugins(const Config& config) const {
+  for (const auto& [part, checksum] : plugin_checksums()) {
+    if (std::ranges::count(plugins, checksum, load_plugin) > 0) continue;
+    config.refuse("encoding.name",
+                  fmt::format("needs {} among its plugins", encoding_kinds().at(part).plugin));
+  }
+}
+
+bool is_known_encoding(const std::string& name, bool built_in) {
+  return std::ranges::all_of(split(name, '+'), [&](const std::string& part) {
+    const auto kind = encoding_kinds().find(to_lower(trim(part)));
+    return kind != encoding_kinds().end() && (!built_in || kind->second.plugin.empty());
+  });
+}
+
 EncodingChoice read_encoding_choice(Config& config) {
   auto choice = config.read<EncodingChoice>();
+  for (const fs::path& plugin : choice.plugins) {
+    try {
+      load_plugin(plugin);
+    } catch (const UserError& error) {
+      config.refuse("plugins", fmt::format("cannot be used: {}", error.what()));
+    }
+  }
+  const OptionReader fill = [&](const Keys& keys) { config.apply(keys); };
   const std::vector<std::string> names = part_names(choice.name, config);
   choice.name = fmt::format("{}", fmt::join(names, "+"));
   config.resolve("encoding.name", {choice.name});
@@ -54,7 +89,7 @@ EncodingChoice read_encoding_choice(Config& config) {
     const auto own = names.size() == 1 ? std::nullopt : config.read<PartLayers>(prefix).layers;
     choice.parts.push_back({name, prefix, own ? prefix + "layers" : "encoding.layers",
                             own.value_or(choice.layers),
-                            encoding_kinds().at(name).read(config, prefix)});
+                            encoding_kinds().at(name).read(fill, prefix)});
   }
   return choice;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "encodings/core/registry.h"
+#include "platform/config/config.h"
 
 namespace phasor {
 
@@ -14,14 +15,22 @@ struct EncodingChoice {
     EncodingBuilder build;
   };
 
+  std::vector<fs::path> plugins;
   std::string name;
   std::vector<int64_t> layers;
   std::vector<Part> parts;
 
   void declare(Keys& keys);
+  /// By name, for each part that comes from a plug-in: that file's checksum.
+  std::map<std::string, std::string> plugin_checksums() const;
+  /// Refuses a part from a plug-in that this process has loaded for another config only.
+  void require_listed_plugins(const Config& config) const;
 };
 
-/// Reads `encoding.name`, then the options of each encoding in it.
+/// Whether every part of a name such as `a+b` is known. With `built_in`, without plug-ins.
+bool is_known_encoding(const std::string& name, bool built_in);
+
+/// Loads the `plugins`, reads `encoding.name`, then the options of each encoding in it.
 EncodingChoice read_encoding_choice(Config& config);
 
 }  // namespace phasor

@@ -12,6 +12,12 @@ namespace phasor {
 
 using ops::QueryKey;
 
+/// What an encoding promises. `phasor encodings check` holds it to that.
+struct Claims {
+  bool preserves_norms = false;  ///< Of each query and key, through `transform`.
+  bool relative = false;         ///< Moving all tokens by the same offset changes no score.
+};
+
 /// A positional encoding. Override the hooks that it needs, with ATen and autograd alone; the
 /// others change nothing. See docs/encodings.md.
 class Encoding {
@@ -20,6 +26,8 @@ class Encoding {
 
   /// Why the encoding cannot serve this layout, if it cannot. Asked before anything runs.
   virtual std::optional<std::string> refuses(const Layout& /*layout*/) const { return {}; }
+
+  virtual Claims claims() const { return {}; }
 
   /// Adds to the embeddings, fp32 [batch, tokens, width].
   virtual at::Tensor embed(const at::Tensor& embeddings, Pass& /*pass*/) const {

@@ -2,30 +2,44 @@
 
 #include <ATen/ATen.h>
 
-#include "encodings/core/stack.h"
-
 namespace phasor {
 
-at::Tensor probe_scores(const EncodingChoice& choice, const Config& config, const Layout& layout,
-                        int64_t heads, int64_t head_dim) {
+std::vector<std::vector<float>> probe_scores(const EncodingStack& stack, const ModelShape& shape,
+                                             const Layout& layout, at::Device device) {
+  const at::NoGradGuard no_grad;
+  const int64_t count = layout.tokens();
+  const Tokens tokens(layout, device);
+  Pass pass{tokens};
+  const at::Tensor input = at::zeros({1, count, shape.width}, device);
+  stack.embed(input, pass);
+  const Site site{pass, stack.busiest_layer(), input};
+
+  const at::Tensor channel = at::arange(shape.head_dim, input.options());
+  const QueryKey encoded =
+      stack.transform({(channel + 1).sin().repeat({1, count, shape.heads, 1}),
+                       ((2 * channel) + 1).cos().repeat({1, count, shape.key_heads, 1})},
+                      site);
+  const at::Tensor keys = encoded.key.repeat_interleave(shape.heads / shape.key_heads, 2);
+  at::Tensor scores = at::einsum("bqhd,bkhd->bhqk", {encoded.query, keys});
+  if (const at::Tensor bias = stack.bias(site); bias.defined()) scores = scores + bias;
+  scores = stack.rewrite_logits(scores, encoded, site)[0][0].cpu().contiguous();
+
+  std::vector<std::vector<float>> rows;
+  for (const at::Tensor& row : scores.unbind()) {
+    rows.emplace_back(row.data_ptr<float>(), row.data_ptr<float>() + count);
+  }
+  return rows;
+}
+
+std::vector<std::vector<float>> probe_scores(const EncodingChoice& choice, const Config& config,
+                                             const Layout& layout, int64_t heads,
+                                             int64_t head_dim) {
   const ModelShape shape{1, heads, heads, head_dim, heads * head_dim, true, layout};
   ParameterStore store;
   const EncodingStack stack(choice, shape, config, store);
   store.allocate(at::kCPU, at::kFloat);
   store.initialize(0);
-
-  const int64_t count = layout.tokens();
-  const Tokens tokens(layout, at::kCPU);
-  Pass pass{tokens};
-  const at::Tensor input = at::zeros({1, count, shape.width});
-  stack.embed(input, pass);
-  const Site site{pass, 0, input};
-
-  const at::Tensor channel = at::arange(head_dim, at::kFloat).repeat({1, count, heads, 1});
-  const QueryKey encoded = stack.transform({(channel + 1).sin(), ((2 * channel) + 1).cos()}, site);
-  at::Tensor scores = at::einsum("bqhd,bkhd->bhqk", {encoded.query, encoded.key});
-  if (const at::Tensor bias = stack.bias(site); bias.defined()) scores = scores + bias;
-  return stack.rewrite_logits(scores, encoded, site)[0][0].contiguous();
+  return probe_scores(stack, shape, layout, at::kCPU);
 }
 
 }  // namespace phasor

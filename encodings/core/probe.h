@@ -1,13 +1,17 @@
 #pragma once
 
-#include "encodings/core/choice.h"
+#include "encodings/core/stack.h"
 
 namespace phasor {
 
 /// What an encoding does to attention when every token has the same content: q_i = sin(i + 1) and
-/// k_i = cos(2i + 1). Returns fp32 [queries, keys]: the encoded dot products plus any bias,
-/// unscaled and unmasked, in head 0 of a freshly initialised model of one layer.
-at::Tensor probe_scores(const EncodingChoice& choice, const Config& config, const Layout& layout,
-                        int64_t heads, int64_t head_dim);
+/// k_i = cos(2i + 1). Returns [queries, keys]: the encoded dot products plus any bias, unscaled and
+/// unmasked, in head 0 of the busiest layer.
+std::vector<std::vector<float>> probe_scores(const EncodingStack& stack, const ModelShape& shape,
+                                             const Layout& layout, at::Device device);
+
+/// The same for a freshly initialised model of one layer.
+std::vector<std::vector<float>> probe_scores(const EncodingChoice& choice, const Config& config,
+                                             const Layout& layout, int64_t heads, int64_t head_dim);
 
 }  // namespace phasor

@@ -3,17 +3,30 @@
 namespace phasor {
 namespace {
 
-std::map<std::string, EncodingKind>& kinds() {
-  static std::map<std::string, EncodingKind> all;
+EncodingKinds& kinds() {
+  static EncodingKinds all;
   return all;
 }
 
+std::optional<std::vector<std::pair<std::string, EncodingKind>>> caught;
+
 }  // namespace
 
-const std::map<std::string, EncodingKind>& encoding_kinds() { return kinds(); }
+const EncodingKinds& encoding_kinds() { return kinds(); }
 
 void register_encoding(const std::string& name, EncodingKind kind) {
+  if (caught) {
+    caught->emplace_back(name, std::move(kind));
+    return;
+  }
   TORCH_CHECK(kinds().emplace(name, std::move(kind)).second, "two encodings are named ", name);
+}
+
+std::vector<std::pair<std::string, EncodingKind>> catch_registrations(
+    const std::function<void()>& load) {
+  caught.emplace();
+  load();
+  return *std::exchange(caught, std::nullopt);
 }
 
 }  // namespace phasor

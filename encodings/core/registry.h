@@ -6,22 +6,35 @@
 
 #include "encodings/core/encoding.h"
 #include "encodings/core/setup.h"
+#include "platform/config/keys.h"
 
 namespace phasor {
 
 using EncodingBuilder = std::function<std::unique_ptr<Encoding>(const EncodingSetup&)>;
 
+/// Gives the fields that the keys are bound to the values of a config.
+using OptionReader = std::function<void(const Keys&)>;
+
 struct EncodingKind {
   std::string summary;
   std::function<std::vector<Key>(const std::string& prefix)> keys;
   /// Reads the options under `prefix`, and returns what builds the encoding with them.
-  std::function<EncodingBuilder(Config&, const std::string& prefix)> read;
+  std::function<EncodingBuilder(const OptionReader&, const std::string& prefix)> read;
+  /// The plug-in that it came from, and that file's checksum. Empty if it is built in.
+  fs::path plugin;
+  std::string checksum;
 };
 
+using EncodingKinds = std::map<std::string, EncodingKind>;
+
 /// By name.
-const std::map<std::string, EncodingKind>& encoding_kinds();
+const EncodingKinds& encoding_kinds();
 
 void register_encoding(const std::string& name, EncodingKind kind);
+
+/// Returns what `load` registers, in place of making it known.
+std::vector<std::pair<std::string, EncodingKind>> catch_registrations(
+    const std::function<void()>& load);
 
 struct NoOptions {
   void declare(Keys& /*keys*/) {}
@@ -33,10 +46,12 @@ template <class E>
 struct EncodingRegistration {
   EncodingRegistration(const char* name, const char* summary) noexcept {
     using Options = E::Options;
-    const auto read = [](Config& config, const std::string& prefix) -> EncodingBuilder {
-      return [options = config.read<Options>(prefix)](const EncodingSetup& setup) {
-        return std::make_unique<E>(options, setup);
-      };
+    const auto read = [](const OptionReader& fill, const std::string& prefix) -> EncodingBuilder {
+      Options options;
+      Keys keys(prefix);
+      options.declare(keys);
+      fill(keys);
+      return [options](const EncodingSetup& setup) { return std::make_unique<E>(options, setup); };
     };
     register_encoding(name, {summary, keys_of<Options>, read});
   }

@@ -3,11 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "platform/config/config.h"
 #include "platform/layout/layout.h"
-#include "platform/parameters/store.h"
+#include "platform/parameters/parameter.h"
 
 namespace phasor {
+
+class Config;
 
 /// The model that an encoding is plugged into.
 struct ModelShape {
@@ -32,16 +33,10 @@ struct EncodingSetup {
   ParameterStore& store;
 
   /// Declares an fp32 parameter, stored as `encoding.NAME.<spec.name>`.
-  const Parameter& add_parameter(ParameterSpec spec) const {
-    spec.name = "encoding." + name + "." + spec.name;
-    spec.fp32 = true;
-    return store.add(std::move(spec));
-  }
+  const Parameter& add_parameter(ParameterSpec spec) const;
 
   /// Throws `gpt.toml:12: encoding.fraction = 0.01 <problem>`.
-  [[noreturn]] void refuse(const std::string& option, std::string_view problem) const {
-    config.refuse(option_prefix + option, problem);
-  }
+  [[noreturn]] void refuse(const std::string& option, std::string_view problem) const;
 };
 
 }  // namespace phasor

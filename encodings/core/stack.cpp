@@ -54,6 +54,17 @@ std::vector<std::string> EncodingStack::loss_terms() const {
   return {terms.begin(), terms.end()};
 }
 
+Claims EncodingStack::claims() const {
+  const auto all_claim = [&](bool Claims::* claim) {
+    return std::ranges::all_of(encodings_, [&](const auto& one) { return one->claims().*claim; });
+  };
+  return {all_claim(&Claims::preserves_norms), all_claim(&Claims::relative)};
+}
+
+int64_t EncodingStack::busiest_layer() const {
+  return std::ranges::max_element(by_layer_, {}, std::ranges::size) - by_layer_.begin();
+}
+
 at::Tensor EncodingStack::embed(at::Tensor embeddings, Pass& pass) const {
   pass.embeddings = embeddings;
   for (const auto& encoding : encodings_) embeddings = encoding->embed(embeddings, pass);

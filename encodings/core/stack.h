@@ -1,6 +1,7 @@
 #pragma once
 
 #include "encodings/core/choice.h"
+#include "platform/parameters/store.h"
 
 namespace phasor {
 
@@ -13,6 +14,10 @@ class EncodingStack {
 
   std::optional<std::string> refuses(const Layout& layout) const;
   std::vector<std::string> loss_terms() const;
+  /// What all of them claim.
+  Claims claims() const;
+  /// The first of the layers in which the most encodings act.
+  int64_t busiest_layer() const;
 
   at::Tensor embed(at::Tensor embeddings, Pass& pass) const;
   QueryKey transform(QueryKey projected, const Site& site) const;

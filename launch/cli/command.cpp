@@ -23,7 +23,7 @@ std::map<std::string, Entry>& commands() {
 CLI::App* group(CLI::App& app, const std::string& name) {
   static const std::map<std::string, std::string> summaries{
       {"prepare", "Turn source data into shards"},
-      {"encodings", "List and probe positional encodings"}};
+      {"encodings", "List, probe and test positional encodings"}};
   if (CLI::App* existing = app.get_subcommand_no_throw(name)) return existing;
   return app.add_subcommand(name, summaries.at(name))->require_subcommand(1);
 }
@@ -37,6 +37,10 @@ void add_argument(CLI::App& app, const Argument& argument) {
           // `--set a=1 CONFIG` takes one value, and leaves the next to the positional.
           return app.add_option(argument.name, *variable, argument.help)
               ->allow_extra_args(!argument.name.starts_with("-"));
+        } else if constexpr (requires { variable->has_value(); }) {
+          return app.add_option_function<typename T::value_type>(
+              argument.name, [variable](const T::value_type& value) { *variable = value; },
+              argument.help);
         } else {
           return app.add_option(argument.name, *variable, argument.help)->capture_default_str();
         }

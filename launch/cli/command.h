@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -18,7 +19,9 @@ inline constexpr int kExitResumable = 75;
 /// An option (`--out`) or a positional argument (`CONFIG`). The variable's value is its default.
 struct Argument {
   std::string name;
-  std::variant<bool*, int64_t*, double*, std::string*, std::vector<std::string>*> variable;
+  std::variant<bool*, int64_t*, double*, std::string*, std::vector<std::string>*,
+               std::optional<int64_t>*, std::optional<std::string>*>
+      variable;
   std::string help;
   bool required = false;
 };

@@ -24,7 +24,9 @@ std::string cell(double level, bool colour) {
 
 }  // namespace
 
-std::string heat_map(const at::Tensor& matrix, bool colour) {
+std::string heat_map(const std::vector<std::vector<float>>& values, bool colour) {
+  const at::Tensor matrix = at::empty({std::ssize(values), std::ssize(values.at(0))});
+  for (int64_t row = 0; row < matrix.size(0); ++row) matrix[row] = at::tensor(values[row]);
   const int64_t rows = std::min(matrix.size(0), kMaxCells);
   const int64_t columns = std::min(matrix.size(1), kMaxCells);
   const at::Tensor cells = at::adaptive_avg_pool2d(matrix.unsqueeze(0), {rows, columns})[0];

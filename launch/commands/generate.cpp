@@ -42,12 +42,14 @@ class Generate final : public Command {
   void generate() {
     // One token at a time gains nothing from bf16.
     assignments_.insert(assignments_.begin(), "train.precision=fp32");
-    const SavedModel saved(path_, assignments_, {});
-    const auto definition = saved.checkpoint.files.find("tokenizer.json");
-    if (definition == saved.checkpoint.files.end()) {
+    Devices devices;
+    SavedModel saved(path_, parse_overrides(assignments_), devices, {});
+    saved.load(devices, {});
+    const std::string definition = saved.tokenizer_definition();
+    if (definition.empty()) {
       fail("{}: has no tokenizer, since its data was prepared without --tokenizer", saved.folder);
     }
-    const auto tokenizer = make_tokenizer(definition->second, saved.folder.string());
+    const auto tokenizer = make_tokenizer(definition, saved.folder.string());
     std::vector<int32_t> prompt = tokenizer->encode(prompt_);
     prompt.insert(prompt.begin(), tokenizer->end_of_text());
     const int64_t longest = std::ssize(prompt) + std::max<int64_t>(0, sampling_.tokens - 1);

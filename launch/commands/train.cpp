@@ -1,7 +1,6 @@
 #include "launch/cli/command.h"
 #include "launch/run/training_job.h"
-#include "launch/tasks/text_evaluation.h"
-#include "platform/comm/abandon.h"
+#include "launch/tasks/evaluation_table.h"
 #include "platform/config/reference.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -12,12 +11,6 @@ namespace {
 
 constexpr int64_t kMostRanks = 1 << 16;
 
-void end_job(const std::string& message) {
-  abandon_job(
-      message +
-      ". The job ends (train.timeout_seconds); the same command resumes from the last checkpoint");
-}
-
 class Train final : public Command {
  public:
   std::vector<Argument> arguments() override {
@@ -25,6 +18,8 @@ class Train final : public Command {
             {"--out", &out_, "The run's folder; the same command again resumes it"},
             {"--set", &assignments_, "key=value, over the config; may be repeated"},
             {"--fork", &fork_, "Start a new run from the whole state of this checkpoint or run"},
+            {"--allow-changed-plugins", &allow_changed_plugins_,
+             "Resume although a plug-in has changed"},
             {"--dry-run", &dry_run_, "Check everything, print the plan and write nothing"},
             {"--ranks", &planned_ranks_, "With --dry-run: plan for this many ranks"},
             {"--json", &json_, "Print the plan or the results as JSON"}};
@@ -45,8 +40,10 @@ class Train final : public Command {
     if (!dry_run_) catch_stop_signals();
     std::optional<RunConfig> config;
     world.together([&] { config = read_run_config(config_, assignments_); });
-    TrainingJob job(*config, {out_, fork_, dry_run_, static_cast<int>(planned_ranks_)}, world,
-                    end_job);
+    TrainingJob job(*config,
+                    {out_, fork_, dry_run_, static_cast<int>(planned_ranks_), planned_ranks_ > 0,
+                     allow_changed_plugins_},
+                    world, end_lost_job);
     if (dry_run_) {
       const Json plan = job.plan();
       if (world.is_root()) fmt::print("{}\n", json_ ? dump_json(plan) : plan_text(plan));
@@ -89,6 +86,7 @@ class Train final : public Command {
   std::string fork_;
   std::vector<std::string> assignments_;
   int64_t planned_ranks_ = 0;
+  bool allow_changed_plugins_ = false;
   bool dry_run_ = false;
   bool json_ = false;
 };

@@ -17,7 +17,7 @@ namespace phasor {
 void export_gpt2(const fs::path& checkpoint, const fs::path& out) {
   require_free_folder(out);
   Checkpoint stored = read_checkpoint(checkpoint, {});
-  const RunConfig config(stored_settings(stored, checkpoint), checkpoint.string());
+  const RunConfig config = earlier_config(stored_settings(stored, checkpoint), checkpoint);
   const std::string& encoding = config.encoding.name;
   if (encoding != "learned" && encoding != "none") {
     fail(

@@ -34,6 +34,7 @@ EventLog::EventLog(const fs::path& folder, int64_t resumed_step) : first_step_(r
 
 void EventLog::append(int64_t step, const Scalars& scalars) {
   if (!file_) {
+    const std::scoped_lock lock(opening_);
     file_.emplace(path_, OutputFile::Mode::Replace);
     file_->write(encode_event_header(first_step_));
   }
@@ -41,7 +42,10 @@ void EventLog::append(int64_t step, const Scalars& scalars) {
 }
 
 void EventLog::sync() {
-  if (file_) file_->sync();
+  std::unique_lock lock(opening_);
+  if (!file_) return;
+  lock.unlock();
+  file_->sync();
 }
 
 }  // namespace phasor

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
 #include <optional>
 
 #include "launch/monitor/event_format.h"
@@ -20,6 +21,7 @@ class EventLog {
  private:
   fs::path path_;
   int64_t first_step_;
+  std::mutex opening_;  // another thread may sync
   std::optional<OutputFile> file_;
 };
 

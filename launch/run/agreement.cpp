@@ -17,10 +17,9 @@ void require_same(std::string_view what, const std::string& own, std::string_vie
   const std::vector<std::string> all = ranks.gather(own);
   const auto odd = std::ranges::find_if(all, [&](const auto& value) { return value != all[0]; });
   if (odd == all.end()) return;
-  const std::vector<std::string> hosts = ranks.gather(host_name());
-  const auto rank = odd - all.begin();
-  fail("rank 0 on {} has {} {}, and rank {} on {} has {}; {}", hosts[0], what, all[0], rank,
-       hosts[rank], *odd, advice);
+  const std::vector<std::string> names = ranks.gather(ranks.who());
+  fail("{} has {} {}, and {} has {}; {}", names[0], what, all[0], names[odd - all.begin()], *odd,
+       advice);
 }
 
 void require_same_build(const Communicator& ranks) {

@@ -14,37 +14,42 @@ constexpr double kLookEverySeconds = 0.25;
 
 }  // namespace
 
-Interruption::Interruption(const fs::path& run, double max_minutes, Communicator ranks)
-    : stop_file_(run / "STOP"), max_seconds_(60 * max_minutes), ranks_(std::move(ranks)) {}
+StopSigns::StopSigns(const fs::path& folder, double max_minutes, const Communicator& ranks)
+    : stop_file_(folder / "STOP"),
+      max_minutes_(max_minutes),
+      job_rank_(ranks.job().rank),
+      is_root_(ranks.is_root()) {}
 
-std::string Interruption::own_reason() {
+std::string StopSigns::reason() {
   if (const int number = stop_signal(); number != 0) {
-    return fmt::format("rank {} got {}", ranks_.rank(),
+    return fmt::format("rank {} got {}", job_rank_,
                        number == SIGUSR1   ? "SIGUSR1"
                        : number == SIGTERM ? "SIGTERM"
                                            : "SIGINT");
   }
-  if (!ranks_.is_root()) return {};
-  if (max_seconds_ > 0 && since_start_.seconds() >= max_seconds_) return "train.max_minutes is up";
-  if (since_look_.seconds() < kLookEverySeconds) return {};
-  since_look_.restart();
+  if (!is_root_) return {};
+  const double seconds = since_start_.seconds();
+  if (max_minutes_ > 0 && seconds >= 60 * max_minutes_) return "train.max_minutes is up";
+  if (seconds < next_look_) return {};
+  next_look_ = seconds + kLookEverySeconds;
   std::error_code unreadable;
-  return fs::exists(stop_file_, unreadable) ? "the run folder holds a STOP file" : "";
+  return fs::exists(stop_file_, unreadable) ? "the folder holds a STOP file" : "";
+}
+
+void StopSigns::acknowledge() const {
+  std::error_code absent;
+  if (is_root_) fs::remove(stop_file_, absent);
 }
 
 bool Interruption::requested() {
   if (!reason_.empty()) return true;
-  const std::string own = own_reason();
+  std::string own = signs_.reason();
+  if (own.empty()) own = outside_();
   if (ranks_.largest(std::ssize(own)) == 0) return false;
   for (const std::string& reason : ranks_.gather(own)) {
     if (reason_.empty()) reason_ = reason;
   }
   return true;
-}
-
-void Interruption::acknowledge() const {
-  std::error_code absent;
-  if (ranks_.is_root()) fs::remove(stop_file_, absent);
 }
 
 }  // namespace phasor

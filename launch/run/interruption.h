@@ -8,28 +8,45 @@
 
 namespace phasor {
 
-/// Whether a job has been asked to save and stop: by a signal to any rank, a file called STOP in
-/// the run folder, or its time being up.
-class Interruption {
+/// What one rank can see of a request to save and stop: a signal, and on the root a file called
+/// STOP in the folder, or the time being up.
+class StopSigns {
  public:
   /// The time runs from here. `max_minutes` of 0 sets no limit.
-  Interruption(const fs::path& run, double max_minutes, Communicator ranks);
+  StopSigns(const fs::path& folder, double max_minutes, const Communicator& ranks);
 
-  /// The same on all ranks, and true for good once it has been. Collective.
-  bool requested();
-  /// Of the last `requested`, such as "rank 3 got SIGUSR1".
-  const std::string& reason() const { return reason_; }
+  void set_max_minutes(double minutes) { max_minutes_ = minutes; }
+  /// Such as "rank 3 got SIGUSR1"; empty without a request.
+  std::string reason();
   /// Removes the file, so that the same command resumes.
   void acknowledge() const;
 
  private:
-  std::string own_reason();
-
   fs::path stop_file_;
-  double max_seconds_;
-  Communicator ranks_;
+  double max_minutes_;
+  int job_rank_;
+  bool is_root_;
   Stopwatch since_start_;
-  Stopwatch since_look_;
+  double next_look_ = 0;
+};
+
+/// Whether any rank of a run has seen a request to stop.
+class Interruption {
+ public:
+  /// `outside` gives further reasons.
+  Interruption(StopSigns signs, std::function<std::string()> outside, Communicator ranks)
+      : signs_(std::move(signs)), outside_(std::move(outside)), ranks_(std::move(ranks)) {}
+
+  /// The same on all ranks, and true for good once it has been. Collective.
+  bool requested();
+  /// Of the last `requested`.
+  const std::string& reason() const { return reason_; }
+  void acknowledge() const { signs_.acknowledge(); }
+
+ private:
+  StopSigns signs_;
+  std::function<std::string()> outside_;
+  Communicator ranks_;
   std::string reason_;
 };
 

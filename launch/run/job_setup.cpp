@@ -5,6 +5,7 @@
 #include "launch/run/exact.h"
 #include "launch/run/scheduler.h"
 #include "platform/core/error.h"
+#include "platform/core/signals.h"
 #include "platform/device/cuda.h"
 
 namespace phasor {
@@ -13,7 +14,7 @@ namespace {
 Hardware hardware_for(const RunConfig& config, const JobOptions& options,
                       const Communicator& ranks) {
   const DeviceOptions& wanted = config.device;
-  if (options.planned_ranks > 0 && wanted.device == "cuda" && cuda::device_count() == 0) {
+  if (options.elsewhere && wanted.device == "cuda" && cuda::device_count() == 0) {
     return {.device = at::kCUDA,
             .precision = wanted.precision == "fp32" ? at::kFloat : at::kBFloat16,
             .name = "GPUs"};
@@ -21,7 +22,7 @@ Hardware hardware_for(const RunConfig& config, const JobOptions& options,
   Hardware hardware = set_up_hardware(wanted, config.config, ranks);
   const bool idles_gpus = hardware.device.is_cpu() && wanted.device != "cpu";
   const std::vector<std::string> mistakes = launch_mistakes(idles_gpus, ranks);
-  if (options.planned_ranks == 0 && !mistakes.empty()) fail("{}", mistakes.front());
+  if (!options.elsewhere && !mistakes.empty()) fail("{}", mistakes.front());
   return hardware;
 }
 
@@ -34,6 +35,7 @@ JobSetup::JobSetup(RunConfig requested, const JobOptions& options, const Communi
   config.check_for_training();
   if (config.parallel.exact) adopt_recorded_choices(config, options.run, ranks);
   require_deterministic_kernels(config.parallel.exact);
+  options.devices->choose_threads(config);
   hardware = hardware_for(config, options, ranks);
 
   ranks.together([&] {
@@ -43,12 +45,21 @@ JobSetup::JobSetup(RunConfig requested, const JobOptions& options, const Communi
                                    config.config);
     plan = make_plan(config, *data, *model, hardware,
                      options.planned_ranks > 0 ? options.planned_ranks : ranks.size());
+    benchmarks =
+        std::make_unique<TextBenchmarks>(config.eval, data->tokenizer_definition(), config.config);
+    if (benchmarks->any() && plan.eval_tokens == 0) {
+      config.config.refuse("eval.tokens",
+                           "or the data leave no evaluation to add passkeys or choices to");
+    }
   });
+  require_same("plug-ins with the checksums", dump_json(config.encoding.plugin_checksums()),
+               "give every host the same files", ranks);
   require_same("data with the fingerprint", data->fingerprint(),
                "data.path must hold the same data on every host", ranks);
   if (config.parallel.exact) pin_choices(config, hardware, plan, ranks);
   if (config.task.stage && !options.dry_run) {
-    const fs::path copy = stage_dataset(config.task.data_path, *config.task.stage, ranks);
+    const fs::path copy = stage_dataset(config.task.data_path, *config.task.stage, ranks,
+                                        [] { return stop_signal() != 0; });
     ranks.together([&] { data = std::make_unique<TextDataset>(copy); });
   }
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "launch/run/devices.h"
 #include "launch/run/plan.h"
+#include "launch/tasks/text_benchmarks.h"
 
 namespace phasor {
 
@@ -10,6 +12,12 @@ struct JobOptions {
   bool dry_run = false;
   /// For a dry run: plans for this many ranks in place of those that there are.
   int planned_ranks = 0;
+  /// For a dry run: the job will start elsewhere, so this host's GPUs and launch say nothing.
+  bool elsewhere = false;
+  bool allow_changed_plugins = false;
+  /// Gives a reason to save and stop that comes from outside this run, or nothing.
+  std::function<std::string()> outside_stop = [] { return ""; };
+  std::shared_ptr<Devices> devices = std::make_shared<Devices>();
 };
 
 /// A config that has been checked against its data, the devices and the launch. Nothing of the
@@ -23,6 +31,7 @@ struct JobSetup {
   std::unique_ptr<TextDataset> data;
   std::unique_ptr<Gpt2> model;
   Plan plan;
+  std::unique_ptr<TextBenchmarks> benchmarks;
 };
 
 }  // namespace phasor

@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "platform/core/log.h"
+#include "platform/core/text.h"
 
 namespace phasor {
 namespace {
@@ -30,8 +31,9 @@ Verdict Keeper::evaluate(Progress progress) {
   Json result;
   try {
     result = duties_.evaluate();
-  } catch (const std::exception&) {
-    log::warn("the evaluation has failed, so step {} is saved without it", progress.step);
+  } catch (const std::exception& error) {
+    log::warn("the evaluation has failed, so step {} is saved without it: {:.200}", progress.step,
+              split(error.what(), '\n').front());
     save(progress);
     throw;
   }

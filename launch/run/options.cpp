@@ -91,6 +91,14 @@ void EvalOptions::declare(Keys& keys) {
   keys.add("eval.tokens", tokens, "The most held-out tokens to score; 0 turns evaluation off")
       .at_least(0)
       .may_change();
+  keys.add("eval.passkey_trials", passkey_trials, "Passkeys to retrieve at each length and depth")
+      .between(0, 10000)
+      .may_change();
+  keys.add("eval.passkey_depths", passkey_depths, "Where they stand: 0 is the start of the text")
+      .between(0, 1)
+      .may_change();
+  keys.add("eval.choices", choices, "Multiple-choice questions, as HellaSwag's JSON Lines")
+      .may_change();
 }
 
 }  // namespace phasor

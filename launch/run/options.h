@@ -57,6 +57,9 @@ struct EvalOptions {
   int64_t every = 250;
   std::vector<int64_t> lengths;
   int64_t tokens = int64_t{10} << 20;
+  int64_t passkey_trials = 0;
+  std::vector<double> passkey_depths{0, 0.25, 0.5, 0.75, 1};
+  std::optional<fs::path> choices;
 
   void declare(Keys& keys);
 };

@@ -1,6 +1,7 @@
 #include "launch/run/run_config.h"
 
 #include "platform/core/error.h"
+#include "platform/core/log.h"
 
 namespace phasor {
 
@@ -28,6 +29,7 @@ RunConfig::RunConfig(Settings settings, std::string source)
 
 void RunConfig::check_for_training() const {
   config.refuse_missing_keys();
+  encoding.require_listed_plugins(config);
   if (!train.steps && !train.epochs) config.refuse("train.steps", "or train.epochs is required");
   if (!train.shuffle && train.shuffle_block > 1)
     config.refuse("train.shuffle_block", "has no effect without train.shuffle");
@@ -37,13 +39,31 @@ void RunConfig::check_for_training() const {
 }
 
 RunConfig read_run_config(const fs::path& file, const std::vector<std::string>& assignments) {
-  return {overlay(read_settings(file), parse_overrides(assignments)), file.string()};
+  Settings settings = overlay(read_settings(file), parse_overrides(assignments));
+  if (!extract(settings, "sweep.").empty()) {
+    log::warn("{} has a [sweep], which only `phasor sweep` reads; this is one run without it",
+              file);
+  }
+  return {settings, file.string()};
 }
 
 Settings stored_settings(const Checkpoint& checkpoint, const fs::path& folder) {
   const auto text = checkpoint.files.find("config.toml");
   if (text == checkpoint.files.end()) fail("{}: this checkpoint has no config.toml", folder);
   return parse_settings(text->second, folder / "config.toml");
+}
+
+RunConfig earlier_config(Settings settings, const fs::path& origin) {
+  settings.erase("plugins");
+  const auto name = settings.find("encoding.name");
+  if (name == settings.end() || is_known_encoding(plain_text(name->second.value), false)) {
+    return {settings, origin.string()};
+  }
+  const Value unknown = extract(settings, "encoding.").at("name").value;
+  RunConfig config(overlay(settings, parse_overrides({"encoding.name=none"})), origin.string());
+  config.config.resolve("encoding.name", unknown);
+  config.encoding.name = plain_text(unknown);
+  return config;
 }
 
 std::vector<Key> run_keys() {

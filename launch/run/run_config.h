@@ -32,11 +32,15 @@ struct RunConfig {
   EvalOptions eval;
 };
 
-/// A TOML file with `--set` assignments over it.
+/// A TOML file with `--set` assignments over it, and without its `[sweep]`.
 RunConfig read_run_config(const fs::path& file, const std::vector<std::string>& assignments);
 
 /// The settings stored in a checkpoint that was read from `folder`.
 Settings stored_settings(const Checkpoint& checkpoint, const fs::path& folder);
+
+/// The config of an earlier run, to compare with. It loads no plug-in, so of an encoding that is
+/// not known it has only the name.
+RunConfig earlier_config(Settings settings, const fs::path& origin);
 
 /// Every key but the encodings' own options.
 std::vector<Key> run_keys();

@@ -1,13 +1,12 @@
 #include "launch/run/run_folder.h"
 
-#include <fcntl.h>
 #include <fmt/chrono.h>
-#include <sys/file.h>
 #include <torch/version.h>
 #include <unistd.h>
 
 #include <thread>
 
+#include "encodings/core/probe.h"
 #include "platform/comm/mpi_session.h"
 #include "platform/core/error.h"
 #include "platform/core/stopwatch.h"
@@ -20,22 +19,34 @@ constexpr const char* kFormat = "phasor-run";
 constexpr int kVersion = 1;
 // The ranks of a killed mpirun live on for a second.
 constexpr double kLockWaitSeconds = 10;
+constexpr int64_t kScoredTokens = 48;
 // NFS may take this long to show a new file on another host.
 constexpr double kVisibleWithinSeconds = 10;
 
 }  // namespace
 
-void check_run_folder(const fs::path& run) {
-  fs::path nearest = fs::absolute(run);
+void check_writable_folder(const fs::path& out) {
+  fs::path nearest = fs::absolute(out);
   for (std::error_code absent; !fs::exists(nearest, absent);) nearest = nearest.parent_path();
   if (!fs::is_directory(nearest))
-    fail("--out {}: expected a folder, but {} is a file", run, nearest);
-  if (access(nearest.c_str(), W_OK) != 0) fail("--out {}: cannot write to {}", run, nearest);
+    fail("--out {}: expected a folder, but {} is a file", out, nearest);
+  if (access(nearest.c_str(), W_OK) != 0) fail("--out {}: cannot write to {}", out, nearest);
+}
+
+Json read_run_facts(const fs::path& run) {
+  Json facts = read_json(run / "run.json");
+  check_format(facts, kFormat, kVersion, run / "run.json");
+  return facts;
+}
+
+void check_run_folder(const fs::path& run) {
+  check_writable_folder(run);
   if (fs::exists(run / "run.json")) {
-    check_format(read_json(run / "run.json"), kFormat, kVersion, run / "run.json");
+    read_run_facts(run);
     return;
   }
-  for (const char* name : {"config.toml", "metrics.jsonl", "results.json", "manifest.json"}) {
+  for (const char* name :
+       {"config.toml", "metrics.jsonl", "results.json", "manifest.json", "sweep.json"}) {
     if (fs::exists(run / name)) {
       fail("--out {}: holds {} but is not a run, having no run.json; choose another folder", run,
            name);
@@ -55,31 +66,24 @@ void require_shared_folder(const fs::path& run, const Communicator& ranks) {
   });
 }
 
-Json read_finished_results(const fs::path& run) {
+Json read_results(const fs::path& run) {
   const fs::path file = run / "results.json";
   Json results =
       fs::exists(file) ? Json::parse(read_text_file(file, 1 << 26), nullptr, false) : Json();
-  const bool done = results.is_object() && results["status"] == "done" && results.contains("step");
-  return done ? results : Json();
+  const bool whole =
+      results.is_object() && results["status"].is_string() && results["step"].is_number();
+  return whole ? results : Json();
 }
 
-RunLock::RunLock(const fs::path& run) {
-  create_folder(run);
-  descriptor_ = open((run / ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) {
-    fail("--out {}: cannot write here: {}", run, std::generic_category().message(errno));
-  }
-  // Any other error means that the file system has no locks, and the job goes on without.
-  for (const Stopwatch clock; flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;) {
-    if (clock.seconds() > kLockWaitSeconds) {
-      close(descriptor_);
-      fail("--out {}: another job is training in this folder", run);
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  }
+Json read_finished_results(const fs::path& run) {
+  const Json results = read_results(run);
+  return !results.is_null() && results["status"] == "done" ? results : Json();
 }
 
-RunLock::~RunLock() { close(descriptor_); }
+std::unique_ptr<FolderLock> lock_run(const fs::path& run, double timeout_seconds) {
+  return std::make_unique<FolderLock>(run, std::min(kLockWaitSeconds, timeout_seconds / 2),
+                                      "another job is training in this folder");
+}
 
 void record_job(const fs::path& run, const Json& facts, const std::string& config_toml) {
   Json job = facts;
@@ -95,6 +99,14 @@ void record_job(const fs::path& run, const Json& facts, const std::string& confi
   write_json(file, job);
   write_file_atomically(run / "config.toml", config_toml);
   fs::remove(run / "results.json");
+}
+
+void record_scores(const fs::path& run, const Gpt2& model) {
+  const Layout layout = Layout::text(std::min(kScoredTokens, model.shape().layout.tokens()));
+  if (model.encoding().refuses(layout)) return;
+  const auto scores =
+      probe_scores(model.encoding(), model.shape(), layout, model.parameters().device());
+  write_file_atomically(run / "scores.json", dump_json({{"scores", scores}}) + "\n");
 }
 
 }  // namespace phasor

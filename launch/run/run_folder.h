@@ -1,9 +1,20 @@
 #pragma once
 
+#include "models/gpt2/gpt2.h"
 #include "platform/comm/communicator.h"
+#include "platform/core/folder_lock.h"
 #include "platform/core/json.h"
 
 namespace phasor {
+
+/// Refuses an `--out` that is no folder, or that cannot be written or made.
+void check_writable_folder(const fs::path& out);
+
+/// The content of run.json. A newer format is refused.
+Json read_run_facts(const fs::path& run);
+
+/// The content of results.json, which has a `status` and a `step`; null without one that is whole.
+Json read_results(const fs::path& run);
 
 /// Refuses a folder that cannot be written, one whose files a new run would overwrite, and a run of
 /// a newer format.
@@ -15,20 +26,14 @@ void require_shared_folder(const fs::path& run, const Communicator& ranks);
 /// The content of results.json if it says that the run is done; otherwise null.
 Json read_finished_results(const fs::path& run);
 
-/// Keeps a second job out of a run folder, which it creates. Only the root rank holds one.
-class RunLock {
- public:
-  explicit RunLock(const fs::path& run);
-  RunLock(const RunLock&) = delete;
-  RunLock& operator=(const RunLock&) = delete;
-  ~RunLock();
-
- private:
-  int descriptor_ = -1;
-};
+/// Keeps a second job out of a run folder. Only the root rank holds one.
+std::unique_ptr<FolderLock> lock_run(const fs::path& run, double timeout_seconds);
 
 /// Writes run.json, with this job's `facts` and those of the jobs before it, then config.toml.
 /// Removes the results of an earlier job.
 void record_job(const fs::path& run, const Json& facts, const std::string& config_toml);
+
+/// Writes scores.json: the encoding's score map, with the weights that it has now.
+void record_scores(const fs::path& run, const Gpt2& model);
 
 }  // namespace phasor

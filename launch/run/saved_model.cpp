@@ -1,7 +1,7 @@
 #include "launch/run/saved_model.h"
 
 #include "checkpoints/reader.h"
-#include "launch/run/kernels.h"
+#include "launch/run/start.h"
 #include "launch/run/weights.h"
 
 namespace phasor {
@@ -14,43 +14,60 @@ fs::path agree_on_checkpoint(const fs::path& path, const Communicator& ranks) {
   return ranks.broadcast(folder);
 }
 
-RunConfig config_with(const Checkpoint& checkpoint, const fs::path& folder,
-                      const std::vector<std::string>& assignments) {
+RunConfig config_with(const Checkpoint& checkpoint, const fs::path& folder, const Settings& changes,
+                      const Devices& devices) {
   Settings stored = stored_settings(checkpoint, folder);
   // Where a model trained says nothing of where it runs now.
   for (const Key& key : keys_of<DeviceOptions>()) stored.erase(key.name);
   stored.erase("train.micro_batch");
-  const Settings overrides = parse_overrides(assignments);
-  RunConfig config(overlay(stored, overrides), (folder / "config.toml").string());
-  for (const auto& [key, setting] : overrides) {
-    if (config.config.is_defining(key) &&
-        (key == "encoding.name" || !key.starts_with("encoding.") ||
-         config.config.only_initialises(key))) {
-      config.config.refuse(key, key == "data.sequence_length"
-                                    ? "is fixed by training; set eval.lengths instead"
-                                    : "is fixed by training");
-    }
+  const auto name = stored.find("encoding.name");
+  if (name != stored.end() && is_known_encoding(plain_text(name->second.value), true)) {
+    stored.erase("plugins");
   }
+  RunConfig config(overlay(stored, changes), (folder / "config.toml").string());
+  const RunConfig trained = earlier_config(stored, folder / "config.toml");
+  for (const auto& [key, setting] : changes) {
+    const bool is_option = key.starts_with("encoding.") && key != "encoding.name" &&
+                           !config.config.only_initialises(key);
+    if (!config.config.is_defining(key) || is_option ||
+        config.config.value(key) == trained.config.value(key)) {
+      continue;
+    }
+    config.config.refuse(key, key == "data.sequence_length"
+                                  ? "is fixed by training; set eval.lengths instead"
+                                  : "is fixed by training");
+  }
+  check_same_plugins(config.encoding, checkpoint.state, folder, /*allowed=*/true);
+  devices.choose_threads(config);
   return config;
 }
 
 }  // namespace
 
-SavedModel::SavedModel(const fs::path& path, const std::vector<std::string>& assignments,
+SavedModel::SavedModel(const fs::path& path, const Settings& changes, const Devices& devices,
                        const Communicator& ranks)
     : folder(agree_on_checkpoint(path, ranks)),
       checkpoint(read_checkpoint(folder, {})),
-      config(config_with(checkpoint, folder, assignments)),
+      config(config_with(checkpoint, folder, changes, devices)),
       hardware(set_up_hardware(config.device, config.config, ranks)),
       model(config.model, checkpoint.state.at("vocabulary").get<int64_t>(),
             Layout::text(config.task.sequence_length), config.encoding, config.config) {
-  ParameterStore& parameters = model.parameters();
-  CheckpointReader reader(folder);
-  check_fit(parameters, reader.shapes("model"), Fit::Exact, folder);
-  choose_kernels(config.device, hardware, ranks);
-  parameters.allocate(hardware.device, hardware.precision);
-  reader.read("model", parameters.pieces(parameters.master()));
-  parameters.refresh_compute_weights();
+  check_fit(model.parameters(), CheckpointReader(folder).shapes("model"), Fit::Exact, folder);
+}
+
+void SavedModel::load(Devices& devices, const Communicator& ranks) {
+  devices.prepare(config.device, hardware, ranks);
+  ranks.together([&] {
+    ParameterStore& parameters = model.parameters();
+    parameters.allocate(hardware.device, hardware.precision);
+    CheckpointReader(folder).read("model", parameters.pieces(parameters.master()));
+    parameters.refresh_compute_weights();
+  });
+}
+
+std::string SavedModel::tokenizer_definition() const {
+  const auto file = checkpoint.files.find("tokenizer.json");
+  return file == checkpoint.files.end() ? "" : file->second;
 }
 
 }  // namespace phasor

@@ -56,7 +56,7 @@ std::string task_mistake(int ranks) {
 std::vector<std::string> launch_mistakes(bool idles_gpus, const Communicator& ranks) {
   std::vector<std::string> mistakes;
   // The root inherits the job's own variables, where other hosts may get those of MPI's daemons.
-  for (const std::string& own : {idles_gpus ? gpu_mistake() : "", task_mistake(ranks.size())}) {
+  for (const std::string& own : {idles_gpus ? gpu_mistake() : "", task_mistake(ranks.job().size)}) {
     if (std::string mistake = ranks.broadcast(own); !mistake.empty()) mistakes.push_back(mistake);
   }
   return mistakes;

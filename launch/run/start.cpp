@@ -31,24 +31,19 @@ struct Source {
       : folder(find_checkpoint(path)),
         reader(folder),
         checkpoint(read_checkpoint(folder, {})),
-        config(stored_settings(checkpoint, folder), (folder / "config.toml").string()) {}
+        config(earlier_config(stored_settings(checkpoint, folder), folder / "config.toml")) {}
 
   std::string fingerprint() const { return checkpoint.state.value("data_fingerprint", ""); }
   int64_t position() const { return checkpoint.state.value("position", int64_t{0}); }
 
   std::vector<std::string> changes(const StartRequest& request) const {
-    std::vector<std::string> lines = request.job.config.config.changes(
-        config.config, [](const Key& key) { return !key.changeable; });
-    if (fingerprint() != request.job.data->fingerprint()) {
-      lines.push_back(fmt::format("data: fingerprint {} -> {} ({})", fingerprint(),
-                                  request.job.data->fingerprint(),
-                                  request.job.config.task.data_path));
-    }
-    return lines;
+    return defining_changes(request.job, config, fingerprint());
   }
 
   void check_model(const StartRequest& request, Fit fit) const {
     check_same_tokens(checkpoint, folder, *request.job.data, request.job.config.config);
+    check_same_plugins(request.job.config.encoding, checkpoint.state, folder,
+                       fit != Fit::Exact || request.allow_changed_plugins);
     // Another number of heads may change no shape, and changes every result.
     if (config.model.heads != request.job.config.model.heads) {
       request.job.config.config.refuse("model.heads", fmt::format("differs from the {} heads of {}",
@@ -149,6 +144,30 @@ std::string Start::describe() const {
   return fmt::format("{} {}", kind == Kind::Fork ? "forks" : "resumes from", folder);
 }
 
+std::vector<std::string> defining_changes(const JobSetup& now, const RunConfig& before,
+                                          const std::string& fingerprint_before) {
+  std::vector<std::string> lines =
+      now.config.config.changes(before.config, [](const Key& key) { return !key.changeable; });
+  if (fingerprint_before != now.data->fingerprint()) {
+    lines.push_back(fmt::format("data: fingerprint {} -> {} ({})", fingerprint_before,
+                                now.data->fingerprint(), now.config.task.data_path));
+  }
+  return lines;
+}
+
+void check_same_plugins(const EncodingChoice& encoding, const Json& recorded,
+                        const fs::path& origin, bool allowed) {
+  for (const auto& [name, checksum] : encoding.plugin_checksums()) {
+    const std::string before = recorded.value("plugins", Json::object()).value(name, checksum);
+    if (before == checksum) continue;
+    const std::string change =
+        fmt::format("the plug-in {} has changed since {} was written (checksum {} -> {})",
+                    encoding_kinds().at(name).plugin, origin, before, checksum);
+    if (!allowed) fail("{}; restore it, or add --allow-changed-plugins", change);
+    log::warn("{}", change);
+  }
+}
+
 void check_same_tokens(const Checkpoint& checkpoint, const fs::path& folder,
                        const TextDataset& data, const Config& config) {
   const auto vocabulary = checkpoint.state.at("vocabulary").get<int64_t>();
@@ -170,7 +189,10 @@ Start choose_start(const StartRequest& request) {
   if (!request.job.config.task.init) return {};
   const Source source(*request.job.config.task.init);
   source.check_model(request, Fit::NewEncoding);
-  return {.kind = Start::Kind::Weights, .folder = source.folder};
+  const Json init{{"checkpoint", fs::absolute(source.folder).string()},
+                  {"checksum", checkpoint_checksum(source.folder)},
+                  {"step", source.checkpoint.step}};
+  return {.kind = Start::Kind::Weights, .folder = source.folder, .state = {{"init", init}}};
 }
 
 void restore(const Start& start, const ParameterStore& parameters, const Optimizer& optimizer) {

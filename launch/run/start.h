@@ -22,6 +22,7 @@ struct StartRequest {
   const JobSetup& job;
   fs::path own;   ///< A checkpoint of the run itself, if it has one.
   fs::path fork;  ///< What `--fork` names, if anything.
+  bool allow_changed_plugins = false;
 };
 
 /// A run's own checkpoint comes first, then `--fork`, then `model.init`. Refuses a start that does
@@ -31,6 +32,15 @@ Start choose_start(const StartRequest& request);
 /// Reads this rank's part of the master weights and of the optimizer's state, as far as `start` has
 /// them. The rest keeps its values.
 void restore(const Start& start, const ParameterStore& parameters, const Optimizer& optimizer);
+
+/// `key: old -> new` for each difference that makes `now` another run than `before`.
+std::vector<std::string> defining_changes(const JobSetup& now, const RunConfig& before,
+                                          const std::string& fingerprint_before);
+
+/// Refuses an encoding whose plug-in is not the one that `recorded` has under `plugins`, or with
+/// `allowed` only warns.
+void check_same_plugins(const EncodingChoice& encoding, const Json& recorded,
+                        const fs::path& origin, bool allowed);
 
 /// Refuses data whose token ids mean something else than those of the checkpoint from `folder`.
 void check_same_tokens(const Checkpoint& checkpoint, const fs::path& folder,

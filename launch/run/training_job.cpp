@@ -4,9 +4,9 @@
 
 #include "datasets/loader/loader.h"
 #include "launch/run/exact.h"
-#include "launch/run/kernels.h"
 #include "launch/tasks/text_evaluation.h"
 #include "launch/tasks/text_task.h"
+#include "platform/comm/abandon.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 
@@ -29,7 +29,8 @@ TrainingJob::TrainingJob(const RunConfig& config, JobOptions options, Communicat
     : options_(std::move(options)),
       ranks_(std::move(ranks)),
       watchdog_(ranks_, config.parallel.timeout_seconds, std::move(alarm)),
-      interruption_(options_.run, config.train.max_minutes, ranks_),
+      interruption_({options_.run, config.train.max_minutes, ranks_}, options_.outside_stop,
+                    ranks_),
       setup_(config, options_, ranks_),
       store_(options_.run / "checkpoints",
              {config.checkpoint.keep_last, config.checkpoint.keep_best}) {
@@ -41,7 +42,7 @@ TrainingJob::TrainingJob(const RunConfig& config, JobOptions options, Communicat
 void TrainingJob::claim_folder() {
   ranks_.on_root([&] {
     check_run_folder(options_.run);
-    if (!options_.dry_run) lock_ = std::make_unique<RunLock>(options_.run);
+    if (!options_.dry_run) lock_ = lock_run(options_.run, setup_.config.parallel.timeout_seconds);
     finished_ = read_finished_results(options_.run);
     if (!finished_.is_null() && store_.list().empty()) {
       fail("--out {}: holds a finished run without a checkpoint; choose another folder",
@@ -55,8 +56,8 @@ void TrainingJob::claim_folder() {
 
 void TrainingJob::allocate() {
   const Hardware& hardware = setup_.hardware;
-  choose_kernels(setup_.config.device, hardware, ranks_);
-  collective_ = make_collective(ranks_, hardware.device);
+  options_.devices->prepare(setup_.config.device, hardware, ranks_);
+  collective_ = options_.devices->collective(hardware.device, ranks_);
   ParameterStore& parameters = setup_.model->parameters();
   ranks_.together([&] {
     parameters.allocate(hardware.device, hardware.precision,
@@ -69,7 +70,7 @@ void TrainingJob::allocate() {
 
 void TrainingJob::load_start() {
   const auto load = [&](const fs::path& own) {
-    start_ = choose_start({setup_, own, options_.fork});
+    start_ = choose_start({setup_, own, options_.fork, options_.allow_changed_plugins});
     if (optimizer_) restore(start_, setup_.model->parameters(), *optimizer_);
   };
   const bool resumes =
@@ -97,6 +98,7 @@ Keeper::Duties TrainingJob::keeper_duties(Saver& saver) {
   contents.state["vocabulary"] = setup_.model->vocabulary();
   contents.state["data_fingerprint"] = setup_.data->fingerprint();
   contents.state["total_steps"] = setup_.plan.total_steps;
+  contents.state["plugins"] = config.encoding.plugin_checksums();
   contents.state["arithmetic"] = arithmetic_of(setup_.hardware);
   contents.pieces["model"] = parameters.pieces(parameters.master());
   for (const auto& [group, parts] : optimizer_->state()) {
@@ -118,7 +120,8 @@ Json TrainingJob::evaluate() {
                             setup_.plan.micro_batch * length,
                             [this] { return interruption_.requested(); }};
   evaluation.lengths.push_back(length);
-  return evaluate_text(*setup_.model, *setup_.data, evaluation, ranks_);
+  Json result = evaluate_text(*setup_.model, *setup_.data, evaluation, ranks_);
+  return setup_.benchmarks->added_to(std::move(result), *setup_.model, evaluation, ranks_);
 }
 
 void TrainingJob::open_logs() {
@@ -126,9 +129,13 @@ void TrainingJob::open_logs() {
   ranks_.on_root([&] {
     Json facts{{"data_fingerprint", setup_.data->fingerprint()},
                {"hosts", std::set(hosts.begin(), hosts.end())},
+               {"plugins", setup_.config.encoding.plugin_checksums()},
                {"plan", plan()}};
-    if (start_.state.contains("fork")) facts["fork"] = start_.state["fork"];
+    for (const char* origin : {"fork", "init"}) {
+      if (start_.state.contains(origin)) facts[origin] = start_.state[origin];
+    }
     record_job(options_.run, facts, setup_.config.config.to_toml());
+    record_scores(options_.run, *setup_.model);
     monitor_ = std::make_unique<Monitor>(MonitorOptions{
         .run = options_.run,
         .resumed_step = start_.kind == Start::Kind::Resume ? start_.progress.step : 0,
@@ -178,6 +185,7 @@ Json TrainingJob::finish(Outcome outcome, Progress progress, Json results) {
       results["checkpoint"] = (fs::path("checkpoints") / latest->filename()).string();
     }
     monitor_->sync();
+    record_scores(options_.run, *setup_.model);
     write_json(options_.run / "results.json", results);
     interruption_.acknowledge();
   });
@@ -218,6 +226,12 @@ Json TrainingJob::train() {
                             {"gradients", gradients.kept_bytes()},
                             {"in_flight", gradients.peak_passing_bytes()}};
   return finish(outcome, {last.step, last.position}, results);
+}
+
+void end_lost_job(const std::string& message) {
+  abandon_job(
+      message +
+      ". The job ends (train.timeout_seconds); the same command resumes from the last checkpoint");
 }
 
 }  // namespace phasor

@@ -38,12 +38,15 @@ class TrainingJob {
   Interruption interruption_;
   JobSetup setup_;
   CheckpointStore store_;
-  std::unique_ptr<RunLock> lock_;
+  std::unique_ptr<FolderLock> lock_;
   Json finished_;  // the results of a run that has no step left
   Start start_;
   std::shared_ptr<Collective> collective_;
   std::unique_ptr<Optimizer> optimizer_;
   std::unique_ptr<Monitor> monitor_;
 };
+
+/// The alarm of a job that its command resumes.
+void end_lost_job(const std::string& message);
 
 }  // namespace phasor

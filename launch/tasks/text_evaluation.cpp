@@ -69,11 +69,13 @@ Json evaluate_length(const Gpt2& model, const TextDataset& data, int64_t length,
                           .end_position = windows->size(),
                           .device = device});
   TextTask task(model, 0, 0);
-  at::Tensor totals = at::zeros({3, length}, at::device(device).dtype(at::kLong));
+  at::Tensor totals;
+  ranks.together([&] { totals = at::zeros({3, length}, at::device(device).dtype(at::kLong)); });
   Stopwatch quiet;
   for (int64_t done = 0; done < windows->size(); done += round) {
     if (evaluation.interrupted()) return nullptr;
     ranks.together([&] {
+      const Waits::Scope reading(ranks.waits(), Waits::For::Data);
       for (const Batch& batch : loader.next()) {
         add_losses(totals, task.token_losses(batch), batch.tensors.at("targets"));
       }
@@ -83,17 +85,9 @@ Json evaluate_length(const Gpt2& model, const TextDataset& data, int64_t length,
         fmt::format("evaluating at length {}: {}%", length, 100 * done / windows->size()));
     quiet.restart();
   }
-  totals = totals.cpu();
+  ranks.together([&] { totals = totals.cpu(); });
   ranks.sum(std::span(totals.data_ptr<int64_t>(), static_cast<size_t>(totals.numel())));
   return summarise(totals.to(at::kDouble));
-}
-
-std::string table_row(const std::string& length, const std::string& positions, const Json& score) {
-  const auto number = [&](const char* field) {
-    return score.at(field).is_number() ? score.at(field).get<double>() : NAN;
-  };
-  return fmt::format("{:>7} {:>13} {:>11} {:>8.4f} {:>11.2f}\n", length, positions,
-                     score.at("tokens").get<int64_t>(), number("loss"), number("perplexity"));
 }
 
 }  // namespace
@@ -112,27 +106,6 @@ Json evaluate_text(const Gpt2& model, const TextDataset& data, const TextEvaluat
     for (const char* field : {"loss", "perplexity", "tokens"}) result[field] = own->at(field);
   }
   return result;
-}
-
-std::string evaluation_table(const Json& result, bool by_position) {
-  std::map<int64_t, Json> in_order;
-  for (const auto& [length, score] : result.at("lengths").items()) {
-    in_order[std::stoll(length)] = score;
-  }
-  std::string table = fmt::format("{:>7} {:>13} {:>11} {:>8} {:>11}\n", "length", "positions",
-                                  "tokens", "loss", "perplexity");
-  for (const auto& [length, score] : in_order) {
-    if (score.contains("not_applicable")) {
-      table += fmt::format("{:>7}   not applicable: {}\n", length,
-                           score["not_applicable"].get<std::string>());
-      continue;
-    }
-    table += table_row(std::to_string(length), "all", score);
-    for (const Json& bin : by_position ? score.at("by_position") : Json::array()) {
-      table += table_row("", bin.at("first").dump() + "-" + bin.at("last").dump(), bin);
-    }
-  }
-  return table;
 }
 
 }  // namespace phasor

@@ -20,7 +20,4 @@ struct TextEvaluation {
 Json evaluate_text(const Gpt2& model, const TextDataset& data, const TextEvaluation& evaluation,
                    const Communicator& ranks);
 
-/// A table of loss and perplexity by length, with `by_position` also by position.
-std::string evaluation_table(const Json& result, bool by_position);
-
 }  // namespace phasor

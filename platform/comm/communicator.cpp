@@ -10,6 +10,7 @@
 
 #include "platform/comm/mpi_handle.h"
 #include "platform/core/error.h"
+#include "platform/core/stopwatch.h"
 
 namespace phasor {
 namespace {
@@ -19,14 +20,13 @@ constexpr char kOtherError = 'e';
 constexpr std::chrono::microseconds kLongestNap{1000};
 
 /// MPI's own waiting spins, and cannot be given up.
-void sleep_until_all_arrive(MPI_Comm comm, const std::atomic<bool>& cancelled) {
+bool sleep_until_all_arrive(MPI_Comm comm, const std::function<bool()>& gives_up) {
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Ibarrier(comm, &request);
   for (std::chrono::microseconds nap{0};; nap = std::min(++nap * 5 / 4, kLongestNap)) {
     int arrived = 0;
     MPI_Test(&request, &arrived, MPI_STATUS_IGNORE);
-    if (arrived != 0) return;
-    if (cancelled) throw std::runtime_error("gave up waiting for the other ranks");
+    if (arrived != 0 || gives_up()) return arrived != 0;
     std::this_thread::sleep_for(nap);
   }
 }
@@ -55,12 +55,19 @@ Communicator::Communicator(std::shared_ptr<Handle> handle) : handle_(std::move(h
   MPI_Comm_rank(host, &local_rank_);
   MPI_Comm_size(host, &local_size_);
   MPI_Comm_free(&host);
+  job_ = {rank_, size_, local_rank_, local_size_};
+}
+
+std::string Communicator::who() const {
+  return fmt::format("rank {} on {}", job_.rank, host_name());
 }
 
 void Communicator::call(const std::function<void(const Handle&)>& mpi) const {
   if (size_ == 1) return;
   const Waits::Scope waiting(*waits_);
-  if (cancelled_) sleep_until_all_arrive(handle_->comm, *cancelled_);
+  if (cancelled_ && !sleep_until_all_arrive(handle_->comm, [&] { return cancelled_->load(); })) {
+    throw std::runtime_error("gave up waiting for the other ranks");
+  }
   mpi(*handle_);
 }
 
@@ -125,7 +132,7 @@ void Communicator::share_errors(const std::function<void()>& work, bool name_the
   sum(failures);
   if (failures[0] == 0) return;
   if (!outcome.empty() && name_the_rank && failures[0] < size_) {
-    outcome.insert(1, fmt::format("rank {} on {}: ", rank_, host_name()));
+    outcome.insert(1, who() + ": ");
   }
   for (const std::string& other : gather(outcome)) {
     if (other.starts_with(kUserError)) throw UserError(other.substr(1));
@@ -137,6 +144,24 @@ void Communicator::together(const std::function<void()>& work) const { share_err
 
 void Communicator::on_root(const std::function<void()>& work) const {
   share_errors(is_root() ? work : [] {}, false);
+}
+
+bool Communicator::all_arrive_within(double seconds) const {
+  const Stopwatch clock;
+  return size_ == 1 ||
+         sleep_until_all_arrive(handle_->comm, [&] { return clock.seconds() > seconds; });
+}
+
+Communicator Communicator::split(int colour) const {
+  Communicator part;
+  call([&](const Handle& group) {
+    MPI_Comm comm = MPI_COMM_NULL;
+    MPI_Comm_split(group.comm, colour, rank_, &comm);
+    part = Communicator(std::make_shared<Handle>(comm));
+    MPI_Comm_free(&comm);
+  });
+  part.job_ = job_;
+  return part;
 }
 
 Communicator Communicator::duplicate() const {

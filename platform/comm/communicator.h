@@ -22,12 +22,23 @@ class Communicator {
   /// This process alone. It needs no MPI.
   Communicator() = default;
 
-  /// These five are not collective. The local ones count the ranks on this host.
+  /// These are not collective. The local ones count the group's ranks on this host.
   int rank() const { return rank_; }
   int size() const { return size_; }
   bool is_root() const { return rank_ == 0; }
   int local_rank() const { return local_rank_; }
   int local_size() const { return local_size_; }
+
+  /// Where this rank stands in the whole job, whichever group it is in.
+  struct Place {
+    int rank = 0;
+    int size = 1;
+    int local_rank = 0;
+    int local_size = 1;
+  };
+  const Place& job() const { return job_; }
+  /// "rank 3 on HOST", counted in the whole job.
+  std::string who() const;
 
   void barrier() const;
   /// Replaces each value with its sum over the ranks.
@@ -47,6 +58,11 @@ class Communicator {
   /// Like `together`, with only the root working.
   void on_root(const std::function<void()>& work) const;
 
+  /// Whether all ranks get here within the time. If not, the group is of no further use.
+  bool all_arrive_within(double seconds) const;
+
+  /// The ranks that give the same `colour`, as a group with `waits` of its own.
+  Communicator split(int colour) const;
   /// The same ranks, with messages of their own.
   Communicator duplicate() const;
   /// A duplicate for a background thread, which sleeps while it waits and leaves the cores to
@@ -71,6 +87,7 @@ class Communicator {
   int size_ = 1;
   int local_rank_ = 0;
   int local_size_ = 1;
+  Place job_;
 };
 
 std::string host_name();

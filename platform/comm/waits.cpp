@@ -2,20 +2,21 @@
 
 namespace phasor {
 
-Waits::Scope::Scope(Waits& waits) : waits_(waits) {
+Waits::Scope::Scope(Waits& waits, For what) : waits_(waits), what_(what) {
   const std::scoped_lock lock(waits_.mutex_);
-  start_ = waits_.starts_.insert(Clock::now());
+  start_ = waits_.starts_[what_].insert(Clock::now());
 }
 
 Waits::Scope::~Scope() {
   const std::scoped_lock lock(waits_.mutex_);
-  waits_.starts_.erase(start_);
+  waits_.starts_[what_].erase(start_);
 }
 
-double Waits::longest_seconds() const {
+double Waits::longest_seconds(For what) const {
   const std::scoped_lock lock(mutex_);
-  return starts_.empty() ? 0
-                         : std::chrono::duration<double>(Clock::now() - *starts_.begin()).count();
+  const auto starts = starts_.find(what);
+  if (starts == starts_.end() || starts->second.empty()) return 0;
+  return std::chrono::duration<double>(Clock::now() - *starts->second.begin()).count();
 }
 
 void Waits::report_failure(const std::string& message) {

@@ -17,24 +17,25 @@ constexpr int kFarewell = 32767;
 constexpr double kLimitShare = 0.75;
 // If the root is silent, rank 1 says so, and the others only if that has not ended the job.
 constexpr double kLateShare = 1.15;
+// The root says what it is waiting for before it could be blamed for the others' wait.
+constexpr double kEarlyShare = 0.9;
 constexpr size_t kMostNames = 8;
 
 }  // namespace
 
 Watchdog::Watchdog(const Communicator& ranks, double timeout_seconds, Alarm alarm)
     : ranks_(ranks.duplicate()),
-      hosts_(ranks.gather(host_name())),
+      names_(ranks.gather(ranks.who())),
       limit_seconds_(kLimitShare * timeout_seconds),
       alarm_(std::move(alarm)),
       peers_(ranks.size()) {
   for (int rank = 0; rank < ranks.size(); ++rank) {
     peers_[rank].watched = (rank == 0) != ranks.is_root();
   }
-  if (ranks.size() > 1) thread_ = std::thread([this] { watch(); });
+  thread_ = std::thread([this] { watch(); });
 }
 
 Watchdog::~Watchdog() {
-  if (!thread_.joinable()) return;
   {
     const std::scoped_lock lock(mutex_);
     stop_ = true;
@@ -58,8 +59,12 @@ void Watchdog::watch() {
     // Time during which this process itself stood still, as in a suspended job, does not count.
     const double passed = std::min(clock.seconds(), 2 * beat) / limit_seconds_;
     clock.restart();
-    self.waiting =
-        std::min(self.waiting + passed, ranks_.waits().longest_seconds() / limit_seconds_);
+    const auto follow = [&](double& share, Waits::For what) {
+      share = std::min(share + passed, ranks_.waits().longest_seconds(what) / limit_seconds_);
+    };
+    follow(self.waiting, Waits::For::Ranks);
+    follow(reading_, Waits::For::Data);
+    follow(saving_, Waits::For::Checkpoint);
     for (Peer& peer : peers_) peer.silent += passed;
     send(static_cast<int>(std::min(self.waiting, 2.0) * kTagsPerLimit));
     receive();
@@ -82,7 +87,7 @@ void Watchdog::send(int tag) const {
 
 void Watchdog::receive() {
   // A probe that finds nothing may have just moved a message to where the next one finds it.
-  for (int misses = 0; misses < 3;) {
+  for (int misses = 0; misses < 3 && ranks_.size() > 1;) {
     int arrived = 0;
     MPI_Status notice;
     MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, ranks_.handle_->comm, &arrived, &notice);
@@ -98,7 +103,7 @@ void Watchdog::receive() {
 std::string Watchdog::names(const std::function<bool(const Peer&)>& chosen) const {
   std::vector<std::string> found;
   for (size_t rank = 0; rank < peers_.size(); ++rank) {
-    if (chosen(peers_[rank])) found.push_back(fmt::format("rank {} on {}", rank, hosts_[rank]));
+    if (chosen(peers_[rank])) found.push_back(names_[rank]);
   }
   if (found.size() > kMostNames) {
     found[kMostNames] = fmt::format("and {} more", found.size() - kMostNames);
@@ -109,7 +114,13 @@ std::string Watchdog::names(const std::function<bool(const Peer&)>& chosen) cons
 
 std::optional<std::string> Watchdog::diagnose() const {
   if (const std::string failure = ranks_.waits().failure(); !failure.empty()) {
-    return fmt::format("rank {} on {}: {}", ranks_.rank(), hosts_[ranks_.rank()], failure);
+    return fmt::format("{}: {}", names_[ranks_.rank()], failure);
+  }
+  // If storage hangs for all ranks, none waits for another.
+  if (ranks_.is_root() && std::max(reading_, saving_) >= kEarlyShare) {
+    return fmt::format("{}: stalled, having waited {:.0f} s for {}", names_[ranks_.rank()],
+                       std::max(reading_, saving_) * limit_seconds_,
+                       reading_ > saving_ ? "its data" : "a checkpoint to be written");
   }
   const double limit = ranks_.rank() <= 1 ? 1 : kLateShare;
   const bool overdue = std::ranges::any_of(peers_, [&](const Peer& peer) {

@@ -9,7 +9,8 @@
 
 namespace phasor {
 
-/// Notices, from a thread of its own, a rank that is dead, frozen or cut off.
+/// Notices, from a thread of its own, a rank that is dead, frozen or cut off, or whose storage
+/// hangs.
 ///
 /// Every rank tells the root how long it has been waiting for the others, and the root answers. A
 /// rank is to blame if it falls silent, or if others wait and it does not.
@@ -40,10 +41,12 @@ class Watchdog {
   std::string names(const std::function<bool(const Peer&)>& chosen) const;
 
   Communicator ranks_;
-  std::vector<std::string> hosts_;
+  std::vector<std::string> names_;
   double limit_seconds_;
   Alarm alarm_;
   std::vector<Peer> peers_;  // by rank
+  double reading_ = 0;
+  double saving_ = 0;
   std::mutex mutex_;
   std::condition_variable stopping_;
   bool stop_ = false;

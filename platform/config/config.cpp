@@ -60,6 +60,11 @@ const Config::Entry* Config::find(const std::string& key) const {
   return entry == entries_.end() ? nullptr : &*entry;
 }
 
+std::optional<Value> Config::value(const std::string& key) const {
+  const Entry* entry = find(key);
+  return entry == nullptr ? std::nullopt : entry->value;
+}
+
 bool Config::is_defining(const std::string& key) const {
   const Entry* entry = find(key);
   return entry != nullptr && !entry->key.changeable;

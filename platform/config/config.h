@@ -24,6 +24,9 @@ class Config {
     return options;
   }
 
+  /// Gives the fields that `keys` are bound to their settings.
+  void apply(const Keys& keys);
+
   /// Supplies values, such as a preset's, for keys that are not set.
   void add_defaults(const Settings& defaults);
 
@@ -31,6 +34,8 @@ class Config {
   void refuse_missing_keys() const;
 
   bool is_set(const std::string& key) const { return settings_.contains(key); }
+  /// A declared key's value, if it has one.
+  std::optional<Value> value(const std::string& key) const;
   /// Whether a declared key defines the run, and so cannot change when the run resumes.
   bool is_defining(const std::string& key) const;
 
@@ -58,7 +63,6 @@ class Config {
     std::optional<Value> value;
   };
 
-  void apply(const Keys& keys);
   const Entry* find(const std::string& key) const;
   std::string value_text(const std::string& key) const;
 

@@ -86,7 +86,7 @@ class Keys {
     describe(key, T{});
     Value::List items;
     items.reserve(field.size());
-    for (const T& item : field) items.push_back(Value{item});
+    for (const T& item : field) items.push_back(describe(key, item).value_or(Value{}));
     return Value{items};
   }
   template <class T>

@@ -40,6 +40,13 @@ void flatten(const toml::table& table, const std::string& prefix, const fs::path
     if (depth > kMaxDepth) fail("{} is nested more than {} deep", where, kMaxDepth);
     if (const auto* inner = node.as_table()) {
       flatten(*inner, key + ".", file, depth + 1, settings);
+    } else if (node.is_array_of_tables() && key.starts_with("sweep.")) {
+      size_t index = 0;
+      for (const toml::node& item : *node.as_array()) {
+        const std::string element = fmt::format("{}[{}]", key, index++);
+        settings[element] = {{true}, fmt::format("{}:{}", file.string(), item.source().begin.line)};
+        flatten(*item.as_table(), element + ".", file, depth + 1, settings);
+      }
     } else if (!settings.emplace(key, Setting{to_value(node, where, 0), origin, file.parent_path()})
                     .second) {
       fail("{} is already set at {}", where, settings.at(key).origin);
@@ -74,7 +81,13 @@ Settings read_chain(const fs::path& file, std::vector<fs::path> chain) {
     fail("{}: extends leads in a circle back to {}", link.origin, base);
   }
   if (chain.size() >= kMaxFiles) fail("{}: extends chains over {} files", link.origin, kMaxFiles);
-  return overlay(read_chain(base, chain), settings);
+  Settings inherited = read_chain(base, chain);
+  // Like any list, a list of tables is replaced whole.
+  std::erase_if(inherited, [&](const auto& entry) {
+    const std::string list = entry.first.substr(0, entry.first.find('['));
+    return list != entry.first && (settings.contains(list) || settings.contains(list + "[0]"));
+  });
+  return overlay(inherited, settings);
 }
 
 Value parse_value(const std::string& text, const std::string& key) {
@@ -109,7 +122,8 @@ Settings parse_overrides(const std::vector<std::string>& assignments) {
   Settings settings;
   for (const std::string_view assignment : assignments) {
     const size_t equals = assignment.find('=');
-    const std::string key(trim(assignment.substr(0, equals)));
+    std::string key(trim(assignment.substr(0, equals)));
+    std::erase(key, '"');  // as in sweep.grid."encoding.name"
     if (equals == std::string::npos || key.empty()) {
       fail("--set {}: expected key=value", assignment);
     }
@@ -119,6 +133,29 @@ Settings parse_overrides(const std::vector<std::string>& assignments) {
     settings.insert_or_assign(key, setting);
   }
   return settings;
+}
+
+Settings extract(Settings& settings, const std::string& prefix) {
+  Settings inner;
+  for (auto entry = settings.lower_bound(prefix);
+       entry != settings.end() && entry->first.starts_with(prefix); entry = settings.erase(entry)) {
+    inner[entry->first.substr(prefix.size())] = entry->second;
+  }
+  return inner;
+}
+
+std::vector<std::pair<std::string, Settings>> extract_tables(Settings& settings,
+                                                             const std::string& list) {
+  std::vector<std::pair<std::string, Settings>> tables;
+  while (const auto table = settings.extract(fmt::format("{}[{}]", list, tables.size()))) {
+    tables.emplace_back(table.mapped().origin, extract(settings, table.key() + "."));
+  }
+  if (settings.contains(list) && settings[list].value == Value{Value::List{}}) settings.erase(list);
+  for (const auto& [key, setting] : settings) {
+    if (key != list && !key.starts_with(list + ".")) continue;
+    fail("{}: expected a list of tables, each headed [[{}]]", setting.origin, list);
+  }
+  return tables;
 }
 
 Settings overlay(Settings base, const Settings& top) {

@@ -20,7 +20,7 @@ struct Setting {
   std::optional<std::string> typed;
 };
 
-/// By dotted key.
+/// By dotted key. Table N of a list under `[sweep]` is the key `list[N]`, with its own keys below.
 using Settings = std::map<std::string, Setting>;
 
 /// Reads a TOML file and the files that it `extends`: at most 16, of at most 1 MiB each, nested at
@@ -32,6 +32,13 @@ Settings parse_settings(std::string_view text, const fs::path& origin);
 
 /// Reads `key=value` assignments. A value that is not TOML is a string.
 Settings parse_overrides(const std::vector<std::string>& assignments);
+
+/// Removes the settings whose keys start with `prefix`, and returns them without it.
+Settings extract(Settings& settings, const std::string& prefix);
+
+/// Removes a list of tables, and returns each one's origin and settings.
+std::vector<std::pair<std::string, Settings>> extract_tables(Settings& settings,
+                                                             const std::string& list);
 
 /// `base` with the settings of `top` over it.
 Settings overlay(Settings base, const Settings& top);

@@ -6,6 +6,9 @@
 namespace phasor {
 namespace {
 
+// A config's line may hold only so many dots.
+constexpr size_t kItemsPerLine = 100;
+
 std::string quoted(const std::string& text) {
   std::string out = "\"";
   for (const char c : text) {
@@ -27,8 +30,21 @@ std::string to_toml(const Value& value) {
     return digits.find_first_of(".en") == std::string::npos ? digits + ".0" : digits;
   }
   std::vector<std::string> items;
-  for (const Value& item : std::get<Value::List>(value.data)) items.push_back(to_toml(item));
+  for (const Value& item : std::get<Value::List>(value.data)) {
+    const bool breaks = !items.empty() && items.size() % kItemsPerLine == 0;
+    items.push_back((breaks ? "\n" : "") + to_toml(item));
+  }
   return fmt::format("[{}]", fmt::join(items, ", "));
+}
+
+std::string plain_text(const Value& value) {
+  if (const auto* text = value.as<std::string>()) return *text;
+  if (const auto* real = value.as<double>()) return fmt::format("{}", *real);
+  const auto* list = value.as<Value::List>();
+  if (list == nullptr) return to_toml(value);
+  std::vector<std::string> items;
+  for (const Value& item : *list) items.push_back(plain_text(item));
+  return fmt::format("[{}]", fmt::join(items, ","));
 }
 
 }  // namespace phasor

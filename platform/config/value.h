@@ -22,4 +22,7 @@ struct Value {
 /// The value as TOML that reads back exactly.
 std::string to_toml(const Value& value);
 
+/// The value for people, without quotes. 19e3 and 19000 read alike.
+std::string plain_text(const Value& value);
+
 }  // namespace phasor

@@ -7,6 +7,7 @@
 
 #include <cstdio>
 #include <mutex>
+#include <set>
 
 namespace phasor::log {
 namespace {
@@ -16,7 +17,9 @@ constexpr std::string_view kClearLine = "\r\033[K";
 struct Console {
   spdlog::logger logger{"phasor", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_st>()};
   std::mutex mutex;
-  bool muted = false;
+  Style style;
+  int styles = 0;
+  std::set<std::string> warned;
   bool progress_shown = false;
 };
 
@@ -37,29 +40,44 @@ bool is_terminal() { return isatty(STDERR_FILENO) != 0; }
 void write(Level level, std::string_view message) {
   Console& out = console();
   const std::scoped_lock lock(out.mutex);
-  if (out.muted && level != Level::Error) return;
+  if (out.style.muted && level != Level::Error) return;
+  if (out.style.warnings_only && level == Level::Info) return;
+  if (level == Level::Warning && out.styles > 0 && !out.warned.emplace(message).second) return;
   if (std::exchange(out.progress_shown, false)) fmt::print(stderr, "{}", kClearLine);
   out.logger.set_pattern(level == Level::Info ? "%v" : "%^%l:%$ %v");
   const auto severity = level == Level::Info      ? spdlog::level::info
                         : level == Level::Warning ? spdlog::level::warn
                                                   : spdlog::level::err;
-  out.logger.log(severity, message);
+  out.logger.log(severity, "{}{}", out.style.prefix, message);
 }
 
 void mute() {
   const std::scoped_lock lock(console().mutex);
-  console().muted = true;
+  console().style.muted = true;
+}
+
+Styled::Styled(Style style) {
+  const std::scoped_lock lock(console().mutex);
+  before_ = std::exchange(console().style, std::move(style));
+  ++console().styles;
+}
+
+Styled::~Styled() {
+  const std::scoped_lock lock(console().mutex);
+  console().style = std::move(before_);
+  --console().styles;
 }
 
 void progress(std::string_view line) {
   Console& out = console();
   const std::scoped_lock lock(out.mutex);
-  if (out.muted) return;
+  if (out.style.muted) return;
+  const std::string text = out.style.prefix + std::string(line);
   if (is_terminal()) {
-    fmt::print(stderr, "{}{}", kClearLine, line.substr(0, terminal_width() - 1));
+    fmt::print(stderr, "{}{}", kClearLine, text.substr(0, terminal_width() - 1));
     out.progress_shown = true;
   } else {
-    fmt::print(stderr, "{}\n", line);
+    fmt::print(stderr, "{}\n", text);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -14,6 +15,25 @@ void write(Level level, std::string_view message);
 
 /// Drops this process's infos and warnings, so that a job says each thing once.
 void mute();
+
+/// How messages sound where one job does many things.
+struct Style {
+  bool muted = false;
+  bool warnings_only = false;
+  std::string prefix;
+};
+
+/// While one lives, this process has its style, and gives each warning once.
+class Styled {
+ public:
+  explicit Styled(Style style);
+  Styled(const Styled&) = delete;
+  Styled& operator=(const Styled&) = delete;
+  ~Styled();
+
+ private:
+  Style before_;
+};
 
 /// Shows how far a job has come. On a terminal the line replaces the last one; elsewhere each
 /// call prints a plain line.

@@ -10,8 +10,8 @@ std::atomic<int> received{0};
 
 }  // namespace
 
-void catch_stop_signals() {
-  for (const int number : {SIGUSR1, SIGTERM, SIGINT}) {
+void catch_stop_signals(std::initializer_list<int> numbers) {
+  for (const int number : numbers) {
     struct sigaction action{};
     action.sa_handler = [](int caught) { received = caught; };
     action.sa_flags = number == SIGINT ? SA_RESTART | SA_RESETHAND : SA_RESTART;

@@ -84,6 +84,13 @@ void Arena::release(void* pointer) {
   if (range != free_.begin()) join_next(std::prev(range));
 }
 
+void Arena::trim() {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [offset, size] : free_) madvise(base_ + offset, size, MADV_DONTNEED);
+}
+
+void return_freed_tensor_memory() { tensor_arena().trim(); }
+
 void keep_freed_tensor_memory() {
   static auto* allocator = new ArenaAllocator;
   c10::SetCPUAllocator(allocator, /*priority=*/1);

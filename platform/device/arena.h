@@ -6,7 +6,7 @@
 
 namespace phasor {
 
-/// Memory that is never handed back to the kernel, so that each step reuses the pages of the last
+/// Memory that is not handed back to the kernel, so that each step reuses the pages of the last
 /// one. It reserves address space once, and serves the lowest free range that fits.
 class Arena {
  public:
@@ -18,6 +18,8 @@ class Arena {
   /// Aligned to a page; null if nothing fits.
   void* allocate(size_t bytes);
   void release(void* pointer);
+  /// Hands the free pages back after all.
+  void trim();
   bool owns(const void* pointer) const { return pointer >= base_ && pointer < base_ + capacity_; }
 
  private:
@@ -30,5 +32,6 @@ class Arena {
 
 /// Makes this process's large CPU tensors come from an arena.
 void keep_freed_tensor_memory();
+void return_freed_tensor_memory();
 
 }  // namespace phasor

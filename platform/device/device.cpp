@@ -1,6 +1,7 @@
 #include "platform/device/device.h"
 
 #include <ATen/Context.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -39,11 +40,11 @@ Hardware set_up_gpu(const DeviceOptions& options, const Config& config, const Co
                                       ? fmt::format("needs a GPU, and {} shows none", host_name())
                                       : "needs a CUDA build; see PHASOR_ENV in docs/install.md");
   }
-  if (visible > 1 && ranks.local_size() > visible) {
-    fail("{} runs {} ranks on {} GPUs; start one rank per GPU", host_name(), ranks.local_size(),
+  if (visible > 1 && ranks.job().local_size > visible) {
+    fail("{} runs {} ranks on {} GPUs; start one rank per GPU", host_name(), ranks.job().local_size,
          visible);
   }
-  const int index = visible == 1 ? 0 : ranks.local_rank();
+  const int index = visible == 1 ? 0 : ranks.job().local_rank;
   cuda::select_device(index);
   const cuda::Properties gpu = cuda::properties();
   const bool bf16 = options.precision == "auto" ? gpu.major >= 8 : options.precision == "bf16";
@@ -85,7 +86,7 @@ Hardware set_up_cpu(const DeviceOptions& options, const Communicator& ranks) {
   return {.precision = options.precision == "bf16" ? at::kBFloat16 : at::kFloat,
           .name = "CPU",
           .model = processor_model(),
-          .memory_bytes = host_bytes / ranks.local_size()};
+          .memory_bytes = host_bytes / ranks.job().local_size};
 }
 
 }  // namespace
@@ -120,9 +121,24 @@ Hardware set_up_hardware(const DeviceOptions& options, const Config& config,
 
 uint64_t peak_memory_bytes(at::Device device) {
   if (device.is_cuda()) return cuda::peak_allocated_bytes();
+  std::ifstream status("/proc/self/status");
+  uint64_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:" && status >> kibibytes) return kibibytes * 1024;
+  }
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   return static_cast<uint64_t>(usage.ru_maxrss) * 1024;
+}
+
+void reset_peak_memory(at::Device device) {
+  if (device.is_cuda()) {
+    cuda::reset_peak();
+    return;
+  }
+  return_freed_tensor_memory();
+  malloc_trim(0);
+  std::ofstream("/proc/self/clear_refs") << "5";  // the kernel's code for this
 }
 
 uint64_t resident_bytes() {

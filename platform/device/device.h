@@ -39,6 +39,9 @@ Hardware set_up_hardware(const DeviceOptions& options, const Config& config,
 /// The most that tensors have taken on a GPU; on a CPU, the process's peak resident size.
 uint64_t peak_memory_bytes(at::Device device);
 
+/// Gives back unused memory, and measures the peak from here on.
+void reset_peak_memory(at::Device device);
+
 uint64_t resident_bytes();
 
 /// Whether LibTorch may only choose kernels that give the same bits each time.

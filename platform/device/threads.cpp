@@ -44,7 +44,8 @@ int set_up_threads(int64_t requested, bool warn_if_idle, const Communicator& ran
     const std::vector<std::string> words = split(other, ' ');
     if (words[0] != host) continue;
     in_use.insert(words.begin() + 1, words.end());
-    sharers += std::ranges::any_of(words, [&](const auto& core) { return mine.contains(core); });
+    if (std::ranges::any_of(words, [&](const auto& core) { return mine.contains(core); }))
+      ++sharers;
   }
 
   // The launcher's own mask is what the job was given.

@@ -77,9 +77,11 @@ void ParameterStore::connect(GradientSink* sink) {
   }
 }
 
-int64_t ParameterStore::count() const {
+int64_t ParameterStore::count(std::string_view prefix) const {
   int64_t total = 0;
-  for (const auto& [name, shape] : shapes()) total += c10::multiply_integers(shape);
+  for (const auto& [name, shape] : shapes()) {
+    if (name.starts_with(prefix)) total += c10::multiply_integers(shape);
+  }
   return total;
 }
 

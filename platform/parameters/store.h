@@ -42,8 +42,8 @@ class ParameterStore {
   void connect(GradientSink* sink);
 
   const std::deque<Parameter>& all() const { return parameters_; }
-  /// Trained numbers, without padding.
-  int64_t count() const;
+  /// Trained numbers, without padding, of the parameters whose names start with `prefix`.
+  int64_t count(std::string_view prefix = "") const;
   Shapes shapes() const;
 
   /// These need an allocated store.

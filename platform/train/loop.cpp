@@ -28,6 +28,7 @@ void take_step(const Training& training, const Communicator& ranks, StepReport& 
   const Stopwatch clock;
   std::vector<Batch> batches;
   ranks.together([&] {
+    const Waits::Scope reading(ranks.waits(), Waits::For::Data);
     batches = training.batches.next();
     report.data_wait_seconds = clock.seconds();
   });

@@ -123,9 +123,7 @@ def measure_peer(
     return Measurement(**json.loads(out.splitlines()[-1]))
 
 
-def interleave(
-    contenders: dict[str, Callable[[], Result]], rounds: int
-) -> dict[str, list[Result]]:
+def interleave(contenders: dict[str, Callable[[], Result]], rounds: int) -> dict[str, list[Result]]:
     """Runs each once a round. The order turns, so a drift in the machine's speed favours nobody."""
     names = list(contenders)
     results: dict[str, list[Result]] = {name: [] for name in names}

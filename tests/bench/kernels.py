@@ -38,7 +38,8 @@ def main() -> None:
 
     times: defaultdict[str, list[float]] = defaultdict(list)
     for name, milliseconds in kernels:
-        times[re.sub(r"^void |(phasor::ops|at::native|at)::(<unnamed>::)?", "", name)[:90]].append(milliseconds)
+        short = re.sub(r"^void |(phasor::ops|at::native|at)::(<unnamed>::)?", "", name)
+        times[short[:90]].append(milliseconds)
     total = sum(milliseconds for _, milliseconds in kernels)
     print(f"{'ms':>7} {'calls':>5}  kernel")
     for name, calls in sorted(times.items(), key=lambda item: -sum(item[1])):

@@ -11,7 +11,19 @@ from tests.bench.contenders import interleave, measure_peer, measure_phasor, pre
 from tests.bench.report import Spread, ratio, table
 from tests.bench.step import make_case, parse_arguments
 
-MPIRUN = ["mpirun", "-n", "2", "--bind-to", "core", "--mca", "pml", "ob1", "--mca", "btl", "self,sm"]
+MPIRUN = [
+    "mpirun",
+    "-n",
+    "2",
+    "--bind-to",
+    "core",
+    "--mca",
+    "pml",
+    "ob1",
+    "--mca",
+    "btl",
+    "self,sm",
+]
 
 Measure = Callable[..., Measurement]
 
@@ -32,7 +44,10 @@ def main() -> None:
     arguments = parse_arguments(__doc__, threads=1, warmup=1, steps=3)
     case = make_case(arguments)
     with prepared(case) as folder:
-        phasor, peer = partial(measure_phasor, case, folder), partial(measure_peer, "eager", case, folder)
+        phasor, peer = (
+            partial(measure_phasor, case, folder),
+            partial(measure_peer, "eager", case, folder),
+        )
         contenders: dict[str, Callable[[], float]] = {
             "Phasor apart": partial(apart, phasor),
             "Phasor": partial(together, partial(phasor, {"train.global_batch": 2 * case.batch})),

@@ -32,7 +32,9 @@ at::Tensor plain_losses(const Gpt2& model, const fs::path& data, int64_t length)
 TEST_CASE("eval scores each held-out token once, at every length and on any ranks", "[eval]") {
   const SmallRun small;
   small.train("run");
-  const SavedModel saved(small / "run", {"train.device=cpu"}, {});
+  Devices devices;
+  SavedModel saved(small / "run", parse_overrides({"train.device=cpu"}), devices, {});
+  saved.load(devices, {});
   for (const int ranks : {1, 3}) {
     const Json found = Json::parse(
         phasor_output({"eval", small / "run", "--json", "--set", "eval.lengths=[32,48,999,2000]",
@@ -81,7 +83,9 @@ TEST_CASE("generate repeats itself for one seed, and at temperature 0 is greedy"
   CHECK(tokens("--seed", "1") == first);
   CHECK(tokens("--seed", "2") != first);
 
-  const SavedModel saved(small / "run", {"train.device=cpu"}, {});
+  Devices devices;
+  SavedModel saved(small / "run", parse_overrides({"train.device=cpu"}), devices, {});
+  saved.load(devices, {});
   std::vector<int32_t> text{256, 'a', 'b'};
   for (int i = 0; i < 12; ++i) {
     DecodeState fresh;

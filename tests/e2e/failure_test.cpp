@@ -43,6 +43,18 @@ TEST_CASE("a rank that hangs in a read ends the job and is named", "[failure]") 
   const Arguments hangs = with_faults({"PHASOR_SLOW_READS=train-0", "PHASOR_SLOW_MS=600000"});
   CHECK_THAT(failure_of(with_one_odd_rank(small.arguments("run", kEndless), 3, 1, hangs), 1),
              ContainsSubstring(fmt::format("error: rank 1 on {}: stalled", host_name())));
+  // With nobody left to wait for it.
+  CHECK_THAT(failure_of(joined(hangs, phasor_command(small.arguments("alone", kEndless))), 1),
+             ContainsSubstring("for its data"));
+}
+
+TEST_CASE("a run whose checkpoints have vanished does not start over", "[failure]") {
+  const SmallRun small;
+  small.train_and_kill("run", kEndless, 1, 10);
+  fs::rename(small / "run/checkpoints", small / "unmounted");
+  const std::string metrics = read_file(small / "run/metrics.jsonl", 1 << 20);
+  CHECK_THAT(small.refusal("run", kEndless), ContainsSubstring("none is here now"));
+  CHECK(read_file(small / "run/metrics.jsonl", 1 << 20) == metrics);
 }
 
 TEST_CASE("a dead rank ends the job", "[failure]") {

@@ -1,7 +1,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <csignal>
 
-#include "tests/e2e/job.h"
+#include "tests/e2e/small_sweep.h"
 #include "tests/support/devices.h"
 
 namespace phasor::test {
@@ -91,6 +91,22 @@ TEST_CASE("a rank that freezes while the other's GPU is in NCCL ends the job", "
   const ProcessResult result = job.wait();
   CHECK(result.status == 1);
   CHECK_THAT(result.err, ContainsSubstring("error: rank 1 on"));
+}
+
+TEST_CASE("a sweep keeps its NCCL group from run to run, and scores benchmarks", "[sweep][gpu]") {
+  gpu_or_skip();
+  const SmallSweep small;
+  small.write("q.jsonl", R"({"ctx": "a", "endings": ["ZZZ", "abc"], "label": 1})");
+  const ProcessResult result = Process(on_two_gpu_ranks(small.sweep("out", R"(
+train = { device = "cuda", precision = "fp32", shard = "optimizer" }
+eval = { passkey_trials = 2, lengths = [128], choices = "q.jsonl" }
+sweep = { ranks_per_run = 2, grid.encoding.name = ["rotary", "carope"] }
+)")))
+                                   .wait();
+  INFO(result.err);
+  REQUIRE(result.status == 0);
+  CHECK(largest_gap(small.losses("out/carope"), small.train("cpu")) < 1e-4);
+  CHECK(small.results("out/carope")["eval"]["choices"]["accuracy"] == 1);
 }
 
 TEST_CASE("two ranks on one GPU get one clear message", "[train][gpu]") {

@@ -97,7 +97,7 @@ TEST_CASE("a finished run stays as it is, until its steps are raised", "[resume]
 
 TEST_CASE("a second job is kept out of a run's folder", "[resume][.slow]") {
   const SmallRun small;
-  const RunLock first(small / "run");
+  const auto first = lock_run(small / "run", 600);
   CHECK_THAT(small.refusal("run", {}), ContainsSubstring("another job is training"));
 }
 

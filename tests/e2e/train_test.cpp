@@ -113,7 +113,7 @@ TEST_CASE("every FineWeb-Edu recipe passes a dry run, which writes nothing", "[t
   int recipes = 0;
   for (const auto& file : fs::directory_iterator(source_folder() / "launch/configs/fineweb-edu")) {
     const std::string name = file.path().stem();
-    if (name == "base") continue;
+    if (name == "base" || name == "table") continue;
     const Json plan = Json::parse(
         phasor_output({"train", file.path(), "--dry-run", "--json", "--out", small / "run", "--set",
                        "data.path=" + (small / "data").string()}));

@@ -30,9 +30,11 @@ Function* original(const char* name) {
 }  // namespace
 
 // Under other names in C++, since <unistd.h> may define these inline.
+// NOLINTBEGIN(misc-use-internal-linkage): the loader looks for them
 ssize_t slow_pread(int descriptor, void* into, size_t bytes, off_t offset) __asm__("pread64");
 ssize_t slow_pread32(int descriptor, void* into, size_t bytes, off_t offset) __asm__("pread");
 ssize_t full_write(int descriptor, const void* from, size_t bytes) __asm__("write");
+// NOLINTEND(misc-use-internal-linkage)
 
 ssize_t slow_pread(int descriptor, void* into, size_t bytes, off_t offset) {
   static auto* const real = original<decltype(slow_pread)>("pread64");

@@ -95,7 +95,9 @@ def test_other_kinds_of_tokenizer_give_the_same_ids(phasor, tmp_path, translatio
         "llama3": split_then_bytes(LLAMA3_PATTERN),
         "qwen2": split_then_bytes(QWEN2_PATTERN),
         "inverted": split_then_bytes(r"\p{L}+|[\s\d]", "removed", invert=True),
-        "prefix": pre_tokenizers.Sequence([pre_tokenizers.Digits(), pre_tokenizers.ByteLevel(True)]),
+        "prefix": pre_tokenizers.Sequence(
+            [pre_tokenizers.Digits(), pre_tokenizers.ByteLevel(True)]
+        ),
     }[kind]
     if kind == "qwen2":
         reference.normalizer = normalizers.NFC()

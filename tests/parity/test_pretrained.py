@@ -2,6 +2,8 @@
 
 import json
 import math
+from copy import deepcopy
+from itertools import combinations
 
 import pytest
 import torch
@@ -32,10 +34,18 @@ def tokenizer():
 
 
 def test_logits_equal_those_of_transformers(imported, logits_of, model, tokenizer):
-    prompt = PROMPT * 8
-    tokens, logits = logits_of(imported, prompt)
-    assert tokens.tolist() == [tokenizer.eos_token_id, *tokenizer.encode(prompt)]
+    tokens, logits = logits_of(imported, PROMPT)
+    assert tokens.tolist() == [tokenizer.eos_token_id, *tokenizer.encode(PROMPT)]
     torch.testing.assert_close(logits, model(tokens[None]).logits[0], atol=1e-3, rtol=0)
+
+
+def test_a_repeated_text_is_as_near_float64_as_in_transformers(imported, logits_of, model):
+    """Here fp32 itself is coarser than 1e-3: transformers' own attention kernels differ by more."""
+    tokens, logits = logits_of(imported, PROMPT * 8)
+    truth = deepcopy(model).double()(tokens[None]).logits[0]
+    theirs = model(tokens[None]).logits[0]
+    assert (logits - truth).abs().max() < 3 * (theirs - truth).abs().max()
+    assert (logits.log_softmax(1) - truth.log_softmax(1)).abs().max() < 1e-3
 
 
 def test_greedy_text_equals_that_of_transformers(phasor, imported, model, tokenizer):
@@ -75,3 +85,36 @@ def test_export_gives_back_the_original(phasor, imported, model, tokenizer, tmp_
     exported = load_file(tmp_path / "back/model.safetensors")
     torch.testing.assert_close(exported, dict(original), atol=0, rtol=0)
     assert AutoTokenizer.from_pretrained(tmp_path / "back")(PROMPT) == tokenizer(PROMPT)
+
+
+def test_choices_equal_those_of_transformers(phasor, imported, model, tokenizer, tmp_path):
+    contexts = ["She opens the fridge and", "The pilot checks the fuel, then", "Rain falls, so we"]
+    endings = ["takes out the milk.", "starts the engine and rolls onto the runway.", "stay in."]
+    endings += ["internationalization responsibilities notwithstanding", "go"]
+    losses = {}
+    for context in contexts:
+        for ending in endings:
+            own = torch.tensor(tokenizer.encode(" " + ending))
+            ids = torch.cat([torch.tensor(tokenizer.encode(context)), own])
+            logits = model(ids[None]).logits[0, -len(own) - 1 : -1]
+            total = torch.nn.functional.cross_entropy(logits, own, reduction="sum").item()
+            losses[context, ending] = (total, total / len(own), total / (len(ending) + 1))
+    questions = [
+        {"ctx": context, "endings": list(pair), "label": 0}
+        for context in contexts
+        for pair in combinations(endings, 2)
+    ]
+    file = tmp_path / "questions.jsonl"
+    file.write_text("\n".join(map(json.dumps, questions)))
+
+    result = json.loads(phasor("eval", imported, "--json", f"--set=eval.choices={file}"))
+    for index, name in enumerate(["accuracy", "accuracy_per_token", "accuracy_per_byte"]):
+        costs = [[losses[q["ctx"], ending][index] for ending in q["endings"]] for q in questions]
+        assert result["eval"]["choices"][name] == sum(a < b for a, b in costs) / len(questions)
+
+
+def test_gpt2_retrieves_a_passkey_within_its_table(phasor, imported):
+    settings = ["eval.passkey_trials=2", "eval.lengths=[64,2048]"]
+    result = json.loads(phasor("eval", imported, "--json", *(f"--set={s}" for s in settings)))
+    assert result["eval"]["passkey"]["64"]["accuracy"] >= 0.8
+    assert "1024 positions" in result["eval"]["passkey"]["2048"]["not_applicable"]

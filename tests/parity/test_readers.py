@@ -16,8 +16,8 @@ def test_safetensors_reads_every_group_of_a_bf16_run_as_fp32(train):
     groups = json.loads((checkpoint / "manifest.json").read_text())["groups"]
     assert set(groups) == {"model", "adam_mean", "adam_variance"}
     shapes = []
-    for (file,) in groups.values():
-        tensors = load_file(checkpoint / file)
+    for group in groups:
+        tensors = load_file(checkpoint / f"{group}.safetensors")
         assert {tensor.dtype for tensor in tensors.values()} == {torch.float32}
         shapes.append({name: tensor.shape for name, tensor in tensors.items()})
     assert shapes[0]["embedding.weight"] == (257, 64)
@@ -38,7 +38,8 @@ def test_tensorboard_sees_each_step_once_after_a_resume(train):
         scalars = reader.Reload().Scalars("train/loss")
         assert [scalar.step for scalar in scalars] == list(range(1, 11))
         assert [scalar.value for scalar in scalars] == pytest.approx(losses)
-        assert [scalar.step for scalar in reader.Scalars("eval/48/perplexity")] == [4, 8, 10]
+        evaluations = reader.Scalars("eval/lengths/48/perplexity")
+        assert [scalar.step for scalar in evaluations] == [4, 8, 10]
 
     files = sorted((run / "tensorboard").iterdir())
     assert len(files) == 2

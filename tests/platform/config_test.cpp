@@ -1,6 +1,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "launch/run/run_config.h"
+#include "launch/sweep/grid.h"
 #include "platform/config/reference.h"
 #include "platform/core/random.h"
 #include "tests/support/folder.h"
@@ -127,6 +128,7 @@ TEST_CASE("the docs hold the tables that the keys' declarations give", "[config]
     CHECK(holds);
   };
   check_page("config.md", run_keys());
+  check_page("sweeps.md", keys_of<SweepOptions>());
   for (const auto& [name, kind] : encoding_kinds()) {
     if (!kind.keys("").empty()) check_page("encodings.md", kind.keys(""));
   }

@@ -39,6 +39,8 @@ std::vector<std::vector<std::string>> encoding_settings() {
   std::vector<std::vector<std::string>> settings{
       {"encoding.name=rope", "encoding.fraction=0.5", "encoding.pairing=halves"},
       {"encoding.name=carope", "encoding.input=embedding", "encoding.layers=[1]"},
+      {"encoding.name=rotary", "encoding.axes=['row', 'column - 0.5*row']", "encoding.trained=true",
+       "encoding.per_head=true", "encoding.per_layer=true"},
       {"encoding.name=carope+alibi+learned"}};
   for (const auto& [name, kind] : encoding_kinds()) settings.push_back({"encoding.name=" + name});
   return settings;

@@ -20,7 +20,7 @@ CrossEntropy linear_cross_entropy(const at::Tensor& input, const Parameter& weig
                                   const at::Tensor& targets, double scale, int64_t chunk_bytes = 0);
 
 inline int64_t default_chunk_bytes(at::Device device) {
-  return int64_t{device.is_cuda() ? 2048 : 256} << 20;
+  return int64_t{device.is_cuda() ? 2048 : 128} << 20;
 }
 
 }  // namespace phasor::ops

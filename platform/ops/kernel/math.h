@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <numbers>
 
 #include "platform/ops/kernel/element.h"
 
@@ -25,8 +26,9 @@ PHASOR_SHARED float fast_exp(float x) {
 #else
   // x = n ln 2 + r. Adding 1.5 * 2^23 leaves n in the low bits.
   const float bounded = x > 88.0F ? 88.0F : x;
-  const float shifted = (bounded * 1.44269504F) + 0x1.8p23F;
+  const float shifted = (bounded * std::numbers::log2e_v<float>)+0x1.8p23F;
   const float n = shifted - 0x1.8p23F;
+  // NOLINTNEXTLINE(modernize-use-std-numbers): ln 2 in two parts, of which the first is short
   const float r = (bounded - (n * 0.693359375F)) + (n * 2.12194440e-4F);
   float series = 1.0F / 720;
   series = (series * r) + (1.0F / 120);

@@ -1,0 +1,48 @@
+# Installs the program, and the CMake package that plug-ins build against. Code written against these
+# headers must compile with every later release.
+set(interface
+  encodings/plugin.h
+  encodings/core/bias.h encodings/core/encoding.h encodings/core/pass.h encodings/core/registry.h
+  encodings/core/setup.h encodings/core/text_only.h
+  encodings/plugins/stamp.h encodings/rotary/rotary_encoding.h
+  platform/config/keys.h platform/config/settings.h platform/config/value.h
+  platform/core/files.h platform/core/random.h
+  platform/layout/layout.h platform/layout/tokens.h
+  platform/ops/phases/phases.h platform/ops/rotary/rotary.h
+  platform/parameters/initializers.h platform/parameters/parameter.h)
+
+# The interface's version is a hash of its code, so nobody can forget to raise it.
+set(code)
+foreach(header IN LISTS interface)
+  file(READ ${header} text)
+  string(REGEX REPLACE "//[^\n]*|[ \t\r\n]" "" text "${text}")
+  string(APPEND code "${text}")
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ${header} DESTINATION include/phasor/${folder})
+endforeach()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${interface})
+string(SHA256 hash "${code}")
+string(SUBSTRING ${hash} 0 12 hash)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(CONFIGURE OUTPUT ${generated}/phasor_interface.h CONTENT "#define PHASOR_HEADERS_HASH \"${hash}\"\n")
+set_source_files_properties(encodings/plugins/load.cpp PROPERTIES INCLUDE_DIRECTORIES ${generated})
+install(FILES ${generated}/phasor_interface.h DESTINATION include/phasor)
+
+# A plug-in links to nothing: it finds Phasor, LibTorch and fmt in the program that loads it.
+set_target_properties(phasor PROPERTIES ENABLE_EXPORTS ON
+  INSTALL_RPATH "${CMAKE_BUILD_RPATH}" INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS phasor)
+
+include(CMakePackageConfigHelpers)
+get_target_property(torch_headers LibTorch::LibTorch INTERFACE_INCLUDE_DIRECTORIES)
+get_target_property(fmt_headers fmt::fmt INTERFACE_INCLUDE_DIRECTORIES)
+configure_file(cmake/PhasorConfig.cmake.in ${generated}/PhasorConfig.cmake @ONLY)
+write_basic_package_version_file(${generated}/PhasorConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${generated}/PhasorConfig.cmake ${generated}/PhasorConfigVersion.cmake
+  DESTINATION lib/cmake/Phasor)
+
+# Stands in for the package when the tree's own examples are linted.
+add_library(phasor_examples OBJECT EXCLUDE_FROM_ALL examples/plugin/trained_rope.cpp tests/plugins/odd_encodings.cpp)
+target_include_directories(phasor_examples PRIVATE ${generated})
+target_link_libraries(phasor_examples PRIVATE phasor_common)
+target_precompile_headers(phasor_examples REUSE_FROM phasor_pch)

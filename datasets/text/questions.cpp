@@ -1,0 +1,61 @@
+#include "datasets/text/questions.h"
+
+#include <algorithm>
+
+#include "datasets/io/byte_stream.h"
+#include "platform/core/error.h"
+#include "platform/core/json.h"
+#include "platform/core/text.h"
+
+namespace phasor {
+namespace {
+
+constexpr int64_t kMaxBytes = int64_t{256} << 20;
+
+Question parse_question(std::string_view line, const std::string& where) {
+  Json record = parse_json(line, where);
+  if (!record.is_object()) fail("{}: expected an object, found {}", where, record.type_name());
+  const auto refuse = [&](const char* key, std::string_view expected) {
+    fail("{}: expected {} as \"{}\", found {:.80}", where, expected, key,
+         record[key].is_null() ? "none" : dump_json(record[key]));
+  };
+  if (!record["ctx"].is_string() || record["ctx"].get<std::string>().empty())
+    refuse("ctx", "a text");
+  const Json& endings = record["endings"];
+  if (!endings.is_array() || endings.size() < 2 ||
+      !std::ranges::all_of(endings, &Json::is_string)) {
+    refuse("endings", "a list of two or more texts");
+  }
+  Question question{record["ctx"], endings.get<std::vector<std::string>>()};
+  const Json& given = record["label"];
+  const Json label =
+      given.is_string() ? Json::parse(given.get<std::string>(), nullptr, false) : given;
+  question.right = std::ssize(endings) - 1;
+  while (question.right >= 0 && label != question.right) --question.right;
+  if (question.right < 0) {
+    refuse("label", fmt::format("0 to {} (a test split has no labels)", endings.size() - 1));
+  }
+  return question;
+}
+
+}  // namespace
+
+std::vector<Question> read_questions(const fs::path& path) {
+  std::string bytes;
+  for (ByteStream stream(path); stream.read(bytes, 1 << 20) > 0;) {
+    if (std::ssize(bytes) > kMaxBytes) fail("{}: holds over {}", path, format_bytes(kMaxBytes));
+  }
+  if (bytes.starts_with("PAR1")) fail("{}: expected JSON Lines, found Parquet", path);
+  const std::string text = decode_text(std::move(bytes), path);
+  std::vector<Question> questions;
+  int64_t number = 0;
+  for (const std::string& line : split(text, text.find('\n') == std::string::npos ? '\r' : '\n')) {
+    ++number;
+    if (trim(line).empty()) continue;
+    questions.push_back(parse_question(line, fmt::format("{}:{}", path.string(), number)));
+  }
+  if (questions.empty()) fail("{}: holds no questions", path);
+  return questions;
+}
+
+}  // namespace phasor

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <torch/version.h>
+
+#include "phasor_interface.h"
+
+#define PHASOR_STAMP_LABEL "Phasor plug-in for "
+
+/// All that a plug-in's machine code depends on.
+#define PHASOR_INTERFACE           \
+  "interface " PHASOR_HEADERS_HASH \
+  " and LibTorch " C10_STRINGIZE(TORCH_VERSION_MAJOR) "." C10_STRINGIZE(TORCH_VERSION_MINOR)

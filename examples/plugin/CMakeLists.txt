@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(trained_rope CXX)
+find_package(Phasor REQUIRED)
+add_library(trained_rope MODULE trained_rope.cpp)
+target_link_libraries(trained_rope PRIVATE Phasor::plugin)

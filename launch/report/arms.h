@@ -1,0 +1,32 @@
+#pragma once
+
+#include "launch/report/runs.h"
+
+namespace phasor {
+
+/// The runs that differ only in their seed.
+struct Arm {
+  Coordinates coordinates;
+  std::string label;
+  std::vector<const RunSummary*> runs;
+  /// The last step that any of them has evaluated. The arm's figures are of this step alone.
+  std::optional<int64_t> step;
+  bool is_baseline = false;
+  /// The baseline that agrees with it best, unless several do.
+  std::optional<size_t> partner;
+  bool is_ambiguous = false;
+};
+
+/// Runs that differ in more than their sweep says get further coordinates, so no arm mixes them.
+std::vector<Arm> form_arms(const std::vector<RunSummary>& runs);
+
+/// Marks the baselines and finds each other arm's partner. False if no arm is called so.
+bool pair_arms(std::vector<Arm>& arms, const std::string& baseline);
+
+/// Whether a key of `RunSummary::keys` changes what a run computes, beyond rounding.
+bool bears_on_results(const std::string& key);
+
+/// The keys that have more than one value among the runs that have them.
+std::vector<std::string> differing_keys(const std::vector<const RunSummary*>& runs);
+
+}  // namespace phasor

@@ -1,0 +1,131 @@
+#include "launch/report/comparison.h"
+
+#include <fmt/ranges.h>
+
+#include "platform/core/error.h"
+#include "platform/core/text.h"
+
+namespace phasor {
+namespace {
+
+using Samples = std::map<Metric, std::vector<double>>;
+
+std::map<Metric, Estimate> estimates(const Samples& samples) {
+  std::map<Metric, Estimate> all;
+  for (const auto& [metric, values] : samples) all[metric] = estimate(values);
+  return all;
+}
+
+Samples paired_differences(const Arm& arm, const Arm& partner) {
+  Samples differences;
+  for (const auto& [run, eval] : evaluations_of(arm, arm.step)) {
+    for (const auto& [other, other_eval] : evaluations_of(partner, arm.step)) {
+      // The same step of a longer run stands elsewhere in its schedule.
+      if (other->seed != run->seed || other->keys.at("train.steps") != run->keys.at("train.steps"))
+        continue;
+      const auto theirs = figures_of(*other_eval);
+      for (const auto& [metric, figure] : figures_of(*eval)) {
+        if (!theirs.contains(metric) || theirs.at(metric).basis != figure.basis) continue;
+        differences[metric].push_back(figure.value - theirs.at(metric).value);
+      }
+    }
+  }
+  return differences;
+}
+
+Comparison::Figures figures_of_arm(const Arm& arm, const std::vector<Arm>& arms) {
+  Comparison::Figures figures;
+  Samples samples;
+  for (const auto& [run, eval] : evaluations_of(arm, arm.step)) {
+    ++figures.seeds;
+    for (const auto& [metric, figure] : figures_of(*eval)) samples[metric].push_back(figure.value);
+  }
+  figures.values = estimates(samples);
+  if (arm.partner) figures.differences = estimates(paired_differences(arm, arms[*arm.partner]));
+  const Json& published = arm.runs.front()->published;
+  if (!published.contains("figures")) return figures;
+  figures.source = published.value("source", "");
+  for (const auto& [id, value] : published["figures"].items()) {
+    if (const auto metric = parse_metric(id); metric && value.is_number())
+      figures.published[*metric] = value;
+  }
+  return figures;
+}
+
+void note_statuses(const std::vector<RunSummary>& runs, std::vector<std::string>& notes) {
+  std::map<std::string, std::vector<std::string>> by_status;
+  for (const RunSummary& run : runs) by_status[run.status].push_back(run.name);
+  const size_t unfinished =
+      by_status["pending"].size() + by_status["stopped"].size() + by_status["unfinished"].size();
+  if (unfinished > 0) {
+    notes.push_back(fmt::format(
+        "{} of {} runs have not finished. Each row has only the seeds that have reached its step.",
+        unfinished, runs.size()));
+  }
+  for (const auto& [status, words] :
+       {std::pair{"diverged", "Diverged"}, std::pair{"unreadable", "Unreadable"}}) {
+    if (by_status[status].empty()) continue;
+    notes.push_back(
+        fmt::format("{}, and in no mean: {}.", words, fmt::join(by_status[status], "; ")));
+  }
+}
+
+void note_confounders(const std::vector<Arm>& arms, std::vector<std::string>& notes) {
+  std::map<std::string, std::vector<std::string>> by_keys;
+  for (const Arm& arm : arms) {
+    if (arm.is_ambiguous)
+      notes.push_back("Several baselines fit " + arm.label + " equally well, so it is not paired.");
+    if (!arm.partner) continue;
+    std::vector<const RunSummary*> both = arm.runs;
+    both.insert(both.end(), arms[*arm.partner].runs.begin(), arms[*arm.partner].runs.end());
+    std::vector<std::string> keys = differing_keys(both);
+    std::erase_if(keys, [&](const std::string& key) {
+      return !bears_on_results(key) || key.starts_with("encoding.") ||
+             (arm.coordinates.contains(key) && arms[*arm.partner].coordinates.contains(key));
+    });
+    if (!keys.empty()) by_keys[fmt::format("{}", fmt::join(keys, ", "))].push_back(arm.label);
+  }
+  for (const auto& [keys, labels] : by_keys) {
+    notes.push_back(fmt::format("Not like the baseline in {}: {}.", keys, fmt::join(labels, "; ")));
+  }
+}
+
+}  // namespace
+
+std::vector<std::pair<const RunSummary*, const Json*>> evaluations_of(const Arm& arm,
+                                                                      std::optional<int64_t> step) {
+  std::vector<std::pair<const RunSummary*, const Json*>> found;
+  for (const RunSummary* run : arm.runs) {
+    if (step && run->counts() && run->evaluations.contains(*step))
+      found.emplace_back(run, &run->evaluations.at(*step));
+  }
+  return found;
+}
+
+Comparison::Comparison(const std::vector<RunSummary>& runs, std::optional<std::string> baseline,
+                       bool required)
+    : runs(runs), baseline(std::move(baseline)), arms(form_arms(runs)) {
+  if (this->baseline && !pair_arms(arms, *this->baseline)) {
+    std::vector<std::string> labels;
+    labels.reserve(arms.size());
+    for (const Arm& arm : arms) labels.push_back(arm.label);
+    if (required)
+      fail("--baseline {}: no run is called so; the nearest is {}", *this->baseline,
+           nearest(*this->baseline, labels));
+    notes.push_back(fmt::format("The baseline {} is not among these runs.", *this->baseline));
+    this->baseline.reset();
+  }
+  for (const Arm& arm : arms) {
+    figures.push_back(figures_of_arm(arm, arms));
+    for (const auto& [metric, value] : figures.back().values) metrics.insert(metric);
+    for (const auto& [metric, value] : figures.back().published) metrics.insert(metric);
+  }
+  std::vector<const RunSummary*> all;
+  all.reserve(runs.size());
+  for (const RunSummary& run : runs) all.push_back(&run);
+  differing = differing_keys(all);
+  note_statuses(runs, notes);
+  note_confounders(arms, notes);
+}
+
+}  // namespace phasor

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <set>
+
+#include "launch/report/arms.h"
+#include "launch/report/metrics.h"
+#include "launch/report/statistics.h"
+
+namespace phasor {
+
+/// Runs as arms, with their figures over seeds. It refers to the runs that it was made of.
+struct Comparison {
+  /// A `baseline` that no arm is called is a UserError if it is `required`.
+  Comparison(const std::vector<RunSummary>& runs, std::optional<std::string> baseline,
+             bool required);
+
+  struct Figures {
+    std::map<Metric, Estimate> values;
+    /// From the partner, over the seeds that both have evaluated at the same step of equally long
+    /// runs.
+    std::map<Metric, Estimate> differences;
+    std::map<Metric, double> published;
+    std::string source;
+    int64_t seeds = 0;
+  };
+
+  const std::vector<RunSummary>& runs;
+  std::optional<std::string> baseline;
+  std::vector<Arm> arms;
+  std::vector<Figures> figures;  ///< By arm.
+  std::set<Metric> metrics;
+  std::vector<std::string> differing;
+  /// What a reader must know before trusting the figures.
+  std::vector<std::string> notes;
+};
+
+/// The evaluations that an arm's figures are of.
+std::vector<std::pair<const RunSummary*, const Json*>> evaluations_of(const Arm& arm,
+                                                                      std::optional<int64_t> step);
+
+}  // namespace phasor

@@ -1,0 +1,122 @@
+#include "launch/report/data.h"
+
+namespace phasor {
+namespace {
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json figures_data(const Comparison::Figures& own) {
+  Json figures = Json::object();
+  for (const auto& [metric, value] : own.values) {
+    figures[metric.id()] = {
+        {"mean", value.mean}, {"deviation", or_null(value.deviation)}, {"count", value.count}};
+  }
+  for (const auto& [metric, difference] : own.differences) {
+    const double margin = difference.margin.value_or(NAN);
+    figures[metric.id()]["difference"] = {{"mean", difference.mean},
+                                          {"low", difference.mean - margin},
+                                          {"high", difference.mean + margin},
+                                          {"pairs", difference.count}};
+  }
+  return figures;
+}
+
+/// By length, the cells under `list` in that `section` of `eval`, with `field` averaged over seeds.
+Json mean_cells(const Arm& arm, const char* section, const char* list, const char* field) {
+  Json cells = Json::object();
+  std::map<std::pair<std::string, size_t>, std::vector<double>> samples;
+  for (const auto& [run, eval] : evaluations_of(arm, arm.step)) {
+    if (!eval->contains(section)) continue;
+    for (const auto& [length, score] : eval->at(section).items()) {
+      if (!score.contains(list)) continue;
+      cells.emplace(length, score[list]);
+      for (size_t index = 0; index < std::min(score[list].size(), cells[length].size()); ++index) {
+        const Json& value = score[list][index].at(field);
+        samples[{length, index}].push_back(value.is_number() ? value.get<double>() : NAN);
+      }
+    }
+  }
+  for (const auto& [place, values] : samples)
+    cells[place.first][place.second][field] = estimate(values).mean;
+  return cells;
+}
+
+Json arm_data(const Arm& arm, const Comparison::Figures& own, bool for_charts) {
+  Json data{{"label", arm.label},
+            {"coordinates", arm.coordinates},
+            {"is_baseline", arm.is_baseline},
+            {"step", or_null(arm.step)},
+            {"figures", figures_data(own)},
+            {"published", Json::object()}};
+  for (const auto& [metric, value] : own.published) data["published"][metric.id()] = value;
+  for (const char* fact :
+       {"tokens_per_second", "peak_memory_bytes", "encoding_parameters", "training_size"}) {
+    std::vector<double> values;
+    for (const RunSummary* run : arm.runs) {
+      if (run->facts.contains(fact)) values.push_back(run->facts.at(fact));
+    }
+    data[fact] = values.empty() ? Json() : Json(estimate(values).mean);
+  }
+  const auto evaluated = evaluations_of(arm, arm.step);
+  const RunSummary& first = evaluated.empty() ? *arm.runs.front() : *evaluated.front().first;
+  data["encoding"] =
+      first.keys.contains("encoding.name") ? Json(first.keys.at("encoding.name")) : Json();
+  if (!for_charts) return data;
+  data["by_position"] = mean_cells(arm, "lengths", "by_position", "loss");
+  data["passkey"] = mean_cells(arm, "passkey", "by_depth", "accuracy");
+  data["scores"] = first.scores;
+  for (Json& row : data["scores"]) {
+    for (Json& score : row) {
+      if (score.is_number()) score = std::round(score.get<double>() * 1000) / 1000;
+    }
+  }
+  return data;
+}
+
+Json run_data(const RunSummary& run, size_t arm, const std::vector<std::string>& differing,
+              bool for_charts) {
+  Json data{{"name", run.name},          {"arm", arm},
+            {"seed", or_null(run.seed)}, {"status", run.status},
+            {"step", or_null(run.step)}, {"steps", or_null(run.steps)},
+            {"keys", Json::object()}};
+  for (const std::string& key : differing) {
+    if (run.keys.contains(key)) data["keys"][key] = run.keys.at(key);
+  }
+  if (!for_charts) return data;
+  data["curve"] = run.curve;
+  data["held_out"] = Json::array();
+  for (const auto& [step, eval] : run.evaluations) {
+    if (eval.contains("loss") && !run.curve.empty())
+      data["held_out"].push_back(Json::array({step, eval["loss"]}));
+  }
+  return data;
+}
+
+}  // namespace
+
+Json report_data(const Comparison& comparison, bool for_charts) {
+  Json data{{"baseline", or_null(comparison.baseline)},
+            {"notes", comparison.notes},
+            {"differing_keys", comparison.differing},
+            {"size_name", "length"},
+            {"metrics", Json::array()}};
+  for (const Metric& metric : comparison.metrics) {
+    data["metrics"].push_back({{"id", metric.id()},
+                               {"name", metric.name()},
+                               {"size", or_null(metric.size)},
+                               {"title", metric.title()},
+                               {"lower_is_better", metric.lower_is_better()}});
+  }
+  for (size_t index = 0; index < comparison.arms.size(); ++index) {
+    data["arms"].push_back(arm_data(comparison.arms[index], comparison.figures[index], for_charts));
+    for (const RunSummary* run : comparison.arms[index].runs) {
+      data["runs"].push_back(run_data(*run, index, comparison.differing, for_charts));
+    }
+  }
+  return data;
+}
+
+}  // namespace phasor

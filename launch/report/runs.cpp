@@ -1,0 +1,188 @@
+#include "launch/report/runs.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+#include <fstream>
+#include <set>
+
+#include "datasets/io/threads.h"
+#include "launch/monitor/metrics_log.h"
+#include "launch/run/run_folder.h"
+#include "launch/sweep/record.h"
+#include "platform/core/error.h"
+#include "platform/core/log.h"
+
+namespace phasor {
+namespace {
+
+constexpr size_t kCurvePoints = 300;
+
+/// A number in a training line. Parsing such lines whole would be most of a report's time.
+std::optional<double> number_after(const std::string& line, std::string_view key) {
+  const size_t at = line.find(key);
+  double value = 0;
+  if (at == std::string::npos ||
+      std::from_chars(line.data() + at + key.size(), line.data() + line.size(), value).ec !=
+          std::errc()) {
+    return std::nullopt;
+  }
+  return value;
+}
+
+std::vector<std::array<double, 2>> thinned(const std::vector<std::array<double, 2>>& points) {
+  const size_t width = (points.size() + kCurvePoints - 1) / kCurvePoints;
+  std::vector<std::array<double, 2>> means;
+  for (size_t first = 0; first < points.size(); first += width) {
+    const size_t end = std::min(points.size(), first + width);
+    double sum = 0;
+    for (size_t index = first; index < end; ++index) sum += points[index][1];
+    means.push_back({points[end - 1][0], sum / static_cast<double>(end - first)});
+  }
+  return means;
+}
+
+void read_history(RunSummary& run) {
+  std::vector<std::array<double, 2>> losses;
+  std::vector<double> speeds;
+  std::ifstream file(run.folder / kMetricsFile);
+  for (std::string line; std::getline(file, line);) {
+    const auto step = number_after(line, "\"step\":");
+    const auto speed = number_after(line, "\"tokens_per_second\":");
+    const auto loss = number_after(line, "\"loss\":");
+    if (step && speed && loss && line.ends_with('}')) {
+      losses.push_back({*step, *loss});
+      speeds.push_back(*speed);
+      continue;
+    }
+    const Json whole = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    if (whole.contains("eval")) {
+      run.evaluations[whole.at("step")] = whole["eval"];
+    } else if (whole.contains("loss") && whole["loss"].is_number()) {
+      losses.push_back({whole.at("step"), whole["loss"]});
+    }
+  }
+  run.curve = thinned(losses);
+  if (!losses.empty()) run.step = static_cast<int64_t>(losses.back()[0]);
+  std::ranges::sort(speeds);
+  if (!speeds.empty()) run.facts["tokens_per_second"] = speeds[speeds.size() / 2];
+}
+
+/// A run that was extended has followed another schedule than one of that length: "20 then 40".
+std::string planned_steps(const Json& facts) {
+  std::vector<int64_t> plans;
+  for (const Json& job : facts.value("jobs", Json::array({facts}))) {
+    const Json& plan = job.at("plan");
+    if (plan.value("start_step", 0) == 0) plans.clear();
+    if (plans.empty() || plans.back() != plan.at("steps")) plans.push_back(plan.at("steps"));
+  }
+  return fmt::format("{}", fmt::join(plans, " then "));
+}
+
+/// The runs of one earlier sweep count as one origin, since a chain gives each seed its own.
+std::string start_of(const Json& facts) {
+  if (facts.contains("fork")) return "a fork";
+  if (!facts.contains("init")) return "new weights";
+  fs::path origin = facts["init"].at("checkpoint").get<std::string>();
+  if (origin.parent_path().filename() == "checkpoints") origin = origin.parent_path().parent_path();
+  if (std::error_code gone;
+      fs::exists(origin.parent_path() / kSweepFile, gone) || !fs::exists(origin, gone)) {
+    origin = origin.parent_path();
+  }
+  return fmt::format("step {} of {}", facts["init"].at("step").dump(), origin.filename().string());
+}
+
+void read_keys(RunSummary& run, const Json& facts) {
+  for (const auto& [key, setting] : read_settings(run.folder / "config.toml")) {
+    run.keys[key] = plain_text(setting.value);
+    if (const auto* number = setting.value.as<int64_t>()) {
+      if (key == "seed") run.seed = *number;
+      if (key == "data.sequence_length") run.facts["training_size"] = static_cast<double>(*number);
+    }
+  }
+  const Json& plan = facts.at("plan");
+  run.steps = plan.at("steps").get<int64_t>();
+  run.keys["train.steps"] = planned_steps(facts);
+  run.keys["starts_from"] = start_of(facts);
+  for (const char* key : {"precision", "device", "ranks"}) {
+    if (plan.contains(key))
+      run.keys[key] = plan[key].is_string() ? plan[key].get<std::string>() : plan[key].dump();
+  }
+  for (const char* key : {"data_fingerprint", "commit"}) {
+    if (facts.contains(key) && facts[key].is_string()) run.keys[key] = facts[key];
+  }
+  const Json plugins = facts.value("plugins", Json::object());
+  for (const auto& [name, checksum] : plugins.items())
+    run.keys["encoding." + name + ".checksum"] = checksum;
+  if (facts.contains("evaluates")) run.keys[kEvaluateKey] = facts["evaluates"].at("path");
+  if (plan.contains("encoding_parameters"))
+    run.facts["encoding_parameters"] = plan["encoding_parameters"];
+}
+
+void read_run(RunSummary& run) {
+  if (!fs::exists(run.folder / "run.json")) return;
+  read_keys(run, read_run_facts(run.folder));
+  read_history(run);
+  if (fs::exists(run.folder / "scores.json"))
+    run.scores = read_json(run.folder / "scores.json").at("scores");
+  const Json results = read_results(run.folder);
+  run.status = results.is_null() ? "unfinished" : results["status"];
+  if (results.is_null()) return;
+  run.step = results["step"].get<int64_t>();
+  if (results.contains("eval")) run.evaluations[results.at("eval_step")] = results["eval"];
+  if (results.contains("peak_memory_bytes"))
+    run.facts["peak_memory_bytes"] = results["peak_memory_bytes"];
+}
+
+void list_runs(const fs::path& given, Runs& runs) {
+  if (!fs::is_directory(given))
+    fail("{}: expected a sweep, a folder of runs or a run; found no folder", given);
+  const fs::path folder = fs::canonical(given);
+  if (fs::exists(folder / "run.json")) {
+    runs.all.push_back({.name = folder.filename(), .folder = folder});
+    return;
+  }
+  const size_t before = runs.all.size();
+  std::set<std::string> others;
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    if (std::error_code unreadable; fs::exists(entry.path() / "run.json", unreadable))
+      others.insert(entry.path().filename());
+  }
+  const SweepRecord record = read_sweep_record(folder);
+  if (!runs.baseline) runs.baseline = record.baseline;
+  for (const auto& [name, coordinates, published, blocked] : record.points) {
+    runs.all.push_back({.name = name,
+                        .folder = folder / name,
+                        .status = blocked ? "diverged" : "pending",
+                        .coordinates = coordinates,
+                        .published = published});
+    others.erase(name);
+  }
+  for (const std::string& name : others)
+    runs.all.push_back({.name = name, .folder = folder / name});
+  if (runs.all.size() == before) fail("{}: holds no run and no {}", given, kSweepFile);
+}
+
+}  // namespace
+
+Runs read_runs(const std::vector<fs::path>& folders) {
+  Runs runs;
+  for (const fs::path& folder : folders) list_runs(folder, runs);
+  std::set<fs::path> seen;
+  std::erase_if(runs.all, [&](const RunSummary& run) { return !seen.insert(run.folder).second; });
+  for_each_index(std::ssize(runs.all), usable_cores(), [&](int64_t index) {
+    RunSummary& run = runs.all[index];
+    const RunSummary listed = run;
+    try {
+      read_run(run);
+    } catch (const std::exception& error) {
+      log::warn("{} is left out: {}", run.folder, error.what());
+      run = listed;
+      run.status = "unreadable";
+    }
+  });
+  return runs;
+}
+
+}  // namespace phasor

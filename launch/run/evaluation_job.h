@@ -1,0 +1,37 @@
+#pragma once
+
+#include "launch/run/job_setup.h"
+#include "launch/run/saved_model.h"
+
+namespace phasor {
+
+/// One evaluation of a saved model, on a group of ranks. Every method is collective.
+class EvaluationJob {
+ public:
+  /// Checks everything, but reads no weight. With `options.run`, the result is kept in that folder,
+  /// which must not hold another.
+  EvaluationJob(const fs::path& model, const Settings& changes, JobOptions options,
+                Communicator ranks);
+
+  const RunConfig& config() const { return saved_.config; }
+  /// Whether the folder holds this result already.
+  bool is_finished() const { return finished_; }
+
+  /// `step`, `data_fingerprint` and `eval`; null if it was stopped.
+  Json evaluate();
+
+ private:
+  void open_data();
+  Json subject() const;
+  void check_folder();
+  void keep(Json results);
+
+  JobOptions options_;
+  Communicator ranks_;
+  SavedModel saved_;
+  std::unique_ptr<TextDataset> data_;  // null if only benchmarks are run
+  std::unique_ptr<TextBenchmarks> benchmarks_;
+  bool finished_ = false;
+};
+
+}  // namespace phasor

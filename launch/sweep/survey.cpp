@@ -1,0 +1,145 @@
+#include "launch/sweep/survey.h"
+
+#include <fmt/ranges.h>
+
+#include "checkpoints/manifest.h"
+#include "checkpoints/store.h"
+#include "launch/run/evaluation_job.h"
+#include "launch/run/training_job.h"
+#include "launch/sweep/chain.h"
+#include "platform/core/error.h"
+#include "platform/core/log.h"
+
+namespace phasor {
+namespace {
+
+std::string status_of(const fs::path& run) {
+  const Json results = read_results(run);
+  if (results.is_null()) return fs::exists(run / "run.json") ? "started" : "pending";
+  return results["status"] == "stopped" ? "started" : results["status"].get<std::string>();
+}
+
+/// A run that has ended may have no checkpoint, so its own config.toml speaks for it.
+void check_ended(const JobSetup& now, const JobOptions& options, const fs::path& run) {
+  const Json facts = read_json(run / "run.json");
+  if (facts.contains("evaluates")) fail("{}: holds an evaluation; choose another --out", run);
+  const RunConfig before = earlier_config(read_settings(run / "config.toml"), run / "config.toml");
+  const auto changes = defining_changes(now, before, facts.value("data_fingerprint", ""));
+  if (!changes.empty()) {
+    fail(
+        "{} has run with another config:\n  {}\nUndo the change, remove that folder, or choose "
+        "another --out",
+        run, fmt::join(changes, "\n  "));
+  }
+  check_same_plugins(now.config.encoding, facts, run, options.allow_changed_plugins);
+  for (const std::string& change : now.config.config.changes(
+           before.config, [](const Key& key) { return key.name.starts_with("eval."); })) {
+    log::warn("runs that have ended stay as they are, despite {}", change);
+  }
+}
+
+/// The runs of one sweep must not start from different states of an earlier one.
+void check_same_start(const fs::path& origin, const fs::path& run) {
+  if (run.empty() || !fs::exists(run / "run.json")) return;
+  if (!origin.empty() && !is_checkpoint(origin)) return;  // It is gone, and no longer needed.
+  const Json init = read_json(run / "run.json").value("init", Json::object());
+  if (init.value("checksum", "") == (origin.empty() ? "" : checkpoint_checksum(origin))) return;
+  fail(
+      "{} has started from {}, and model.init now gives other weights; undo the change, remove "
+      "that "
+      "folder, or choose another --out",
+      run, init.value("checkpoint", "new weights"));
+}
+
+Standing check_training(const Assignment& work, const std::string& source, JobOptions options,
+                        const Communicator& alone) {
+  const RunConfig config(work.settings(), source);
+  Standing standing{options.run.empty() ? "pending" : status_of(options.run), work.origin,
+                    config.train.max_minutes, config.parallel.timeout_seconds};
+  check_same_start(work.origin, options.run);
+  if (!standing.is_due()) {
+    const JobSetup setup(config, options, alone);
+    check_run_folder(options.run);
+    check_ended(setup, options, options.run);
+    if (standing.state == "diverged" || read_results(options.run)["step"] == setup.plan.total_steps)
+      return standing;
+    standing.state = "started";
+  }
+  standing.memory_bytes =
+      TrainingJob(config, std::move(options), alone, end_lost_job).plan().at("memory_bytes");
+  return standing;
+}
+
+Standing check_evaluation(const Assignment& work, JobOptions options, const Communicator& alone) {
+  if (work.origin.empty()) {
+    // Without the model, its encoding's options are unknown.
+    Settings settings = work.settings();
+    extract(settings, "encoding.");
+    const RunConfig checked(overlay(parse_overrides({"model.preset=gpt2-tiny"}), settings),
+                            "the sweep");
+    return {};
+  }
+  const EvaluationJob job(work.origin, work.settings(), std::move(options), alone);
+  // The deadline that the model trained under is none of this job's.
+  const bool has_deadline = work.point.settings.contains("train.max_minutes");
+  return {job.is_finished() ? "done" : "pending", work.origin,
+          has_deadline ? job.config().train.max_minutes : 0, job.config().parallel.timeout_seconds};
+}
+
+/// Why a point cannot start from this earlier run, as a state; empty if it can.
+std::string hindrance(const Origin& origin, const Point& point, const fs::path& run) {
+  const bool needs_it =
+      run.empty() || point.settings.contains(kEvaluateKey) || status_of(run) == "pending";
+  if (origin.chained.empty() || !needs_it) return {};
+  if (status_of(origin.chained) == "done" || is_checkpoint(origin.chained)) return {};
+  return status_of(origin.chained) == "diverged" ? "blocked" : "waiting";
+}
+
+/// The checkpoint that a path stands for now, so that all points and their configs name the same.
+fs::path pinned(const Origin& origin) {
+  if (origin.path.empty() || is_checkpoint(origin.path)) return origin.path;
+  const auto latest = CheckpointStore(origin.path / "checkpoints", {}).latest();
+  if (!latest) return origin.path;
+  if (origin.path == origin.chained && status_of(origin.path) == "done" &&
+      read_results(origin.path)["step"] != read_checkpoint_state(*latest).step) {
+    fail("{} has no checkpoint of its last step; run it again with checkpoint.final = true",
+         origin.path);
+  }
+  return *latest;
+}
+
+}  // namespace
+
+std::vector<Standing> survey(const Sweep& sweep, const fs::path& out, std::optional<size_t> only,
+                             const JobOptions& options, const Communicator& alone) {
+  const log::Styled quiet({.warnings_only = true});
+  Chain chain;
+  std::vector<Standing> standings;
+  for (const Point& point : sweep.points) {
+    try {
+      const bool is_own = !only || *only == standings.size();
+      JobOptions own = options;
+      if (is_own && !out.empty()) own.run = out / point.name;
+      const Origin origin = chain.origin_of(point);
+      const std::string state = is_own ? hindrance(origin, point, own.run) : "other";
+      if (state == "waiting" && !options.elsewhere) {
+        fail("starts from {}, which {}", origin.chained,
+             fs::exists(origin.chained) ? "has not finished"
+             : fs::exists(origin.chained.parent_path() / kSweepFile)
+                 ? "does not exist: that sweep has not started this point, or has none like it"
+                 : "does not exist, and the folder above it holds no sweep");
+      }
+      if (state == "blocked")
+        log::warn("{} is left out, since {} has diverged", point.name, origin.chained);
+      const Assignment work{point, state.empty() ? pinned(origin) : fs::path()};
+      standings.push_back(work.evaluates() ? check_evaluation(work, own, alone)
+                                           : check_training(work, sweep.source, own, alone));
+      if (!state.empty()) standings.back().state = state;
+    } catch (const UserError& error) {
+      fail("{}\n(in the point {} of the sweep)", error.what(), point.name);
+    }
+  }
+  return standings;
+}
+
+}  // namespace phasor

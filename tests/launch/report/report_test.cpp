@@ -1,0 +1,132 @@
+#include "launch/report/report.h"
+
+#include <catch2/catch_approx.hpp>
+
+#include "platform/core/json.h"
+#include "tests/support/folder.h"
+#include "tests/support/refusal.h"
+
+namespace phasor::test {
+namespace {
+
+using Catch::Approx;
+using Catch::Matchers::ContainsSubstring;
+
+struct Made {
+  std::string encoding;
+  int seed = 0;
+  /// The perplexity at each step that was evaluated.
+  std::map<int, double> evaluations;
+  int steps = 100;
+  std::string status = "done";
+  double lr = 0.001;
+};
+
+class MadeRuns : public Folder {
+ public:
+  explicit MadeRuns(const std::vector<Made>& runs) {
+    for (size_t index = 0; index < runs.size(); ++index) {
+      const Made& run = runs[index];
+      const fs::path name = std::to_string(index);
+      write(name / "config.toml", fmt::format("seed = {}\nencoding.name = '{}'\noptimizer.lr = {}",
+                                              run.seed, run.encoding, run.lr));
+      write(
+          name / "run.json",
+          dump_json({{"format", "phasor-run"}, {"version", 1}, {"plan", {{"steps", run.steps}}}}));
+      std::string lines;
+      for (const auto& [step, value] : run.evaluations) {
+        const Json eval{{"lengths", {{"8", {{"perplexity", value}, {"tokens", 5}}}}}};
+        lines += dump_json({{"step", step}, {"eval", eval}}) + "\n";
+      }
+      write(name / "metrics.jsonl", lines + R"({"step":101,"lo)");
+      if (!run.status.empty())
+        write(name / "results.json", dump_json({{"status", run.status}, {"step", 100}}));
+    }
+  }
+
+  std::string text() const { return write_report({{path()}, "rope"}); }
+  Json figure(const std::string& label) const {
+    Json data = Json::parse(write_report({{path()}, "rope", true}));
+    for (Json& arm : data["arms"]) {
+      if (arm["label"] == label) return arm["figures"]["perplexity@8"];
+    }
+    throw std::runtime_error("no arm is called " + label);
+  }
+};
+
+}  // namespace
+
+TEST_CASE("differences are paired by seed, with Student's interval", "[report]") {
+  const MadeRuns runs({{"rope", 0, {{100, 10}}},
+                       {"rope", 1, {{100, 20}}},
+                       {"rope", 2, {{100, 30}}},
+                       {"none", 2, {{100, 33}}},
+                       {"none", 0, {{100, 11}}},
+                       {"none", 1, {{100, 22}}},
+                       {"none", 3, {{100, 22}}},
+                       {"alibi", 1, {{100, 19}}}});
+  CHECK(runs.figure("rope")["deviation"] == 10);
+  const Json difference = runs.figure("none")["difference"];
+  CHECK(difference["pairs"] == 3);
+  // The differences are 1, 2 and 3, and the tables give t = 4.302653 for two degrees of freedom.
+  CHECK(difference["high"].get<double>() == Approx(2 + (4.302653 / std::sqrt(3))).epsilon(1e-6));
+  CHECK(runs.figure("alibi")["difference"]["low"].is_null());
+  CHECK_THAT(runs.text(), ContainsSubstring("+2.000 [-0.484, +4.484]") &&
+                              ContainsSubstring("-1.000 (no interval)"));
+}
+
+TEST_CASE("runs at different steps, or of different lengths, are never paired", "[report]") {
+  const MadeRuns runs({{"rope", 0, {{50, 20}, {100, 10}}},
+                       {"alibi", 0, {{50, 23}}, 100, ""},
+                       {"alibi", 1, {{25, 90}}, 100, ""},
+                       {"none", 0, {{75, 15}}, 100, "stopped"},
+                       {"learned", 0, {{50, 12}}, 50}});
+  CHECK(runs.figure("alibi")["mean"] == 23);
+  CHECK(runs.figure("alibi")["difference"]["mean"] == 3);
+  CHECK_FALSE(runs.figure("none").contains("difference"));
+  CHECK_FALSE(runs.figure("learned").contains("difference"));
+  CHECK_THAT(runs.text(), ContainsSubstring("not paired") && ContainsSubstring("50 of 100") &&
+                              ContainsSubstring("Not like the baseline in train.steps: learned"));
+}
+
+TEST_CASE("runs that differ in more than the seed, or repeat one, share no mean", "[report]") {
+  const MadeRuns runs({{"rope", 0, {{100, 10}}},
+                       {"rope", 1, {{100, 20}}, 100, "done", 0.002},
+                       {"none", 1, {{100, 25}}, 100, "done", 0.002},
+                       {"alibi", 0, {{100, 1}}},
+                       {"alibi", 0, {{100, 2}}}});
+  CHECK(runs.figure("rope lr=0.001")["count"] == 1);
+  CHECK(runs.figure("none lr=0.002")["difference"]["mean"] == 5);
+  CHECK(runs.figure("alibi lr=0.001 run=4")["difference"]["mean"] == -8);
+}
+
+TEST_CASE("of two baselines, the one in the same folder is taken", "[report]") {
+  const MadeRuns first({{"rope", 0, {{100, 10}}}});
+  const MadeRuns second({{"rope", 0, {{100, 20}}}, {"none", 0, {{100, 23}}}});
+  const Json data = Json::parse(write_report({{first.path(), second.path()}, "rope", true}));
+  CHECK(data["arms"][2]["figures"]["perplexity@8"]["difference"]["mean"] == 3);
+}
+
+TEST_CASE("a diverged or unreadable run is named, and in no mean", "[report]") {
+  const MadeRuns runs({{"rope", 0, {{100, 10}}},
+                       {"rope", 1, {{100, 900}}, 100, "diverged"},
+                       {"rope", 2, {{100, 5}}}});
+  runs.write("2/run.json", "{");
+  CHECK(runs.figure("rope")["mean"] == 10);
+  CHECK_THAT(runs.text(), ContainsSubstring("Diverged, and in no mean: 1") &&
+                              ContainsSubstring("Unreadable, and in no mean: 2"));
+  REQUIRE_REFUSED(write_report({{runs.path()}, "roep"}), "the nearest is rope");
+  REQUIRE_REFUSED(write_report({{Folder().path()}}), "holds no run");
+}
+
+TEST_CASE("published figures stand in rows of their own, with their source", "[report]") {
+  const MadeRuns runs({{"rope", 0, {{100, 10}}}});
+  runs.write("sweep.json", R"({"format": "phasor-sweep", "version": 1, "points": [
+    {"name": "0", "coordinates": {"variant": "rope"}, "published": {"source": "A paper", "figures": {"perplexity@8": 9.5}}},
+    {"name": "later", "coordinates": {"variant": "none"}}]})");
+  CHECK_THAT(runs.text(), ContainsSubstring("rope (published)") && ContainsSubstring("9.5\n") &&
+                              ContainsSubstring("from A paper") &&
+                              ContainsSubstring("1 of 2 runs have not"));
+}
+
+}  // namespace phasor::test

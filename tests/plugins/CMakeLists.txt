@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(odd_encodings CXX)
+find_package(Phasor REQUIRED)
+add_library(odd_encodings MODULE odd_encodings.cpp)
+target_link_libraries(odd_encodings PRIVATE Phasor::plugin)
