@@ -22,20 +22,10 @@ target_precompile_headers(phasor_pch PRIVATE cmake/precompiled.h)
 
 # phasor_folder(NAME [USES folder...] [PRIVATE library...])
 # Object libraries keep the encodings that only their registration refers to.
-# Only platform/ knows of CUDA, so a check of that build may borrow the other objects from the build
-# folder PHASOR_BORROW.
 function(phasor_folder name)
   cmake_parse_arguments(arg "" "" "USES;PRIVATE" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "(/main|_cpu|_cuda)\\.cpp$")
-  if(PHASOR_BORROW AND NOT name STREQUAL platform)
-    file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} ${name}/*.cpp)
-    list(REMOVE_ITEM sources launch/main.cpp)
-    list(TRANSFORM sources PREPEND ${PHASOR_BORROW}/CMakeFiles/phasor_${name}.dir/)
-    list(TRANSFORM sources APPEND .o)
-    set_property(GLOBAL APPEND PROPERTY phasor_objects ${sources})
-    set(sources)
-  endif()
   add_library(phasor_${name} OBJECT cmake/precompiled.cpp ${sources})
   list(TRANSFORM arg_USES PREPEND phasor_)
   target_link_libraries(phasor_${name} PUBLIC phasor_common ${arg_USES} PRIVATE ${arg_PRIVATE})

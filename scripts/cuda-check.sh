@@ -1,14 +1,12 @@
 #!/usr/bin/env bash
 # Compiles and links the CUDA and NCCL build for sm_80 and sm_90 into build-cuda-check/, with no
-# need of a GPU. It compiles platform/ without optimisation and takes the other folders' objects from
-# build/, so the program is only good for this check.
+# need of a GPU. Host code is not optimised, so the program is only good for this check.
 set -euo pipefail
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 source "$root/scripts/environment.sh"
 source "$root/scripts/build.sh"
 program=$root/build-cuda-check/bin/phasor
 
-"$root/run" build --target phasor
 create_environment cuda13
 enter_environment "$(environment_prefix cuda13)"
 build_preset cuda-check "$root/build-cuda-check"
