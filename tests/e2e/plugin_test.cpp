@@ -61,7 +61,7 @@ std::set<std::string> failed_checks(const std::string& name, const std::string& 
 }  // namespace
 
 TEST_CASE("the example builds outside the tree, trains, and is known by its checksum",
-          "[plugins]") {
+          "[plugins][.slow]") {
   CHECK(
       split(read_file(source_folder() / "examples/plugin/trained_rope.cpp", 1 << 20), '\n').size() <
       40);
@@ -89,7 +89,7 @@ TEST_CASE("the example builds outside the tree, trains, and is known by its chec
   CHECK_THAT(phasor_output({"report", small.path()}), ContainsSubstring("trained_rope"));
 }
 
-TEST_CASE("a plug-in may rewrite logits and values", "[plugins]") {
+TEST_CASE("a plug-in may rewrite logits and values", "[plugins][.slow]") {
   CHECK(failed_checks("rewriter", plugins().odd()).empty());
   const SmallSweep small;
   phasor_output(small.sweep(
@@ -103,7 +103,8 @@ TEST_CASE("a plug-in may rewrite logits and values", "[plugins]") {
   CHECK(weights.at("encoding.rewriter.table").count_nonzero().item<int64_t>() == 8 * 16);
 }
 
-TEST_CASE("each fault of a broken plug-in fails the check that is meant for it", "[plugins]") {
+TEST_CASE("each fault of a broken plug-in fails the check that is meant for it",
+          "[plugins][.slow]") {
   CHECK(failed_checks("faulty", plugins().odd()).empty());
   const std::map<std::string, std::string> found_by{
       {"gradient", "gradients"}, {"future", "causality"},      {"cache", "cached decoding"},
@@ -116,7 +117,7 @@ TEST_CASE("each fault of a broken plug-in fails the check that is meant for it",
   }
 }
 
-TEST_CASE("a library that does not fit is refused with the reason", "[plugins]") {
+TEST_CASE("a library that does not fit is refused with the reason", "[plugins][.slow]") {
   const Folder folder;
   const auto refusal = [](const Arguments& files) {
     Arguments arguments{"encodings", "list"};
