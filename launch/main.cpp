@@ -1,9 +1,9 @@
-#include <c10/util/Exception.h>
 
 #include "launch/cli/command.h"
 #include "platform/comm/mpi_session.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
+#include "platform/core/message.h"
 #include "platform/core/signals.h"
 
 namespace phasor {
@@ -21,10 +21,8 @@ int run_job(int argc, char** argv) {
     return run_command_line(argc, argv, mpi.world());
   } catch (const UserError& error) {
     return failed(error.what(), kExitMistake);
-  } catch (const c10::Error& error) {
-    return failed(error.what_without_backtrace(), kExitFailure);
   } catch (const std::exception& error) {
-    return failed(error.what(), kExitFailure);
+    return failed(message_of(error), kExitFailure);
   }
 }
 

@@ -71,9 +71,7 @@ std::optional<std::pair<int64_t, bool>> distance(const Arm& arm, const Arm& othe
     if (key != apart && other.coordinates.contains(key) && other.coordinates.at(key) != value)
       return std::nullopt;
   }
-  std::vector<const RunSummary*> both = arm.runs;
-  both.insert(both.end(), other.runs.begin(), other.runs.end());
-  return std::pair(std::ranges::count_if(differing_keys(both), bears_on_results),
+  return std::pair(std::ssize(keys_between(arm, other)),
                    arm.runs[0]->folder.parent_path() != other.runs[0]->folder.parent_path());
 }
 
@@ -103,6 +101,14 @@ std::vector<std::string> differing_keys(const std::vector<const RunSummary*>& ru
   for (const auto& [key, seen] : values) {
     if (seen.size() > 1) keys.push_back(key);
   }
+  return keys;
+}
+
+std::vector<std::string> keys_between(const Arm& arm, const Arm& other) {
+  std::vector<const RunSummary*> both = arm.runs;
+  both.insert(both.end(), other.runs.begin(), other.runs.end());
+  std::vector<std::string> keys = differing_keys(both);
+  std::erase_if(keys, std::not_fn(bears_on_results));
   return keys;
 }
 

@@ -29,4 +29,7 @@ bool bears_on_results(const std::string& key);
 /// The keys that have more than one value among the runs that have them.
 std::vector<std::string> differing_keys(const std::vector<const RunSummary*>& runs);
 
+/// Those that differ among the runs of two arms, and bear on results.
+std::vector<std::string> keys_between(const Arm& arm, const Arm& other);
+
 }  // namespace phasor

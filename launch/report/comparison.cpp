@@ -76,11 +76,9 @@ void note_confounders(const std::vector<Arm>& arms, std::vector<std::string>& no
     if (arm.is_ambiguous)
       notes.push_back("Several baselines fit " + arm.label + " equally well, so it is not paired.");
     if (!arm.partner) continue;
-    std::vector<const RunSummary*> both = arm.runs;
-    both.insert(both.end(), arms[*arm.partner].runs.begin(), arms[*arm.partner].runs.end());
-    std::vector<std::string> keys = differing_keys(both);
+    std::vector<std::string> keys = keys_between(arm, arms[*arm.partner]);
     std::erase_if(keys, [&](const std::string& key) {
-      return !bears_on_results(key) || key.starts_with("encoding.") ||
+      return key.starts_with("encoding.") ||
              (arm.coordinates.contains(key) && arms[*arm.partner].coordinates.contains(key));
     });
     if (!keys.empty()) by_keys[fmt::format("{}", fmt::join(keys, ", "))].push_back(arm.label);

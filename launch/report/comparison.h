@@ -34,6 +34,11 @@ struct Comparison {
   std::vector<std::string> notes;
 };
 
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
 /// The evaluations that an arm's figures are of.
 std::vector<std::pair<const RunSummary*, const Json*>> evaluations_of(const Arm& arm,
                                                                       std::optional<int64_t> step);

@@ -3,11 +3,6 @@
 namespace phasor {
 namespace {
 
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
 Json figures_data(const Comparison::Figures& own) {
   Json figures = Json::object();
   for (const auto& [metric, value] : own.values) {

@@ -119,11 +119,6 @@ Json cell(const Map& map, const Key& key) {
   return map.contains(key) ? Json(map.at(key)) : Json();
 }
 
-template <class T>
-Json cell(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
 /// A key's value as a number where it is one.
 Json key_cell(const RunSummary& run, const std::string& key) {
   Json text = cell(run.keys, key);
@@ -156,8 +151,8 @@ std::vector<Json> run_rows(const Comparison& comparison) {
   std::vector<Json> rows{head};
   for (const Arm& arm : comparison.arms) {
     for (const RunSummary* run : arm.runs) {
-      Json row{run->name,       arm.label,      run->status, cell(run->keys, "encoding.name"),
-               cell(run->seed), cell(run->step)};
+      Json row{run->name,          arm.label,         run->status, cell(run->keys, "encoding.name"),
+               or_null(run->seed), or_null(run->step)};
       row.push_back(run->counts() ? Json(run->evaluations.rbegin()->first) : Json());
       const auto figures = figures_of(run->counts() ? run->evaluations.rbegin()->second : Json());
       for (const Metric& metric : comparison.metrics) {
@@ -182,10 +177,10 @@ std::vector<Json> summary_rows(const Comparison& comparison) {
     for (const auto& [metric, value] : own.values) {
       Json row{arm.label,
                metric.id(),
-               cell(arm.step),
+               or_null(arm.step),
                value.count,
                value.mean,
-               cell(value.deviation),
+               or_null(value.deviation),
                cell(own.published, metric)};
       if (own.differences.contains(metric)) {
         const Estimate& difference = own.differences.at(metric);

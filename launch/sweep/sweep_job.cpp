@@ -1,7 +1,5 @@
 #include "launch/sweep/sweep_job.h"
 
-#include <c10/util/Exception.h>
-
 #include "launch/run/agreement.h"
 #include "launch/run/evaluation_job.h"
 #include "launch/run/training_job.h"
@@ -10,6 +8,7 @@
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
+#include "platform/core/message.h"
 #include "platform/core/text.h"
 #include "platform/device/cuda.h"
 #include "platform/device/threads.h"
@@ -24,11 +23,6 @@ void check_out(const fs::path& out) {
   if (fs::exists(out / "run.json"))
     fail("--out {}: holds a single run; choose another folder", out);
   check_writable_folder(out);
-}
-
-std::string message_of(const std::exception& error) {
-  const auto* torch = dynamic_cast<const c10::Error*>(&error);
-  return torch != nullptr ? torch->what_without_backtrace() : error.what();
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "platform/comm/communicator.h"
 
-#include <c10/util/Exception.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 
 #include "platform/comm/mpi_handle.h"
 #include "platform/core/error.h"
+#include "platform/core/message.h"
 #include "platform/core/stopwatch.h"
 
 namespace phasor {
@@ -37,10 +37,8 @@ std::string outcome_of(const std::function<void()>& work) {
     work();
   } catch (const UserError& error) {
     return kUserError + std::string(error.what());
-  } catch (const c10::Error& error) {
-    return kOtherError + std::string(error.what_without_backtrace());
   } catch (const std::exception& error) {
-    return kOtherError + std::string(error.what());
+    return kOtherError + message_of(error);
   }
   return {};
 }

@@ -10,6 +10,7 @@
 
 #include "platform/comm/collective.h"
 #include "platform/core/error.h"
+#include "platform/core/message.h"
 
 namespace phasor {
 namespace {
@@ -125,10 +126,8 @@ class NcclCollective final : public Collective {
           waiting.emplace(ranks_.waits());
         }
       }
-    } catch (const c10::Error& error) {
-      ranks_.waits().report_failure(error.what_without_backtrace());
     } catch (const std::exception& error) {
-      ranks_.waits().report_failure(error.what());
+      ranks_.waits().report_failure(message_of(error));
     }
   }
 
