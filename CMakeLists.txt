@@ -2,7 +2,9 @@ cmake_minimum_required(VERSION 3.25)
 project(phasor VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PHASOR_CUDA "Build the CUDA kernels and NCCL collectives" OFF)
-option(PHASOR_PARQUET "Read Parquet files in `phasor prepare text`" ON)
+option(PHASOR_PARQUET "Read Parquet files in `phasor prepare`" ON)
+option(PHASOR_ARCHIVES "Read tar and zip files in `phasor prepare`" ON)
+option(PHASOR_UNITY "Compile each subfolder's sources together" ON)
 option(PHASOR_TESTS "Build the tests" ON)
 option(PHASOR_WERROR "Treat compiler warnings as errors" OFF)
 

@@ -20,6 +20,23 @@ add_library(phasor_pch OBJECT cmake/precompiled.cpp)
 target_link_libraries(phasor_pch PRIVATE phasor_common)
 target_precompile_headers(phasor_pch PRIVATE cmake/precompiled.h)
 
+# Compiles the sources of each subfolder as one unit, which loads the precompiled header once. Names in
+# anonymous namespaces must therefore differ within a subfolder, apart from `registration`.
+function(phasor_unite target)
+  if(NOT PHASOR_UNITY)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ON UNITY_BUILD_MODE GROUP UNITY_BUILD_UNIQUE_ID registration)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(REGEX REPLACE "^platform/ops/.*" platform/ops folder ${folder})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # phasor_folder(NAME [USES folder...] [PRIVATE library...])
 # Object libraries keep the encodings that only their registration refers to.
 function(phasor_folder name)
@@ -27,13 +44,14 @@ function(phasor_folder name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "(/main|_cpu|_cuda)\\.cpp$")
   add_library(phasor_${name} OBJECT cmake/precompiled.cpp ${sources})
+  phasor_unite(phasor_${name} ${sources})
   list(TRANSFORM arg_USES PREPEND phasor_)
   target_link_libraries(phasor_${name} PUBLIC phasor_common ${arg_USES} PRIVATE ${arg_PRIVATE})
   target_precompile_headers(phasor_${name} REUSE_FROM phasor_pch)
   set_property(GLOBAL APPEND PROPERTY phasor_objects phasor_${name})
 endfunction()
 
-file(GLOB_RECURSE cpu_kernels CONFIGURE_DEPENDS platform/*_cpu.cpp)
+file(GLOB_RECURSE cpu_kernels CONFIGURE_DEPENDS platform/*_cpu.cpp datasets/*_cpu.cpp)
 add_library(phasor_kernels OBJECT cmake/precompiled.cpp ${cpu_kernels})
 target_include_directories(phasor_kernels PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(phasor_kernels PRIVATE

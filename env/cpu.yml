@@ -10,6 +10,11 @@ dependencies:
   - spdlog=1.17.*
   - nlohmann_json=3.12.*
   - libparquet=24.0.*
+  - libarchive=3.8.*
+  - libjpeg-turbo=3.*
+  - libpng=1.6.*
+  - libwebp-base=1.6.*
+  - giflib=5.2.*
   - zlib=1.3.*
   - zstd=1.5.*
   - pcre2=10.47.*

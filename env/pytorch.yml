@@ -4,6 +4,9 @@ dependencies:
   - python=3.12.*
   - pytorch=2.10.*=cpu_mkl*
   - gxx=14.*  # for torch.compile
+  - torchvision=0.25.*=cpu*
+  - timm=1.0.*
+  - pillow=12.*
   - transformers=5.17.*
   - tokenizers=0.23.*
   - safetensors=0.8.*

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Packs every dependency but LibTorch, CUDA and Parquet from the CPU environment into
+# Packs every dependency but LibTorch, CUDA, Parquet and libarchive from the CPU environment into
 # offline-kit.tar.xz, for scripts/gpu-check.sh. Run it as `./run offline-kit`.
 set -euo pipefail
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
@@ -7,11 +7,11 @@ source "$root/scripts/common.sh"
 
 limit_mib=40
 # Conda packages whose headers and CMake files go in.
-packages=(catch2 cli11 fmt hdf5 highfive libutf8proc nlohmann_json openmpi pcre2 spdlog tomlplusplus
-  xxhash zlib zstd)
+packages=(catch2 cli11 fmt giflib hdf5 highfive libjpeg-turbo libpng libutf8proc libwebp-base
+  nlohmann_json openmpi pcre2 spdlog tomlplusplus xxhash zlib zstd)
 # These go in with all that they load. That includes libstdc++, as the host's may be too old for them.
 binaries=(bin/{mpirun,prte,prted,prterun} lib/pmix/pmix_mca_pcompress_zlib.so
-  lib/lib{Catch2,Catch2Main,fmt,hdf5,mpi,pcre2-8,spdlog,utf8proc,xxhash,z,zstd}.so)
+  lib/lib{Catch2,Catch2Main,fmt,gif,hdf5,jpeg,mpi,pcre2-8,png,spdlog,utf8proc,webpdemux,xxhash,z,zstd}.so)
 
 work=$(mktemp -d)
 trap 'rm -rf "$work" "$root/offline-kit.part"' EXIT
@@ -34,7 +34,7 @@ done
 
 for package in "${packages[@]}"; do
   grep -ohE '"(include|lib/cmake|share/cmake)/[^"]+"' conda-meta/"$package"-[0-9]*.json | tr -d '"'
-done | grep -vE '\.mod$|^lib/cmake/(pcre2|utf8proc|zstd)/' | sort -u | xargs -d '\n' cp --parents -t "$work"
+done | grep -vE '\.mod$|^lib/cmake/(libjpeg-turbo|PNG|pcre2|utf8proc|zstd)/' | sort -u | xargs -d '\n' cp --parents -t "$work"
 cp --parents -t "$work" share/{openmpi,pmix,prte}/help-*.txt etc/{openmpi,pmix,prte}-mca-params.conf \
   etc/prte-default-hostfile
 

@@ -3,6 +3,7 @@
 #
 # A pass is remembered under a hash of all that decides it: the checks, the environment, the
 # compile command, and the text of the source and of the project's headers that it includes.
+# Sources that the build compiles as one unit are joined and checked as one too.
 set -euo pipefail
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 source "$root/scripts/environment.sh"
@@ -48,29 +49,60 @@ find_cuda_headers() {
   return 1
 }
 
-tidy() {
-  local file=$1 extra=() command key report
-  # A file that this build leaves out takes the command of its nearest neighbour.
-  command=$(grep -F -B1 "\"file\": \"$root/$file\"" build/compile_commands.json || true)
-  if [[ -z $command && $file == *_cuda.cpp && $file != *_no_cuda.cpp ]] && ! find_cuda_headers; then
-    say "$file is not tidied, for want of CUDA headers"
-    return
-  fi
-  key=$({
-    echo "$PHASOR_PREFIX ${command//"$root"/} ${extra[*]}"
-    { included_by "$file" && printf '%s\n' .clang-tidy cmake/precompiled.h; } | xargs -d '\n' sha256sum
-  } | sha256sum)
-  key=$cache/tidy/${key:0:32}
-  [[ -e $key ]] && return
-  if ! report=$(clang-tidy -p build --quiet "${extra[@]}" "$file" 2>&1); then
-    grep -vE '^[0-9]+ warnings? generated' <<<"$report" >&2
-    return 1
-  fi
-  touch "$key"
+# Prints the files as one, line for line. It is a main file, as some checks require.
+join_sources() {
+  awk 'FNR == 1 { ++file }
+       /^#include/ && seen[$0]++ { $0 = "" }
+       /Registration</ { sub(/ registration\(/, " registration" file "(") }
+       { print }' "$@"
 }
 
-if [[ ${1:-} == --one ]]; then
-  tidy "$2"
+# Turns the places in a report on joined file $1 into places in the other arguments.
+locate_in_sources() {
+  awk -v joined="$1" 'FILENAME != "-" { place[NR] = FILENAME ":" FNR; next }
+       index($0, joined ":") == 1 {
+         rest = substr($0, length(joined) + 2)
+         $0 = place[rest + 0] substr(rest, index(rest, ":"))
+       }
+       !/^[0-9]+ warnings? generated/ { print }' "${@:2}" -
+}
+
+# tidy UNIT FILE...: checks the files with the command that compiles UNIT.
+tidy() {
+  local unit=$1 files=() keys=() extra=() database=build target=$2 file command key report
+  # A file that this build leaves out takes the command of its nearest neighbour.
+  command=$(grep -F -B2 "\"file\": \"$unit\"" build/compile_commands.json || true)
+  if [[ -z $command && $unit == *_cuda.cpp && $unit != *_no_cuda.cpp ]] && ! find_cuda_headers; then
+    say "$2 is not tidied, for want of CUDA headers"
+    return
+  fi
+  for file in "${@:2}"; do
+    key=$({
+      echo "$PHASOR_PREFIX ${command//"$root"/} ${extra[*]}"
+      { included_by "$file" && printf '%s\n' .clang-tidy cmake/precompiled.h; } | xargs -d '\n' sha256sum
+    } | sha256sum)
+    key=$cache/tidy/${key:0:32}
+    [[ -e $key ]] || files+=("$file") keys+=("$key")
+  done
+  ((${#files[@]})) || return 0
+  if [[ $unit != "$root/$2" ]]; then
+    database=$root/build/tidy/${unit##*/}
+    target=$database/joined.cpp
+    mkdir -p "$database"
+    join_sources "${files[@]}" >"$target"
+    command=${command//"$unit"/"$target"}
+    echo "[{${command%,}}]" >"$database/compile_commands.json"
+  fi
+  if ! report=$(clang-tidy -p "$database" --quiet "${extra[@]}" "$target" 2>&1); then
+    locate_in_sources "$target" "${files[@]}" <<<"$report" >&2
+    return 1
+  fi
+  touch "${keys[@]}"
+}
+
+if [[ ${1:-} == --unit ]]; then
+  IFS=$'\t' read -ra words <<<"$2"
+  tidy "${words[@]}"
   exit
 fi
 
@@ -78,6 +110,17 @@ mkdir -p "$cache/tidy"
 jobs=$(job_count 1536)
 mapfile -t sources < <(find platform encodings models datasets checkpoints launch tests \
   -name '*.cpp' 2>/dev/null | sort)
-for file in "$@"; do
+declare -A unit_of members
+while IFS= read -r unit; do
+  while IFS= read -r file; do
+    unit_of[$file]=$unit
+  done < <(sed -n 's/^#include "\(.*\)"$/\1/p' "$unit")
+done < <(sed -n 's|^ *"file": "\(.*/Unity/.*\)",*$|\1|p' build/compile_commands.json)
+while IFS= read -r file; do
+  members[${unit_of[$root/$file]:-$root/$file}]+=$'\t'$file
+done < <(for file in "$@"; do
   if [[ $file == *.h ]]; then source_for "$file"; else echo "$file"; fi
-done | sort -u | xargs -r -d '\n' -n 1 -P "$jobs" bash scripts/tidy.sh --one
+done | sort -u)
+for unit in "${!members[@]}"; do
+  echo "$unit${members[$unit]}"
+done | sort | xargs -r -d '\n' -n 1 -P "$jobs" bash scripts/tidy.sh --unit

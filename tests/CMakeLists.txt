@@ -3,6 +3,7 @@ find_package(Catch2 3 REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/tests/(faults|plugins)/[^/]*$")
 add_executable(phasor_tests ${sources})
+phasor_unite(phasor_tests ${sources})
 phasor_link_program(phasor_tests)
 target_link_libraries(phasor_tests PRIVATE Catch2::Catch2WithMain phasor_dataset_libraries)
 # The tests spend their time in the library, and build in half the time without optimisation.

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int64_t kBlockBytes = 4096;
 constexpr int64_t kWordBytes = 8;  // An offset or a checksum.
-constexpr std::string_view kRemedy = "copy or prepare the data again";
+constexpr std::string_view kCopyAgain = "copy or prepare the data again";
 
 hdf5::Attributes attributes_of(const ShardEntry& entry) {
   return {{"format", "phasor-shard"}, {"version", "1"}, {"digest", entry.digest}};
@@ -76,11 +76,12 @@ ShardReader::ShardReader(const fs::path& folder, const ShardEntry& entry,
   std::error_code error;
   const auto bytes = static_cast<int64_t>(fs::file_size(path_, error));
   if (error) {
-    fail("{}: this shard is in the manifest but missing ({}); {}", path_, error.message(), kRemedy);
+    fail("{}: this shard is in the manifest but missing ({}); {}", path_, error.message(),
+         kCopyAgain);
   }
   if (bytes != entry.bytes) {
     fail("{}: this shard is {}: expected {} bytes, found {}; {}", path_,
-         bytes < entry.bytes ? "truncated" : "too long", entry.bytes, bytes, kRemedy);
+         bytes < entry.bytes ? "truncated" : "too long", entry.bytes, bytes, kCopyAgain);
   }
 }
 
@@ -102,7 +103,7 @@ const hdf5::Contents& ShardReader::contents() const {
   if (found.attributes != attributes_of(*entry_) ||
       !std::ranges::equal(names, sizes, {}, stored_size)) {
     fail("{}: not the shard that the manifest lists: expected digest {}, found {}; {}", path_,
-         entry_->digest, found.attributes.at("digest"), kRemedy);
+         entry_->digest, found.attributes.at("digest"), kCopyAgain);
   }
   return contents_ = std::move(found);
 }
@@ -124,7 +125,7 @@ std::string ShardReader::read(const std::string& array, int64_t offset, int64_t 
                                       blocks * kWordBytes);
   if (bytes_of(block_checksums(content)) != sums) {
     fail("{}: damaged: {} fails its checksum near byte {}; {}", path_, array, data.offset + offset,
-         kRemedy);
+         kCopyAgain);
   }
   content.erase(0, offset - start).resize(bytes);
   return content;
@@ -145,7 +146,7 @@ void ShardReader::verify() const {
   const std::string found = checksum_of_file(path_);
   if (found != entry_->checksum) {
     fail("{}: damaged: expected the checksum {}, found {}; {}", path_, entry_->checksum, found,
-         kRemedy);
+         kCopyAgain);
   }
   contents();
 }

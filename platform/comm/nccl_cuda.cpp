@@ -65,8 +65,8 @@ class NcclCollective final : public Collective {
     closing_.notify_all();
     poller_.join();
     // After an error, the other ranks may never join what is under way, and even an abort can hang.
-    // The process is about to end, which frees everything.
-    if (std::uncaught_exceptions() > 0) return;
+    // So the communicator is left for the end of the process to free.
+    if (std::uncaught_exceptions() > 0 || std::current_exception()) return;
     const Waits::Scope waiting(ranks_.waits());
     ncclCommDestroy(comm_);
   }

@@ -11,7 +11,7 @@ namespace {
 
 using Catch::Matchers::ContainsSubstring;
 
-const Arguments kEndless{"train.steps=1e6", "checkpoint.every=5", "schedule.name=constant"};
+const Arguments kUntilStopped{"train.steps=1e6", "checkpoint.every=5", "schedule.name=constant"};
 
 int64_t saved_step(const SmallRun& small) {
   const auto saved = CheckpointStore(small / "run/checkpoints", {}).list();
@@ -31,7 +31,7 @@ void check_stopped(const SmallRun& small, const ProcessResult& result, const std
 
 TEST_CASE("signals, a STOP file and the clock each save one step and exit 75", "[preemption]") {
   const SmallRun small;
-  const Arguments settings = joined(kEndless, {"train.shard=optimizer"});
+  const Arguments settings = joined(kUntilStopped, {"train.shard=optimizer"});
   const auto interrupt = [&](const std::function<void(Job&)>& act) {
     Job job(phasor_command(small.arguments("run", settings), 2));
     job.await_checkpoint(small / "run", saved_step(small) + 1);
@@ -98,7 +98,7 @@ TEST_CASE("the Slurm examples hand on SIGUSR1, and requeue unless told to stop",
   fs::create_directory_symlink(source_folder() / "launch", small / "launch");
   const auto submit = [&](const std::string& name) {
     const fs::path programs = fs::path(phasor_command({}).front()).parent_path();
-    Arguments command = small.arguments("out", kEndless);
+    Arguments command = small.arguments("out", kUntilStopped);
     command.front() = source_folder() / "launch/slurm" / name;
     return joined(
         {"env", "-C", small.path(), "SLURM_JOB_ID=7", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,sm",
