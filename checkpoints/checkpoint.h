@@ -30,6 +30,11 @@ struct Checkpoint {
   Shapes shapes;
   /// Such as "config.toml" and "tokenizer.json", with their content.
   std::map<std::string, std::string> files;
+
+  /// Empty if there is none of that name.
+  std::string file(const std::string& name) const {
+    return files.contains(name) ? files.at(name) : "";
+  }
 };
 
 /// Writes aside, syncs, then renames. One process calls it. Tensors may be on any device.

@@ -3,11 +3,11 @@
 set(interface
   encodings/plugin.h
   encodings/core/bias.h encodings/core/encoding.h encodings/core/pass.h encodings/core/registry.h
-  encodings/core/setup.h encodings/core/text_only.h
+  encodings/core/images.h encodings/core/setup.h encodings/core/text_only.h
   encodings/plugins/stamp.h encodings/rotary/rotary_encoding.h
   platform/config/keys.h platform/config/settings.h platform/config/value.h
   platform/core/files.h platform/core/random.h
-  platform/layout/layout.h platform/layout/tokens.h
+  platform/layout/extent.h platform/layout/grid.h platform/layout/layout.h platform/layout/tokens.h
   platform/ops/phases/phases.h platform/ops/rotary/rotary.h
   platform/parameters/initializers.h platform/parameters/parameter.h)
 

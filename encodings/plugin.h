@@ -4,6 +4,7 @@
 
 #include <ATen/ATen.h>
 
+#include "encodings/core/images.h"
 #include "encodings/core/registry.h"
 #include "encodings/core/text_only.h"
 #include "encodings/plugins/stamp.h"

@@ -53,7 +53,7 @@ find_cuda_headers() {
 join_sources() {
   awk 'FNR == 1 { ++file }
        /^#include/ && seen[$0]++ { $0 = "" }
-       /Registration</ { sub(/ registration\(/, " registration" file "(") }
+       /Registration[< ]/ { sub(/ registration\(/, " registration" file "(") }
        { print }' "$@"
 }
 

@@ -105,16 +105,20 @@ class Loader::Prefetcher {
     return Job{[this, first, count] { return load(first, count); }, count};
   }
 
-  Batch load(int64_t first, int64_t count) const {
+  int64_t index_at(int64_t position) const {
     const int64_t size = source_->size();
+    const int64_t place = position % size;
+    const int64_t shown = (place / (2 * options_.repeats) * 2) + (place % 2);
+    return options_.shuffle ? shuffled_index(options_.seed, position - place + shown, size,
+                                             options_.shuffle_block)
+                            : shown;
+  }
+
+  Batch load(int64_t first, int64_t count) const {
     std::vector<SampleRef> samples;
     samples.reserve(count);
-    for (int64_t at = first; at < first + count; ++at) {
-      samples.push_back({options_.shuffle
-                             ? shuffled_index(options_.seed, at, size, options_.shuffle_block)
-                             : at % size,
-                         at});
-    }
+    for (int64_t at = first; at < first + count; ++at)
+      samples.push_back({index_at(at), at, index_at(at ^ 1)});
     Batch batch = source_->load(samples);
     if (options_.device.is_cuda()) {
       // Without the guard, pinning would open a context on the first GPU from every rank.

@@ -16,6 +16,9 @@ struct LoaderOptions {
   bool shuffle = true;
   /// How many neighbouring samples stay together when shuffling.
   int64_t shuffle_block = 1;
+  /// How often each pair of samples is shown before the next. An epoch keeps its length, and so
+  /// leaves out the rest of its order.
+  int64_t repeats = 1;
   int64_t global_batch = 1;
   int64_t micro_batch = 1;
   /// Cuts the global batch into micro-batches first and deals those out, so that they are the same

@@ -1,10 +1,11 @@
 // The fixed table of Vaswani et al. 2017 (arXiv 1706.03762): at position p, channel 2i holds
-// sin(p / base^(2i / width)), and channel 2i + 1 the cosine.
+// sin(p / base^(2i / width)), and channel 2i + 1 the cosine. In an image, the first half of the
+// channels is such a table of the column, and the second half one of the row.
 
 #include <ATen/ATen.h>
 
+#include "encodings/core/images.h"
 #include "encodings/core/registry.h"
-#include "encodings/core/text_only.h"
 
 namespace phasor {
 namespace {
@@ -24,7 +25,7 @@ class Sinusoidal final : public Encoding {
   Sinusoidal(const Options& options, const EncodingSetup& /*setup*/) : options_(options) {}
 
   std::optional<std::string> refuses(const Layout& layout) const override {
-    return refuse_unless_text("sinusoidal", layout);
+    return refuse_unless_text_or_image("sinusoidal", layout);
   }
 
   Claims claims() const override { return {.preserves_norms = true}; }
@@ -33,15 +34,24 @@ class Sinusoidal final : public Encoding {
     const Tokens& tokens = pass.tokens;
     const int64_t width = embeddings.size(2);
     return embeddings + tokens.cached(this, [&] {
-      const at::Tensor even = at::arange(0, width, 2, embeddings.options().dtype(at::kDouble));
-      const at::Tensor angles =
-          tokens.only_new(tokens.positions()).unsqueeze(2) / at::pow(options_.base, even / width);
-      const at::Tensor table = at::stack({angles.sin(), angles.cos()}, 3).flatten(2);
-      return (table.slice(2, 0, width) * options_.scale).to(at::kFloat);
+      const at::Tensor table =
+          tokens.layout().has(TokenKind::Image)
+              ? at::cat({waves(tokens.coordinates().select(2, 2), width / 2),
+                         waves(tokens.coordinates().select(2, 1), width - (width / 2))},
+                        2) *
+                    tokens.is(TokenKind::Image).unsqueeze(2)
+              : waves(tokens.only_new(tokens.positions()), width);
+      return (table * options_.scale).to(at::kFloat);
     });
   }
 
  private:
+  at::Tensor waves(const at::Tensor& positions, int64_t width) const {
+    const at::Tensor even = at::arange(0, width, 2, positions.options().dtype(at::kDouble));
+    const at::Tensor angles = positions.unsqueeze(2) / at::pow(options_.base, even / width);
+    return at::stack({angles.sin(), angles.cos()}, 3).flatten(2).slice(2, 0, width);
+  }
+
   Options options_;
 };
 

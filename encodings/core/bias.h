@@ -10,6 +10,9 @@ namespace phasor {
 enum class IndexRule : uint8_t {
   Distance,  ///< |query - key|
   Offset,    ///< query - key; in a table, 0 is the middle entry
+  /// The same for rows and for columns, in a table [heads, rows, columns] with odd sides. Beyond
+  /// the table, and for class tokens, nothing is added.
+  GridOffset,
 };
 
 /// An addition to the scaled logits, described by a rule. Set one of the two tensors.

@@ -71,7 +71,7 @@ bool is_known_encoding(const std::string& name, bool built_in) {
   });
 }
 
-EncodingChoice read_encoding_choice(Config& config) {
+EncodingChoice read_encoding_choice(Config& config, Settings defaults) {
   auto choice = config.read<EncodingChoice>();
   for (const fs::path& plugin : choice.plugins) {
     try {
@@ -86,6 +86,8 @@ EncodingChoice read_encoding_choice(Config& config) {
   config.resolve("encoding.name", {choice.name});
   for (const std::string& name : names) {
     const std::string prefix = names.size() == 1 ? "encoding." : "encoding." + name + ".";
+    for (const auto& [option, setting] : extract(defaults, name + "."))
+      config.add_defaults({{prefix + option, setting}});
     const auto own = names.size() == 1 ? std::nullopt : config.read<PartLayers>(prefix).layers;
     choice.parts.push_back({name, prefix, own ? prefix + "layers" : "encoding.layers",
                             own.value_or(choice.layers),

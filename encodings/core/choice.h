@@ -30,7 +30,8 @@ struct EncodingChoice {
 /// Whether every part of a name such as `a+b` is known. With `built_in`, without plug-ins.
 bool is_known_encoding(const std::string& name, bool built_in);
 
-/// Loads the `plugins`, reads `encoding.name`, then the options of each encoding in it.
-EncodingChoice read_encoding_choice(Config& config);
+/// Loads the `plugins`, reads `encoding.name`, then the options of each encoding in it. A model may
+/// have `defaults` of its own for those, as `NAME.option`.
+EncodingChoice read_encoding_choice(Config& config, Settings defaults = {});
 
 }  // namespace phasor

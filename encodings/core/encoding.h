@@ -59,6 +59,10 @@ class Encoding {
     return values;
   }
 
+  /// For reports: the radians by which each pair of each head turns per column and per row, fp32
+  /// [any, 2], or undefined. The site's tokens are an image of 2 by 2.
+  virtual at::Tensor frequencies(const Site& /*site*/) const { return {}; }
+
   /// The terms that it adds to with `Pass::add_loss`. Each is divided by the global batch's tokens.
   virtual std::vector<std::string> loss_terms() const { return {}; }
 };

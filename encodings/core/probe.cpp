@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include "platform/layout/grid.h"
+
 namespace phasor {
 
 std::vector<std::vector<float>> probe_scores(const EncodingStack& stack, const ModelShape& shape,
@@ -11,7 +13,7 @@ std::vector<std::vector<float>> probe_scores(const EncodingStack& stack, const M
   const Tokens tokens(layout, device);
   Pass pass{tokens};
   const at::Tensor input = at::zeros({1, count, shape.width}, device);
-  stack.embed(input, pass);
+  if (shape.embeds) stack.embed(input, pass);
   const Site site{pass, stack.busiest_layer(), input};
 
   const at::Tensor channel = at::arange(shape.head_dim, input.options());
@@ -29,6 +31,16 @@ std::vector<std::vector<float>> probe_scores(const EncodingStack& stack, const M
     rows.emplace_back(row.data_ptr<float>(), row.data_ptr<float>() + count);
   }
   return rows;
+}
+
+at::Tensor probe_frequencies(const EncodingStack& stack, const ModelShape& shape, int64_t layer,
+                             at::Device device) {
+  const at::NoGradGuard no_grad;
+  const Tokens tokens(image_layout({2, 2}), device);
+  const at::Tensor input = at::zeros({1, 4, shape.width}, device);
+  Pass pass{.tokens = tokens, .embeddings = input};
+  const at::Tensor frequencies = stack.frequencies({pass, layer, input});
+  return frequencies.defined() ? frequencies.cpu() : frequencies;
 }
 
 std::vector<std::vector<float>> probe_scores(const EncodingChoice& choice, const Config& config,

@@ -10,7 +10,11 @@ namespace phasor {
 std::vector<std::vector<float>> probe_scores(const EncodingStack& stack, const ModelShape& shape,
                                              const Layout& layout, at::Device device);
 
-/// The same for a freshly initialised model of one layer.
+/// A layer's `Encoding::frequencies`, on the CPU; undefined if it has none.
+at::Tensor probe_frequencies(const EncodingStack& stack, const ModelShape& shape, int64_t layer,
+                             at::Device device);
+
+/// The scores of a freshly initialised model of one layer.
 std::vector<std::vector<float>> probe_scores(const EncodingChoice& choice, const Config& config,
                                              const Layout& layout, int64_t heads, int64_t head_dim);
 

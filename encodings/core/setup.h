@@ -19,6 +19,9 @@ struct ModelShape {
   int64_t width = 1;
   bool causal = true;
   Layout layout;  ///< The one that it trains on.
+  /// A model with stages, such as Swin, has one of each encoding per stage, with that stage's
+  /// sizes. Only the first one's `embed` is called.
+  bool embeds = true;
 };
 
 /// What an encoding's constructor gets. Buffers do not exist yet: declare parameters here, and
@@ -32,7 +35,8 @@ struct EncodingSetup {
   const Config& config;
   ParameterStore& store;
 
-  /// Declares an fp32 parameter, stored as `encoding.NAME.<spec.name>`.
+  /// Declares an fp32 parameter, stored as `encoding.NAME.<spec.name>`. That of one layer is
+  /// named `LAYER.something`, for `optimizer.layer_decay`.
   const Parameter& add_parameter(ParameterSpec spec) const;
 
   /// Throws `gpt.toml:12: encoding.fraction = 0.01 <problem>`.

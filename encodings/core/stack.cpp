@@ -19,7 +19,8 @@ at::Tensor sum_of(const std::vector<LogitBias>& biases, const Tokens& tokens) {
 }  // namespace
 
 EncodingStack::EncodingStack(const EncodingChoice& choice, const ModelShape& shape,
-                             const Config& config, ParameterStore& store)
+                             const Config& config, ParameterStore& store,
+                             std::optional<Stage> stage)
     : by_layer_(shape.layers) {
   for (const EncodingChoice::Part& part : choice.parts) {
     if (!part.layers.empty() && std::ranges::max(part.layers) >= shape.layers) {
@@ -27,11 +28,15 @@ EncodingStack::EncodingStack(const EncodingChoice& choice, const ModelShape& sha
                     fmt::format("goes past the model's last layer, {}", shape.layers - 1));
     }
     std::vector<int64_t> layers;
-    for (int64_t layer = 0; layer < shape.layers; ++layer) {
+    for (int64_t layer = stage ? stage->first : 0; layer < (stage ? stage->end : shape.layers);
+         ++layer) {
       if (part.layers.empty() || std::ranges::count(part.layers, layer) > 0)
         layers.push_back(layer);
     }
-    encodings_.push_back(part.build({shape, layers, part.name, part.option_prefix, config, store}));
+    if (layers.empty() && !shape.embeds) continue;
+    const std::string name =
+        stage ? fmt::format("{}.stage{}", part.name, stage->number) : part.name;
+    encodings_.push_back(part.build({shape, layers, name, part.option_prefix, config, store}));
     for (const int64_t layer : layers) by_layer_[layer].push_back(encodings_.back().get());
   }
   if (const auto reason = refuses(shape.layout)) {
@@ -100,6 +105,14 @@ at::Tensor EncodingStack::biased_mask(const Site& site, bool causal,
     made_of = wanted;
   }
   return mask;
+}
+
+at::Tensor EncodingStack::frequencies(const Site& site) const {
+  std::vector<at::Tensor> all;
+  for (const Encoding* encoding : by_layer_.at(site.layer)) {
+    if (at::Tensor own = encoding->frequencies(site); own.defined()) all.push_back(std::move(own));
+  }
+  return all.empty() ? at::Tensor() : at::cat(all);
 }
 
 bool EncodingStack::biases_logits(int64_t layer) const {

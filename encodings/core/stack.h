@@ -5,12 +5,20 @@
 
 namespace phasor {
 
+/// The layers [first, end) of a model that have one size.
+struct Stage {
+  int64_t number = 0;
+  int64_t first = 0;
+  int64_t end = 0;
+};
+
 /// The chosen encodings as a model sees them: each hook runs them in order, in their layers.
 class EncodingStack {
  public:
   /// Declares the encodings' parameters, and refuses a model or layout that they cannot serve.
+  /// Those of a `stage` are named `encoding.NAME.stageN`.
   EncodingStack(const EncodingChoice& choice, const ModelShape& shape, const Config& config,
-                ParameterStore& store);
+                ParameterStore& store, std::optional<Stage> stage = {});
 
   std::optional<std::string> refuses(const Layout& layout) const;
   std::vector<std::string> loss_terms() const;
@@ -25,6 +33,8 @@ class EncodingStack {
   at::Tensor bias(const Site& site) const;
   /// The same in `precision`, with minus infinity where a key is hidden from a query.
   at::Tensor biased_mask(const Site& site, bool causal, at::ScalarType precision) const;
+  /// Those of all encodings, joined; undefined without any.
+  at::Tensor frequencies(const Site& site) const;
   bool biases_logits(int64_t layer) const;
   bool rewrites_attention(int64_t layer) const;
   at::Tensor rewrite_logits(at::Tensor logits, const QueryKey& encoded, const Site& site) const;

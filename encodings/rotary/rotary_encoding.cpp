@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include "platform/ops/phases/phases.h"
+
 namespace phasor {
 
 void RotaryOptions::declare(Keys& keys) {
@@ -19,6 +21,11 @@ RotaryEncoding::RotaryEncoding(const RotaryOptions& options, const EncodingSetup
     setup.refuse("fraction",
                  fmt::format("leaves no pair to turn in a head of size {}", setup.shape.head_dim));
   }
+}
+
+at::Tensor RotaryEncoding::frequencies(const Site& site) const {
+  const at::Tensor corners = angles(site)[0].flatten(1);
+  return ops::wrap_angles((corners.slice(0, 1, 3) - corners[0]).t());
 }
 
 QueryKey RotaryEncoding::transform(const QueryKey& projected, const Site& site) const {

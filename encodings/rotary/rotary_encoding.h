@@ -17,6 +17,7 @@ struct RotaryOptions {
 class RotaryEncoding : public Encoding {
  public:
   QueryKey transform(const QueryKey& projected, const Site& site) const final;
+  at::Tensor frequencies(const Site& site) const override;
   Claims claims() const override { return {.preserves_norms = magnitude() == 1, .relative = true}; }
 
  protected:

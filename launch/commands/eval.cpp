@@ -1,6 +1,5 @@
 #include "launch/cli/command.h"
 #include "launch/run/evaluation_job.h"
-#include "launch/tasks/evaluation_table.h"
 
 namespace phasor {
 namespace {
@@ -11,9 +10,10 @@ class Eval final : public Command {
     return {
         {"RUN", &path_, "A run (its latest checkpoint), a checkpoint or an imported model", true},
         {"--set", &assignments_,
-         "key=value: eval.*, data.path, train.device, an encoding's option"},
-        {"--by-position", &by_position_, "Also print the loss by position in the window"},
-        {"--json", &json_, "Print JSON, which always has the loss by position"}};
+         "key=value: eval.*, data.path, model.weights, train.device, an encoding's option"},
+        {"--by-position,--by-layer", &in_detail_,
+         "Also print the loss by position in a text, or attention by layer in images"},
+        {"--json", &json_, "Print JSON, which always has those"}};
   }
 
   int run(const Communicator& world) override {
@@ -21,7 +21,7 @@ class Eval final : public Command {
     const Json results = job.evaluate();
     if (world.is_root()) {
       fmt::print("{}", json_ ? dump_json(results) + "\n"
-                             : evaluation_table(results["eval"], by_position_));
+                             : job.config().table(results["eval"], in_detail_));
     }
     return kExitDone;
   }
@@ -29,12 +29,12 @@ class Eval final : public Command {
  private:
   std::string path_;
   std::vector<std::string> assignments_;
-  bool by_position_ = false;
+  bool in_detail_ = false;
   bool json_ = false;
 };
 
 const CommandRegistration<Eval> registration(
-    "eval", "Measure perplexity, passkey retrieval and multiple choice");
+    "eval", "Score a model on held-out data, at any lengths or resolutions");
 
 }  // namespace
 }  // namespace phasor

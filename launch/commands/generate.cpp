@@ -2,7 +2,8 @@
 #include "datasets/tokenizers/tokenizer.h"
 #include "launch/cli/command.h"
 #include "launch/run/saved_model.h"
-#include "launch/tasks/text_generation.h"
+#include "launch/tasks/text/text_generation.h"
+#include "launch/tasks/text/text_settings.h"
 #include "platform/core/error.h"
 
 namespace phasor {
@@ -44,8 +45,10 @@ class Generate final : public Command {
     assignments_.insert(assignments_.begin(), "train.precision=fp32");
     Devices devices;
     SavedModel saved(path_, parse_overrides(assignments_), devices, {});
+    saved.config.of<TextSettings>();
+    const auto& model = dynamic_cast<const Gpt2&>(saved.workload->model());
     saved.load(devices, {});
-    const std::string definition = saved.tokenizer_definition();
+    const std::string definition = saved.checkpoint.file("tokenizer.json");
     if (definition.empty()) {
       fail("{}: has no tokenizer, since its data was prepared without --tokenizer", saved.folder);
     }
@@ -53,14 +56,14 @@ class Generate final : public Command {
     std::vector<int32_t> prompt = tokenizer->encode(prompt_);
     prompt.insert(prompt.begin(), tokenizer->end_of_text());
     const int64_t longest = std::ssize(prompt) + std::max<int64_t>(0, sampling_.tokens - 1);
-    if (const auto reason = saved.model.encoding().refuses(Layout::text(longest))) {
+    if (const auto reason = model.encoding().refuses(Layout::text(longest))) {
       fail("--tokens {} after a prompt of {}: {}", sampling_.tokens, prompt.size(), *reason);
     }
-    if (!logits_.empty()) write_logits(saved.model, prompt);
+    if (!logits_.empty()) write_logits(model, prompt);
 
     if (!json_) fmt::print("{}", prompt_);
     std::vector<int32_t> added;
-    generate_text(saved.model, prompt, tokenizer->end_of_text(), sampling_, [&](int32_t token) {
+    generate_text(model, prompt, tokenizer->end_of_text(), sampling_, [&](int32_t token) {
       added.push_back(token);
       if (json_) return;
       fmt::print("{}", tokenizer->decode({&token, 1}));

@@ -14,10 +14,14 @@ void print_prepared(const fs::path& folder, bool json, const Communicator& world
       return;
     }
     fmt::print("{}: fingerprint {}\n", folder, description["fingerprint"].get<std::string>());
-    fmt::print("{:<6}{:>12}{:>16}{:>8}{:>12}\n", "split", "documents", "tokens", "shards", "size");
+    const bool is_text = description["kind"] == "text";
+    fmt::print("{:<6}{:>12}{:>16}{:>8}{:>12}\n", "split", is_text ? "documents" : "images",
+               is_text ? "tokens" : "classes", "shards", "size");
     for (const auto& [name, split] : description["splits"].items()) {
+      const Json& count =
+          is_text ? split["values"]["tokens"] : description["properties"]["classes"];
       fmt::print("{:<6}{:>12}{:>16}{:>8}{:>12}\n", name, split["records"].get<int64_t>(),
-                 split["values"]["tokens"].get<int64_t>(), split["shards"].get<int64_t>(),
+                 count.get<int64_t>(), split["shards"].get<int64_t>(),
                  format_bytes(split["bytes"].get<uint64_t>()));
     }
   });

@@ -1,3 +1,4 @@
+#include "datasets/classification/synthetic.h"
 #include "datasets/text/synthetic.h"
 #include "launch/cli/command.h"
 #include "launch/commands/prepare_summary.h"
@@ -10,18 +11,30 @@ class PrepareSynthetic : public Command {
  public:
   std::vector<Argument> arguments() override {
     return {{"--out", &out_, "The folder to write", true},
-            {"--seed", &seed_, "Chooses the words"},
-            {"--documents", &documents_, "Training documents, of 1,001 tokens each"},
+            {"--task", &task_, "text or image"},
+            {"--seed", &seed_, "Chooses the samples"},
+            {"--samples,--documents", &samples_,
+             fmt::format("Training documents of 1,001 tokens ({}), or images ({})",
+                         SyntheticOptions().documents, SyntheticImageOptions().images)},
             {"--json", &json_, "Print the summary as JSON"}};
   }
 
   std::string footer() const override {
-    return "Each random word is followed by its copy: kdbp=kdbp amcc=amcc";
+    return "text: each random word is followed by its copy: kdbp=kdbp amcc=amcc\n"
+           "image: a blue square is above, below, left or right of a red one";
   }
 
   int run(const Communicator& world) override {
     if (seed_ < 0) fail("--seed: expected 0 or more, found {}", seed_);
-    prepare_synthetic({out_, static_cast<uint64_t>(seed_), documents_}, world);
+    const auto seed = static_cast<uint64_t>(seed_);
+    if (task_ == "text") {
+      prepare_synthetic({out_, seed, samples_.value_or(SyntheticOptions().documents)}, world);
+    } else if (task_ == "image") {
+      prepare_synthetic_images({out_, seed, samples_.value_or(SyntheticImageOptions().images)},
+                               world);
+    } else {
+      fail("--task {}: expected text or image", task_);
+    }
     print_prepared(out_, json_, world);
     return kExitDone;
   }
@@ -29,12 +42,13 @@ class PrepareSynthetic : public Command {
  private:
   std::string out_;
   int64_t seed_ = 0;
-  int64_t documents_ = SyntheticOptions().documents;
+  std::string task_ = "text";
+  std::optional<int64_t> samples_;
   bool json_ = false;
 };
 
 const CommandRegistration<PrepareSynthetic> registration(
-    "prepare synthetic", "Generate text that cannot be predicted without position");
+    "prepare synthetic", "Generate text or images that cannot be predicted without position");
 
 }  // namespace
 }  // namespace phasor

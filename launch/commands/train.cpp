@@ -1,6 +1,5 @@
 #include "launch/cli/command.h"
 #include "launch/run/training_job.h"
-#include "launch/tasks/evaluation_table.h"
 #include "platform/config/reference.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -26,8 +25,11 @@ class Train final : public Command {
   }
 
   std::string footer() const override {
-    return "Config keys (`phasor encodings list` has each encoding's own):\n" +
-           keys_as_text(run_keys());
+    std::string text = "Config keys (`phasor encodings list` has each encoding's own):\n" +
+                       keys_as_text(run_keys());
+    for (const auto& [name, kind] : task_kinds())
+      text += fmt::format("\nWith task = \"{}\":\n{}", name, keys_as_text(task_keys(kind)));
+    return text;
   }
 
   int run(const Communicator& world) override {
@@ -51,13 +53,13 @@ class Train final : public Command {
     }
     log::info("{}", plan_text(job.plan()));
     const Json results = job.train();
-    if (world.is_root()) print(results, config->parallel.exact);
+    if (world.is_root()) print(results, *config);
     if (results.at("status") == "diverged") return kExitFailure;
     return results.at("status") == "stopped" ? kExitResumable : kExitDone;
   }
 
  private:
-  void print(const Json& results, bool exact) const {
+  void print(const Json& results, const RunConfig& config) const {
     const auto step = results.at("step").get<int64_t>();
     const std::string checkpoint =
         results.contains("checkpoint") ? (fs::path(out_) / results["checkpoint"]).string() : "none";
@@ -65,13 +67,15 @@ class Train final : public Command {
     if (results.at("status") == "diverged") {
       log::write(
           log::Level::Error,
-          fmt::format("step {}: a loss, a gradient or a weight is not finite{}, so the run "
-                      "stops. Last good checkpoint: {}",
-                      step, exact ? ", or a gradient is beyond the range of train.exact" : "",
-                      checkpoint));
+          fmt::format(
+              "step {}: a loss, a gradient or a weight is not finite{}, so the run "
+              "stops. Last good checkpoint: {}",
+              step,
+              config.parallel.exact ? ", or a gradient is beyond the range of train.exact" : "",
+              checkpoint));
     } else if (!json_) {
       if (results.value("eval_step", int64_t{-1}) == step)
-        fmt::print("{}", evaluation_table(results["eval"], false));
+        fmt::print("{}", config.table(results["eval"], false));
       fmt::print("{} at step {}; checkpoint: {}\n", results.at("status").get<std::string>(), step,
                  checkpoint);
     }

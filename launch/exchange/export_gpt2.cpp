@@ -8,6 +8,7 @@
 #include "datasets/tokenizers/tokenizer.h"
 #include "launch/exchange/foreign_tokenizer.h"
 #include "launch/run/run_config.h"
+#include "launch/tasks/text/text_settings.h"
 #include "models/gpt2/gpt2_foreign.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -18,6 +19,7 @@ void export_gpt2(const fs::path& checkpoint, const fs::path& out) {
   require_free_folder(out);
   Checkpoint stored = read_checkpoint(checkpoint, {});
   const RunConfig config = earlier_config(stored_settings(stored, checkpoint), checkpoint);
+  const auto& text = config.of<TextSettings>();
   const std::string& encoding = config.encoding.name;
   if (encoding != "learned" && encoding != "none") {
     fail(
@@ -28,7 +30,7 @@ void export_gpt2(const fs::path& checkpoint, const fs::path& out) {
 
   NamedTensors weights = read_checkpoint(checkpoint, {"model"}).groups.at("model");
   if (encoding == "none") {
-    weights[kGpt2PositionTable] = at::zeros({config.task.sequence_length, config.model.width});
+    weights[kGpt2PositionTable] = at::zeros({text.sequence_length, text.model.width});
   }
   const auto rows = [&](const char* name) {
     if (!weights.contains(name)) fail("{}: the weights lack {}", checkpoint, name);
@@ -36,9 +38,9 @@ void export_gpt2(const fs::path& checkpoint, const fs::path& out) {
   };
   const Gpt2Sizes sizes{.vocabulary = rows(kGpt2Embedding),
                         .positions = rows(kGpt2PositionTable),
-                        .layers = config.model.layers,
-                        .heads = config.model.heads,
-                        .width = config.model.width};
+                        .layers = text.model.layers,
+                        .heads = text.model.heads,
+                        .width = text.model.width};
 
   NewFolder folder(out);
   write_safetensors(
@@ -53,7 +55,7 @@ void export_gpt2(const fs::path& checkpoint, const fs::path& out) {
     end_of_text = tokenizer->end_of_text();
   }
   write_json(folder.aside() / "config.json",
-             gpt2_foreign_config(sizes, config.model.dropout, end_of_text));
+             gpt2_foreign_config(sizes, text.model.dropout, end_of_text));
   folder.commit();
 }
 

@@ -26,13 +26,14 @@ Json describe_group(const std::map<std::string, StoredTensor>& tensors) {
 // The keys that tell one run from another at a glance.
 Json outline(const Settings& config) {
   Json keys = Json::object();
-  for (const char* key :
-       {"task", "seed", "data.path", "data.sequence_length", "model.preset", "model.layers",
-        "model.heads", "model.width", "encoding.name", "train.steps", "train.global_batch"}) {
+  for (const char* key : {"task", "seed", "data.path", "data.sequence_length", "data.image_size",
+                          "model.preset", "model.layers", "model.heads", "model.width",
+                          "encoding.name", "train.steps", "train.global_batch"}) {
     if (!config.contains(key)) continue;
     const Value& value = config.at(key).value;
     if (const auto* text = value.as<std::string>()) keys[key] = *text;
     if (const auto* number = value.as<int64_t>()) keys[key] = *number;
+    if (value.as<Value::List>() != nullptr) keys[key] = plain_text(value);
   }
   return keys;
 }

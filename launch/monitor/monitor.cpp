@@ -23,7 +23,7 @@ Monitor::Monitor(const MonitorOptions& options)
     : options_(options),
       metrics_(options.run / kMetricsFile, options.resumed_step),
       events_(options.run / "tensorboard", options.resumed_step),
-      progress_(options.flops_per_token, options.peak_flops) {}
+      progress_(options.flops_per_token, options.peak_flops, options.unit) {}
 
 Verdict Monitor::after_step(const StepReport& report) {
   since_logged_.add(report);
@@ -46,6 +46,7 @@ void Monitor::log_step(const StepReport& report) {
               {"utilisation", options_.peak_flops > 0 ? Json(flops / options_.peak_flops) : Json()},
               {"step_seconds", pace.seconds / steps},
               {"data_wait_seconds", pace.data_wait_seconds / steps}};
+  fields[options_.unit.name + "_per_second"] = pace.per_second(options_.unit);
   if (report.terms.size() > 1) fields["terms"] = report.terms;
   if (checkpoint_seconds_ > 0) fields["checkpoint_seconds"] = std::exchange(checkpoint_seconds_, 0);
   metrics_.append(report.step, fields);

@@ -18,6 +18,7 @@ struct MonitorOptions {
   double flops_per_token = 0;
   /// Of the whole job. 0 is unknown: then the achieved FLOP/s stand in place of a percentage.
   double peak_flops = 0;
+  SpeedUnit unit;
 };
 
 /// What users watch: RUN/metrics.jsonl, TensorBoard events in RUN/tensorboard, and the progress

@@ -17,8 +17,8 @@ std::string format_utilisation(double flops, double peak) {
 
 }  // namespace
 
-ProgressLine::ProgressLine(double flops_per_token, double peak_flops)
-    : flops_per_token_(flops_per_token), peak_flops_(peak_flops) {}
+ProgressLine::ProgressLine(double flops_per_token, double peak_flops, SpeedUnit unit)
+    : flops_per_token_(flops_per_token), peak_flops_(peak_flops), unit_(std::move(unit)) {}
 
 ProgressLine::~ProgressLine() { log::end_progress(); }
 
@@ -35,8 +35,8 @@ void ProgressLine::update(const StepReport& report, bool logged) {
       steps_ > 1 ? since_first_step_.seconds() / static_cast<double>(steps_ - 1) : report.seconds;
   const Pace pace = std::exchange(recent_, {});
   log::progress(fmt::format(
-      "step {}/{}  loss {:.4f}  {} tokens/s  {}  data wait {:.0f}%  {} left", report.step,
-      report.total_steps, report.loss, format_count(pace.tokens_per_second()),
+      "step {}/{}  loss {:.4f}  {} {}/s  {}  data wait {:.0f}%  {} left", report.step,
+      report.total_steps, report.loss, format_count(pace.per_second(unit_)), unit_.name,
       format_utilisation(pace.tokens_per_second() * flops_per_token_, peak_flops_),
       100 * pace.data_wait_share(),
       format_duration(step_seconds * static_cast<double>(report.total_steps - report.step))));

@@ -7,10 +7,10 @@
 
 namespace phasor {
 
-/// Step, loss, tokens/s, utilisation, time waiting for data and time left, on stderr.
+/// Step, loss, speed, utilisation, time waiting for data and time left, on stderr.
 class ProgressLine {
  public:
-  ProgressLine(double flops_per_token, double peak_flops);
+  ProgressLine(double flops_per_token, double peak_flops, SpeedUnit unit);
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine();
@@ -22,6 +22,7 @@ class ProgressLine {
  private:
   double flops_per_token_;
   double peak_flops_;
+  SpeedUnit unit_;
   int64_t steps_ = 0;
   bool shown_ = false;
   Pace recent_;

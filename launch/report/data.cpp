@@ -1,5 +1,7 @@
 #include "launch/report/data.h"
 
+#include "launch/tasks/image/attention_measures.h"
+
 namespace phasor {
 namespace {
 
@@ -62,7 +64,10 @@ Json arm_data(const Arm& arm, const Comparison::Figures& own, bool for_charts) {
   if (!for_charts) return data;
   data["by_position"] = mean_cells(arm, "lengths", "by_position", "loss");
   data["passkey"] = mean_cells(arm, "passkey", "by_depth", "accuracy");
-  data["scores"] = first.scores;
+  for (const char* measure : kAttentionMeasures)
+    data["layers"][measure] = mean_cells(arm, "resolutions", "layers", measure);
+  for (const char* field : {"scores", "frequencies", "point"})
+    data[field] = first.encoding.contains(field) ? first.encoding[field] : Json();
   for (Json& row : data["scores"]) {
     for (Json& score : row) {
       if (score.is_number()) score = std::round(score.get<double>() * 1000) / 1000;
@@ -90,13 +95,21 @@ Json run_data(const RunSummary& run, size_t arm, const std::vector<std::string>&
   return data;
 }
 
+std::string size_name(const std::vector<RunSummary>& runs) {
+  std::set<std::string> names;
+  for (const RunSummary& run : runs) {
+    if (!run.size_name.empty()) names.insert(run.size_name);
+  }
+  return names.empty() ? "length" : fmt::format("{}", fmt::join(names, " or "));
+}
+
 }  // namespace
 
 Json report_data(const Comparison& comparison, bool for_charts) {
   Json data{{"baseline", or_null(comparison.baseline)},
             {"notes", comparison.notes},
             {"differing_keys", comparison.differing},
-            {"size_name", "length"},
+            {"size_name", size_name(comparison.runs)},
             {"metrics", Json::array()}};
   for (const Metric& metric : comparison.metrics) {
     data["metrics"].push_back({{"id", metric.id()},

@@ -11,7 +11,7 @@ namespace {
 struct Kind {
   std::string_view name;
   const char* title;
-  const char* section;  ///< Of `eval`.
+  const char* section;  ///< A path within `eval`.
   const char* field;
   const char* basis;
   bool has_size;
@@ -19,7 +19,7 @@ struct Kind {
   bool is_headline;
 };
 
-constexpr std::array<Kind, 6> kKinds{{
+constexpr std::array<Kind, 9> kKinds{{
     {"perplexity", "Perplexity", "lengths", "perplexity", "tokens", true, true, true},
     {"loss", "Loss", "lengths", "loss", "tokens", true, true, false},
     {"passkey", "Passkey", "passkey", "accuracy", "trials", true, false, true},
@@ -28,6 +28,10 @@ constexpr std::array<Kind, 6> kKinds{{
      "fingerprint", false, false, true},
     {"choice_accuracy_per_byte", "Choices, per byte", "choices", "accuracy_per_byte", "fingerprint",
      false, false, false},
+    {"top1", "Top-1", "resolutions", "top1", "images", true, false, true},
+    {"top5", "Top-5", "resolutions", "top5", "images", true, false, false},
+    {"averaged_top1", "Top-1, averaged weights", "averaged/resolutions", "top1", "images", true,
+     false, true},
 }};
 
 }  // namespace
@@ -55,24 +59,28 @@ std::vector<std::string> metric_patterns() {
   std::vector<std::string> patterns;
   patterns.reserve(kKinds.size());
   for (const Kind& kind : kKinds)
-    patterns.push_back(fmt::format("{}{}", kind.name, kind.has_size ? ".LENGTH" : ""));
+    patterns.push_back(fmt::format("{}{}", kind.name,
+                                   !kind.has_size                                    ? ""
+                                   : std::string_view(kind.field).starts_with("top") ? ".RESOLUTION"
+                                                                                     : ".LENGTH"));
   return patterns;
 }
 
 std::map<Metric, Figure> figures_of(const Json& eval) {
   std::map<Metric, Figure> figures;
   for (const Kind& kind : kKinds) {
-    if (!eval.contains(kind.section)) continue;
+    const Json::json_pointer section(fmt::format("/{}", kind.section));
+    if (!eval.contains(section)) continue;
     const auto add = [&](const std::string& id, const Json& score) {
       const auto metric = parse_metric(id);
       if (!metric || !score.contains(kind.field) || !score[kind.field].is_number()) return;
       figures[*metric] = {score[kind.field], score.value(kind.basis, Json()).dump()};
     };
     if (!kind.has_size) {
-      add(std::string(kind.name), eval[kind.section]);
+      add(std::string(kind.name), eval[section]);
       continue;
     }
-    for (const auto& [size, score] : eval[kind.section].items())
+    for (const auto& [size, score] : eval[section].items())
       add(fmt::format("{}@{}", kind.name, size), score);
   }
   return figures;

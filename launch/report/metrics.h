@@ -10,8 +10,8 @@
 
 namespace phasor {
 
-/// Something that an evaluation measures, at one length if it has any. They sort as reports show
-/// them.
+/// Something that an evaluation measures, at one length or resolution if it has any. They sort as
+/// reports show them.
 struct Metric {
   size_t kind = 0;
   std::optional<int64_t> size;

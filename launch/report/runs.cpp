@@ -11,6 +11,7 @@
 #include "launch/monitor/metrics_log.h"
 #include "launch/run/run_folder.h"
 #include "launch/sweep/record.h"
+#include "launch/tasks/registry.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 
@@ -94,12 +95,20 @@ std::string start_of(const Json& facts) {
 }
 
 void read_keys(RunSummary& run, const Json& facts) {
-  for (const auto& [key, setting] : read_settings(run.folder / "config.toml")) {
-    run.keys[key] = plain_text(setting.value);
-    if (const auto* number = setting.value.as<int64_t>()) {
-      if (key == "seed") run.seed = *number;
-      if (key == "data.sequence_length") run.facts["training_size"] = static_cast<double>(*number);
-    }
+  const Settings settings = read_settings(run.folder / "config.toml");
+  for (const auto& [key, setting] : settings) run.keys[key] = plain_text(setting.value);
+  const auto first_integer = [&](const char* key) {
+    const Value value = settings.contains(key) ? settings.at(key).value : Value();
+    const int64_t* number =
+        (value.as<Value::List>() != nullptr ? value.as<Value::List>()->at(0) : value).as<int64_t>();
+    return number != nullptr ? std::optional(*number) : std::nullopt;
+  };
+  run.seed = first_integer("seed");
+  for (const auto& [name, kind] : task_kinds()) {
+    const auto size = first_integer(kind.size_key);
+    if (!size) continue;
+    run.facts["training_size"] = static_cast<double>(*size);
+    run.size_name = kind.size_name;
   }
   const Json& plan = facts.at("plan");
   run.steps = plan.at("steps").get<int64_t>();
@@ -124,8 +133,7 @@ void read_run(RunSummary& run) {
   if (!fs::exists(run.folder / "run.json")) return;
   read_keys(run, read_run_facts(run.folder));
   read_history(run);
-  if (fs::exists(run.folder / "scores.json"))
-    run.scores = read_json(run.folder / "scores.json").at("scores");
+  if (fs::exists(run.folder / "scores.json")) run.encoding = read_json(run.folder / "scores.json");
   const Json results = read_results(run.folder);
   run.status = results.is_null() ? "unfinished" : results["status"];
   if (results.is_null()) return;

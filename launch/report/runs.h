@@ -23,7 +23,8 @@ struct RunSummary {
   std::map<int64_t, Json> evaluations;
   /// Any of `tokens_per_second`, `peak_memory_bytes`, `encoding_parameters` and `training_size`.
   std::map<std::string, double> facts;
-  Json scores;
+  Json encoding;  ///< Its scores.json.
+  std::string size_name;
   Json published;
 
   bool counts() const { return status != "diverged" && !evaluations.empty(); }

@@ -21,16 +21,13 @@ class EvaluationJob {
   Json evaluate();
 
  private:
-  void open_data();
-  Json subject() const;
   void check_folder();
   void keep(Json results);
 
   JobOptions options_;
   Communicator ranks_;
   SavedModel saved_;
-  std::unique_ptr<TextDataset> data_;  // null if only benchmarks are run
-  std::unique_ptr<TextBenchmarks> benchmarks_;
+  Json subject_;  // what is evaluated on what, by content
   bool finished_ = false;
 };
 

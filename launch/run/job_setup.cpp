@@ -39,28 +39,19 @@ JobSetup::JobSetup(RunConfig requested, const JobOptions& options, const Communi
   hardware = hardware_for(config, options, ranks);
 
   ranks.together([&] {
-    data = std::make_unique<TextDataset>(config.task.data_path);
-    model = std::make_unique<Gpt2>(config.model, data->vocabulary_size(),
-                                   Layout::text(config.task.sequence_length), config.encoding,
-                                   config.config);
-    plan = make_plan(config, *data, *model, hardware,
+    workload = config.own->open(config);
+    plan = make_plan(config, *workload, hardware,
                      options.planned_ranks > 0 ? options.planned_ranks : ranks.size());
-    benchmarks =
-        std::make_unique<TextBenchmarks>(config.eval, data->tokenizer_definition(), config.config);
-    if (benchmarks->any() && plan.eval_tokens == 0) {
-      config.config.refuse("eval.tokens",
-                           "or the data leave no evaluation to add passkeys or choices to");
-    }
   });
   require_same("plug-ins with the checksums", dump_json(config.encoding.plugin_checksums()),
                "give every host the same files", ranks);
-  require_same("data with the fingerprint", data->fingerprint(),
+  require_same("data with the fingerprint", workload->data_fingerprint(),
                "data.path must hold the same data on every host", ranks);
   if (config.parallel.exact) pin_choices(config, hardware, plan, ranks);
   if (config.task.stage && !options.dry_run) {
     const fs::path copy = stage_dataset(config.task.data_path, *config.task.stage, ranks,
                                         [] { return stop_signal() != 0; });
-    ranks.together([&] { data = std::make_unique<TextDataset>(copy); });
+    ranks.together([&] { workload->move_data(copy); });
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include "launch/run/devices.h"
 #include "launch/run/plan.h"
-#include "launch/tasks/text_benchmarks.h"
 
 namespace phasor {
 
@@ -25,13 +24,15 @@ struct JobOptions {
 struct JobSetup {
   /// Collective.
   JobSetup(RunConfig requested, const JobOptions& options, const Communicator& ranks);
+  JobSetup(const JobSetup&) = delete;
+  JobSetup& operator=(const JobSetup&) = delete;
+
+  Model& model() const { return workload->model(); }
 
   RunConfig config;
   Hardware hardware;
-  std::unique_ptr<TextDataset> data;
-  std::unique_ptr<Gpt2> model;
+  std::unique_ptr<Workload> workload;
   Plan plan;
-  std::unique_ptr<TextBenchmarks> benchmarks;
 };
 
 }  // namespace phasor

@@ -16,12 +16,14 @@ void Keeper::note_evaluation(int64_t step, const Json& result) {
   Json& state = duties_.contents.state;
   state["eval"] = result;
   state["eval_step"] = step;
-  if (state.contains("best") && state["best"]["tokens"] != result.at("tokens")) {
-    log::warn("evaluation now scores other tokens, so the search for the best step starts again");
+  const auto [field, basis, score, summary] = duties_.merit;
+  if (state.contains("best") && state["best"][basis] != result.at(basis)) {
+    log::warn("evaluation now scores other {}, so the search for the best step starts again",
+              basis);
     state.erase("best");
   }
-  if (!state.contains("best") || result.at("loss") < state["best"].at("loss")) {
-    state["best"] = {{"step", step}, {"loss", result.at("loss")}, {"tokens", result.at("tokens")}};
+  if (!state.contains("best") || score(result.at(field)) < score(state["best"].at(field))) {
+    state["best"] = {{"step", step}, {field, result.at(field)}, {basis, result.at(basis)}};
   }
 }
 
@@ -30,7 +32,7 @@ Verdict Keeper::evaluate(Progress progress) {
   state["eval_owed"] = true;
   Json result;
   try {
-    result = duties_.evaluate();
+    result = duties_.evaluate(progress.step);
   } catch (const std::exception& error) {
     log::warn("the evaluation has failed, so step {} is saved without it: {:.200}", progress.step,
               split(error.what(), '\n').front());
@@ -39,10 +41,10 @@ Verdict Keeper::evaluate(Progress progress) {
   }
   if (result.is_null()) return Verdict::Stop;
   state.erase("eval_owed");
-  const auto loss = result.at("loss").get<double>();
-  log::info("step {}: held-out loss {:.4f}, perplexity {:.2f}", progress.step, loss,
-            std::exp(loss));
-  if (!std::isfinite(loss)) return Verdict::Diverged;
+  log::info("step {}: {}", progress.step, duties_.merit.summary(result));
+  if (result.contains("averaged"))
+    log::info("step {}, averaged: {}", progress.step, duties_.merit.summary(result["averaged"]));
+  if (!std::isfinite(number_in(result, "loss"))) return Verdict::Diverged;
   ranks_.on_root([&] { duties_.monitor->evaluated(progress.step, result); });
   note_evaluation(progress.step, result);
   return Verdict::Continue;
@@ -104,8 +106,8 @@ void Keeper::save(Progress progress, bool wait) {
   checkpoint.milestone = is_multiple(progress.step, duties_.checkpoint.milestone_every);
   checkpoint.score.reset();
   if (state().value("eval_step", int64_t{-1}) == progress.step) {
-    checkpoint.score = state()["eval"]["loss"].get<double>();
-    checkpoint.score_basis = state()["eval"]["tokens"].get<int64_t>();
+    checkpoint.score = duties_.merit.score(state()["eval"][duties_.merit.field]);
+    checkpoint.score_basis = state()["eval"][duties_.merit.basis].get<int64_t>();
   }
   // The logs must never lag behind a checkpoint.
   const auto sync_logs = [monitor = duties_.monitor] {

@@ -6,6 +6,7 @@
 #include "launch/monitor/monitor.h"
 #include "launch/run/interruption.h"
 #include "launch/run/options.h"
+#include "launch/tasks/evaluation.h"
 #include "platform/train/loop.h"
 
 namespace phasor {
@@ -16,9 +17,10 @@ class Keeper final : public StepObserver {
   struct Duties {
     CheckpointOptions checkpoint;
     int64_t eval_every = 0;
-    /// Collective. Its `loss` decides the best step, among those scored on as many `tokens`. It
-    /// gives null if interrupted, and is empty if nothing is evaluated.
-    std::function<Json()> evaluate;
+    /// Takes the step. Collective. It gives null if interrupted, and is empty if nothing is
+    /// evaluated.
+    std::function<Json(int64_t)> evaluate;
+    Merit merit;
     /// What every checkpoint holds: views of the live buffers, files, and the state so far.
     Checkpoint contents;
     Saver& saver;

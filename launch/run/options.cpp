@@ -1,27 +1,30 @@
 #include "launch/run/options.h"
 
-#include "models/gpt2/gpt2_options.h"
+#include "launch/tasks/registry.h"
 
 namespace phasor {
-namespace {
-
-constexpr double kMaxLength = 1 << 20;
-
-}  // namespace
 
 void TaskOptions::declare(Keys& keys) {
+  std::vector<std::string> tasks;
   std::vector<std::string> presets;
-  for (const auto& [name, settings] : gpt2_presets()) presets.push_back(name);
-  keys.add("task", task, "What the model learns").one_of({"text"}).required();
-  keys.add("seed", seed, "Keys the first weights, the order of samples and dropout").at_least(0);
+  for (const auto& [name, kind] : task_kinds()) {
+    tasks.push_back(name);
+    for (const auto& [own, settings] : kind.presets()) presets.push_back(own);
+  }
+  keys.add("task", task, "What the model learns").one_of(tasks).required();
+  keys.add("seed", seed, "Keys the first weights, the order of samples, augmentation and dropout")
+      .at_least(0);
   keys.add("data.path", data_path, "A folder from `phasor prepare`; a run knows it by fingerprint")
       .required()
       .may_change();
   keys.add("data.stage", stage, "A folder on each host's own disk, to copy the data to first")
       .may_change();
-  keys.add("data.sequence_length", sequence_length, "Tokens per sample").between(1, kMaxLength);
   keys.add("model.preset", preset, "The model and its sizes").one_of(presets).required();
   keys.add("model.init", init, "An imported model, run or checkpoint whose weights start a new run")
+      .may_change();
+  keys.add("model.weights", weights,
+           "Which stored weights model.init, eval and export read; see optimizer.average")
+      .one_of({"trained", "averaged"})
       .may_change();
 }
 
@@ -36,7 +39,7 @@ void TrainOptions::declare(Keys& keys) {
   keys.add("train.global_batch", global_batch, "Samples per step, over all ranks")
       .between(1, 1 << 20);
   keys.add("train.micro_batch", micro_batch,
-           "Samples per forward pass; 0 takes 16,384 tokens on a GPU and 2,048 on a CPU")
+           "Samples per forward pass; 0 chooses by the model and the device")
       .between(0, 1 << 20)
       .may_change();
   keys.add("train.shuffle", shuffle, "Read samples in a new random order each epoch");
@@ -71,7 +74,7 @@ void CheckpointOptions::declare(Keys& keys) {
       .at_least(1)
       .may_change();
   keys.add("checkpoint.keep_best", keep_best,
-           "Save and keep the step with the lowest held-out loss")
+           "Save and keep the step with the lowest held-out loss, or the best top-1")
       .may_change();
   keys.add("checkpoint.milestone_every", milestone_every,
            "Save and keep every multiple of this step; 0 for none")
@@ -85,19 +88,8 @@ void EvalOptions::declare(Keys& keys) {
   keys.add("eval.every", every, "Steps between evaluations; 0 for only after the last step")
       .at_least(0)
       .may_change();
-  keys.add("eval.lengths", lengths, "Window lengths; empty for the training length")
-      .between(1, kMaxLength)
-      .may_change();
-  keys.add("eval.tokens", tokens, "The most held-out tokens to score; 0 turns evaluation off")
-      .at_least(0)
-      .may_change();
-  keys.add("eval.passkey_trials", passkey_trials, "Passkeys to retrieve at each length and depth")
-      .between(0, 10000)
-      .may_change();
-  keys.add("eval.passkey_depths", passkey_depths, "Where they stand: 0 is the start of the text")
-      .between(0, 1)
-      .may_change();
-  keys.add("eval.choices", choices, "Multiple-choice questions, as HellaSwag's JSON Lines")
+  keys.add("eval.every_epochs", every_epochs, "The same in epochs; above 0 it replaces eval.every")
+      .between(0, 1000000)
       .may_change();
 }
 

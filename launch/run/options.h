@@ -6,7 +6,7 @@
 
 #include "platform/config/keys.h"
 
-/// The keys that belong to a run as a whole. Models, encodings and the optimizer declare their own.
+/// The keys that belong to a run as a whole. Tasks, encodings and the optimizer declare their own.
 namespace phasor {
 
 struct TaskOptions {
@@ -14,9 +14,9 @@ struct TaskOptions {
   int64_t seed = 0;
   fs::path data_path;
   std::optional<fs::path> stage;
-  int64_t sequence_length = 512;
   std::string preset;
   std::optional<fs::path> init;
+  std::string weights = "trained";
 
   void declare(Keys& keys);
 };
@@ -55,11 +55,7 @@ struct CheckpointOptions {
 
 struct EvalOptions {
   int64_t every = 250;
-  std::vector<int64_t> lengths;
-  int64_t tokens = int64_t{10} << 20;
-  int64_t passkey_trials = 0;
-  std::vector<double> passkey_depths{0, 0.25, 0.5, 0.75, 1};
-  std::optional<fs::path> choices;
+  double every_epochs = 0;
 
   void declare(Keys& keys);
 };

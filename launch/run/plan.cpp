@@ -4,7 +4,6 @@
 
 #include "platform/core/log.h"
 #include "platform/core/text.h"
-#include "platform/ops/cross_entropy/cross_entropy.h"
 
 namespace phasor {
 namespace {
@@ -15,44 +14,27 @@ constexpr uint64_t kWorkingBytes = 64 << 20;
 
 int64_t divide_up(int64_t total, int64_t parts) { return (total + parts - 1) / parts; }
 
-int64_t count_steps(const RunConfig& config, int64_t samples) {
-  if (config.train.steps) return *config.train.steps;
-  const double steps = config.train.epochs.value_or(0) * static_cast<double>(samples) /
-                       static_cast<double>(config.train.global_batch);
-  if (steps > kMaxSteps) config.config.refuse("train.epochs", "makes over 99,999,999 steps");
+int64_t steps_in(const char* key, double epochs, const RunConfig& config, int64_t samples) {
+  const double steps =
+      epochs * static_cast<double>(samples) / static_cast<double>(config.train.global_batch);
+  if (steps > kMaxSteps) config.config.refuse(key, "makes over 99,999,999 steps");
   return std::max<int64_t>(1, std::llround(std::ceil(steps - 1e-9)));
 }
 
-uint64_t pass_bytes(const Gpt2& model, const Hardware& hardware, int64_t samples, int64_t length,
-                    int64_t kept_blocks) {
-  const uint64_t logits =
-      samples * length * model.vocabulary() * at::elementSize(hardware.precision);
-  return model.activation_bytes(samples, length, hardware.precision, kept_blocks) +
-         std::min<uint64_t>(logits, ops::default_chunk_bytes(hardware.device));
-}
-
-bool saves_on_the_way(const Plan& plan, const RunConfig& config) {
+bool saves_on_the_way(const Plan& plan, const RunConfig& config, const Workload& workload) {
   const CheckpointOptions& options = config.checkpoint;
   const auto falls_inside = [&](int64_t every) { return every > 0 && every < plan.total_steps; };
   return options.every_minutes > 0 || falls_inside(options.every) ||
          falls_inside(options.milestone_every) ||
-         (options.keep_best && plan.eval_tokens > 0 && falls_inside(config.eval.every));
+         (options.keep_best && workload.evaluates() && falls_inside(plan.eval_every));
 }
 
-void estimate_memory(Plan& plan, const RunConfig& config, const Gpt2& model,
+void estimate_memory(Plan& plan, const RunConfig& config, const Workload& workload,
                      const Hardware& hardware) {
-  const int64_t length = config.task.sequence_length;
-  plan.state =
-      predict_state_bytes(model.parameters(), hardware.precision, config.parallel, plan.ranks);
-  plan.activation_bytes = pass_bytes(model, hardware, plan.micro_batch, length,
-                                     config.parallel.recompute ? 1 : config.model.layers);
-  for (const int64_t window : config.eval.lengths) {
-    if (window > plan.eval_tokens || model.encoding().refuses(Layout::text(window))) continue;
-    const int64_t samples = std::max<int64_t>(1, plan.micro_batch * length / window);
-    plan.activation_bytes =
-        std::max(plan.activation_bytes, pass_bytes(model, hardware, samples, window, 0));
-  }
-  if (config.checkpoint.background && saves_on_the_way(plan, config))
+  plan.state = predict_state_bytes(workload.model().parameters(), hardware.precision,
+                                   config.parallel, plan.ranks, config.optimizer.average > 0);
+  plan.activation_bytes = workload.activation_bytes(hardware, plan.micro_batch);
+  if (config.checkpoint.background && saves_on_the_way(plan, config, workload))
     plan.snapshot_bytes = plan.state.saved;
   plan.program_bytes = resident_bytes() + kWorkingBytes;
   plan.memory_bytes = plan.state.weights + plan.state.optimizer + plan.state.gradients +
@@ -62,63 +44,61 @@ void estimate_memory(Plan& plan, const RunConfig& config, const Gpt2& model,
 
 }  // namespace
 
-int64_t tokens_per_pass(const RunConfig& config, at::Device device) {
-  if (config.train.micro_batch > 0) return config.train.micro_batch * config.task.sequence_length;
-  return device.is_cuda() ? 16384 : 2048;
-}
-
-Plan make_plan(const RunConfig& config, const TextDataset& data, const Gpt2& model,
-               const Hardware& hardware, int ranks) {
-  const int64_t length = config.task.sequence_length;
+Plan make_plan(const RunConfig& config, const Workload& workload, const Hardware& hardware,
+               int ranks) {
   const int64_t batch = config.train.global_batch;
-  Plan plan{.ranks = ranks, .samples = data.training_windows(length)->size()};
-  plan.total_steps = count_steps(config, plan.samples);
-  plan.micro_batch = std::clamp<int64_t>(tokens_per_pass(config, hardware.device) / length, 1,
-                                         config.parallel.exact ? batch : divide_up(batch, ranks));
-  plan.eval_tokens = std::clamp<int64_t>(data.tokens("val") - 1, 0, config.eval.tokens);
-  estimate_memory(plan, config, model, hardware);
-
+  Plan plan{
+      .ranks = ranks, .samples = workload.training_samples()->size(), .schedule = config.schedule};
+  const auto steps = [&](const char* key, double epochs, int64_t otherwise) {
+    return epochs > 0 ? steps_in(key, epochs, config, plan.samples) : otherwise;
+  };
+  plan.total_steps =
+      steps("train.epochs", config.train.epochs.value_or(0), config.train.steps.value_or(0));
+  plan.schedule.warmup_steps =
+      steps("schedule.warmup_epochs", config.schedule.warmup_epochs, config.schedule.warmup_steps);
+  plan.eval_every = steps("eval.every_epochs", config.eval.every_epochs, config.eval.every);
+  plan.micro_batch =
+      std::clamp<int64_t>(config.train.micro_batch > 0 ? config.train.micro_batch
+                                                       : workload.default_micro_batch(hardware),
+                          1, config.parallel.exact ? batch : divide_up(batch, ranks));
+  estimate_memory(plan, config, workload, hardware);
   if (config.parallel.exact && divide_up(batch, plan.micro_batch) < ranks) {
     log::warn(
         "train.exact cuts the batch into {} micro-batches, which leaves some of the {} ranks "
         "idle",
         divide_up(batch, plan.micro_batch), ranks);
   }
-  if (plan.eval_tokens == 0 && config.eval.tokens > 0) {
-    log::warn("{} holds no held-out tokens, so nothing is evaluated", config.task.data_path);
-  }
-  if (config.schedule.warmup_steps > plan.total_steps) {
+  if (plan.schedule.warmup_steps > plan.total_steps) {
     log::warn("the run ends at step {}, before its warm-up of {} steps does", plan.total_steps,
-              config.schedule.warmup_steps);
+              plan.schedule.warmup_steps);
   }
   if (hardware.memory_bytes > 0 && plan.memory_bytes > hardware.memory_bytes) {
     log::warn(
-        "a rank needs about {} and has {}; lower train.micro_batch or eval.lengths, or set "
+        "a rank needs about {} and has {}; lower train.micro_batch or {}, or set "
         "train.recompute or train.shard",
-        format_bytes(plan.memory_bytes), format_bytes(hardware.memory_bytes));
+        format_bytes(plan.memory_bytes), format_bytes(hardware.memory_bytes),
+        config.kind().sizes_key);
   }
   return plan;
 }
 
-Json describe_plan(const Plan& plan, const RunConfig& config, const Gpt2& model,
+Json describe_plan(const Plan& plan, const RunConfig& config, const Workload& workload,
                    const Hardware& hardware) {
   const int64_t batch = config.train.global_batch;
   const int ranks = plan.ranks;
-  return {
+  const Model& model = workload.model();
+  Json description{
       {"model", config.task.preset},
-      {"layers", config.model.layers},
-      {"heads", config.model.heads},
-      {"width", config.model.width},
-      {"vocabulary", model.vocabulary()},
+      {"layers", model.shape().layers},
+      {"heads", model.shape().heads},
+      {"width", model.shape().width},
       {"parameters", model.parameters().count()},
       {"encoding", config.encoding.name},
       {"encoding_parameters", model.parameters().count("encoding.")},
       {"samples", plan.samples},
-      {"sequence_length", config.task.sequence_length},
-      {"eval_tokens", plan.eval_tokens},
       {"steps", plan.total_steps},
       {"global_batch", batch},
-      {"tokens_per_step", batch * config.task.sequence_length},
+      {"tokens_per_step", batch * model.shape().layout.tokens()},
       {"epochs", static_cast<double>(plan.total_steps * batch) / static_cast<double>(plan.samples)},
       {"micro_batch", plan.micro_batch},
       {"micro_batches", divide_up(divide_up(batch, ranks), plan.micro_batch)},
@@ -136,6 +116,8 @@ Json describe_plan(const Plan& plan, const RunConfig& config, const Gpt2& model,
       {"snapshot_bytes", plan.snapshot_bytes},
       {"program_bytes", plan.program_bytes},
       {"memory_bytes", plan.memory_bytes}};
+  description.update(workload.describe());
+  return description;
 }
 
 std::string plan_text(const Json& description) {
@@ -146,9 +128,7 @@ std::string plan_text(const Json& description) {
   return fmt::format("model   {} with {}: layers {}, heads {}, width {}, {} parameters\n",
                      text("model"), text("encoding"), whole("layers"), whole("heads"),
                      whole("width"), count("parameters")) +
-         fmt::format("data    {} samples of {} tokens, vocabulary {}; evaluates on {} tokens\n",
-                     count("samples"), whole("sequence_length"), whole("vocabulary"),
-                     count("eval_tokens")) +
+         fmt::format("data    {} {}\n", count("samples"), text("data")) +
          fmt::format("steps   {} of {} samples ({} tokens), {:.2f} epochs\n", whole("steps"),
                      whole("global_batch"), count("tokens_per_step"),
                      description.at("epochs").get<double>()) +

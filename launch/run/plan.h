@@ -1,8 +1,6 @@
 #pragma once
 
-#include "datasets/text/text_dataset.h"
 #include "launch/run/run_config.h"
-#include "models/gpt2/gpt2.h"
 
 namespace phasor {
 
@@ -12,7 +10,9 @@ struct Plan {
   int64_t samples = 0;
   int64_t total_steps = 0;
   int64_t micro_batch = 0;
-  int64_t eval_tokens = 0;  ///< 0 if nothing is evaluated.
+  /// These have their epochs turned into steps.
+  Schedule schedule;
+  int64_t eval_every = 0;
 
   /// Of the rank that needs the most. Those after `state` are estimates.
   StateBytes state;
@@ -22,15 +22,12 @@ struct Plan {
   uint64_t memory_bytes = 0;      ///< All that is on the device.
 };
 
-/// How many tokens a forward pass takes, before the batch limits it.
-int64_t tokens_per_pass(const RunConfig& config, at::Device device);
-
 /// Allocates nothing of the model.
-Plan make_plan(const RunConfig& config, const TextDataset& data, const Gpt2& model,
-               const Hardware& hardware, int ranks);
+Plan make_plan(const RunConfig& config, const Workload& workload, const Hardware& hardware,
+               int ranks);
 
 /// The fields of `train --dry-run --json`.
-Json describe_plan(const Plan& plan, const RunConfig& config, const Gpt2& model,
+Json describe_plan(const Plan& plan, const RunConfig& config, const Workload& workload,
                    const Hardware& hardware);
 
 /// The same, and the field `start`, as lines for people.

@@ -5,13 +5,40 @@
 
 namespace phasor {
 
+namespace {
+
+/// Without a task or a preset, reading goes on so that a misspelt key is what the user hears of.
+std::string task_of(const TaskOptions& options, const Config& config) {
+  for (const auto& [name, kind] : task_kinds()) {
+    if (!kind.presets().contains(options.preset)) continue;
+    if (options.task.empty() || options.task == name) return name;
+  }
+  if (options.task.empty()) return "text";
+  if (options.preset.empty()) return options.task;
+  std::vector<std::string> presets;
+  for (const auto& [name, settings] : task_kinds().at(options.task).presets())
+    presets.push_back(name);
+  config.refuse("model.preset", fmt::format("does not serve task = \"{}\"; expected one of {}",
+                                            options.task, fmt::join(presets, ", ")));
+}
+
+}  // namespace
+
 RunConfig::RunConfig(Settings settings, std::string source)
     : config(std::move(settings), std::move(source)), task(config.read<TaskOptions>()) {
-  // Without a preset, reading goes on so that a misspelt key is what the user hears of.
-  const auto& presets = gpt2_presets();
-  config.add_defaults(task.preset.empty() ? presets.begin()->second : presets.at(task.preset));
-  model = config.read<Gpt2Options>();
-  encoding = read_encoding_choice(config);
+  task.task = task_of(task, config);
+  const Presets& presets = kind().presets();
+  const std::string& preset = task.preset.empty() ? presets.rbegin()->first : task.preset;
+  Settings defaults = presets.at(preset);
+  Settings encoding_defaults = extract(defaults, "encoding.");
+  defaults["encoding.name"] = encoding_defaults.at("name");
+  config.add_defaults(defaults);
+  std::unique_ptr<TaskSettings> chosen = kind().make(preset);
+  Keys keys;
+  chosen->declare(keys);
+  config.apply(keys);
+  own = std::move(chosen);
+  encoding = read_encoding_choice(config, std::move(encoding_defaults));
   train = config.read<TrainOptions>();
   device = config.read<DeviceOptions>();
   parallel = config.read<ParallelOptions>();
@@ -22,7 +49,7 @@ RunConfig::RunConfig(Settings settings, std::string source)
   eval = config.read<EvalOptions>();
   config.refuse_unknown_keys();
   if (task.preset.empty()) config.refuse_missing_keys();
-  model.check(config);
+  own->check(*this);
   parallel.check(config);
   if (optimizer.betas.size() != 2) config.refuse("optimizer.betas", "is not two numbers");
 }
@@ -36,6 +63,22 @@ void RunConfig::check_for_training() const {
   if (train.steps && train.epochs) {
     config.refuse("train.epochs", "stands beside train.steps; set only one");
   }
+  if (schedule.warmup_steps > 0 && schedule.warmup_epochs > 0) {
+    config.refuse("schedule.warmup_epochs",
+                  "stands beside schedule.warmup_steps; set one of them to 0");
+  }
+}
+
+std::string RunConfig::table(const Json& result, bool in_detail) const {
+  const std::string trained = own->table(result, in_detail);
+  return result.contains("averaged")
+             ? trained + "with averaged weights:\n" + own->table(result["averaged"], in_detail)
+             : trained;
+}
+
+const fs::path& RunConfig::required_data_path() const {
+  if (task.data_path.empty()) config.refuse("data.path", "is not set; add --set data.path=FOLDER");
+  return task.data_path;
 }
 
 RunConfig read_run_config(const fs::path& file, const std::vector<std::string>& assignments) {
@@ -69,13 +112,32 @@ RunConfig earlier_config(Settings settings, const fs::path& origin) {
 std::vector<Key> run_keys() {
   std::vector<Key> keys;
   for (const auto& group :
-       {keys_of<TaskOptions>(), keys_of<Gpt2Options>(), keys_of<EncodingChoice>(),
-        keys_of<TrainOptions>(), keys_of<DeviceOptions>(), keys_of<ParallelOptions>(),
-        keys_of<OptimizerOptions>(), keys_of<Schedule>(), keys_of<LogOptions>(),
-        keys_of<CheckpointOptions>(), keys_of<EvalOptions>()}) {
+       {keys_of<TaskOptions>(), keys_of<EncodingChoice>(), keys_of<TrainOptions>(),
+        keys_of<DeviceOptions>(), keys_of<ParallelOptions>(), keys_of<OptimizerOptions>(),
+        keys_of<Schedule>(), keys_of<LogOptions>(), keys_of<CheckpointOptions>(),
+        keys_of<EvalOptions>()}) {
     keys.insert(keys.end(), group.begin(), group.end());
   }
   return keys;
+}
+
+std::vector<Key> task_keys(const TaskKind& kind) {
+  std::vector<Key> all;
+  for (const auto& [preset, defaults] : kind.presets()) {
+    Keys keys;
+    const std::unique_ptr<TaskSettings> settings = kind.make(preset);
+    settings->declare(keys);
+    for (const Key& key : keys.all()) {
+      if (std::ranges::count(all, key.name, &Key::name) == 0)
+        all.emplace_back(key).assign = nullptr;
+    }
+  }
+  const auto section = [](const Key& key) { return key.name.substr(0, key.name.find('.')); };
+  const std::vector<Key> unsorted = all;
+  std::ranges::stable_sort(all, {}, [&](const Key& key) {
+    return std::ranges::find(unsorted, section(key), section) - unsorted.begin();
+  });
+  return all;
 }
 
 }  // namespace phasor

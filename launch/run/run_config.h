@@ -3,7 +3,7 @@
 #include "checkpoints/checkpoint.h"
 #include "encodings/core/choice.h"
 #include "launch/run/options.h"
-#include "models/gpt2/gpt2_options.h"
+#include "launch/tasks/registry.h"
 #include "platform/device/device.h"
 #include "platform/train/optimizer.h"
 #include "platform/train/parallel.h"
@@ -18,9 +18,26 @@ struct RunConfig {
 
   void check_for_training() const;
 
+  /// The task's keys. A config of another task is a UserError.
+  template <class Wanted>
+  const Wanted& of() const {
+    const auto* wanted = dynamic_cast<const Wanted*>(own.get());
+    if (wanted == nullptr) config.refuse("task", "is not one that this command serves");
+    return *wanted;
+  }
+  const TaskKind& kind() const { return task_kinds().at(task.task); }
+
+  /// An evaluation of this task, as lines for people.
+  std::string table(const Json& result, bool in_detail) const;
+
+  /// For a stored model, whose config may have none.
+  const fs::path& required_data_path() const;
+  /// The group of a checkpoint that `model.weights` names.
+  std::string weights_group() const { return task.weights == "averaged" ? kAverageGroup : "model"; }
+
   Config config;
   TaskOptions task;
-  Gpt2Options model;
+  std::shared_ptr<const TaskSettings> own;  ///< The keys of that task.
   EncodingChoice encoding;
   TrainOptions train;
   DeviceOptions device;
@@ -42,7 +59,9 @@ Settings stored_settings(const Checkpoint& checkpoint, const fs::path& folder);
 /// not known it has only the name.
 RunConfig earlier_config(Settings settings, const fs::path& origin);
 
-/// Every key but the encodings' own options.
+/// The keys that every task has.
 std::vector<Key> run_keys();
+/// Those of one task, for any of its presets.
+std::vector<Key> task_keys(const TaskKind& kind);
 
 }  // namespace phasor

@@ -6,7 +6,6 @@
 
 #include <thread>
 
-#include "encodings/core/probe.h"
 #include "platform/comm/mpi_session.h"
 #include "platform/core/error.h"
 #include "platform/core/stopwatch.h"
@@ -19,7 +18,6 @@ constexpr const char* kFormat = "phasor-run";
 constexpr int kVersion = 1;
 // The ranks of a killed mpirun live on for a second.
 constexpr double kLockWaitSeconds = 10;
-constexpr int64_t kScoredTokens = 48;
 // NFS may take this long to show a new file on another host.
 constexpr double kVisibleWithinSeconds = 10;
 
@@ -99,14 +97,6 @@ void record_job(const fs::path& run, const Json& facts, const std::string& confi
   write_json(file, job);
   write_file_atomically(run / "config.toml", config_toml);
   fs::remove(run / "results.json");
-}
-
-void record_scores(const fs::path& run, const Gpt2& model) {
-  const Layout layout = Layout::text(std::min(kScoredTokens, model.shape().layout.tokens()));
-  if (model.encoding().refuses(layout)) return;
-  const auto scores =
-      probe_scores(model.encoding(), model.shape(), layout, model.parameters().device());
-  write_file_atomically(run / "scores.json", dump_json({{"scores", scores}}) + "\n");
 }
 
 }  // namespace phasor

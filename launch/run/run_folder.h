@@ -1,6 +1,5 @@
 #pragma once
 
-#include "models/gpt2/gpt2.h"
 #include "platform/comm/communicator.h"
 #include "platform/core/folder_lock.h"
 #include "platform/core/json.h"
@@ -32,8 +31,5 @@ std::unique_ptr<FolderLock> lock_run(const fs::path& run, double timeout_seconds
 /// Writes run.json, with this job's `facts` and those of the jobs before it, then config.toml.
 /// Removes the results of an earlier job.
 void record_job(const fs::path& run, const Json& facts, const std::string& config_toml);
-
-/// Writes scores.json: the encoding's score map, with the weights that it has now.
-void record_scores(const fs::path& run, const Gpt2& model);
 
 }  // namespace phasor

@@ -20,6 +20,8 @@ RunConfig config_with(const Checkpoint& checkpoint, const fs::path& folder, cons
   // Where a model trained says nothing of where it runs now.
   for (const Key& key : keys_of<DeviceOptions>()) stored.erase(key.name);
   stored.erase("train.micro_batch");
+  // That said where the run started from.
+  stored.erase("model.weights");
   const auto name = stored.find("encoding.name");
   if (name != stored.end() && is_known_encoding(plain_text(name->second.value), true)) {
     stored.erase("plugins");
@@ -33,9 +35,10 @@ RunConfig config_with(const Checkpoint& checkpoint, const fs::path& folder, cons
         config.config.value(key) == trained.config.value(key)) {
       continue;
     }
-    config.config.refuse(key, key == "data.sequence_length"
-                                  ? "is fixed by training; set eval.lengths instead"
-                                  : "is fixed by training");
+    config.config.refuse(
+        key, key == config.kind().size_key
+                 ? fmt::format("is fixed by training; set {} instead", config.kind().sizes_key)
+                 : "is fixed by training");
   }
   check_same_plugins(config.encoding, checkpoint.state, folder, /*allowed=*/true);
   devices.choose_threads(config);
@@ -50,24 +53,20 @@ SavedModel::SavedModel(const fs::path& path, const Settings& changes, const Devi
       checkpoint(read_checkpoint(folder, {})),
       config(config_with(checkpoint, folder, changes, devices)),
       hardware(set_up_hardware(config.device, config.config, ranks)),
-      model(config.model, checkpoint.state.at("vocabulary").get<int64_t>(),
-            Layout::text(config.task.sequence_length), config.encoding, config.config) {
-  check_fit(model.parameters(), CheckpointReader(folder).shapes("model"), Fit::Exact, folder);
+      workload(config.own->open(config, {checkpoint, folder})) {
+  const CheckpointReader reader(folder);
+  check_has_weights(reader, config, folder);
+  check_fit(workload->model().parameters(), reader.shapes("model"), Fit::Exact, folder);
 }
 
 void SavedModel::load(Devices& devices, const Communicator& ranks) {
   devices.prepare(config.device, hardware, ranks);
   ranks.together([&] {
-    ParameterStore& parameters = model.parameters();
+    ParameterStore& parameters = workload->model().parameters();
     parameters.allocate(hardware.device, hardware.precision);
-    CheckpointReader(folder).read("model", parameters.pieces(parameters.master()));
+    CheckpointReader(folder).read(config.weights_group(), parameters.pieces(parameters.master()));
     parameters.refresh_compute_weights();
   });
-}
-
-std::string SavedModel::tokenizer_definition() const {
-  const auto file = checkpoint.files.find("tokenizer.json");
-  return file == checkpoint.files.end() ? "" : file->second;
 }
 
 }  // namespace phasor

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "launch/run/devices.h"
-#include "models/gpt2/gpt2.h"
 
 namespace phasor {
 
@@ -15,14 +14,14 @@ struct SavedModel {
   /// Makes the model ready to compute with.
   void load(Devices& devices, const Communicator& ranks);
 
-  /// Empty if it has none.
-  std::string tokenizer_definition() const;
+  SavedModel(const SavedModel&) = delete;
+  SavedModel& operator=(const SavedModel&) = delete;
 
   fs::path folder;
   Checkpoint checkpoint;  ///< Without its tensors.
   RunConfig config;
   Hardware hardware;
-  Gpt2 model;
+  std::unique_ptr<Workload> workload;
 };
 
 }  // namespace phasor

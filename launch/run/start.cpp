@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "checkpoints/reader.h"
-#include "datasets/tokenizers/tokenizer.h"
 #include "launch/run/exact.h"
 #include "launch/run/weights.h"
 #include "platform/core/error.h"
@@ -13,17 +12,6 @@
 
 namespace phasor {
 namespace {
-
-/// Two files may differ in layout, or in what does not bear on ids, and still be one tokenizer.
-bool same_tokenizer(const std::string& first, const std::string& second, int64_t vocabulary) {
-  if (first == second) return true;
-  const auto one = make_tokenizer(first, "the checkpoint's tokenizer");
-  const auto other = make_tokenizer(second, "the data's tokenizer");
-  for (int32_t id = 0; id < vocabulary; ++id) {
-    if (one->decode({&id, 1}) != other->decode({&id, 1})) return false;
-  }
-  return true;
-}
 
 /// A stored checkpoint beside the config that it was made with.
 struct Source {
@@ -40,20 +28,30 @@ struct Source {
     return defining_changes(request.job, config, fingerprint());
   }
 
-  void check_model(const StartRequest& request, Fit fit) const {
-    check_same_tokens(checkpoint, folder, *request.job.data, request.job.config.config);
-    check_same_plugins(request.job.config.encoding, checkpoint.state, folder,
+  /// Returns the parameters that start afresh.
+  std::set<std::string> check_model(const StartRequest& request, Fit fit) const {
+    const RunConfig& now = request.job.config;
+    if (config.task.task != now.task.task)
+      now.config.refuse("task",
+                        fmt::format("differs from the \"{}\" of {}", config.task.task, folder));
+    std::set<std::string> afresh =
+        request.job.workload->check_start({checkpoint, folder}, config.config);
+    // The same images under other names of their classes.
+    if (fit == Fit::Exact) afresh.clear();
+    check_same_plugins(now.encoding, checkpoint.state, folder,
                        fit != Fit::Exact || request.allow_changed_plugins);
     // Another number of heads may change no shape, and changes every result.
-    if (config.model.heads != request.job.config.model.heads) {
-      request.job.config.config.refuse("model.heads", fmt::format("differs from the {} heads of {}",
-                                                                  config.model.heads, folder));
+    if (const auto heads = config.config.value("model.heads");
+        heads != now.config.value("model.heads")) {
+      now.config.refuse("model.heads",
+                        fmt::format("differs from the {} heads of {}", plain_text(*heads), folder));
     }
-    check_fit(request.job.model->parameters(), reader.shapes("model"), fit, folder);
+    check_fit(request.job.model().parameters(), reader.shapes("model"), fit, folder, afresh);
     for (const std::string& change :
          request.job.config.config.changes(config.config, &Key::initialises)) {
       log::warn("{} has no effect on the stored parameters that this run starts from", change);
     }
+    return afresh;
   }
 
   fs::path folder;
@@ -117,23 +115,26 @@ Start fork(const StartRequest& request) {
   if (source.reader.manifest().groups.size() == 1) {
     fail("--fork {}: holds weights only; start from it with model.init", request.fork);
   }
-  source.check_model(request, Fit::NewEncoding);
+  const std::set<std::string> afresh = source.check_model(request, Fit::NewEncoding);
   if (request.job.plan.total_steps <= source.checkpoint.step) {
     config.config.refuse(config.train.steps ? "train.steps" : "train.epochs",
                          fmt::format("leaves nothing to do after step {}, where the fork begins",
                                      source.checkpoint.step));
   }
   for (const std::string& change : source.changes(request)) log::info("fork changes {}", change);
-  // A position counts samples of one data set, cut to one length.
-  const bool same_samples = source.fingerprint() == request.job.data->fingerprint() &&
-                            source.config.task.sequence_length == config.task.sequence_length;
+  const auto samples_of = [](const std::string& fingerprint, const RunConfig& own) {
+    return std::pair(fingerprint, own.config.value(own.kind().size_key));
+  };
+  const bool same_samples = samples_of(source.fingerprint(), source.config) ==
+                            samples_of(request.job.workload->data_fingerprint(), config);
   if (!same_samples) log::info("the samples differ, so the fork reads them from the start");
   return {.kind = Start::Kind::Fork,
           .folder = source.folder,
           .progress = {source.checkpoint.step, same_samples ? source.position() : 0},
           .state = {{"fork",
                      {{"argument", fork_argument(request)},
-                      {"checkpoint", fs::absolute(source.folder).string()}}}}};
+                      {"checkpoint", fs::absolute(source.folder).string()}}}},
+          .afresh = afresh};
 }
 
 }  // namespace
@@ -148,9 +149,9 @@ std::vector<std::string> defining_changes(const JobSetup& now, const RunConfig& 
                                           const std::string& fingerprint_before) {
   std::vector<std::string> lines =
       now.config.config.changes(before.config, [](const Key& key) { return !key.changeable; });
-  if (fingerprint_before != now.data->fingerprint()) {
+  if (fingerprint_before != now.workload->data_fingerprint()) {
     lines.push_back(fmt::format("data: fingerprint {} -> {} ({})", fingerprint_before,
-                                now.data->fingerprint(), now.config.task.data_path));
+                                now.workload->data_fingerprint(), now.config.task.data_path));
   }
   return lines;
 }
@@ -168,39 +169,36 @@ void check_same_plugins(const EncodingChoice& encoding, const Json& recorded,
   }
 }
 
-void check_same_tokens(const Checkpoint& checkpoint, const fs::path& folder,
-                       const TextDataset& data, const Config& config) {
-  const auto vocabulary = checkpoint.state.at("vocabulary").get<int64_t>();
-  if (vocabulary != data.vocabulary_size()) {
-    config.refuse("data.path", fmt::format("has a vocabulary of {}, and {} one of {}",
-                                           data.vocabulary_size(), folder, vocabulary));
-  }
-  const auto stored = checkpoint.files.find("tokenizer.json");
-  const std::string definition = data.tokenizer_definition();
-  if (stored != checkpoint.files.end() && !definition.empty() &&
-      !same_tokenizer(stored->second, definition, vocabulary)) {
-    config.refuse("data.path", fmt::format("was prepared with another tokenizer than {}", folder));
-  }
-}
-
 Start choose_start(const StartRequest& request) {
   if (!request.own.empty()) return resume(request);
   if (!request.fork.empty()) return fork(request);
   if (!request.job.config.task.init) return {};
   const Source source(*request.job.config.task.init);
-  source.check_model(request, Fit::NewEncoding);
+  check_has_weights(source.reader, request.job.config, source.folder);
   const Json init{{"checkpoint", fs::absolute(source.folder).string()},
                   {"checksum", checkpoint_checksum(source.folder)},
                   {"step", source.checkpoint.step}};
-  return {.kind = Start::Kind::Weights, .folder = source.folder, .state = {{"init", init}}};
+  return {.kind = Start::Kind::Weights,
+          .folder = source.folder,
+          .state = {{"init", init}},
+          .afresh = source.check_model(request, Fit::NewEncoding),
+          .weights_group = request.job.config.weights_group()};
 }
 
 void restore(const Start& start, const ParameterStore& parameters, const Optimizer& optimizer) {
-  if (start.kind == Start::Kind::Fresh) return;
-  CheckpointReader reader(start.folder);
-  reader.read("model", parameters.pieces(parameters.master()));
-  if (start.kind == Start::Kind::Weights) return;
-  for (const auto& [group, parts] : optimizer.state()) reader.read(group, parameters.pieces(parts));
+  std::optional<CheckpointReader> reader;
+  if (start.kind != Start::Kind::Fresh) {
+    read_parts(reader.emplace(start.folder), start.weights_group, true, parameters,
+               parameters.master(), start.afresh);
+  }
+  optimizer.restart_average();
+  if (start.kind == Start::Kind::Fresh || start.kind == Start::Kind::Weights) return;
+  for (const auto& [group, parts] : optimizer.state()) {
+    const bool is_average = group == kAverageGroup;
+    if (is_average && start.kind == Start::Kind::Fork && !reader->manifest().groups.contains(group))
+      continue;
+    read_parts(*reader, group, is_average, parameters, parts, start.afresh);
+  }
 }
 
 }  // namespace phasor

@@ -14,6 +14,9 @@ struct Start {
   Progress progress;
   /// What the run's checkpoints go on holding.
   Json state = Json::object();
+  std::set<std::string>
+      afresh;  ///< Parameters that are not read, such as a head for other classes.
+  std::string weights_group = "model";
 
   std::string describe() const;
 };
@@ -41,9 +44,5 @@ std::vector<std::string> defining_changes(const JobSetup& now, const RunConfig& 
 /// `allowed` only warns.
 void check_same_plugins(const EncodingChoice& encoding, const Json& recorded,
                         const fs::path& origin, bool allowed);
-
-/// Refuses data whose token ids mean something else than those of the checkpoint from `folder`.
-void check_same_tokens(const Checkpoint& checkpoint, const fs::path& folder,
-                       const TextDataset& data, const Config& config);
 
 }  // namespace phasor

@@ -3,9 +3,8 @@
 #include <set>
 
 #include "datasets/loader/loader.h"
+#include "launch/run/encoding_record.h"
 #include "launch/run/exact.h"
-#include "launch/tasks/text_evaluation.h"
-#include "launch/tasks/text_task.h"
 #include "platform/comm/abandon.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -58,11 +57,13 @@ void TrainingJob::allocate() {
   const Hardware& hardware = setup_.hardware;
   options_.devices->prepare(setup_.config.device, hardware, ranks_);
   collective_ = options_.devices->collective(hardware.device, ranks_);
-  ParameterStore& parameters = setup_.model->parameters();
+  ParameterStore& parameters = setup_.model().parameters();
   ranks_.together([&] {
     parameters.allocate(hardware.device, hardware.precision,
                         setup_.config.parallel.is_sharded() ? collective_ : nullptr);
-    optimizer_ = std::make_unique<Optimizer>(setup_.config.optimizer, parameters);
+    optimizer_ = std::make_unique<Optimizer>(
+        setup_.config.optimizer, parameters,
+        [&](const Parameter& parameter) { return setup_.model().layers_above(parameter); });
   });
   // This sends too, so it stands outside `together`.
   parameters.initialize(setup_.config.task.seed);
@@ -71,7 +72,7 @@ void TrainingJob::allocate() {
 void TrainingJob::load_start() {
   const auto load = [&](const fs::path& own) {
     start_ = choose_start({setup_, own, options_.fork, options_.allow_changed_plugins});
-    if (optimizer_) restore(start_, setup_.model->parameters(), *optimizer_);
+    if (optimizer_) restore(start_, setup_.model().parameters(), *optimizer_);
   };
   const bool resumes =
       !options_.run.empty() && store_.load_newest(load, ranks_, /*set_aside=*/!options_.dry_run);
@@ -81,11 +82,11 @@ void TrainingJob::load_start() {
       log::warn("{} was started before but has no checkpoint, so it starts over", options_.run);
     }
   }
-  if (optimizer_) setup_.model->parameters().refresh_compute_weights();
+  if (optimizer_) setup_.model().parameters().refresh_compute_weights();
 }
 
 Json TrainingJob::plan() const {
-  Json description = describe_plan(setup_.plan, setup_.config, *setup_.model, setup_.hardware);
+  Json description = describe_plan(setup_.plan, setup_.config, *setup_.workload, setup_.hardware);
   description["start"] = start_.describe();
   description["start_step"] = start_.progress.step;
   return description;
@@ -93,10 +94,10 @@ Json TrainingJob::plan() const {
 
 Keeper::Duties TrainingJob::keeper_duties(Saver& saver) {
   const RunConfig& config = setup_.config;
-  const ParameterStore& parameters = setup_.model->parameters();
+  const ParameterStore& parameters = setup_.model().parameters();
   Checkpoint contents{.state = start_.state, .shapes = parameters.shapes()};
-  contents.state["vocabulary"] = setup_.model->vocabulary();
-  contents.state["data_fingerprint"] = setup_.data->fingerprint();
+  setup_.workload->label(contents);
+  contents.state["data_fingerprint"] = setup_.workload->data_fingerprint();
   contents.state["total_steps"] = setup_.plan.total_steps;
   contents.state["plugins"] = config.encoding.plugin_checksums();
   contents.state["arithmetic"] = arithmetic_of(setup_.hardware);
@@ -105,29 +106,29 @@ Keeper::Duties TrainingJob::keeper_duties(Saver& saver) {
     contents.pieces[group] = parameters.pieces(parts);
   }
   contents.files["config.toml"] = config.config.to_toml();
-  if (std::string tokenizer = setup_.data->tokenizer_definition(); !tokenizer.empty()) {
-    contents.files["tokenizer.json"] = std::move(tokenizer);
-  }
-  Keeper::Duties duties{config.checkpoint, config.eval.every, nullptr, contents, saver,
-                        interruption_,     monitor_.get()};
-  if (setup_.plan.eval_tokens > 0) duties.evaluate = [this] { return evaluate(); };
+  Keeper::Duties duties{
+      config.checkpoint, setup_.plan.eval_every, nullptr, setup_.workload->merit(), contents, saver,
+      interruption_,     monitor_.get()};
+  if (setup_.workload->evaluates())
+    duties.evaluate = [this](int64_t step) { return evaluate(step == setup_.plan.total_steps); };
   return duties;
 }
 
-Json TrainingJob::evaluate() {
-  const int64_t length = setup_.config.task.sequence_length;
-  TextEvaluation evaluation{setup_.config.eval.lengths, setup_.plan.eval_tokens,
-                            setup_.plan.micro_batch * length,
-                            [this] { return interruption_.requested(); }};
-  evaluation.lengths.push_back(length);
-  Json result = evaluate_text(*setup_.model, *setup_.data, evaluation, ranks_);
-  return setup_.benchmarks->added_to(std::move(result), *setup_.model, evaluation, ranks_);
+Json TrainingJob::evaluate(bool is_last) {
+  const Evaluation evaluation{
+      is_last ? Evaluation::Occasion::LastStep : Evaluation::Occasion::OnTheWay,
+      setup_.plan.micro_batch, [this] { return interruption_.requested(); }};
+  Json result = setup_.workload->evaluate(evaluation, ranks_);
+  if (result.is_null() || !optimizer_->averages()) return result;
+  optimizer_->with_average(
+      [&] { result["averaged"] = setup_.workload->evaluate(evaluation, ranks_); });
+  return result["averaged"].is_null() ? Json() : result;
 }
 
 void TrainingJob::open_logs() {
   const std::vector<std::string> hosts = ranks_.gather(host_name());
   ranks_.on_root([&] {
-    Json facts{{"data_fingerprint", setup_.data->fingerprint()},
+    Json facts{{"data_fingerprint", setup_.workload->data_fingerprint()},
                {"hosts", std::set(hosts.begin(), hosts.end())},
                {"plugins", setup_.config.encoding.plugin_checksums()},
                {"plan", plan()}};
@@ -135,24 +136,27 @@ void TrainingJob::open_logs() {
       if (start_.state.contains(origin)) facts[origin] = start_.state[origin];
     }
     record_job(options_.run, facts, setup_.config.config.to_toml());
-    record_scores(options_.run, *setup_.model);
+    record_encoding(options_.run, setup_.model());
     monitor_ = std::make_unique<Monitor>(MonitorOptions{
         .run = options_.run,
         .resumed_step = start_.kind == Start::Kind::Resume ? start_.progress.step : 0,
         .log_every = setup_.config.log.every,
-        .flops_per_token = setup_.model->flops_per_token(),
-        .peak_flops = setup_.hardware.peak_flops * ranks_.size()});
+        .flops_per_token = setup_.model().flops_per_token(),
+        .peak_flops = setup_.hardware.peak_flops * ranks_.size(),
+        .unit = {facts["plan"].value("unit", "tokens"),
+                 facts["plan"].contains("unit") ? setup_.model().shape().layout.tokens() : 1}});
   });
 }
 
 TrainingResult TrainingJob::run_steps(Keeper& keeper, Gradients& gradients) {
   const RunConfig& config = setup_.config;
   const auto seed = static_cast<uint64_t>(config.task.seed);
-  TextTask task(*setup_.model, config.model.dropout, seed, config.parallel.recompute);
-  Loader loader(setup_.data->training_windows(config.task.sequence_length),
+  const std::unique_ptr<Task> task = setup_.workload->objective();
+  Loader loader(setup_.workload->training_samples(),
                 {.seed = seed,
                  .shuffle = config.train.shuffle,
                  .shuffle_block = config.train.shuffle_block,
+                 .repeats = setup_.workload->repeats(),
                  .global_batch = config.train.global_batch,
                  .micro_batch = setup_.plan.micro_batch,
                  .fixed_micro_batches = config.parallel.exact,
@@ -161,7 +165,8 @@ TrainingResult TrainingJob::run_steps(Keeper& keeper, Gradients& gradients) {
                  .first_position = start_.progress.position,
                  .workers = static_cast<int>(config.train.workers),
                  .device = setup_.hardware.device});
-  Training training{task, loader, gradients, *optimizer_, config.schedule, setup_.plan.total_steps};
+  Training training{
+      *task, loader, gradients, *optimizer_, setup_.plan.schedule, setup_.plan.total_steps};
   if (monitor_) training.observers.push_back(monitor_.get());
   training.observers.push_back(&keeper);
   return phasor::train(training, start_.progress, ranks_);
@@ -177,7 +182,7 @@ Json TrainingJob::finish(Outcome outcome, Progress progress, Json results) {
                   {"samples", progress.position},
                   {"encoding", setup_.config.encoding.name},
                   {"seed", setup_.config.task.seed},
-                  {"parameters", setup_.model->parameters().count()},
+                  {"parameters", setup_.model().parameters().count()},
                   {"peak_memory_bytes", ranks_.largest(peak)}});
   if (outcome == Outcome::Stopped) results["reason"] = interruption_.reason();
   ranks_.on_root([&] {
@@ -185,7 +190,7 @@ Json TrainingJob::finish(Outcome outcome, Progress progress, Json results) {
       results["checkpoint"] = (fs::path("checkpoints") / latest->filename()).string();
     }
     monitor_->sync();
-    record_scores(options_.run, *setup_.model);
+    record_encoding(options_.run, setup_.model());
     write_json(options_.run / "results.json", results);
     interruption_.acknowledge();
   });
@@ -200,7 +205,7 @@ Json TrainingJob::train() {
     log::info("{} has finished its {} steps", options_.run, setup_.plan.total_steps);
     return finished_;
   }
-  ParameterStore& parameters = setup_.model->parameters();
+  ParameterStore& parameters = setup_.model().parameters();
   const int64_t micro_batches =
       round_up(config.train.global_batch, setup_.plan.micro_batch) / setup_.plan.micro_batch;
   Gradients gradients(parameters, collective_, config.parallel.gradients(micro_batches));

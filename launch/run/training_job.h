@@ -27,7 +27,7 @@ class TrainingJob {
   void allocate();
   void load_start();
   Keeper::Duties keeper_duties(Saver& saver);
-  Json evaluate();
+  Json evaluate(bool is_last);
   void open_logs();
   TrainingResult run_steps(Keeper& keeper, Gradients& gradients);
   Json finish(Outcome outcome, Progress progress, Json results);

@@ -22,6 +22,11 @@ void check_shape(const ParameterSpec& spec, at::IntArrayRef stored, Fit fit,
                  const fs::path& origin) {
   const at::IntArrayRef shape = spec.shape;
   if (stored == shape) return;
+  if (fit != Fit::Exact && spec.resample && stored.size() == shape.size()) {
+    log::info("{} is resized from {} to {}", spec.name, fmt::join(stored, "x"),
+              fmt::join(shape, "x"));
+    return;
+  }
   if (fit == Fit::Exact || !spec.resizable || stored.empty() || stored.slice(1) != shape.slice(1)) {
     fail("{}: {} is {} there, and {} in this config", origin, spec.name, fmt::join(stored, "x"),
          fmt::join(shape, "x"));
@@ -32,13 +37,14 @@ void check_shape(const ParameterSpec& spec, at::IntArrayRef stored, Fit fit,
 
 }  // namespace
 
-void check_fit(const ParameterStore& store, const Shapes& stored, Fit fit, const fs::path& origin) {
+void check_fit(const ParameterStore& store, const Shapes& stored, Fit fit, const fs::path& origin,
+               const std::set<std::string>& afresh) {
   Shapes unused = stored;
   std::set<std::string> fresh;
   for (const Parameter& parameter : store.all()) {
     const ParameterSpec& spec = parameter.spec();
     if (const auto shape = unused.extract(spec.name)) {
-      check_shape(spec, shape.mapped(), fit, origin);
+      if (!afresh.contains(spec.name)) check_shape(spec, shape.mapped(), fit, origin);
     } else if (const auto encoding = encoding_of(spec.name); encoding && fit != Fit::Exact) {
       fresh.insert(*encoding);
     } else {
@@ -55,6 +61,36 @@ void check_fit(const ParameterStore& store, const Shapes& stored, Fit fit, const
   for (const std::string& name : dropped) {
     log::warn("{} holds parameters of {} that this run leaves behind", origin, name);
   }
+}
+
+void check_has_weights(const CheckpointReader& reader, const RunConfig& config,
+                       const fs::path& origin) {
+  if (reader.manifest().groups.contains(config.weights_group())) return;
+  config.config.refuse(
+      "model.weights",
+      fmt::format(
+          "names weights that {} does not hold; a run keeps an average with optimizer.average",
+          origin));
+}
+
+void read_parts(CheckpointReader& reader, const std::string& group, bool is_weights,
+                const ParameterStore& store, const Parts& parts,
+                const std::set<std::string>& afresh) {
+  const Shapes stored = reader.shapes(group);
+  NamedPieces pieces = store.pieces(parts);
+  for (const std::string& name : afresh) pieces.erase(name);
+  for (const Parameter& parameter : store.all()) {
+    const ParameterSpec& spec = parameter.spec();
+    if (!spec.resample || !stored.contains(spec.name) || stored.at(spec.name) == spec.shape)
+      continue;
+    const auto piece = pieces.extract(spec.name);
+    if (!piece || !is_weights) continue;
+    const at::Tensor whole = at::empty(stored.at(spec.name), at::kFloat);
+    reader.read(group, {{spec.name, {0, whole.view(-1)}}});
+    const auto& [first, values] = piece.mapped();
+    values.copy_(spec.resample(whole, spec.shape).flatten().narrow(0, first, values.numel()));
+  }
+  reader.read(group, pieces);
 }
 
 }  // namespace phasor

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "checkpoints/reader.h"
+#include "launch/run/run_config.h"
 #include "platform/core/files.h"
 #include "platform/parameters/store.h"
 
@@ -7,10 +9,22 @@ namespace phasor {
 
 enum class Fit : uint8_t {
   Exact,        ///< The same names and shapes.
-  NewEncoding,  ///< The encoding's parameters may be missing, extra or of another length.
+  NewEncoding,  ///< The encoding's parameters may be missing, extra or of another size.
 };
 
-/// Refuses stored tensors that do not fit the model, and warns of those that stay behind.
-void check_fit(const ParameterStore& store, const Shapes& stored, Fit fit, const fs::path& origin);
+/// Refuses stored tensors that do not fit the model, and warns of those that stay behind. Those
+/// that start `afresh` are not looked at.
+void check_fit(const ParameterStore& store, const Shapes& stored, Fit fit, const fs::path& origin,
+               const std::set<std::string>& afresh = {});
+
+/// Refuses a checkpoint without the weights that `model.weights` names.
+void check_has_weights(const CheckpointReader& reader, const RunConfig& config,
+                       const fs::path& origin);
+
+/// Reads this rank's `parts` of a stored group, but for the parameters that start `afresh`. A table
+/// of another image size is resampled if it `is_weights`, and otherwise left alone.
+void read_parts(CheckpointReader& reader, const std::string& group, bool is_weights,
+                const ParameterStore& store, const Parts& parts,
+                const std::set<std::string>& afresh = {});
 
 }  // namespace phasor

@@ -70,13 +70,33 @@ Standing check_training(const Assignment& work, const std::string& source, JobOp
   return standing;
 }
 
+/// Without the model, its task and its encoding's options are unknown. The keys must suit some
+/// preset.
+void check_without_model(Settings settings) {
+  extract(settings, "encoding.");
+  std::exception_ptr mistake;
+  int64_t most_known = -1;
+  for (const auto& [task, kind] : task_kinds()) {
+    const int64_t known = std::ranges::count_if(
+        task_keys(kind), [&](const Key& key) { return settings.contains(key.name); });
+    for (const auto& [preset, defaults] : kind.presets()) {
+      try {
+        const RunConfig checked(overlay(parse_overrides({"model.preset=" + preset}), settings),
+                                "the sweep");
+        return;
+      } catch (const UserError&) {
+        if (known <= most_known) continue;
+        most_known = known;
+        mistake = std::current_exception();
+      }
+    }
+  }
+  std::rethrow_exception(mistake);
+}
+
 Standing check_evaluation(const Assignment& work, JobOptions options, const Communicator& alone) {
   if (work.origin.empty()) {
-    // Without the model, its encoding's options are unknown.
-    Settings settings = work.settings();
-    extract(settings, "encoding.");
-    const RunConfig checked(overlay(parse_overrides({"model.preset=gpt2-tiny"}), settings),
-                            "the sweep");
+    check_without_model(work.settings());
     return {};
   }
   const EvaluationJob job(work.origin, work.settings(), std::move(options), alone);

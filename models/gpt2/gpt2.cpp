@@ -16,7 +16,7 @@ std::vector<Block> make_blocks(ParameterStore& store, const ModelShape& shape) {
   std::vector<Block> blocks;
   blocks.reserve(shape.layers);
   for (int64_t layer = 0; layer < shape.layers; ++layer) {
-    blocks.emplace_back(store, layer, shape, deviations);
+    blocks.emplace_back(store, layer, shape, BlockOptions{deviations});
   }
   return blocks;
 }
@@ -32,24 +32,20 @@ Gpt2::Gpt2(const Gpt2Options& options, int64_t vocabulary, const Layout& layout,
              .width = options.width,
              .causal = true,
              .layout = layout},
-      embedding_(store_.add({.name = "embedding.weight",
-                             .shape = {vocabulary, options.width},
-                             .initializer = normal(kDeviation),
-                             .decays = true,
-                             .row_multiple = kVocabularyMultiple})),
-      encoding_(encoding, shape_, config, store_),
-      blocks_(make_blocks(store_, shape_)),
-      norm_(store_, "norm", options.width) {}
+      embedding_(parameters().add({.name = "embedding.weight",
+                                   .shape = {vocabulary, options.width},
+                                   .initializer = normal(kDeviation),
+                                   .decays = true,
+                                   .row_multiple = kVocabularyMultiple})),
+      encoding_(encoding, shape_, config, parameters()),
+      blocks_(make_blocks(parameters(), shape_)),
+      norm_(parameters(), "norm", options.width) {}
 
-at::Tensor Gpt2::hidden(const at::Tensor& ids, Pass& pass, const Dropout& dropout,
-                        bool recompute) const {
+at::Tensor Gpt2::hidden(const at::Tensor& ids, Pass& pass, const Mode& mode) const {
   Residual residual{
-      .stream = dropout(encoding_.embed(ops::embedding(ids, embedding_), pass), "embedding"),
+      .stream = mode.dropped(encoding_.embed(ops::embedding(ids, embedding_), pass), "embedding"),
       .precision = embedding_.value().scalar_type()};
-  for (const Block& block : blocks_) {
-    recompute ? block.recomputed(residual, pass, encoding_, dropout)
-              : block(residual, pass, encoding_, dropout);
-  }
+  for (const Block& block : blocks_) block(residual, pass, encoding_, mode);
   return norm_(residual);
 }
 
@@ -72,25 +68,19 @@ double Gpt2::flops_per_token() const {
 
 uint64_t Gpt2::activation_bytes(int64_t samples, int64_t length, at::ScalarType precision,
                                 int64_t kept_blocks) const {
-  const uint64_t element = at::elementSize(precision);
-  const uint64_t channels = samples * length * shape_.width;
-  // A block keeps the stream twice, in fp32; and two norms, the projection (3), the encoded query
-  // and key, attention's output, and the network's inside before and after GELU (4 each).
-  const uint64_t block = channels * ((2 * sizeof(float)) + (16 * element));
-  const uint64_t inputs = (shape_.layers - kept_blocks) * channels * (sizeof(float) + element);
-  uint64_t bytes = ((kept_blocks + 1) * block) + inputs;
-
-  const uint64_t logits = shape_.heads * length * length;
-  bool biased = false;
+  const uint64_t tokens = samples * length;
+  const uint64_t inputs =
+      (shape_.layers - kept_blocks) * shape_.width * (sizeof(float) + at::elementSize(precision));
+  AttentionBytes most;
   int64_t unfused = 0;
   for (int64_t layer = 0; layer < shape_.layers; ++layer) {
-    biased = biased || encoding_.biases_logits(layer);
-    unfused += encoding_.rewrites_attention(layer) ? 1 : 0;
+    const AttentionBytes own =
+        attention_bytes(encoding_, layer, shape_.heads, samples, length, precision);
+    most = {std::max(most.mask, own.mask), std::max(most.logits, own.logits)};
+    unfused += own.logits > 0 ? 1 : 0;
   }
-  if (biased) bytes += logits * (sizeof(float) + element);
-  if (unfused > 0)
-    bytes += (std::min(unfused, kept_blocks) + 1) * samples * logits * 2 * sizeof(float);
-  return bytes;
+  return (tokens * (((kept_blocks + 1) * blocks_[0].bytes_per_token(precision)) + inputs)) +
+         most.mask + ((std::min(unfused, kept_blocks) + 1) * most.logits);
 }
 
 }  // namespace phasor

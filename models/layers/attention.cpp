@@ -12,8 +12,15 @@ at::Tensor with_past(at::Tensor& cache, const at::Tensor& fresh) {
   return cache;
 }
 
-at::Tensor attend_unfused(const QueryKey& encoded, const at::Tensor& value, bool causal,
-                          const Site& site, const EncodingStack& encoding) {
+/// `Pass::visible` for each row of the batch.
+at::Tensor visible_in_windows(const Pass& pass, int64_t rows) {
+  return pass.visible.repeat({rows / pass.visible.size(0), 1, 1, 1});
+}
+
+/// The attended values, and the weights.
+std::pair<at::Tensor, at::Tensor> attend_unfused(const QueryKey& encoded, const at::Tensor& value,
+                                                 bool causal, const Site& site,
+                                                 const EncodingStack& encoding) {
   const int64_t heads = encoded.query.size(2);
   const auto per_head = [&](const at::Tensor& x) {
     return x.to(at::kFloat).repeat_interleave(heads / x.size(2), 2).transpose(1, 2);
@@ -22,11 +29,11 @@ at::Tensor attend_unfused(const QueryKey& encoded, const at::Tensor& value, bool
                       std::sqrt(value.size(3));
   if (const at::Tensor bias = encoding.bias(site); bias.defined()) logits = logits + bias;
   logits = encoding.rewrite_logits(logits, encoded, site);
-  const at::Tensor weights =
-      at::where(site.pass.tokens.visibility(causal), logits, -INFINITY).softmax(3);
-  return encoding.rewrite_values(weights.matmul(per_head(value)), weights, site)
-      .transpose(1, 2)
-      .to(value.scalar_type());
+  at::Tensor visible = site.pass.tokens.visibility(causal);
+  if (site.pass.visible.defined()) visible = visible & visible_in_windows(site.pass, value.size(0));
+  const at::Tensor weights = at::where(visible, logits, -INFINITY).softmax(3);
+  const at::Tensor values = encoding.rewrite_values(weights.matmul(per_head(value)), weights, site);
+  return {values.transpose(1, 2).to(value.scalar_type()), weights};
 }
 
 }  // namespace
@@ -34,7 +41,7 @@ at::Tensor attend_unfused(const QueryKey& encoded, const at::Tensor& value, bool
 at::Tensor attend(const QueryKey& encoded, const at::Tensor& value, bool causal, const Site& site,
                   const EncodingStack& encoding) {
   if (encoding.rewrites_attention(site.layer)) {
-    return attend_unfused(encoded, value, causal, site, encoding);
+    return attend_unfused(encoded, value, causal, site, encoding).first;
   }
   const Tokens& tokens = site.pass.tokens;
   std::optional<at::Tensor> mask;
@@ -42,6 +49,12 @@ at::Tensor attend(const QueryKey& encoded, const at::Tensor& value, bool causal,
     mask = encoding.biased_mask(site, causal, value.scalar_type());
   } else if (tokens.layout().needs_mask() || tokens.first_new() > 0) {
     mask = tokens.visibility(causal);
+  }
+  if (site.pass.visible.defined()) {
+    const at::Tensor visible = visible_in_windows(site.pass, value.size(0));
+    mask = !mask                       ? visible
+           : mask->is_floating_point() ? at::where(visible, *mask, -INFINITY)
+                                       : visible & *mask;
   }
   const bool grouped = encoded.query.size(2) != value.size(2);
   return at::scaled_dot_product_attention(encoded.query.transpose(1, 2),
@@ -58,7 +71,8 @@ Attention::Attention(ParameterStore& store, const std::string& name, const Model
       output_(store, name + ".output", shape.heads * shape.head_dim, shape.width,
               deviations.output) {}
 
-at::Tensor Attention::operator()(const Site& site, const EncodingStack& encoding) const {
+at::Tensor Attention::operator()(const Site& site, const EncodingStack& encoding,
+                                 int64_t outputs) const {
   const auto parts = qkv_(site.input)
                          .unflatten(2, {-1, shape_.head_dim})
                          .split_with_sizes({shape_.heads, shape_.key_heads, shape_.key_heads}, 2);
@@ -68,7 +82,19 @@ at::Tensor Attention::operator()(const Site& site, const EncodingStack& encoding
     encoded.key = with_past(state->slot(this, kKeys), encoded.key);
     value = with_past(state->slot(this, kValues), value);
   }
-  return output_(attend(encoded, value, shape_.causal, site, encoding).flatten(2));
+  if (site.pass.watcher) {
+    site.pass.watcher(site.layer, site.pass.tokens, {parts[0], parts[1]},
+                      attend_unfused(encoded, value, shape_.causal, site, encoding).second);
+  }
+  const at::Tensor attended = attend(encoded, value, shape_.causal, site, encoding).flatten(2);
+  return output_(outputs > 0 ? attended.slice(1, 0, outputs).contiguous() : attended);
+}
+
+AttentionBytes attention_bytes(const EncodingStack& encoding, int64_t layer, int64_t heads,
+                               int64_t samples, int64_t tokens, at::ScalarType precision) {
+  const uint64_t logits = heads * tokens * tokens;
+  return {encoding.biases_logits(layer) ? logits * (sizeof(float) + at::elementSize(precision)) : 0,
+          encoding.rewrites_attention(layer) ? samples * logits * 2 * sizeof(float) : 0};
 }
 
 }  // namespace phasor

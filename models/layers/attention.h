@@ -16,8 +16,9 @@ class Attention {
   Attention(ParameterStore& store, const std::string& name, const ModelShape& shape,
             Deviations deviations);
 
-  /// [batch, tokens, width]. While decoding it attends to the cached keys and values too.
-  at::Tensor operator()(const Site& site, const EncodingStack& encoding) const;
+  /// [batch, tokens, width], or only the first `outputs` tokens. While decoding it attends to the
+  /// cached keys and values too.
+  at::Tensor operator()(const Site& site, const EncodingStack& encoding, int64_t outputs = 0) const;
 
  private:
   ModelShape shape_;
@@ -28,5 +29,14 @@ class Attention {
 /// Attention over encoded queries and keys and `value`, all [batch, tokens, heads, head_dim].
 at::Tensor attend(const QueryKey& encoded, const at::Tensor& value, bool causal, const Site& site,
                   const EncodingStack& encoding);
+
+/// An estimate of the bytes that a layer's attention holds beside those of fused attention: for a
+/// mask that `samples` share, and for logits of each if backward keeps them.
+struct AttentionBytes {
+  uint64_t mask = 0;
+  uint64_t logits = 0;
+};
+AttentionBytes attention_bytes(const EncodingStack& encoding, int64_t layer, int64_t heads,
+                               int64_t samples, int64_t tokens, at::ScalarType precision);
 
 }  // namespace phasor

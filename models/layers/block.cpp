@@ -2,48 +2,94 @@
 
 #include <fmt/format.h>
 
-#include "platform/ops/gelu/gelu.h"
 #include "platform/parameters/recompute.h"
 
 namespace phasor {
+namespace {
 
-Block::Block(ParameterStore& store, int64_t layer, const ModelShape& shape, Deviations deviations)
-    : layer_(layer),
-      name_(fmt::format("blocks.{}", layer)),
-      attention_norm_(store, name_ + ".attention_norm", shape.width),
-      attention_(store, name_ + ".attention", shape, deviations),
-      mlp_norm_(store, name_ + ".mlp_norm", shape.width),
-      up_(store, name_ + ".mlp.up", shape.width, 4 * shape.width, deviations.inner),
-      down_(store, name_ + ".mlp.down", 4 * shape.width, shape.width, deviations.output) {}
-
-void Block::operator()(Residual& residual, Pass& pass, const EncodingStack& encoding,
-                       const Dropout& dropout) const {
-  const Site site{pass, layer_, attention_norm_(residual)};
-  residual.branch = dropout(attention_(site, encoding), name_ + ".attention");
-  const at::Tensor hidden = ops::bias_gelu(ops::linear(mlp_norm_(residual), up_.weight), up_.bias);
-  residual.branch = dropout(down_(hidden), name_ + ".mlp");
+const Parameter* add_gain(ParameterStore& store, const std::string& name, int64_t width,
+                          double first) {
+  return first == 0 ? nullptr : &store.add({name, {width}, constant(first), false, /*fp32=*/true});
 }
 
-void Block::recomputed(Residual& residual, Pass& pass, const EncodingStack& encoding,
-                       const Dropout& dropout) const {
+}  // namespace
+
+at::Tensor Mode::kept(double probability, std::string_view place) const {
+  if (probability == 0 || !positions.defined()) return {};
+  return ops::dropout(at::ones_like(positions, at::kFloat), probability,
+                      key.with("path").with(place), positions);
+}
+
+Block::Block(ParameterStore& store, int64_t layer, const ModelShape& shape,
+             const BlockOptions& options)
+    : layer_(layer),
+      name_(fmt::format("blocks.{}", layer)),
+      options_(options),
+      attention_norm_(store, name_ + ".attention_norm", shape.width, options.norm_epsilon),
+      attention_(store, name_ + ".attention", shape, options.deviations),
+      attention_gain_(add_gain(store, name_ + ".attention_gain", shape.width, options.layer_scale)),
+      mlp_norm_(store, name_ + ".mlp_norm", shape.width, options.norm_epsilon),
+      up_(store, name_ + ".mlp.up", shape.width, options.hidden(shape.width),
+          options.deviations.inner),
+      down_(store, name_ + ".mlp.down", options.hidden(shape.width), shape.width,
+            options.deviations.output),
+      mlp_gain_(add_gain(store, name_ + ".mlp_gain", shape.width, options.layer_scale)) {}
+
+ops::BranchScale Block::mlp_scale(const Mode& mode) const {
+  return {mlp_gain_, mode.kept(options_.drop_path, name_ + ".mlp")};
+}
+
+void Block::forward(Residual& residual, Pass& pass, const EncodingStack& encoding, const Mode& mode,
+                    const Windows* windows) const {
+  const at::Tensor input = attention_norm_(residual);
+  at::Tensor attended;
+  if (windows != nullptr) {
+    pass.visible = windows->visible();
+    attended = windows->merge(attention_({pass, layer_, windows->partition(input)}, encoding));
+  } else {
+    attended = attention_({pass, layer_, input}, encoding, options_.outputs);
+    if (options_.outputs > 0) residual.stream = residual.stream.slice(1, 0, options_.outputs);
+  }
+  residual.branch = mode.dropped(attended, name_ + ".attention");
+  residual.scale = {attention_gain_, mode.kept(options_.drop_path, name_ + ".attention")};
+  const at::Tensor hidden =
+      ops::bias_gelu(ops::linear(mlp_norm_(residual), up_.weight), up_.bias, options_.gelu);
+  residual.branch = mode.dropped(down_(hidden), name_ + ".mlp");
+}
+
+void Block::operator()(Residual& residual, Pass& pass, const EncodingStack& encoding,
+                       const Mode& mode, const Windows* windows) const {
+  if (!mode.recompute) {
+    forward(residual, pass, encoding, mode, windows);
+    residual.scale = mlp_scale(mode);
+    return;
+  }
   const std::vector<std::string> terms = encoding.loss_terms();
-  const TensorList outputs = phasor::recomputed(
-      {residual.stream, residual.branch, pass.embeddings},
-      [this, &encoding, &tokens = pass.tokens, precision = residual.precision, dropout,
-       terms](const TensorList& inputs) {
-        Residual inner{inputs[0], inputs[1], precision};
-        Pass own{.tokens = tokens, .embeddings = inputs[2]};
-        (*this)(inner, own, encoding, dropout);
-        TensorList results{inner.stream, inner.branch};
-        for (const std::string& term : terms) {
-          results.push_back(own.losses.contains(term) ? own.losses[term]
-                                                      : inner.stream.new_zeros({}));
-        }
-        return results;
-      });
-  residual.stream = outputs[0];
-  residual.branch = outputs[1];
+  const TensorList outputs =
+      recomputed({residual.stream, residual.branch, pass.embeddings},
+                 [this, &encoding, &tokens = pass.tokens, precision = residual.precision,
+                  scale = residual.scale, mode, windows, terms](const TensorList& inputs) {
+                   Residual inner{inputs[0], inputs[1], precision, scale};
+                   Pass own{.tokens = tokens, .embeddings = inputs[2]};
+                   forward(inner, own, encoding, mode, windows);
+                   TensorList results{inner.stream, inner.branch};
+                   for (const std::string& term : terms) {
+                     results.push_back(own.losses.contains(term) ? own.losses[term]
+                                                                 : inner.stream.new_zeros({}));
+                   }
+                   return results;
+                 });
+  residual = {outputs[0], outputs[1], residual.precision, mlp_scale(mode)};
   for (size_t i = 0; i < terms.size(); ++i) pass.add_loss(terms[i], outputs[i + 2]);
+}
+
+// The stream twice, in fp32; and two norms, the projection (3), the encoded query and key,
+// attention's output, any branches that have a gain, and the network's inside before and after
+// GELU.
+uint64_t Block::bytes_per_token(at::ScalarType precision) const {
+  const int64_t width = up_.weight.spec().shape[1];
+  const int64_t elements = (width * (mlp_gain_ != nullptr ? 10 : 8)) + (2 * options_.hidden(width));
+  return (2 * width * sizeof(float)) + (elements * at::elementSize(precision));
 }
 
 }  // namespace phasor

@@ -1,42 +1,72 @@
 #pragma once
 
 #include "models/layers/attention.h"
+#include "models/layers/windows.h"
 #include "platform/ops/dropout/dropout.h"
+#include "platform/ops/gelu/gelu.h"
 
 namespace phasor {
 
-/// The dropout of one forward pass. The default drops nothing.
-struct Dropout {
-  double probability = 0;
+/// How one forward pass runs. The default is evaluation's, and drops nothing.
+struct Mode {
+  double dropout = 0;
   RandomKey key{0};
-  at::Tensor positions;  ///< Each sample's global position.
+  at::Tensor positions;  ///< Each sample's global position. Only training has them.
+  /// Backward computes each block again instead of keeping its activations.
+  bool recompute = false;
 
   /// `place` tells apart the uses within a model.
-  at::Tensor operator()(const at::Tensor& input, std::string_view place) const {
-    return ops::dropout(input, probability, key.with(place), positions);
+  at::Tensor dropped(const at::Tensor& input, std::string_view place) const {
+    return ops::dropout(input, dropout, key.with(place), positions);
+  }
+  /// Stochastic depth: 0 or 1 / (1 - `probability`) for each sample; undefined if all are kept.
+  at::Tensor kept(double probability, std::string_view place) const;
+};
+
+struct BlockOptions {
+  Deviations deviations;
+  double mlp_ratio = 4;
+  ops::GeluForm gelu = ops::GeluForm::Tanh;
+  double norm_epsilon = 1e-5;
+  double layer_scale = 0;  ///< The first value of the branches' gains; 0 for none.
+  double drop_path = 0;
+  /// Only so many of the first tokens are read after this block; 0 for all.
+  int64_t outputs = 0;
+
+  int64_t hidden(int64_t width) const {
+    return std::max<int64_t>(1, std::llround(mlp_ratio * static_cast<double>(width)));
   }
 };
 
-/// A pre-norm transformer block: attention, then a GELU network four times as wide.
+/// A pre-norm transformer block: attention, then a GELU network.
 class Block {
  public:
-  Block(ParameterStore& store, int64_t layer, const ModelShape& shape, Deviations deviations);
+  Block(ParameterStore& store, int64_t layer, const ModelShape& shape, const BlockOptions& options);
 
-  void operator()(Residual& residual, Pass& pass, const EncodingStack& encoding,
-                  const Dropout& dropout) const;
+  /// With `windows`, which outlive backward, the pass's tokens are those of one window.
+  void operator()(Residual& residual, Pass& pass, const EncodingStack& encoding, const Mode& mode,
+                  const Windows* windows = nullptr) const;
 
-  /// The same, but backward computes the block again instead of keeping its activations.
-  void recomputed(Residual& residual, Pass& pass, const EncodingStack& encoding,
-                  const Dropout& dropout) const;
+  int64_t outputs() const { return options_.outputs; }
+
+  /// An estimate of the bytes that backward keeps for each token.
+  uint64_t bytes_per_token(at::ScalarType precision) const;
 
  private:
+  void forward(Residual& residual, Pass& pass, const EncodingStack& encoding, const Mode& mode,
+               const Windows* windows) const;
+  ops::BranchScale mlp_scale(const Mode& mode) const;
+
   int64_t layer_;
   std::string name_;
+  BlockOptions options_;
   LayerNorm attention_norm_;
   Attention attention_;
+  const Parameter* attention_gain_;
   LayerNorm mlp_norm_;
   Linear up_;
   Linear down_;
+  const Parameter* mlp_gain_;
 };
 
 }  // namespace phasor

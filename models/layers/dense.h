@@ -24,25 +24,27 @@ struct Residual {
   at::Tensor stream;
   at::Tensor branch;
   at::ScalarType precision;
+  ops::BranchScale scale;
 };
 
 struct LayerNorm {
-  static constexpr double kEpsilon = 1e-5;
-
-  LayerNorm(ParameterStore& store, const std::string& name, int64_t width)
+  LayerNorm(ParameterStore& store, const std::string& name, int64_t width, double epsilon = 1e-5)
       : weight(store.add({name + ".weight", {width}, constant(1), false, /*fp32=*/true})),
-        bias(store.add({name + ".bias", {width}, constant(0), false, /*fp32=*/true})) {}
+        bias(store.add({name + ".bias", {width}, constant(0), false, /*fp32=*/true})),
+        epsilon(epsilon) {}
 
   /// Folds the branch into the stream, and returns the stream normalised.
   at::Tensor operator()(Residual& residual) const {
-    auto [stream, output] = ops::add_norm(residual.stream, std::exchange(residual.branch, {}),
-                                          weight, bias, kEpsilon, residual.precision);
+    auto [stream, output] =
+        ops::add_norm(residual.stream, std::exchange(residual.branch, {}), weight, bias, epsilon,
+                      residual.precision, std::exchange(residual.scale, {}));
     residual.stream = std::move(stream);
     return output;
   }
 
   const Parameter& weight;
   const Parameter& bias;
+  double epsilon;
 };
 
 }  // namespace phasor

@@ -103,6 +103,7 @@ std::string Key::expectation() const {
   constexpr std::array kMany{"booleans", "integers", "numbers", "strings", "paths"};
   const auto index = static_cast<size_t>(type);
   std::string words = is_list ? fmt::format("a list of {}", kMany.at(index)) : kOne.at(index);
+  if (takes_single) words = fmt::format("{} or {}", kOne.at(index), words);
   if (low) words += fmt::format(" {} {}", low->inclusive ? "from" : "above", low->value);
   if (high) words += fmt::format(" {} {}", high->inclusive ? "up to" : "and below", high->value);
   return words;
@@ -113,7 +114,9 @@ std::optional<Value> Key::accept(const Setting& setting) const {
     const bool as_typed = setting.typed && (type == Type::String || type == Type::Path);
     return accept_item(*this, as_typed ? Value{*setting.typed} : setting.value, setting.folder);
   }
+  const Value::List single{setting.value};
   const auto* items = setting.value.as<Value::List>();
+  if (items == nullptr && takes_single) items = &single;
   if (items == nullptr) return std::nullopt;
   Value::List accepted;
   for (const Value& item : *items) {

@@ -31,6 +31,8 @@ struct Key {
   /// It only sets first weights, so stored ones replace its effect.
   bool initialises = false;
   std::function<void(const Value&)> assign;
+  /// A list that may be given as its one item.
+  bool takes_single = false;
 
   Key& at_least(double bound);
   Key& above(double bound);

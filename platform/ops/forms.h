@@ -19,12 +19,14 @@ enum class Op : uint8_t {
   CrossEntropy,
   AdamW,
   FixedPoint,
-  ColumnSums
+  ColumnSums,
+  Lamb,
+  Patches
 };
 
-inline constexpr std::array<std::string_view, 11> kOpNames{
-    "embedding", "linear",        "add_norm", "bias_gelu",   "dropout",    "rotary",
-    "phases",    "cross_entropy", "adamw",    "fixed_point", "column_sums"};
+inline constexpr std::array<std::string_view, 13> kOpNames{
+    "embedding",     "linear", "add_norm",    "bias_gelu",   "dropout", "rotary", "phases",
+    "cross_entropy", "adamw",  "fixed_point", "column_sums", "lamb",    "patches"};
 
 inline std::string_view name_of(Op op) { return kOpNames.at(static_cast<size_t>(op)); }
 

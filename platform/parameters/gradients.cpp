@@ -115,13 +115,10 @@ void Gradients::land_oldest() {
 }
 
 at::Tensor Gradients::norm() {
-  const auto sum_over_ranks = [&](const at::Tensor& tensor) {
-    collective_->wait(collective_->start(Exchange::Sum, tensor));
-  };
   if (is_exact()) {
     const at::Tensor squares = ops::fixed_sum_of_squares(sums_);
-    if (store_.is_sharded()) sum_over_ranks(squares);
-    sum_over_ranks(overflow_);
+    store_.sum_over_shards(squares);
+    collective_->wait(collective_->start(Exchange::Sum, overflow_));
     return ops::from_limbs(squares).sqrt().masked_fill(overflow_[0] != 0, NAN);
   }
   // Short fp32 sums joined in float64 are accurate.
@@ -131,7 +128,7 @@ at::Tensor Gradients::norm() {
     norms.push_back(at::linalg_vector_norm(part.view({-1, kPartAlignment}), 2, 1));
   }
   const at::Tensor squares = at::cat(norms).to(at::kDouble).square().sum();
-  if (store_.is_sharded()) sum_over_ranks(squares);
+  store_.sum_over_shards(squares);
   return squares.sqrt();
 }
 

@@ -15,6 +15,17 @@ Initializer normal(double deviation) {
   };
 }
 
+Initializer uniform(double bound) {
+  return [bound](at::IntArrayRef shape, RandomKey key) {
+    at::Tensor values = at::empty(shape, at::kFloat);
+    uint64_t index = 0;
+    for (float& value : std::span(values.data_ptr<float>(), values.numel())) {
+      value = static_cast<float>(bound * ((2 * key.uniform(index++)) - 1));
+    }
+    return values;
+  };
+}
+
 at::Tensor random_normal(at::IntArrayRef shape, RandomKey key) {
   constexpr int64_t kBlock = 4096;
   at::Tensor values = at::empty(shape, at::kFloat);

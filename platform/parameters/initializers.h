@@ -13,6 +13,8 @@ using Initializer = std::function<at::Tensor(at::IntArrayRef shape, RandomKey ke
 
 Initializer constant(double value);
 Initializer normal(double deviation);
+/// Within [-bound, bound].
+Initializer uniform(double bound);
 
 /// Standard normal fp32 values on the CPU. They do not depend on the number of threads.
 at::Tensor random_normal(at::IntArrayRef shape, RandomKey key);

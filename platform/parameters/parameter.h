@@ -21,6 +21,8 @@ struct ParameterSpec {
   int64_t row_multiple = 1;
   /// A table that may start from the first rows of a longer or shorter one.
   bool resizable = false;
+  /// Makes first values of `shape` from those stored for another image size.
+  std::function<at::Tensor(const at::Tensor& stored, at::IntArrayRef shape)> resample;
 };
 
 class Parameter;

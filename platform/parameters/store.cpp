@@ -98,6 +98,10 @@ at::Tensor ParameterStore::own_part(const at::Tensor& whole) const {
   return whole.narrow(0, shard_over_->rank() * length, length);
 }
 
+void ParameterStore::sum_over_shards(const at::Tensor& tensor) const {
+  if (is_sharded()) shard_over_->wait(shard_over_->start(Exchange::Sum, tensor));
+}
+
 Parts ParameterStore::zero_parts(at::ScalarType type) const {
   Parts parts;
   for (const at::Tensor& part : master_) parts.push_back(at::zeros_like(part, type));

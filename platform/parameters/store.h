@@ -55,6 +55,8 @@ class ParameterStore {
   const at::Tensor& compute(size_t bucket) const { return compute_.at(bucket); }
   /// This rank's part of a tensor that spans a bucket.
   at::Tensor own_part(const at::Tensor& whole) const;
+  /// Sums a tensor over the ranks that divide the master weights, if any do. Collective.
+  void sum_over_shards(const at::Tensor& tensor) const;
   Parts zero_parts(at::ScalarType type) const;
   /// What `parts` hold of each parameter, by name, without padding.
   NamedPieces pieces(const Parts& parts) const;

@@ -16,6 +16,8 @@ namespace phasor {
 struct SampleRef {
   int64_t index = 0;
   int64_t position = 0;
+  /// The index of the sample that it may be mixed with, which stands at `position ^ 1`.
+  int64_t partner = 0;
 };
 
 /// The samples of one forward pass.

@@ -2,67 +2,159 @@
 
 #include <ATen/ATen.h>
 
-#include "platform/ops/adamw/adamw.h"
+#include "platform/ops/fixed_point/fixed_point.h"
 
 namespace phasor {
 
 void OptimizerOptions::declare(Keys& keys) {
-  keys.add("optimizer.name", name, "The update rule").one_of({"adamw"});
+  keys.add("optimizer.name", name, "The update rule").one_of({"adamw", "lamb"});
   keys.add("optimizer.lr", lr, "The peak learning rate").at_least(0);
   keys.add("optimizer.betas", betas, "The decay rates of the two moments").at_least(0).below(1);
   keys.add("optimizer.eps", eps, "Added to the root of the second moment").between(1e-30, 1);
   keys.add("optimizer.weight_decay", weight_decay, "Of matrices and embedding tables").at_least(0);
   keys.add("optimizer.clip", clip, "The largest gradient norm; 0 does not clip").at_least(0);
+  keys.add("optimizer.layer_decay", layer_decay,
+           "Each layer's rate is this times that of the one above")
+      .above(0)
+      .at_most(1);
+  keys.add("optimizer.average", average,
+           "The decay per step of a moving average of the weights; 0 keeps none")
+      .at_least(0)
+      .below(1);
 }
 
-Optimizer::Optimizer(OptimizerOptions options, ParameterStore& store)
+Optimizer::Optimizer(OptimizerOptions options, ParameterStore& store,
+                     const std::function<int64_t(const Parameter&)>& layers_above)
     : options_(std::move(options)),
       store_(store),
       mean_(store.zero_parts(at::kFloat)),
-      variance_(store.zero_parts(at::kFloat)) {
+      variance_(store.zero_parts(at::kFloat)),
+      average_(options_.average > 0 ? store.zero_parts(at::kFloat) : Parts()),
+      spans_(at::zeros({2, std::ssize(store.all())}, at::kLong)) {
+  TensorList owners;
   for (const Bucket& bucket : store.buckets()) {
-    const at::Tensor decays = at::zeros({bucket.extent / kSliceAlignment}, at::kBool);
+    // The zeros that fill up a bucket stay zeros, whoever owns them.
+    const at::Tensor all = at::zeros({bucket.extent / kSliceAlignment}, at::kLong);
+    const at::Tensor own = owners.emplace_back(store.own_part(all));
+    const auto own_block = [&](int64_t offset) {
+      return first_blocks_.back() +
+             std::clamp<int64_t>((offset / kSliceAlignment) - own.storage_offset(), 0, own.numel());
+    };
     for (const auto& [index, offset] : bucket.members) {
-      const Parameter& parameter = store.all()[index];
-      decays.narrow(0, offset / kSliceAlignment, parameter.extent() / kSliceAlignment)
-          .fill_(parameter.spec().decays);
+      const auto number = static_cast<int64_t>(index);
+      all.slice(0, offset / kSliceAlignment).fill_(number);
+      spans_[0][number] = own_block(offset);
+      spans_[1][number] = own_block(offset + store.all()[index].extent());
     }
-    decays_.push_back(store.own_part(decays).to(store.device()));
+    first_blocks_.push_back(first_blocks_.back() + own.numel());
   }
+  std::vector<int64_t> decays;
+  std::vector<double> rates;
+  for (const Parameter& parameter : store.all()) {
+    decays.push_back(parameter.spec().decays && options_.weight_decay > 0 ? 1 : 0);
+    rates.push_back(std::pow(options_.layer_decay, layers_above ? layers_above(parameter) : 0));
+  }
+  owners_ = at::cat(owners).to(store.device());
+  decays_ = at::tensor(decays).to(store.device(), at::kBool).index_select(0, owners_);
+  rates_ = at::tensor(rates).to(store.device(), at::kFloat).index_select(0, owners_);
+  spans_ = spans_.to(store.device());
+}
+
+ops::UpdateSlices Optimizer::slices(size_t bucket, const Gradients& gradients,
+                                    const at::Tensor& rates) const {
+  const auto own = [&](const at::Tensor& blocks) {
+    return blocks.slice(0, first_blocks_[bucket], first_blocks_[bucket + 1]);
+  };
+  return {store_.master()[bucket],
+          gradients.sums()[bucket],
+          mean_[bucket],
+          variance_[bucket],
+          store_.own_part(store_.compute(bucket)),
+          own(decays_),
+          own(rates),
+          averages() ? average_[bucket] : at::Tensor()};
+}
+
+// The sums are in fixed point, so they do not depend on where ranks cut a parameter.
+at::Tensor Optimizer::trust_ratios(const at::Tensor& squares) const {
+  const at::Tensor limbs = ops::to_limbs(squares.t().contiguous());  // [2, 2, blocks]
+  const at::Tensor running = at::constant_pad_nd(limbs.cumsum(2), {1, 0});
+  const at::Tensor sums = running.index_select(2, spans_[1]) - running.index_select(2, spans_[0]);
+  store_.sum_over_shards(sums);
+  const at::Tensor norms = ops::from_limbs(sums).sqrt();
+  return at::where(norms.gt(0).all(0), norms[0] / norms[1], 1.0).to(at::kFloat);
 }
 
 at::Tensor Optimizer::step(int64_t number, double factor, Gradients& gradients) {
   at::Tensor norm = gradients.norm();
   const at::Tensor scale =
       options_.clip > 0 ? (options_.clip / (norm + 1e-6)).clamp_max(1) : at::ones_like(norm);
-  const ops::AdamWStep step{.number = number,
-                            .learning_rate = options_.lr * factor,
-                            .beta1 = options_.betas.at(0),
-                            .beta2 = options_.betas.at(1),
-                            .epsilon = options_.eps,
-                            .weight_decay = options_.weight_decay,
-                            .gradient_scale = scale.to(at::kFloat)};
-  for (size_t bucket = 0; bucket < decays_.size(); ++bucket) {
-    ops::adamw({store_.master()[bucket], gradients.sums()[bucket], mean_[bucket], variance_[bucket],
-                store_.own_part(store_.compute(bucket)), decays_[bucket]},
-               step);
+  const ops::UpdateStep step{.number = number,
+                             .learning_rate = options_.lr * factor,
+                             .beta1 = options_.betas.at(0),
+                             .beta2 = options_.betas.at(1),
+                             .epsilon = options_.eps,
+                             .weight_decay = options_.weight_decay,
+                             .gradient_scale = scale.to(at::kFloat),
+                             .average_rate = 1 - options_.average};
+  const bool is_lamb = options_.name == "lamb";
+  at::Tensor rates = rates_;
+  if (is_lamb) {
+    TensorList squares;
+    for (size_t bucket = 0; bucket < mean_.size(); ++bucket) {
+      squares.push_back(ops::lamb_direction(slices(bucket, gradients, rates), step));
+    }
+    // As in timm and Apex, a parameter without weight decay takes Adam's step.
+    rates =
+        rates * at::where(decays_, trust_ratios(at::cat(squares)).index_select(0, owners_), 1.0);
+  }
+  for (size_t bucket = 0; bucket < mean_.size(); ++bucket) {
+    (is_lamb ? ops::lamb_advance : ops::adamw)(slices(bucket, gradients, rates), step);
     store_.share(bucket);
   }
   return norm;
 }
 
 std::map<std::string, Parts> Optimizer::state() const {
-  return {{"adam_mean", mean_}, {"adam_variance", variance_}};
+  std::map<std::string, Parts> groups{{"adam_mean", mean_}, {"adam_variance", variance_}};
+  if (averages()) groups[kAverageGroup] = average_;
+  return groups;
 }
 
 uint64_t Optimizer::bytes() const {
   uint64_t total = 0;
   for (size_t bucket = 0; bucket < mean_.size(); ++bucket) {
     const at::Tensor& master = store_.master()[bucket];
-    total += mean_[bucket].nbytes() + variance_[bucket].nbytes();
+    total += master.nbytes() * (averages() ? 3 : 2);
     if (!master.is_alias_of(store_.compute(bucket))) total += master.nbytes();
   }
   return total;
+}
+
+void Optimizer::restart_average() const {
+  for (size_t bucket = 0; bucket < average_.size(); ++bucket)
+    average_[bucket].copy_(store_.master()[bucket]);
+}
+
+void Optimizer::with_average(const std::function<void()>& work) const {
+  const auto exchange = [&] {
+    store_.await_all();
+    for (size_t bucket = 0; bucket < average_.size(); ++bucket) {
+      const at::Tensor held = average_[bucket].clone();
+      average_[bucket].copy_(store_.master()[bucket]);
+      store_.master()[bucket].copy_(held);
+    }
+  };
+  exchange();
+  try {
+    store_.refresh_compute_weights();
+    work();
+  } catch (...) {
+    exchange();
+    throw;
+  }
+  exchange();
+  store_.refresh_compute_weights();
 }
 
 }  // namespace phasor

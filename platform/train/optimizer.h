@@ -2,9 +2,9 @@
 
 #include <map>
 #include <string>
-#include <vector>
 
 #include "platform/config/keys.h"
+#include "platform/ops/update/update.h"
 #include "platform/parameters/gradients.h"
 
 namespace phasor {
@@ -16,31 +16,58 @@ struct OptimizerOptions {
   double eps = 1e-8;
   double weight_decay = 0.1;
   double clip = 1;
+  double layer_decay = 1;
+  double average = 0;
 
   void declare(Keys& keys);
 };
 
-/// AdamW with gradient clipping, over this rank's part of an allocated store.
+/// The group of a checkpoint that holds the averaged weights.
+inline constexpr const char* kAverageGroup = "average";
+
+/// AdamW or LAMB with gradient clipping, over this rank's part of an allocated store.
 class Optimizer {
  public:
-  Optimizer(OptimizerOptions options, ParameterStore& store);
+  /// `layers_above` says how often `layer_decay` lowers a parameter's rate.
+  Optimizer(OptimizerOptions options, ParameterStore& store,
+            const std::function<int64_t(const Parameter&)>& layers_above = {});
 
   /// Takes step `number`, from 1, at `factor` times the peak rate, and zeroes the gradients.
   /// Returns their norm before clipping, as a scalar on the device. Collective.
   at::Tensor step(int64_t number, double factor, Gradients& gradients);
 
   double peak_rate() const { return options_.lr; }
+
   /// The flat buffers that a checkpoint must hold, by name.
   std::map<std::string, Parts> state() const;
-  /// Of the moments, and of master weights that are not the compute weights.
+
+  /// Of those, and of master weights that are not the compute weights.
   uint64_t bytes() const;
 
+  bool averages() const { return !average_.empty(); }
+  /// Makes the average equal to the master weights.
+  void restart_average() const;
+  /// Runs `work` with the averaged weights in the store. If it throws, only the master weights are
+  /// put back. Collective.
+  void with_average(const std::function<void()>& work) const;
+
  private:
+  ops::UpdateSlices slices(size_t bucket, const Gradients& gradients,
+                           const at::Tensor& rates) const;
+  /// By parameter, from each block's sums of squares.
+  at::Tensor trust_ratios(const at::Tensor& squares) const;
+
   OptimizerOptions options_;
   ParameterStore& store_;
   Parts mean_;
   Parts variance_;
-  Parts decays_;  // one flag per 64 elements
+  Parts average_;
+  // These have one entry for each block of 64 elements that this rank owns.
+  at::Tensor decays_;
+  at::Tensor rates_;
+  at::Tensor owners_;                     // The index of the parameter.
+  std::vector<int64_t> first_blocks_{0};  // by bucket
+  at::Tensor spans_;  // [2, parameters]: each one's first block, and the one after its last
 };
 
 }  // namespace phasor

@@ -36,7 +36,7 @@ GradientOptions ParallelOptions::gradients(int64_t micro_batches) const {
 }
 
 StateBytes predict_state_bytes(const ParameterStore& store, at::ScalarType precision,
-                               const ParallelOptions& options, int ranks) {
+                               const ParallelOptions& options, int ranks, bool averages) {
   const int shards = options.is_sharded() ? ranks : 1;
   const bool every_round = options.shard == "gradients";
   StateBytes bytes;
@@ -46,8 +46,9 @@ StateBytes predict_state_bytes(const ParameterStore& store, at::ScalarType preci
     const uint64_t part = bucket.extent / shards;
     const bool is_own_master = bucket.fp32 || precision == at::kFloat;
     bytes.weights += bucket.extent * (is_own_master ? 4 : 2);
-    bytes.optimizer += part * (is_own_master ? 8 : 12);
-    bytes.saved += part * 12;
+    const uint64_t saved = part * (averages ? 16 : 12);
+    bytes.optimizer += saved - (is_own_master ? part * 4 : 0);
+    bytes.saved += saved;
     const uint64_t kept = every_round ? part : bucket.extent;
     bytes.gradients += options.exact ? (kept * 8) + (part * 4) : kept * 4;
     extents.push_back(bucket.extent);

@@ -32,6 +32,6 @@ struct StateBytes {
 
 /// What a store that is not yet allocated will need.
 StateBytes predict_state_bytes(const ParameterStore& store, at::ScalarType precision,
-                               const ParallelOptions& options, int ranks);
+                               const ParallelOptions& options, int ranks, bool averages = false);
 
 }  // namespace phasor

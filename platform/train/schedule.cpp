@@ -10,12 +10,20 @@ void Schedule::declare(Keys& keys) {
       .one_of({"cosine", "linear", "constant"});
   keys.add("schedule.warmup_steps", warmup_steps, "Steps over which it rises to optimizer.lr")
       .at_least(0);
+  keys.add("schedule.warmup_epochs", warmup_epochs, "The same in epochs; set only one")
+      .between(0, 1000000);
+  keys.add("schedule.initial_fraction", initial_fraction,
+           "The share of optimizer.lr that it rises from")
+      .between(0, 1);
   keys.add("schedule.final_fraction", final_fraction, "The share of optimizer.lr at the last step")
       .between(0, 1);
 }
 
 double Schedule::factor(int64_t step, int64_t total_steps) const {
-  if (step <= warmup_steps) return static_cast<double>(step) / static_cast<double>(warmup_steps);
+  if (step <= warmup_steps) {
+    const double risen = static_cast<double>(step) / static_cast<double>(warmup_steps);
+    return initial_fraction + ((1 - initial_fraction) * risen);
+  }
   if (name == "constant") return 1;
   const double done =
       static_cast<double>(step - warmup_steps) / static_cast<double>(total_steps - warmup_steps);

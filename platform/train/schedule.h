@@ -11,6 +11,9 @@ struct Schedule {
   std::string name = "cosine";
   int64_t warmup_steps = 0;
   double final_fraction = 0.1;
+  double initial_fraction = 0;
+  /// The caller turns it into `warmup_steps`.
+  double warmup_epochs = 0;
 
   void declare(Keys& keys);
 

@@ -24,7 +24,7 @@ def last_step(log: Path) -> list[tuple[str, float]]:
     kernels = [
         (row["Kernel Name"], float(row["Metric Value"].replace(",", "")) / 1e6) for row in rows
     ]
-    is_update = ["adamw_kernel" in name for name, _ in kernels] + [False]
+    is_update = ["update_kernel" in name for name, _ in kernels] + [False]
     ends = [index + 1 for index, pair in enumerate(pairwise(is_update)) if pair == (True, False)]
     return kernels[ends[-2] : ends[-1]]
 

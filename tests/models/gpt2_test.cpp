@@ -2,7 +2,8 @@
 
 #include <catch2/generators/catch_generators_range.hpp>
 
-#include "launch/tasks/text_task.h"
+#include "launch/tasks/text/text_settings.h"
+#include "launch/tasks/text/text_task.h"
 #include "platform/ops/forms.h"
 #include "platform/parameters/gradients.h"
 #include "tests/support/devices.h"
@@ -65,7 +66,8 @@ void check_fused_gradients(const Assignments& settings, at::Device device) {
 TEST_CASE("the presets have GPT-2's published sizes", "[gpt2]") {
   const auto count = [](const std::string& preset) {
     const RunConfig config(parse_overrides({"model.preset=" + preset}), "the test");
-    return Gpt2(config.model, 50257, Layout::text(1024), config.encoding, config.config)
+    return Gpt2(config.of<TextSettings>().model, 50257, Layout::text(1024), config.encoding,
+                config.config)
         .parameters()
         .count();
   };

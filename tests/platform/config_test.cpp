@@ -2,6 +2,7 @@
 
 #include "launch/run/run_config.h"
 #include "launch/sweep/grid.h"
+#include "launch/tasks/text/text_settings.h"
 #include "platform/config/reference.h"
 #include "platform/core/random.h"
 #include "tests/support/folder.h"
@@ -25,8 +26,8 @@ RunConfig read(const Folder& folder, const std::string& text, const Arguments& a
 TEST_CASE("four keys make a config, and the preset gives the rest", "[config]") {
   const Folder folder;
   const RunConfig config = read(folder, kLeast + "model.heads = 4");
-  CHECK(config.model.layers == 6);
-  CHECK(config.model.heads == 4);
+  CHECK(config.of<TextSettings>().model.layers == 6);
+  CHECK(config.of<TextSettings>().model.heads == 4);
   CHECK(config.task.data_path == folder / "data");
   REQUIRE_REFUSED(read(folder, ""), "task is required");
   REQUIRE_REFUSED(read(folder, kLeast.substr(0, kLeast.find("train"))), "or train.epochs");
@@ -51,7 +52,7 @@ TEST_CASE("numbers convert where nothing is lost, and --set needs no quotes", "[
   CHECK(config.optimizer.lr == 1);
   CHECK(config.log.every == 19000);
   CHECK(config.encoding.name == "carope");
-  CHECK(config.eval.lengths == std::vector<int64_t>{512, 1024});
+  CHECK(config.of<TextSettings>().eval.lengths == std::vector<int64_t>{512, 1024});
   CHECK(config.device.device == "cpu");
   CHECK(config.task.data_path == fs::current_path() / "2024");
   CHECK_FALSE(config.train.steps);
@@ -128,6 +129,7 @@ TEST_CASE("the docs hold the tables that the keys' declarations give", "[config]
     CHECK(holds);
   };
   check_page("config.md", run_keys());
+  for (const auto& [name, kind] : task_kinds()) check_page("config.md", task_keys(kind));
   check_page("sweeps.md", keys_of<SweepOptions>());
   for (const auto& [name, kind] : encoding_kinds()) {
     if (!kind.keys("").empty()) check_page("encodings.md", kind.keys(""));

@@ -4,7 +4,8 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_floating_point.hpp>
 
-#include "launch/tasks/text_task.h"
+#include "launch/tasks/text/text_settings.h"
+#include "launch/tasks/text/text_task.h"
 #include "platform/train/loop.h"
 #include "tests/support/small_model.h"
 #include "tests/support/tensors.h"
@@ -89,8 +90,8 @@ TEST_CASE("each term is summed and divided once, however unequal the micro-batch
   EncodingChoice choice = small.config.encoding;
   choice.parts.push_back(
       {.build = [](const EncodingSetup&) { return std::make_unique<Penalty>(); }});
-  Gpt2 model(small.config.model, SmallModel::kVocabulary, Layout::text(24), choice,
-             small.config.config);
+  Gpt2 model(small.config.of<TextSettings>().model, SmallModel::kVocabulary, Layout::text(24),
+             choice, small.config.config);
   ParameterStore& store = model.parameters();
   store.allocate(at::kCPU, at::kFloat);
   store.initialize(0);

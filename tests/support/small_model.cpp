@@ -1,5 +1,6 @@
 #include "tests/support/small_model.h"
 
+#include "launch/tasks/text/text_settings.h"
 #include "tests/support/tensors.h"
 
 namespace phasor::test {
@@ -10,7 +11,8 @@ SmallModel::SmallModel(const std::vector<std::string>& assignments, at::Device d
                                       "model.width=32"}),
                      parse_overrides(assignments)),
              "the test"),
-      model(config.model, kVocabulary, Layout::text(kLength), config.encoding, config.config) {
+      model(config.of<TextSettings>().model, kVocabulary, Layout::text(kLength), config.encoding,
+            config.config) {
   model.parameters().allocate(device, precision);
   model.parameters().initialize(config.task.seed);
 }

@@ -1,7 +1,6 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "platform/ops/adamw/adamw.h"
 #include "platform/ops/check/trial.h"
 #include "platform/ops/column_sums/column_sums.h"
 #include "platform/ops/cross_entropy/cross_entropy.h"
@@ -11,8 +10,10 @@
 #include "platform/ops/gelu/gelu.h"
 #include "platform/ops/linear/linear.h"
 #include "platform/ops/norm/norm.h"
+#include "platform/ops/patches/patches.h"
 #include "platform/ops/phases/phases.h"
 #include "platform/ops/rotary/rotary.h"
+#include "platform/ops/update/update.h"
 
 namespace phasor::ops {
 namespace {
@@ -64,9 +65,31 @@ Case norm_case(int64_t rows, int64_t width, bool has_branch) {
           }};
 }
 
-Case gelu_case(int64_t rows, int64_t width) {
-  return {Op::Gelu, fmt::format("{}x{}", rows, width), {{"bias", {width}}}, [=](Trial& trial) {
-            return TensorList{bias_gelu(trial.activations({rows, width}) * 4, trial.parameter(0))};
+Case scaled_norm_case(bool has_gain, bool drops) {
+  std::vector<ParameterSpec> specs{{.name = "weight", .shape = {72}, .fp32 = true},
+                                   {.name = "bias", .shape = {72}, .fp32 = true}};
+  if (has_gain) specs.push_back({.name = "gain", .shape = {72}, .fp32 = true});
+  return {Op::Norm,
+          fmt::format("5x230x72{}{}", has_gain ? " with a gain" : "",
+                      drops ? " with a factor per sample" : ""),
+          specs, [=](Trial& trial) {
+            const at::Tensor stream = trial.input(trial.noise({5, 230, 72}));
+            const at::Tensor branch = trial.activations({5, 230, 72});
+            const BranchScale scale{has_gain ? &trial.parameter(2) : nullptr,
+                                    drops ? trial.noise({5}).relu() : at::Tensor()};
+            const Normalised out = add_norm(stream, branch, trial.parameter(0), trial.parameter(1),
+                                            1e-6, trial.precision(), scale);
+            return TensorList{out.stream, out.output};
+          }};
+}
+
+Case gelu_case(int64_t rows, int64_t width, GeluForm form) {
+  return {Op::Gelu,
+          fmt::format("{}x{}{}", rows, width, form == GeluForm::Exact ? ", exact" : ""),
+          {{"bias", {width}}},
+          [=](Trial& trial) {
+            return TensorList{
+                bias_gelu(trial.activations({rows, width}) * 4, trial.parameter(0), form)};
           }};
 }
 
@@ -120,18 +143,43 @@ Case cross_entropy_case(int64_t classes, int64_t multiple) {
           }};
 }
 
-Case adamw_case() {
-  return {Op::AdamW, "1216", {}, [](Trial& trial) {
+Case update_case(Op op, bool averages) {
+  return {op, averages ? "1216 with an average" : "1216", {}, [=](Trial& trial) {
             const at::Tensor master = trial.noise({1216});
-            const AdamWSlices slices{master,
-                                     trial.noise({1216}),
-                                     trial.noise({1216}),
-                                     trial.noise({1216}).square() + 0.1,
-                                     master.to(trial.precision()),
-                                     trial.noise({19}) > 0};
-            adamw(slices, {3, 0.5, 0.9, 0.95, 1e-2, 0.3, at::full({}, 0.6, master.options())});
-            return TensorList{master, slices.gradient, slices.mean, slices.variance,
-                              slices.compute};
+            const UpdateSlices slices{master,
+                                      trial.noise({1216}),
+                                      trial.noise({1216}),
+                                      trial.noise({1216}).square() + 0.1,
+                                      master.to(trial.precision()),
+                                      trial.noise({19}) > 0,
+                                      trial.noise({19}).abs(),
+                                      averages ? trial.noise({1216}) : at::Tensor()};
+            const UpdateStep step{
+                3, 0.5, 0.9, 0.95, 1e-2, 0.3, at::full({}, 0.6, master.options()), 0.2};
+            TensorList results{master, slices.gradient, slices.mean, slices.variance,
+                               slices.compute};
+            if (averages) results.push_back(slices.average);
+            if (op == Op::Lamb) results.push_back(lamb_direction(slices, step));
+            (op == Op::Lamb ? lamb_advance : adamw)(slices, step);
+            return results;
+          }};
+}
+
+Case patches_case(int64_t patch, bool augmented) {
+  return {Op::Patches,
+          fmt::format("18x32 by {}{}", patch, augmented ? ", erased and mixed" : ""),
+          {},
+          [=](Trial& trial) {
+            PixelBatch batch{trial.integers({4, 18, 32, 3}, 0, 256).to(at::kByte)};
+            const auto boxes = [&](int64_t count) {
+              return at::cat({trial.integers({count, 2}, 0, 9), trial.integers({count, 2}, 9, 19),
+                              trial.integers({count, 1}, 0, 4)},
+                             1);
+            };
+            if (augmented)
+              batch = {batch.pixels, boxes(4), boxes(3), (trial.noise({3}) + 0.5).clamp(0.2, 1)};
+            return TensorList{patches(batch, {{0.4, 0.5, 0.6}, {0.2, 0.3, 0.25}}, patch,
+                                      trial.precision(), RandomKey(3))};
           }};
 }
 
@@ -157,8 +205,13 @@ std::vector<Case> all_cases() {
           norm_case(1100, 72, true),
           norm_case(9, 768, false),
           norm_case(5, 30, true),
-          gelu_case(1100, 40),
-          gelu_case(7, 1283),
+          scaled_norm_case(true, true),
+          scaled_norm_case(true, false),
+          scaled_norm_case(false, true),
+          gelu_case(1100, 40, GeluForm::Tanh),
+          gelu_case(1100, 40, GeluForm::Exact),
+          gelu_case(7, 131, GeluForm::Exact),
+          gelu_case(7, 1283, GeluForm::Tanh),
           dropout_case(2048),
           dropout_case(261),
           rotary_case(64, 32, 1, Pairing::Adjacent, true),
@@ -171,7 +224,11 @@ std::vector<Case> all_cases() {
           cross_entropy_case(50257, 128),
           cross_entropy_case(257, 128),
           cross_entropy_case(37, 1),
-          adamw_case(),
+          update_case(Op::AdamW, false),
+          update_case(Op::AdamW, true),
+          update_case(Op::Lamb, true),
+          patches_case(4, true),
+          patches_case(7, false),
           fixed_point_case(1e-9),
           fixed_point_case(1e3)};
 }

@@ -36,15 +36,19 @@ void take_fixed(const at::Tensor& sums, const at::Tensor& out) {
   out.copy_(sums).mul_(1 / kFixedScale);
 }
 
+at::Tensor to_limbs(const at::Tensor& values) {
+  const at::Tensor scaled = values.to(at::kDouble) * kHighScale;
+  const at::Tensor high = scaled.to(at::kLong);
+  return at::stack({high, scaled.frac_().mul_(kLowScale).round_().to(at::kLong)});
+}
+
 at::Tensor fixed_sum_of_squares(const std::vector<at::Tensor>& tensors) {
   at::Tensor limbs = at::zeros({2}, tensors.at(0).options().dtype(at::kLong));
   const int64_t chunk_elements = limbs.is_cuda() ? 1 << 23 : 1 << 17;
   for (const at::Tensor& tensor : tensors) {
     for (const at::Tensor& chunk : tensor.split(chunk_elements)) {
       // Float64 holds the square of an fp32 number exactly.
-      const at::Tensor scaled = chunk.to(at::kDouble).square_().mul_(kHighScale);
-      limbs[0] += scaled.to(at::kLong).sum();
-      limbs[1] += scaled.frac_().mul_(kLowScale).round_().to(at::kLong).sum();
+      limbs += to_limbs(chunk.to(at::kDouble).square_()).sum(1);
     }
   }
   return limbs;

@@ -16,11 +16,14 @@ void add_fixed(const at::Tensor& sums, const at::Tensor& terms, int64_t most_ter
 /// Rounds fixed-point `sums` into the fp32 `out`.
 void take_fixed(const at::Tensor& sums, const at::Tensor& out);
 
-/// The sum of the squares of fp32 values, as int64 [2]: two limbs, which may be added to others.
-/// Each square is rounded to 2^-50, and the total must stay below 2^43.
-at::Tensor fixed_sum_of_squares(const std::vector<at::Tensor>& tensors);
+/// Values from 0 up as int64 [2, ...]: two limbs, which may be added to others. Each value is
+/// rounded to 2^-50, and a total must stay below 2^43.
+at::Tensor to_limbs(const at::Tensor& values);
 
-/// The float64 scalar that two limbs stand for.
+/// The float64 values that limbs stand for.
 at::Tensor from_limbs(const at::Tensor& limbs);
+
+/// The limbs of the sum of the squares of fp32 values.
+at::Tensor fixed_sum_of_squares(const std::vector<at::Tensor>& tensors);
 
 }  // namespace phasor::ops

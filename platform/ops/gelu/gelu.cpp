@@ -12,7 +12,8 @@ namespace phasor::ops {
 namespace {
 
 /// Forward without a `gradient`, backward with one.
-at::Tensor run(const at::Tensor& input, const Parameter& bias, const at::Tensor& gradient) {
+at::Tensor run(const at::Tensor& input, const Parameter& bias, GeluForm form,
+               const at::Tensor& gradient) {
   const int64_t width = input.size(-1);
   const int64_t rows = input.numel() / width;
   const int64_t groups = row_groups(rows, input.device());
@@ -21,7 +22,7 @@ at::Tensor run(const at::Tensor& input, const Parameter& bias, const at::Tensor&
   if (gradient.defined()) partials = at::empty({groups, width}, input.options().dtype(at::kFloat));
   launch(GeluArguments{pointer(input), pointer(bias.value()), pointer(gradient), pointer(output),
                        pointer<float>(partials), element_of(input), rows, groups,
-                       static_cast<int>(width)},
+                       static_cast<int>(width), form == GeluForm::Exact},
          input.device());
   if (gradient.defined()) bias.deliver([&](at::Tensor& sum) { add_column_sums(sum, partials); });
   return output;
@@ -29,21 +30,22 @@ at::Tensor run(const at::Tensor& input, const Parameter& bias, const at::Tensor&
 
 }  // namespace
 
-at::Tensor bias_gelu(const at::Tensor& input, const Parameter& bias) {
+at::Tensor bias_gelu(const at::Tensor& input, const Parameter& bias, GeluForm form) {
   TORCH_CHECK(bias.value().numel() == input.size(-1) && bias.value().dtype() == input.dtype(),
               "bias_gelu: expected a bias like a row of ", input.scalar_type(), input.sizes());
   if (!is_fused(Op::Gelu)) {
-    return at::gelu(input.to(at::kFloat) + bias.use(), "tanh").to(input.scalar_type());
+    return at::gelu(input.to(at::kFloat) + bias.use(), form == GeluForm::Exact ? "none" : "tanh")
+        .to(input.scalar_type());
   }
   bias.announce();
   return with_backward(
       {input, bias.value()},
       [&] {
         const at::Tensor rows = dense(input);
-        return Forward{{run(rows, bias, {})}, {rows}};
+        return Forward{{run(rows, bias, form, {})}, {rows}};
       },
-      [&bias](const TensorList& gradients, const TensorList& saved) {
-        return TensorList{run(saved[0], bias, dense(gradients[0])), {}};
+      [&bias, form](const TensorList& gradients, const TensorList& saved) {
+        return TensorList{run(saved[0], bias, form, dense(gradients[0])), {}};
       })[0];
 }
 

@@ -6,7 +6,7 @@
 namespace phasor::ops {
 namespace {
 
-template <class T>
+template <class T, bool kExact>
 PHASOR_SHARED void gelu_row(const GeluArguments& args, int64_t row, float* partial) {
   const int width = args.width;
   const T* input = static_cast<const T*>(args.input) + (row * width);
@@ -14,13 +14,14 @@ PHASOR_SHARED void gelu_row(const GeluArguments& args, int64_t row, float* parti
   T* output = static_cast<T*>(args.output) + (row * width);
   if (partial == nullptr) {
 #pragma omp simd
-    for (int i = 0; i < width; ++i) output[i] = narrow<T>(gelu(widen(input[i]) + widen(bias[i])));
+    for (int i = 0; i < width; ++i)
+      output[i] = narrow<T>(gelu<kExact>(widen(input[i]) + widen(bias[i])));
     return;
   }
   const T* gradient = static_cast<const T*>(args.gradient) + (row * width);
 #pragma omp simd
   for (int i = 0; i < width; ++i) {
-    const float value = widen(gradient[i]) * gelu_slope(widen(input[i]) + widen(bias[i]));
+    const float value = widen(gradient[i]) * gelu_slope<kExact>(widen(input[i]) + widen(bias[i]));
     output[i] = narrow<T>(value);
     partial[i] += value;
   }
@@ -35,7 +36,7 @@ void run_cpu(const GeluArguments& args) {
       if (partial != nullptr) std::fill_n(partial, args.width, 0.0F);
       const int64_t end = args.rows * (group + 1) / args.groups;
       for (int64_t row = args.rows * group / args.groups; row < end; ++row) {
-        gelu_row<T>(args, row, partial);
+        args.exact ? gelu_row<T, true>(args, row, partial) : gelu_row<T, false>(args, row, partial);
       }
     });
   });

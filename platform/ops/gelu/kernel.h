@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "platform/ops/kernel/math.h"
 
 namespace phasor::ops {
@@ -13,25 +15,48 @@ struct GeluArguments {
   Element element;
   int64_t rows, groups;
   int width;
+  bool exact;
 };
 
 void run_cpu(const GeluArguments& args);
 void run_cuda(const GeluArguments& args, void* stream);
 
-// (1 + tanh u) / 2 is the logistic function of 2u, and 2u = x (a + b x^2).
-inline constexpr float kGeluLinear = 1.5957691216057308F;  // 2 sqrt(2 / pi)
-inline constexpr float kGeluCubic = kGeluLinear * 0.044715F;
+/// GELU is x times `value`.
+struct Gate {
+  float value, slope;
+};
 
-PHASOR_SHARED float gelu_gate(float x) {
-  const float exponent = -x * (kGeluLinear + (kGeluCubic * x * x));
-  return exponent > 60 ? 0 : reciprocal(1 + fast_exp(exponent));
+/// (1 + tanh u) / 2 is the logistic function of 2u, and 2u = x (a + b x^2).
+PHASOR_SHARED Gate tanh_gate(float x) {
+  constexpr float kLinear = 1.5957691216057308F;  // 2 sqrt(2 / pi)
+  constexpr float kCubic = kLinear * 0.044715F;
+  const float exponent = -x * (kLinear + (kCubic * x * x));
+  const float gate = exponent > 60 ? 0 : reciprocal(1 + fast_exp(exponent));
+  return {gate, gate * (1 - gate) * (kLinear + (3 * kCubic * x * x))};
 }
 
-PHASOR_SHARED float gelu(float x) { return x * gelu_gate(x); }
+/// The normal distribution, within 1e-7 (Abramowitz and Stegun, 26.2.17).
+PHASOR_SHARED Gate normal_gate(float x) {
+  const float density = 0.3989422804F * fast_exp(-0.5F * x * x);
+  const float t = reciprocal(1 + (0.2316419F * fabsf(x)));
+  float series = 1.330274429F;
+  series = (series * t) - 1.821255978F;
+  series = (series * t) + 1.781477937F;
+  series = (series * t) - 0.356563782F;
+  series = (series * t) + 0.319381530F;
+  const float tail = density * series * t;
+  return {x > 0 ? 1 - tail : tail, density};
+}
 
+template <bool kExact>
+PHASOR_SHARED float gelu(float x) {
+  return x * (kExact ? normal_gate(x) : tanh_gate(x)).value;
+}
+
+template <bool kExact>
 PHASOR_SHARED float gelu_slope(float x) {
-  const float gate = gelu_gate(x);
-  return gate + (x * gate * (1 - gate) * (kGeluLinear + (3 * kGeluCubic * x * x)));
+  const Gate gate = kExact ? normal_gate(x) : tanh_gate(x);
+  return gate.value + (x * gate.slope);
 }
 
 }  // namespace phasor::ops

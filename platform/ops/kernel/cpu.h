@@ -31,16 +31,21 @@ template <class Body>
 }
 #endif
 
-/// Calls `body(i)` for each i below `count`. The body, and all that it calls, must be inline.
+/// Calls `body(i)` for each i in [begin, end), on this thread. The body, and all that it calls,
+/// must be inline.
+template <class Body>
+void vector_loop(int64_t begin, int64_t end, const Body& body) {
+#ifdef __x86_64__
+  if (vector_unit() == VectorUnit::Avx512) return loop_avx512(body, begin, end);
+  if (vector_unit() == VectorUnit::Avx2) return loop_avx2(body, begin, end);
+#endif
+  for (int64_t i = begin; i < end; ++i) body(i);
+}
+
+/// The same for each i below `count`, on the thread pool.
 template <class Body>
 void for_each_item(int64_t count, int64_t grain, const Body& body) {
-  parallel_ranges(count, grain, [&](int64_t begin, int64_t end) {
-#ifdef __x86_64__
-    if (vector_unit() == VectorUnit::Avx512) return loop_avx512(body, begin, end);
-    if (vector_unit() == VectorUnit::Avx2) return loop_avx2(body, begin, end);
-#endif
-    for (int64_t i = begin; i < end; ++i) body(i);
-  });
+  parallel_ranges(count, grain, [&](int64_t begin, int64_t end) { vector_loop(begin, end, body); });
 }
 
 }  // namespace phasor::ops

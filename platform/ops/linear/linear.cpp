@@ -75,10 +75,12 @@ at::Tensor linear(const at::Tensor& input, const Parameter& weight, const Parame
         // A view made here could not be changed in place afterwards.
         return Forward{{at::linear(input, weight.value(), offset).variable_data()}, {input}};
       },
-      [&weight, bias](const TensorList& gradients, const TensorList& saved) {
+      [&weight, bias, passes_on = input.requires_grad()](const TensorList& gradients,
+                                                         const TensorList& saved) {
         const at::Tensor rows = saved[0].flatten(0, -2);
         const at::Tensor gradient = gradients[0].flatten(0, -2);
-        const at::Tensor input_gradient = gradient.mm(weight.value()).view(saved[0].sizes());
+        const at::Tensor input_gradient =
+            passes_on ? gradient.mm(weight.value()).view(saved[0].sizes()) : at::Tensor();
         weight.deliver([&](at::Tensor& sum) { add_product(sum, gradient.t(), rows); });
         if (bias != nullptr) {
           bias->deliver([&](at::Tensor& sum) { add_column_sums(sum, gradient); });

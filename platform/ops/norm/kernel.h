@@ -8,6 +8,16 @@ namespace phasor::ops {
 inline constexpr int kNormPack = 4;
 inline constexpr int kMaxNormWidth = 4096;
 
+struct ScaleArguments {
+  const float* gain;  // [width], or null
+  const float* kept;  // [samples], or null
+  int64_t rows_per_sample;
+
+  PHASOR_SHARED float of_row(int64_t row) const {
+    return kept == nullptr ? 1.0F : kept[row / rows_per_sample];
+  }
+};
+
 struct NormArguments {
   const float* stream;  // [rows, width]
   const void* branch;   // or null
@@ -20,6 +30,7 @@ struct NormArguments {
   int64_t rows;
   int width;
   float epsilon;
+  ScaleArguments scale;
 };
 
 struct NormBackwardArguments {
@@ -30,10 +41,14 @@ struct NormBackwardArguments {
   const void* output_gradient;
   float* stream_gradient;
   void* branch_gradient;  // or null
-  float* partials;        // [groups, 2, width]: the weight's gradient, then the bias's
+  float* partials;        // [groups, sums(), width]: the gradients of weight, bias and gain
   Element element;
   int64_t rows, groups;
   int width;
+  ScaleArguments scale;
+  const void* branch;  // with a gain
+
+  PHASOR_SHARED int sums() const { return scale.gain == nullptr ? 2 : 3; }
 };
 
 void run_cpu(const NormArguments& args);

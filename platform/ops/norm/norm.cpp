@@ -11,69 +11,112 @@
 namespace phasor::ops {
 namespace {
 
-Forward forward(const at::Tensor& stream, const at::Tensor& branch, const Parameter& weight,
-                const Parameter& bias, double epsilon, at::ScalarType precision) {
-  const int64_t width = stream.size(-1);
-  const int64_t rows = stream.numel() / width;
-  const at::Tensor sum = at::empty_like(stream);
-  const at::Tensor output = at::empty_like(stream, precision);
-  const at::Tensor statistics = at::empty({rows, 2}, stream.options());
-  launch(NormArguments{pointer<float>(stream), pointer(branch), pointer<float>(weight.value()),
-                       pointer<float>(bias.value()), pointer<float>(sum), pointer(output),
-                       pointer<float>(statistics), element_of(output), rows,
-                       static_cast<int>(width), static_cast<float>(epsilon)},
-         stream.device());
-  return {{sum, output}, {sum, statistics}};
-}
+struct AddNorm {
+  const Parameter& weight;
+  const Parameter& bias;
+  const Parameter* gain;
+  bool has_branch;
 
-TensorList backward(const TensorList& gradients, const TensorList& saved, const Parameter& weight,
-                    const Parameter& bias, bool has_branch) {
-  const at::Tensor& sum = saved[0];
-  const int64_t width = sum.size(-1);
-  const int64_t rows = sum.numel() / width;
-  const int64_t groups = row_groups(rows, sum.device());
-  const at::Tensor through = dense(gradients[0]);
-  const at::Tensor gradient = gradients[1].defined() ? dense(gradients[1]) : at::zeros_like(sum);
-  const at::Tensor stream_gradient = at::empty_like(sum);
-  // In fp32 the stream and the branch share one gradient.
-  const bool narrows = has_branch && gradient.scalar_type() != at::kFloat;
-  const at::Tensor branch_gradient = narrows ? at::empty_like(gradient) : at::Tensor();
-  const at::Tensor partials = at::empty({groups, 2, width}, sum.options());
-  launch(NormBackwardArguments{pointer<float>(sum), pointer<float>(saved[1]),
-                               pointer<float>(weight.value()), pointer<float>(through),
-                               pointer(gradient), pointer<float>(stream_gradient),
-                               pointer(branch_gradient), pointer<float>(partials),
-                               element_of(gradient), rows, groups, static_cast<int>(width)},
-         sum.device());
-  weight.deliver([&](at::Tensor& total) { add_column_sums(total, partials.select(1, 0)); });
-  bias.deliver([&](at::Tensor& total) { add_column_sums(total, partials.select(1, 1)); });
-  return {stream_gradient, narrows ? branch_gradient : stream_gradient, {}};
-}
+  ScaleArguments scale_of(const at::Tensor& kept, int64_t rows) const {
+    return {gain != nullptr ? pointer<float>(gain->value()) : nullptr, pointer<float>(kept),
+            kept.defined() ? rows / kept.numel() : 1};
+  }
+
+  Forward forward(const at::Tensor& stream, const at::Tensor& branch, const at::Tensor& kept,
+                  double epsilon, at::ScalarType precision) const {
+    const int64_t width = stream.size(-1);
+    const int64_t rows = stream.numel() / width;
+    const at::Tensor sum = at::empty_like(stream);
+    const at::Tensor output = at::empty_like(stream, precision);
+    const at::Tensor statistics = at::empty({rows, 2}, stream.options());
+    launch(
+        NormArguments{pointer<float>(stream), pointer(branch), pointer<float>(weight.value()),
+                      pointer<float>(bias.value()), pointer<float>(sum), pointer(output),
+                      pointer<float>(statistics), element_of(output), rows, static_cast<int>(width),
+                      static_cast<float>(epsilon), scale_of(kept, rows)},
+        stream.device());
+    return {{sum, output}, {sum, statistics, kept, gain != nullptr ? branch : at::Tensor()}};
+  }
+
+  TensorList operator()(const TensorList& gradients, const TensorList& saved) const {
+    const at::Tensor& sum = saved[0];
+    const at::Tensor& kept = saved[2];
+    const int64_t width = sum.size(-1);
+    const int64_t rows = sum.numel() / width;
+    const int64_t groups = row_groups(rows, sum.device());
+    const at::Tensor through = dense(gradients[0]);
+    const at::Tensor gradient = gradients[1].defined()
+                                    ? dense(gradients[1])
+                                    : at::zeros_like(gain != nullptr ? saved[3] : sum);
+    const at::Tensor stream_gradient = at::empty_like(sum);
+    // In fp32 the stream and an unscaled branch share one gradient.
+    const bool differs =
+        has_branch && (gradient.scalar_type() != at::kFloat || gain != nullptr || kept.defined());
+    const at::Tensor branch_gradient = differs ? at::empty_like(gradient) : at::Tensor();
+    const at::Tensor partials = at::empty({groups, gain != nullptr ? 3 : 2, width}, sum.options());
+    launch(NormBackwardArguments{pointer<float>(sum), pointer<float>(saved[1]),
+                                 pointer<float>(weight.value()), pointer<float>(through),
+                                 pointer(gradient), pointer<float>(stream_gradient),
+                                 pointer(branch_gradient), pointer<float>(partials),
+                                 element_of(gradient), rows, groups, static_cast<int>(width),
+                                 scale_of(kept, rows), pointer(saved[3])},
+           sum.device());
+    int64_t index = 0;
+    for (const Parameter* parameter : {&weight, &bias, gain}) {
+      if (parameter == nullptr) continue;
+      parameter->deliver(
+          [&](at::Tensor& total) { add_column_sums(total, partials.select(1, index)); });
+      ++index;
+    }
+    return {stream_gradient, differs ? branch_gradient : stream_gradient, {}};
+  }
+};
 
 }  // namespace
 
+at::Tensor add_branch(const at::Tensor& stream, const at::Tensor& branch,
+                      const BranchScale& scale) {
+  if (!branch.defined()) return stream;
+  at::Tensor scaled = scale.gain != nullptr ? branch * scale.gain->use() : branch;
+  if (scale.kept.defined()) {
+    std::vector<int64_t> shape(branch.dim(), 1);
+    shape[0] = -1;
+    scaled = scaled * scale.kept.view(shape);
+  }
+  return stream + scaled;
+}
+
 Normalised add_norm(const at::Tensor& stream, const at::Tensor& branch, const Parameter& weight,
-                    const Parameter& bias, double epsilon, at::ScalarType precision) {
+                    const Parameter& bias, double epsilon, at::ScalarType precision,
+                    const BranchScale& scale) {
   const int64_t width = stream.size(-1);
-  TORCH_CHECK(stream.scalar_type() == at::kFloat && weight.spec().fp32 && bias.spec().fp32 &&
-                  weight.value().numel() == width && bias.value().numel() == width,
-              "add_norm: expected an fp32 stream, weight and bias of one width");
+  const auto fits_row = [&](const Parameter& one) {
+    return one.spec().fp32 && one.value().numel() == width;
+  };
+  TORCH_CHECK(stream.scalar_type() == at::kFloat && fits_row(weight) && fits_row(bias) &&
+                  (scale.gain == nullptr || fits_row(*scale.gain)),
+              "add_norm: expected an fp32 stream, weight, bias and gain of one width");
   TORCH_CHECK(
       !branch.defined() || (branch.sizes() == stream.sizes() && branch.scalar_type() == precision),
       "add_norm: expected a branch of ", precision, stream.sizes());
+  TORCH_CHECK(!scale.kept.defined() ||
+                  (scale.kept.numel() == stream.size(0) && scale.kept.scalar_type() == at::kFloat),
+              "add_norm: expected one fp32 factor for each sample");
   const bool fits = stream.is_cpu() || (width % kNormPack == 0 && width <= kMaxNormWidth);
   if (!is_fused(Op::Norm) || !fits) {
-    const at::Tensor sum = branch.defined() ? stream + branch : stream;
+    const at::Tensor sum = add_branch(stream, branch, scale);
     return {sum, at::layer_norm(sum, {width}, weight.use(), bias.use(), epsilon).to(precision)};
   }
+  const AddNorm op{weight, bias, branch.defined() ? scale.gain : nullptr, branch.defined()};
   weight.announce();
   bias.announce();
+  if (op.gain != nullptr) op.gain->announce();
   const TensorList output = with_backward(
       {stream, branch, weight.value()},
-      [&] { return forward(dense(stream), dense(branch), weight, bias, epsilon, precision); },
-      [&weight, &bias, has_branch = branch.defined()](const auto& gradients, const auto& saved) {
-        return backward(gradients, saved, weight, bias, has_branch);
-      });
+      [&] {
+        return op.forward(dense(stream), dense(branch), dense(scale.kept), epsilon, precision);
+      },
+      op);
   return {output[0], output[1]};
 }
 

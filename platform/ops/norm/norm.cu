@@ -9,6 +9,10 @@ constexpr int N = kNormPack;
 constexpr int kMaxThreads = kMaxNormWidth / N;
 using Values = Pack<float, N>;
 
+__device__ __forceinline__ Values gains(const ScaleArguments& scale, int column) {
+  return scale.gain != nullptr ? load<N>(scale.gain + column) : Values{{1, 1, 1, 1}};
+}
+
 template <class T>
 __global__ void __launch_bounds__(kMaxThreads) norm_forward(const NormArguments args) {
   const int column = threadIdx.x * N;
@@ -19,7 +23,9 @@ __global__ void __launch_bounds__(kMaxThreads) norm_forward(const NormArguments 
     sum = load<N>(args.stream + at);
     if (args.branch != nullptr) {
       const Values branch = load<N>(static_cast<const T*>(args.branch) + at);
-      for (int i = 0; i < N; ++i) sum[i] += branch[i];
+      const Values gain = gains(args.scale, column);
+      const float kept = args.scale.of_row(blockIdx.x);
+      for (int i = 0; i < N; ++i) sum[i] += kept * gain[i] * branch[i];
     }
     store<N>(args.sum + at, sum);
   }
@@ -45,6 +51,7 @@ __global__ void __launch_bounds__(kMaxThreads) norm_backward(const NormBackwardA
   const Values weight = inside ? load<N>(args.weight + column) : Values{};
   Values weight_gradient{};
   Values bias_gradient{};
+  Values gain_gradient{};
 
   for (int64_t row = blockIdx.x; row < args.rows; row += args.groups) {
     const int64_t at = row * args.width + column;
@@ -72,12 +79,24 @@ __global__ void __launch_bounds__(kMaxThreads) norm_backward(const NormBackwardA
       out[i] += norm_gradient(g[i], x[i], total.x * share, total.y * share, statistics[1]);
     }
     store<N>(args.stream_gradient + at, out);
-    if (args.branch_gradient != nullptr) store<N>(static_cast<T*>(args.branch_gradient) + at, out);
+    if (args.branch_gradient == nullptr) continue;
+    const float kept = args.scale.of_row(row);
+    for (int i = 0; i < N; ++i) out[i] *= kept;
+    if (args.scale.gain != nullptr) {
+      const Values branch = load<N>(static_cast<const T*>(args.branch) + at);
+      const Values gain = gains(args.scale, column);
+      for (int i = 0; i < N; ++i) {
+        gain_gradient[i] += out[i] * branch[i];
+        out[i] *= gain[i];
+      }
+    }
+    store<N>(static_cast<T*>(args.branch_gradient) + at, out);
   }
   if (!inside) return;
-  float* partial = args.partials + int64_t{blockIdx.x} * 2 * args.width + column;
+  float* partial = args.partials + int64_t{blockIdx.x} * args.sums() * args.width + column;
   store<N>(partial, weight_gradient);
   store<N>(partial + args.width, bias_gradient);
+  if (args.scale.gain != nullptr) store<N>(partial + 2 * args.width, gain_gradient);
 }
 
 unsigned threads_for(int width) { return blocks_for(width / N, kWarp) * kWarp; }

@@ -9,9 +9,19 @@ struct Normalised {
   at::Tensor output;  ///< In the precision asked for.
 };
 
-/// Adds `branch` to the fp32 residual `stream` [..., width], and takes the LayerNorm of the sum, in
-/// one pass. `branch` is undefined or has the output's precision; `weight` and `bias` are fp32.
+/// What multiplies a branch before it joins the stream. Both are fp32, and either may be missing.
+struct BranchScale {
+  const Parameter* gain = nullptr;  ///< [width]: LayerScale.
+  at::Tensor kept;                  ///< [batch]: stochastic depth.
+};
+
+/// The fp32 residual `stream` [batch, ..., width] plus the scaled `branch`, if that is defined.
+at::Tensor add_branch(const at::Tensor& stream, const at::Tensor& branch, const BranchScale& scale);
+
+/// That sum and its LayerNorm, in one pass. `branch` has the output's precision; `weight` and
+/// `bias` are fp32.
 Normalised add_norm(const at::Tensor& stream, const at::Tensor& branch, const Parameter& weight,
-                    const Parameter& bias, double epsilon, at::ScalarType precision);
+                    const Parameter& bias, double epsilon, at::ScalarType precision,
+                    const BranchScale& scale = {});
 
 }  // namespace phasor::ops

@@ -15,8 +15,14 @@ PHASOR_SHARED void forward(const NormArguments& args, int64_t row) {
     std::copy_n(stream, width, sum);
   } else {
     const T* branch = static_cast<const T*>(args.branch) + (row * width);
+    const float kept = args.scale.of_row(row);
+    if (const float* gain = args.scale.gain) {
 #pragma omp simd
-    for (int i = 0; i < width; ++i) sum[i] = stream[i] + widen(branch[i]);
+      for (int i = 0; i < width; ++i) sum[i] = stream[i] + (kept * gain[i] * widen(branch[i]));
+    } else {
+#pragma omp simd
+      for (int i = 0; i < width; ++i) sum[i] = stream[i] + (kept * widen(branch[i]));
+    }
   }
   float mean = 0;
 #pragma omp simd reduction(+ : mean)
@@ -70,10 +76,19 @@ PHASOR_SHARED void backward(const NormBackwardArguments& args, int64_t row, floa
 #pragma omp simd
     for (int i = 0; i < width; ++i) out[i] += through[i];
   }
-  if (args.branch_gradient != nullptr) {
-    T* branch = static_cast<T*>(args.branch_gradient) + (row * width);
+  if (args.branch_gradient == nullptr) return;
+  T* to_branch = static_cast<T*>(args.branch_gradient) + (row * width);
+  const float kept = args.scale.of_row(row);
+  if (const float* gain = args.scale.gain) {
+    const T* branch = static_cast<const T*>(args.branch) + (row * width);
 #pragma omp simd
-    for (int i = 0; i < width; ++i) branch[i] = narrow<T>(out[i]);
+    for (int i = 0; i < width; ++i) {
+      partial[(2 * width) + i] += kept * out[i] * widen(branch[i]);
+      to_branch[i] = narrow<T>(kept * out[i] * gain[i]);
+    }
+  } else {
+#pragma omp simd
+    for (int i = 0; i < width; ++i) to_branch[i] = narrow<T>(kept * out[i]);
   }
 }
 
@@ -88,8 +103,8 @@ void run_cpu(const NormArguments& args) {
 void run_cpu(const NormBackwardArguments& args) {
   with_element(args.element, [&]<class T>(T) {
     for_each_item(args.groups, 1, [&](int64_t group) {
-      float* partial = args.partials + (group * 2 * args.width);
-      std::fill_n(partial, 2 * args.width, 0.0F);
+      float* partial = args.partials + (group * args.sums() * args.width);
+      std::fill_n(partial, args.sums() * args.width, 0.0F);
       const int64_t end = args.rows * (group + 1) / args.groups;
       for (int64_t row = args.rows * group / args.groups; row < end; ++row) {
         backward<T>(args, row, partial);

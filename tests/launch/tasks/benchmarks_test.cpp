@@ -1,7 +1,7 @@
 #include <regex>
 
 #include "datasets/text/questions.h"
-#include "launch/tasks/passkey.h"
+#include "launch/tasks/text/passkey.h"
 #include "tests/e2e/small_run.h"
 #include "tests/support/refusal.h"
 #include "tests/support/small_model.h"

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "platform/core/json.h"
+
+namespace phasor {
+
+/// What each class number stands for. It is stored with the data, and with every model of it.
+struct ClassMap {
+  static constexpr const char* kFile = "classes.json";
+  static constexpr int64_t kMostClasses = 1 << 20;
+
+  /// The names of the classes' folders, or their WordNet ids, sorted. Empty where the source only
+  /// numbers its classes.
+  std::vector<std::string> names;
+  /// For people, one for each class.
+  std::vector<std::string> labels;
+
+  /// Labelled by their numbers, unless `labels` says more.
+  static ClassMap numbered(int64_t count, std::vector<std::string> labels = {});
+  static ClassMap parse(const std::string& text, const fs::path& origin);
+  std::string text() const;
+
+  int64_t count() const { return std::ssize(labels); }
+  /// How `other` is known to differ, in words such as "10 classes, not 100"; empty if it is not.
+  std::string difference_from(const ClassMap& other) const;
+};
+
+}  // namespace phasor

@@ -1,0 +1,81 @@
+#include "datasets/classification/synthetic.h"
+
+#include "datasets/augment/draws.h"
+#include "datasets/classification/image_dataset.h"
+#include "datasets/images/codec.h"
+#include "datasets/io/bytes.h"
+#include "datasets/shards/output_folder.h"
+#include "platform/core/error.h"
+
+namespace phasor {
+namespace {
+
+constexpr int64_t kCells = 8;
+constexpr int64_t kCellSide = 4;
+constexpr int64_t kSide = kCells * kCellSide;
+constexpr int64_t kImagesPerShard = 20'000;
+constexpr int64_t kMostSyntheticImages = 10'000'000;
+
+void paint_cell(std::string& pixels, int64_t cell, int channel) {
+  for (int64_t i = 0; i < kCellSide * kCellSide; ++i) {
+    const int64_t y = (cell / kCells * kCellSide) + (i / kCellSide);
+    const int64_t x = (cell % kCells * kCellSide) + (i % kCellSide);
+    pixels[(3 * ((y * kSide) + x)) + channel] = '\xFF';
+  }
+}
+
+void add_scene(ShardWriter& shard, RandomKey key) {
+  Draws draws(key);
+  int64_t red = 0;
+  int64_t blue = 0;
+  const auto down = [&] { return (blue / kCells) - (red / kCells); };
+  const auto across = [&] { return (blue % kCells) - (red % kCells); };
+  // Nothing near a diagonal, where the answer would be in doubt.
+  while (std::abs(std::abs(down()) - std::abs(across())) < 2) {
+    red = draws.below(kCells * kCells);
+    blue = draws.below(kCells * kCells);
+  }
+  const bool vertical = std::abs(down()) > std::abs(across());
+  const std::vector<int32_t> label{vertical ? (down() < 0 ? 0 : 1) : (across() < 0 ? 2 : 3)};
+  std::string pixels;
+  for (int64_t i = 0; i < kSide * kSide; ++i)
+    pixels.append(3, static_cast<char>(32 + draws.below(64)));
+  paint_cell(pixels, red, 0);
+  paint_cell(pixels, blue, 2);
+  shard.add({{ImageDataset::kImageField, encode_pnm(pixels, {kSide, kSide}, 3)},
+             {ImageDataset::kLabelField, bytes_of(label)}});
+}
+
+void write_scenes(const SyntheticImageOptions& options) {
+  const OutputFolder out(options.out, {{"command", "prepare synthetic"},
+                                       {"--task", "image"},
+                                       {"--seed", options.seed},
+                                       {"--samples", options.images}});
+  if (out.check("")) return;
+  out.begin();
+  const std::vector<std::string> names{"above", "below", "left", "right"};
+  const ClassMap classes{names, names};
+  Manifest manifest = ImageDataset::manifest_for(classes);
+  for (auto& [split, shards] : manifest.splits) {
+    const int64_t count = split == "val" ? (options.images + 9) / 10 : options.images;
+    const RandomKey key = RandomKey(options.seed).with("synthetic images").with(split);
+    for (int64_t first = 0; first < count; first += kImagesPerShard) {
+      ShardWriter shard(manifest.fields);
+      for (int64_t i = first; i < std::min(count, first + kImagesPerShard); ++i)
+        add_scene(shard, key.with(i));
+      shards.push_back(out.write_shard(shard, split, fmt::format("{:05}", shards.size())));
+    }
+  }
+  out.finish(manifest, {{ClassMap::kFile, classes.text()}}, "");
+}
+
+}  // namespace
+
+void prepare_synthetic_images(const SyntheticImageOptions& options, const Communicator& world) {
+  if (options.images < 1 || options.images > kMostSyntheticImages) {
+    fail("--samples: expected 1 to {}, found {}", kMostSyntheticImages, options.images);
+  }
+  world.on_root([&] { write_scenes(options); });
+}
+
+}  // namespace phasor

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "datasets/images/image.h"
+
+/// Encoded images. Each function is thread-safe.
+namespace phasor {
+
+inline constexpr int64_t kMaxImagePixels = int64_t{1} << 27;
+inline constexpr int64_t kMaxImageSide = 65535;
+inline constexpr int64_t kMaxImageBytes = int64_t{256} << 20;
+
+/// Takes an image's size, and says which part of it is wanted.
+using RegionChoice = std::function<Region(Extent)>;
+
+/// Decodes JPEG, PNG, GIF, WebP or binary PGM and PPM, as the first bytes say, to the pixels of
+/// Pillow's `convert("RGB")`. Of a JPEG it decodes little more than the chosen part. A failure is a
+/// UserError that gives the reason but no name.
+Image decode_image(std::string_view bytes, const RegionChoice& choose = {});
+
+std::string encode_jpeg(const Image& image, int quality);
+std::string encode_png(const Image& image);
+/// Binary PGM for one channel, PPM for three.
+std::string encode_pnm(std::string_view pixels, Extent size, int channels);
+
+}  // namespace phasor

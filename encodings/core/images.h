@@ -1,0 +1,30 @@
+#pragma once
+
+#include <ATen/ATen.h>
+
+#include "encodings/core/text_only.h"
+#include "platform/layout/grid.h"
+
+/// What the encodings of single images share.
+namespace phasor {
+
+inline std::optional<std::string> refuse_unless_image(const std::string& name,
+                                                      const Layout& layout) {
+  return image_grid(layout) ? std::nullopt : std::optional(name + " serves single images only");
+}
+
+inline std::optional<std::string> refuse_unless_text_or_image(const std::string& name,
+                                                              const Layout& layout) {
+  if (image_grid(layout) || !refuse_unless_text(name, layout)) return std::nullopt;
+  return name + " serves text or single images only";
+}
+
+/// Takes [any, rows, columns].
+inline at::Tensor resize_bicubic(const at::Tensor& planes, Extent size) {
+  if (Extent{planes.size(1), planes.size(2)} == size) return planes;
+  return at::upsample_bicubic2d(planes.unsqueeze(0), {size.rows, size.columns},
+                                /*align_corners=*/false)
+      .squeeze(0);
+}
+
+}  // namespace phasor

@@ -1,0 +1,25 @@
+// RollPE (van de Geijn, Paliwal, Lüddecke and Ecker 2025, arXiv 2511.11668): at position p, channel
+// i of n takes the value of channel (i - p) mod n.
+#include "encodings/core/registry.h"
+#include "encodings/roll/roll_encoding.h"
+
+namespace phasor {
+namespace {
+
+class Rollpe final : public RollEncoding {
+ public:
+  using Options = RollOptions;
+
+  Rollpe(const Options& options, const EncodingSetup& setup) : RollEncoding(options, setup) {}
+
+ private:
+  QueryKey encode(const QueryKey& projected, const Site& site) const override {
+    return rolled(projected, site.pass.tokens);
+  }
+};
+
+const EncodingRegistration<Rollpe> registration(
+    "rollpe", "Rolls the channels of queries and keys by their position");
+
+}  // namespace
+}  // namespace phasor

@@ -1,0 +1,88 @@
+// Continuous RollPE (van de Geijn, Paliwal, Lüddecke and Ecker 2025, arXiv 2511.11668): at position
+// p, Fourier coefficient k of a ring of n channels is multiplied by exp(-2 pi i k p / (wavelength
+// n)). So it is RoPE in a Fourier basis. What becomes of k = n / 2, which has no real rotation, is
+// ours.
+#include <numbers>
+
+#include "encodings/core/registry.h"
+#include "encodings/roll/roll_encoding.h"
+#include "platform/ops/phases/phases.h"
+
+namespace phasor {
+namespace {
+
+class RollpeContinuous final : public RollEncoding {
+ public:
+  struct Options {
+    double wavelength = 1;
+    std::string nyquist = "fixed";
+    RollOptions roll;
+
+    void declare(Keys& keys) {
+      keys.add("wavelength", wavelength, "Positions that it takes to roll by one channel")
+          .between(1e-3, 1e6);
+      keys.add("nyquist", nyquist,
+               "Coefficient n / 2 stays as it is, or is scaled by cos(pi p / wavelength)")
+          .one_of({"fixed", "cosine"});
+      roll.declare(keys);
+    }
+  };
+
+  RollpeContinuous(const Options& options, const EncodingSetup& setup)
+      : RollEncoding(options.roll, setup, options.wavelength),
+        wavelength_(options.wavelength),
+        scales_nyquist_(options.nyquist == "cosine" && ring_size() % 2 == 0),
+        radians_(at::arange(1, (ring_size() + 1) / 2, at::kDouble) *
+                 (-2 * std::numbers::pi / static_cast<double>(ring_size()))),
+        basis_(fourier_basis()) {}
+
+  Claims claims() const override {
+    return {.preserves_norms = !scales_nyquist_, .relative = !scales_nyquist_};
+  }
+
+ private:
+  /// Orthonormal columns: the real and imaginary parts of each ring's coefficients that turn, then
+  /// each ring's mean, then for an even n each ring's coefficient n / 2.
+  at::Tensor fourier_basis() const {
+    const at::Tensor channel = at::arange(ring_size(), at::kDouble).unsqueeze(1);
+    const at::Tensor phases = channel * radians_;
+    std::vector<at::Tensor> parts{
+        at::stack({phases.cos(), phases.sin()}, 2).flatten(1) * std::numbers::sqrt2,
+        at::ones_like(channel)};
+    if (ring_size() % 2 == 0) parts.push_back((channel * std::numbers::pi).cos());
+    for (at::Tensor& part : parts) part = at::block_diag(std::vector(rings(), part));
+    return (at::cat(parts, 1) / std::sqrt(ring_size())).to(at::kFloat);
+  }
+
+  QueryKey encode(const QueryKey& projected, const Site& site) const override {
+    const Tokens& tokens = site.pass.tokens;
+    const auto shifts = [&] { return places(tokens).to(at::kDouble).unsqueeze(2) / wavelength_; };
+    const at::Tensor basis = tokens.cached(&basis_, [&] { return basis_.to(tokens.device()); });
+    const at::Tensor angles = tokens.cached(&radians_, [&] {
+      return ops::wrap_angles((shifts().unsqueeze(4) * radians_.to(tokens.device())).flatten(3));
+    });
+    const auto there = [&](const at::Tensor& heads) { return heads.to(at::kFloat).matmul(basis); };
+    const auto back = [&](at::Tensor coefficients) {
+      if (scales_nyquist_) {
+        coefficients = coefficients * tokens.cached(&scales_nyquist_, [&] {
+          return at::constant_pad_nd((shifts() * std::numbers::pi).cos().to(at::kFloat),
+                                     {basis.size(0) - rings(), 0}, 1);
+        });
+      }
+      return coefficients.matmul(basis.t()).to(projected.query.scalar_type());
+    };
+    const QueryKey turned = ops::rotate({there(projected.query), there(projected.key)}, angles);
+    return {back(turned.query), back(turned.key)};
+  }
+
+  double wavelength_;
+  bool scales_nyquist_;
+  at::Tensor radians_;  // by which each coefficient turns in a roll by one channel
+  at::Tensor basis_;
+};
+
+const EncodingRegistration<RollpeContinuous> registration(
+    "rollpe_continuous", "RollPE by fractions of a channel, in a Fourier basis");
+
+}  // namespace
+}  // namespace phasor

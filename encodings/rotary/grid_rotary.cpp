@@ -1,0 +1,40 @@
+#include "encodings/rotary/grid_rotary.h"
+
+#include "encodings/rotary/axis_mix.h"
+#include "encodings/rotary/spectrum.h"
+#include "platform/ops/phases/phases.h"
+
+namespace phasor {
+namespace {
+
+int64_t axes_of(const Layout& layout) {
+  return layout.has(TokenKind::Video) ? 3 : layout.has(TokenKind::Image) ? 2 : 1;
+}
+
+}  // namespace
+
+GridRotary::GridRotary(const RotaryOptions& options, const EncodingSetup& setup)
+    : RotaryEncoding(options, setup) {
+  const int64_t axes = axes_of(setup.shape.layout);
+  if (pairs() < axes)
+    setup.refuse("fraction", fmt::format("leaves {} pairs to turn, for {} axes", pairs(), axes));
+  axial_ = at::zeros({axes, pairs()}, at::kDouble);
+  int64_t axis = 0;
+  for (const at::Tensor& run : axial_.tensor_split(axes, 1)) {
+    run[axis++].copy_(Spectrum().frequencies(options.base, run.size(1)));
+  }
+}
+
+std::optional<std::string> GridRotary::refuses(const Layout& layout) const {
+  if (axes_of(layout) <= axial_.size(0)) return std::nullopt;
+  return fmt::format("it turns by {} axes, and this layout has {}", axial_.size(0),
+                     axes_of(layout));
+}
+
+at::Tensor GridRotary::angles_of(const at::Tensor& frequencies, const Tokens& tokens) const {
+  const at::Tensor places = tokens.cached(
+      &axial_, [&] { return axis_values(tokens).flip(2).slice(2, 0, axial_.size(0)); });
+  return ops::wrap_angles(at::tensordot(places, frequencies.to(at::kDouble), {2}, {0}));
+}
+
+}  // namespace phasor

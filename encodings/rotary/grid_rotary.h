@@ -1,0 +1,26 @@
+#pragma once
+
+#include "encodings/rotary/rotary_encoding.h"
+
+namespace phasor {
+
+/// A rotary encoding over the axes that its model trains on: the position in text; the column and
+/// the row in images; and with video the frame too. Text has its position on every axis.
+class GridRotary : public RotaryEncoding {
+ public:
+  std::optional<std::string> refuses(const Layout& layout) const override;
+
+ protected:
+  GridRotary(const RotaryOptions& options, const EncodingSetup& setup);
+
+  /// float64 [axes, pairs]. Each axis turns a run of n pairs, and pair i of those by base^(-i / n).
+  const at::Tensor& axial_frequencies() const { return axial_; }
+
+  /// Takes `frequencies` [axes, heads or 1, pairs] on the tokens' device.
+  at::Tensor angles_of(const at::Tensor& frequencies, const Tokens& tokens) const;
+
+ private:
+  at::Tensor axial_;
+};
+
+}  // namespace phasor

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+
+#include "platform/comm/communicator.h"
+#include "platform/core/json.h"
+#include "platform/train/batch.h"
+
+namespace phasor {
+
+struct Evaluation {
+  enum class Occasion : uint8_t { OnTheWay, LastStep, Alone };
+  Occasion occasion = Occasion::Alone;
+  /// At the training size; 0 takes the device's default.
+  int64_t micro_batch = 0;
+  /// Asked between passes, on all ranks at once.
+  std::function<bool()> interrupted = [] { return false; };
+};
+
+/// Which field of an evaluation decides a run's best step.
+struct Merit {
+  const char* field;
+  /// Only evaluations that agree in this count are compared.
+  const char* basis;
+  /// Turns the field into a checkpoint's score, of which lower is better.
+  double (*score)(double);
+  /// The evaluation in a few words.
+  std::string (*summary)(const Json&);
+};
+
+/// One pass over held-out samples.
+struct Tour {
+  std::shared_ptr<const SampleSource> samples;
+  int64_t micro_batch = 1;
+  at::Device device = at::kCPU;
+  int workers = 2;
+  std::string label;  ///< For the progress line.
+  std::function<bool()> interrupted;
+};
+
+/// Gives each micro-batch to `visit` on one rank. They are cut alike on any number of ranks, and
+/// hold each sample once. False if interrupted. Collective.
+bool visit_batches(const Tour& tour, const Communicator& ranks,
+                   const std::function<void(const Batch&)>& visit);
+
+/// Takes int64 totals on any device, and returns their sums over the ranks, in float64 on the CPU.
+/// Collective.
+at::Tensor sum_over_ranks(const at::Tensor& totals, const Communicator& ranks);
+
+/// Scores are added as multiples of this, so that their order changes no bit.
+inline constexpr double kScoreUnit = 0x1p-24;
+
+/// A score that JSON may hold as null.
+double number_in(const Json& score, const char* field);
+
+/// The lines of each entry of an object whose keys are sizes, from the smallest.
+std::string by_size(const Json& scores, int width,
+                    const std::function<std::string(int64_t, const Json&)>& lines);
+
+}  // namespace phasor

@@ -1,0 +1,120 @@
+#include "launch/tasks/image/image_evaluation.h"
+
+#include "launch/tasks/image/attention_measures.h"
+#include "launch/tasks/image/image_task.h"
+
+namespace phasor {
+namespace {
+
+constexpr double kLargestImageLoss = 0x1p12;
+
+at::Tensor in_score_units(const at::Tensor& values) {
+  return (values.nan_to_num(0, 0, 0) / kScoreUnit).round().to(at::kLong);
+}
+
+}  // namespace
+
+int64_t micro_batch_at(const ImageModel& model, Extent size, int64_t micro_batch) {
+  return std::max<int64_t>(1,
+                           micro_batch * model.tokens(model.training_size()) / model.tokens(size));
+}
+
+bool ImageEvaluator::visit(Extent size, int64_t images, int64_t micro_batch,
+                           const AttentionWatcher& watcher,
+                           const std::function<void(const Batch&, const at::Tensor&)>& take) const {
+  const at::NoGradGuard no_grad;
+  const Tour tour{data.evaluation_samples(settings.images, size, images),
+                  micro_batch,
+                  model.parameters().device(),
+                  workers,
+                  fmt::format("at {} pixels", size.rows),
+                  evaluation.interrupted};
+  return visit_batches(tour, ranks, [&](const Batch& batch) {
+    PassExtras extras{watcher};
+    take(batch, model.logits(patches_of(batch, settings.images, settings.model.patch_size,
+                                        model.precision()),
+                             {}, extras));
+  });
+}
+
+Json ImageEvaluator::accuracy_at(Extent size) const {
+  const at::Tensor totals =
+      at::zeros({4}, at::device(model.parameters().device()).dtype(at::kLong));
+  const auto add = [&](const Batch& batch, const at::Tensor& logits) {
+    const at::Tensor labels = batch.tensors.at("labels").unsqueeze(1);
+    const at::Tensor own = logits.gather(1, labels);
+    // Of equal logits the lower class comes first, as in an argmax.
+    const at::Tensor ahead =
+        (logits.gt(own) |
+         (logits.eq(own) & at::arange(logits.size(1), labels.options()).lt(labels)))
+            .sum(1);
+    const at::Tensor losses = image_losses(logits, batch, {});
+    const at::Tensor fits = losses.lt(kLargestImageLoss);
+    totals.add_(at::stack({in_score_units(losses * fits).sum(), (ahead.lt(1) & fits).sum(),
+                           (ahead.lt(5) & fits).sum(), fits.logical_not().sum()}));
+  };
+  if (!visit(size, settings.eval.images, micro_batch_at(model, size, evaluation.micro_batch), {},
+             add))
+    return nullptr;
+  const int64_t images = std::min(settings.eval.images, data.images("val"));
+  const at::Tensor sums = sum_over_ranks(totals, ranks);
+  const auto mean = [&](int64_t index, double unit) {
+    return sums[index].item<double>() * unit / static_cast<double>(images);
+  };
+  return {{"loss", mean(3, 1) > 0 ? NAN : mean(0, kScoreUnit)},
+          {"top1", mean(1, 100)},
+          {"top5", mean(2, 100)},
+          {"images", images},
+          {"width", size.columns}};
+}
+
+Json ImageEvaluator::attention_at(Extent size) const {
+  const int64_t images =
+      std::min({settings.eval.attention_images, settings.eval.images, data.images("val")});
+  const at::Tensor totals = at::zeros({model.shape().layers, kAttentionMeasures.size()},
+                                      at::device(model.parameters().device()).dtype(at::kLong));
+  const auto watch = [&](int64_t layer, const Tokens& tokens, const QueryKey& projected,
+                         const at::Tensor& weights) {
+    totals[layer] += in_score_units(measure_attention(tokens, projected, weights));
+  };
+  if (!visit(size, images, 1, watch, [](const Batch&, const at::Tensor&) {})) return nullptr;
+  const at::Tensor means = sum_over_ranks(totals, ranks) * kScoreUnit / images;
+  Json layers = Json::array();
+  for (int64_t layer = 0; layer < means.size(0); ++layer) {
+    means[layer][0] *= model.stride(layer);
+    Json& own = layers.emplace_back();
+    for (int64_t i = 0; i < means.size(1); ++i)
+      own[kAttentionMeasures.at(i)] = means[layer][i].item<double>();
+  }
+  return layers;
+}
+
+Json ImageEvaluator::operator()() const {
+  using enum Evaluation::Occasion;
+  const bool is_whole = evaluation.occasion != OnTheWay;
+  const int64_t own = model.training_size().rows;
+  std::set<int64_t> resolutions;
+  if (is_whole)
+    resolutions.insert(settings.eval.resolutions.begin(), settings.eval.resolutions.end());
+  if (resolutions.empty() || evaluation.occasion != Alone) resolutions.insert(own);
+  Json result;
+  for (const int64_t resolution : resolutions) {
+    const Extent size = settings.size_at(resolution);
+    Json& score = result["resolutions"][std::to_string(resolution)];
+    if (const auto reason = model.refuses(size)) {
+      score["not_applicable"] = *reason;
+      continue;
+    }
+    score = accuracy_at(size);
+    if (score.is_null()) return nullptr;
+    if (resolution == own) {
+      for (const char* field : {"loss", "top1", "top5", "images"}) result[field] = score[field];
+    }
+    if (!is_whole || settings.eval.attention_images == 0) continue;
+    score["layers"] = attention_at(size);
+    if (score["layers"].is_null()) return nullptr;
+  }
+  return result;
+}
+
+}  // namespace phasor

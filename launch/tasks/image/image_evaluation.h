@@ -1,0 +1,31 @@
+#pragma once
+
+#include "datasets/classification/image_dataset.h"
+#include "launch/tasks/image/image_settings.h"
+#include "models/vision/image_model.h"
+
+namespace phasor {
+
+/// Scores held-out images; docs/images.md gives the protocol and the fields.
+struct ImageEvaluator {
+  const ImageModel& model;
+  const ImageDataset& data;
+  const ImageSettings& settings;
+  const Evaluation& evaluation;  ///< With a micro-batch.
+  int workers;
+  const Communicator& ranks;
+
+  /// Null if interrupted. Collective.
+  Json operator()() const;
+
+ private:
+  Json accuracy_at(Extent size) const;
+  Json attention_at(Extent size) const;
+  bool visit(Extent size, int64_t images, int64_t micro_batch, const AttentionWatcher& watcher,
+             const std::function<void(const Batch&, const at::Tensor& logits)>& take) const;
+};
+
+/// How many images of `size` hold about as many tokens as `micro_batch` of the training size.
+int64_t micro_batch_at(const ImageModel& model, Extent size, int64_t micro_batch);
+
+}  // namespace phasor

@@ -1,0 +1,167 @@
+#include <bit>
+
+#include "launch/run/run_config.h"
+#include "launch/tasks/image/image_evaluation.h"
+#include "launch/tasks/image/image_task.h"
+#include "platform/core/log.h"
+#include "platform/core/text.h"
+
+namespace phasor {
+namespace {
+
+using Keeps = ImageModel::Keeps;
+
+ClassMap classes_of(const StoredModel& stored) {
+  return ClassMap::parse(stored.checkpoint.file(ClassMap::kFile), stored.folder / ClassMap::kFile);
+}
+
+class ImageWorkload final : public Workload {
+ public:
+  explicit ImageWorkload(const RunConfig& config)
+      : config_(config), own_(config.of<ImageSettings>()), data_(config.task.data_path) {
+    make_model(data_->classes());
+    if (data_->images("val") == 0 && own_.eval.images > 0)
+      log::warn("{} holds no held-out images, so nothing is evaluated", config.task.data_path);
+  }
+
+  ImageWorkload(const RunConfig& config, const StoredModel& stored)
+      : config_(config), own_(config.of<ImageSettings>()) {
+    make_model(classes_of(stored));
+  }
+
+  Model& model() const override { return *model_; }
+  std::string data_fingerprint() const override { return data_ ? data_->fingerprint() : ""; }
+
+  std::shared_ptr<SampleSource> training_samples() const override {
+    return data_->training_samples(own_.images, own_.augment, config_.task.seed,
+                                   model_->tokens(own_.images.size()));
+  }
+
+  int64_t repeats() const override { return own_.augment.repeats; }
+  void move_data(const fs::path& copy) override { data_.emplace(copy); }
+
+  std::unique_ptr<Task> objective() const override {
+    return std::make_unique<ImageTask>(*model_, own_, config_.task.seed,
+                                       config_.parallel.recompute);
+  }
+
+  int64_t default_micro_batch(const Hardware& hardware) const override {
+    return fitting_micro_batch(hardware.device, hardware.precision);
+  }
+
+  uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const override {
+    uint64_t most =
+        micro_batch *
+        model_->activation_bytes(own_.images.size(), hardware.precision,
+                                 config_.parallel.recompute ? Keeps::Inputs : Keeps::Activations);
+    for (const int64_t resolution : evaluates() ? own_.eval.resolutions : std::vector<int64_t>()) {
+      const Extent size = own_.size_at(resolution);
+      most = std::max(most, micro_batch_at(*model_, size, micro_batch) *
+                                model_->activation_bytes(size, hardware.precision, Keeps::Nothing));
+    }
+    return most;
+  }
+
+  Json describe() const override {
+    const auto [rows, columns] = own_.images.size();
+    return {{"classes", data_->classes().count()},
+            {"image_size", {rows, columns}},
+            {"eval_images", eval_images()},
+            {"unit", "images"},
+            {"data", fmt::format("images at {} by {}, {} classes; evaluates on {} images", rows,
+                                 columns, data_->classes().count(),
+                                 format_count(static_cast<double>(eval_images())))}};
+  }
+
+  void label(Checkpoint& checkpoint) const override {
+    checkpoint.files[ClassMap::kFile] = data_->classes().text();
+  }
+
+  std::set<std::string> check_start(const StoredModel& stored,
+                                    const Config& theirs) const override {
+    const Config& ours = config_.config;
+    const auto has_gains = [](const Config& config) {
+      return config.value("model.layer_scale") != Value{0.0};
+    };
+    if (has_gains(ours) != has_gains(theirs)) {
+      ours.refuse("model.layer_scale",
+                  fmt::format("does not fit {}, which has {}LayerScale; `extends` can take all "
+                              "keys from its config.toml",
+                              stored.folder, has_gains(theirs) ? "" : "no "));
+    }
+    const std::set<std::string> unseen{"data.mean", "data.std", "model.norm_epsilon",
+                                       "model.activation"};
+    for (const std::string& change :
+         ours.changes(theirs, [&](const Key& key) { return unseen.contains(key.name); })) {
+      log::warn("{} changes what the weights of {} compute", change, stored.folder);
+    }
+    const std::string difference = data_->classes().difference_from(classes_of(stored));
+    if (difference.empty()) return {};
+    log::info("the head starts afresh, since the data has {}", difference);
+    return {"head.weight", "head.bias"};
+  }
+
+  bool evaluates() const override { return eval_images() > 0; }
+
+  Json open_evaluation(const StoredModel& stored) override {
+    const Config& keys = config_.config;
+    data_.emplace(config_.required_data_path());
+    if (own_.eval.images == 0) keys.refuse("eval.images", "leaves nothing to evaluate");
+    if (eval_images() == 0) keys.refuse("data.path", "holds no held-out images");
+    if (const std::string difference = data_->classes().difference_from(classes_of(stored));
+        !difference.empty()) {
+      keys.refuse("data.path", fmt::format("has {} as in {}", difference, stored.folder));
+    }
+    return {{"data", data_fingerprint()}};
+  }
+
+  Json evaluate(const Evaluation& evaluation, const Communicator& ranks) const override {
+    Evaluation sized = evaluation;
+    if (sized.micro_batch == 0)
+      sized.micro_batch = fitting_micro_batch(model_->parameters().device(), model_->precision());
+    return ImageEvaluator{*model_, *data_, own_, sized, static_cast<int>(config_.train.workers),
+                          ranks}();
+  }
+
+  Merit merit() const override {
+    return {"top1", "images", [](double top1) { return 100 - top1; },
+            [](const Json& result) {
+              return fmt::format("held-out loss {:.4f}, top-1 {:.2f}%, top-5 {:.2f}%",
+                                 number_in(result, "loss"), number_in(result, "top1"),
+                                 number_in(result, "top5"));
+            }};
+  }
+
+ private:
+  void make_model(const ClassMap& classes) {
+    model_ = make_image_model(own_.model, classes.count(), own_.images.size(), config_.encoding,
+                              config_.config);
+  }
+
+  int64_t eval_images() const { return std::min(own_.eval.images, data_->images("val")); }
+
+  int64_t fitting_micro_batch(at::Device device, at::ScalarType precision) const {
+    const uint64_t budget = uint64_t{device.is_cuda() ? 16U : 1U} << 30;
+    const uint64_t images =
+        budget / model_->activation_bytes(own_.images.size(), precision, Keeps::Activations);
+    return static_cast<int64_t>(std::bit_floor(std::clamp<uint64_t>(images, 1, 1024)));
+  }
+
+  const RunConfig& config_;
+  const ImageSettings& own_;
+  std::optional<ImageDataset> data_;
+  std::unique_ptr<ImageModel> model_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> ImageSettings::open(const RunConfig& config) const {
+  return std::make_unique<ImageWorkload>(config);
+}
+
+std::unique_ptr<Workload> ImageSettings::open(const RunConfig& config,
+                                              const StoredModel& stored) const {
+  return std::make_unique<ImageWorkload>(config, stored);
+}
+
+}  // namespace phasor

@@ -1,0 +1,19 @@
+#include "launch/tasks/registry.h"
+
+namespace phasor {
+namespace {
+
+std::map<std::string, TaskKind>& registered_tasks() {
+  static std::map<std::string, TaskKind> all;
+  return all;
+}
+
+}  // namespace
+
+const std::map<std::string, TaskKind>& task_kinds() { return registered_tasks(); }
+
+TaskRegistration::TaskRegistration(const char* name, const TaskKind& kind) noexcept {
+  registered_tasks().emplace(name, kind);
+}
+
+}  // namespace phasor

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "launch/tasks/workload.h"
+#include "models/sizes.h"
+
+namespace phasor {
+
+struct RunConfig;
+
+/// The keys that belong to one task: its model's, its data's and its evaluation's.
+class TaskSettings {
+ public:
+  virtual ~TaskSettings() = default;
+
+  virtual void declare(Keys& keys) = 0;
+  /// Refuses values that do not fit together.
+  virtual void check(const RunConfig& config) const = 0;
+
+  /// Opens the data and declares the model. It allocates nothing.
+  virtual std::unique_ptr<Workload> open(const RunConfig& config) const = 0;
+  /// The same for a stored model, without any data.
+  virtual std::unique_ptr<Workload> open(const RunConfig& config,
+                                         const StoredModel& stored) const = 0;
+
+  /// What `Workload::evaluate` gave, as lines for people.
+  virtual std::string table(const Json& result, bool in_detail) const = 0;
+};
+
+struct TaskKind {
+  const Presets& (*presets)();
+  /// With the defaults, and the keys of that preset's model.
+  std::unique_ptr<TaskSettings> (*make)(const std::string& preset);
+  /// The key that sets the size of a sample, and the one that lists sizes to evaluate at.
+  const char* size_key;
+  const char* sizes_key;
+  /// What reports call such a size.
+  const char* size_name;
+};
+
+/// By the value of `task`.
+const std::map<std::string, TaskKind>& task_kinds();
+
+struct TaskRegistration {
+  TaskRegistration(const char* name, const TaskKind& kind) noexcept;
+};
+
+}  // namespace phasor

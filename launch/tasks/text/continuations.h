@@ -1,0 +1,25 @@
+#pragma once
+
+#include "launch/tasks/text/text_evaluation.h"
+
+namespace phasor {
+
+/// A text whose last tokens are scored, given those before.
+struct Continuation {
+  std::vector<int32_t> tokens;
+  int64_t scored = 0;  ///< At least one, and fewer than there are tokens.
+};
+
+struct ContinuationScore {
+  double loss = 0;         ///< Summed over the scored tokens.
+  bool is_greedy = false;  ///< Whether each was the likeliest.
+};
+
+/// Scores the texts that `make` gives for 0 to `count` - 1, none with over `longest` inputs.
+/// Nothing if interrupted. Collective, and the same bit for bit on any number of ranks.
+std::optional<std::vector<ContinuationScore>> score_continuations(
+    const Gpt2& model, int64_t count, int64_t longest,
+    const std::function<Continuation(int64_t)>& make, const TextEvaluation& evaluation,
+    const Communicator& ranks);
+
+}  // namespace phasor

@@ -1,0 +1,35 @@
+#include "launch/tasks/text/text_generation.h"
+
+#include <ATen/ATen.h>
+
+namespace phasor {
+
+int32_t sample_token(const at::Tensor& logits, const Sampling& sampling, int64_t index) {
+  if (sampling.temperature == 0) return logits.argmax().item<int32_t>();
+  const int64_t all = logits.numel();
+  const int64_t kept = sampling.top_k == 0 ? all : std::min(sampling.top_k, all);
+  const auto [best, ids] = logits.cpu().to(at::kDouble).topk(kept);
+  const at::Tensor running = ((best - best[0]) / sampling.temperature).softmax(0).cumsum(0);
+  const double draw = RandomKey(sampling.seed).with("sampling").uniform(index);
+  return ids[std::min(running.le(draw).sum().item<int64_t>(), kept - 1)].item<int32_t>();
+}
+
+at::Tensor as_input(const Gpt2& model, const std::vector<int32_t>& ids) {
+  return at::tensor(ids).unsqueeze(0).to(model.parameters().device(), at::kLong);
+}
+
+void generate_text(const Gpt2& model, const std::vector<int32_t>& prompt, int32_t end_of_text,
+                   const Sampling& sampling, const std::function<void(int32_t)>& emit) {
+  const at::NoGradGuard no_grad;
+  DecodeState state;
+  std::vector<int32_t> fresh = prompt;
+  for (int64_t index = 0; index < sampling.tokens; ++index) {
+    const at::Tensor hidden = model.decode(as_input(model, fresh), state);
+    const int32_t token = sample_token(model.logits(hidden.select(1, -1))[0], sampling, index);
+    if (token == end_of_text) return;
+    emit(token);
+    fresh = {token};
+  }
+}
+
+}  // namespace phasor

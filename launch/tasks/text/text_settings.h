@@ -1,0 +1,31 @@
+#pragma once
+
+#include "launch/tasks/registry.h"
+#include "models/gpt2/gpt2_options.h"
+
+namespace phasor {
+
+struct TextEvalOptions {
+  std::vector<int64_t> lengths;
+  int64_t tokens = int64_t{10} << 20;
+  int64_t passkey_trials = 0;
+  std::vector<double> passkey_depths{0, 0.25, 0.5, 0.75, 1};
+  std::optional<fs::path> choices;
+
+  void declare(Keys& keys);
+};
+
+/// `task = "text"`: predicting the next token.
+struct TextSettings final : TaskSettings {
+  int64_t sequence_length = 512;
+  Gpt2Options model;
+  TextEvalOptions eval;
+
+  void declare(Keys& keys) override;
+  void check(const RunConfig& config) const override;
+  std::unique_ptr<Workload> open(const RunConfig& config) const override;
+  std::unique_ptr<Workload> open(const RunConfig& config, const StoredModel& stored) const override;
+  std::string table(const Json& result, bool in_detail) const override;
+};
+
+}  // namespace phasor

@@ -1,0 +1,51 @@
+#include "launch/tasks/text/text_task.h"
+
+#include <ATen/ATen.h>
+
+#include "platform/ops/cross_entropy/cross_entropy.h"
+
+namespace phasor {
+namespace {
+
+constexpr const char* kCrossEntropy = "cross_entropy";
+
+}  // namespace
+
+TextTask::TextTask(const Gpt2& model, double dropout, uint64_t seed, bool recompute)
+    : model_(model),
+      dropout_(dropout),
+      dropout_key_(RandomKey(seed).with("dropout")),
+      recompute_(recompute) {}
+
+std::vector<LossTerm> TextTask::loss_terms() const {
+  std::vector<LossTerm> terms{{kCrossEntropy, "targets"}};
+  for (const std::string& name : model_.loss_terms()) terms.push_back({name, "tokens"});
+  return terms;
+}
+
+const Tokens& TextTask::tokens_of(const Batch& batch) {
+  if (!tokens_ || tokens_->layout() != batch.layout) {
+    return tokens_.emplace(batch.layout, batch.positions.device());
+  }
+  return *tokens_;
+}
+
+void TextTask::forward(const Batch& batch, Loss& loss) {
+  Pass pass{tokens_of(batch)};
+  const at::Tensor hidden = model_.hidden(batch.tensors.at("tokens"), pass,
+                                          {dropout_, dropout_key_, batch.positions, recompute_});
+  const auto [losses, gradient] = ops::linear_cross_entropy(
+      hidden, model_.embedding(), batch.tensors.at("targets"), loss.scale(kCrossEntropy));
+  loss.add(kCrossEntropy, losses.sum(at::kDouble), hidden, gradient);
+  for (const auto& [term, sum] : pass.losses) loss.add(term, sum);
+}
+
+at::Tensor TextTask::token_losses(const Batch& batch) {
+  const at::NoGradGuard no_grad;
+  Pass pass{tokens_of(batch)};
+  const at::Tensor hidden = model_.hidden(batch.tensors.at("tokens"), pass);
+  return ops::linear_cross_entropy(hidden, model_.embedding(), batch.tensors.at("targets"), 1)
+      .losses;
+}
+
+}  // namespace phasor

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "checkpoints/checkpoint.h"
+#include "launch/tasks/evaluation.h"
+#include "models/model.h"
+#include "platform/device/device.h"
+#include "platform/train/task.h"
+
+namespace phasor {
+
+/// Weights that were stored earlier. Its checkpoint has the state and the files, but no tensors.
+struct StoredModel {
+  const Checkpoint& checkpoint;
+  const fs::path& folder;
+};
+
+/// A task as one config has it: a model, its data, its loss and its metrics. It is all that jobs
+/// know of a modality, and refers to the config that it was opened from.
+class Workload {
+ public:
+  virtual ~Workload() = default;
+
+  virtual Model& model() const = 0;
+  /// Empty while no data is open.
+  virtual std::string data_fingerprint() const = 0;
+
+  // For one that was opened to train.
+
+  virtual std::shared_ptr<SampleSource> training_samples() const = 0;
+  /// See `LoaderOptions::repeats`.
+  virtual int64_t repeats() const { return 1; }
+  /// Goes on with a copy of the same data.
+  virtual void move_data(const fs::path& copy) = 0;
+  virtual std::unique_ptr<Task> objective() const = 0;
+  virtual int64_t default_micro_batch(const Hardware& hardware) const = 0;
+  /// An estimate of the most that a pass of training or of evaluation holds.
+  virtual uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const = 0;
+  /// Its own fields of the plan. `data` describes the samples in words, and `unit`, if there is
+  /// one, is what the progress line counts in place of tokens.
+  virtual Json describe() const = 0;
+  /// Adds what gives the weights their meaning, such as a tokenizer, to a checkpoint.
+  virtual void label(Checkpoint& checkpoint) const = 0;
+  /// Refuses stored weights whose inputs or outputs mean something else, or names the parameters
+  /// that must then start afresh.
+  virtual std::set<std::string> check_start(const StoredModel& stored,
+                                            const Config& theirs) const = 0;
+  virtual bool evaluates() const = 0;
+
+  // For one that was opened from a stored model.
+
+  /// Opens and checks what the config asks to be evaluated on. Returns its checksums, by name.
+  virtual Json open_evaluation(const StoredModel& stored) = 0;
+
+  // For both.
+
+  /// Null if interrupted. Collective, and the same bit for bit on any number of ranks.
+  virtual Json evaluate(const Evaluation& evaluation, const Communicator& ranks) const = 0;
+  virtual Merit merit() const = 0;
+};
+
+}  // namespace phasor

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "encodings/core/stack.h"
+#include "platform/parameters/store.h"
+
+namespace phasor {
+
+/// What a run needs of any model. A constructor only declares parameters; allocate them before the
+/// first pass.
+class Model {
+ public:
+  Model() = default;
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+  virtual ~Model() = default;
+
+  ParameterStore& parameters() { return store_; }
+  const ParameterStore& parameters() const { return store_; }
+
+  virtual const ModelShape& shape(int64_t layer) const = 0;
+  virtual const EncodingStack& encoding(int64_t layer) const = 0;
+  const ModelShape& shape() const { return shape(0); }
+  const EncodingStack& encoding() const { return encoding(0); }
+
+  /// Of a training step at the training size.
+  virtual double flops_per_token() const = 0;
+
+  /// How far below the output a parameter stands: 0 for `norm.*` and `head.*`, 1 for the last
+  /// block, and one more than the first block for embeddings. A number in a name is a block's.
+  int64_t layers_above(const Parameter& parameter) const;
+
+  /// The terms that the encodings add to the loss.
+  std::vector<std::string> loss_terms() const;
+
+ private:
+  ParameterStore store_;
+};
+
+}  // namespace phasor

@@ -1,0 +1,38 @@
+#include "models/sizes.h"
+
+#include <fmt/format.h>
+
+namespace phasor {
+
+void ModelSizes::declare(Keys& keys) {
+  keys.add("model.heads", heads, "Attention heads; from the preset")
+      .between(1, 1024)
+      .fallback.reset();
+  keys.add("model.width", width, "Channels per token; from the preset")
+      .between(1, 65536)
+      .fallback.reset();
+  keys.add("model.dropout", dropout, "On embeddings and residual branches").at_least(0).below(1);
+}
+
+void ModelSizes::check(const Config& config) const {
+  if (width % heads == 0) return;
+  int64_t fewer = heads;
+  int64_t more = heads;
+  while (width % fewer != 0) --fewer;
+  while (more <= width && width % more != 0) ++more;
+  config.refuse("model.heads", fmt::format("does not divide model.width = {}; try {}{}", width,
+                                           fewer, more > width ? "" : fmt::format(" or {}", more)));
+}
+
+void declare_layers(Keys& keys, int64_t& layers) {
+  keys.add("model.layers", layers, "Blocks; from the preset").between(1, 512).fallback.reset();
+}
+
+Presets::value_type make_preset(const std::string& name,
+                                const std::vector<std::string>& assignments) {
+  Settings settings = parse_overrides(assignments);
+  for (auto& [key, setting] : settings) setting.origin = "preset " + name;
+  return {name, settings};
+}
+
+}  // namespace phasor

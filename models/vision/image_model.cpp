@@ -1,0 +1,93 @@
+#include "models/vision/image_model.h"
+
+#include "models/vision/swin.h"
+#include "models/vision/vit.h"
+#include "platform/layout/grid.h"
+
+namespace phasor {
+namespace {
+
+int64_t patch_values(const VisionOptions& options) {
+  return 3 * options.patch_size * options.patch_size;
+}
+
+/// PyTorch's default for a convolution, which DeiT and Swin keep.
+Initializer like_convolution(const VisionOptions& options) {
+  return uniform(1 / std::sqrt(patch_values(options)));
+}
+
+int64_t keys_per_query(const Layout& layout) {
+  return layout.window ? attention_grid(layout)->area() : layout.tokens();
+}
+
+}  // namespace
+
+ImageModel::ImageModel(VisionOptions options, Extent training_size)
+    : options_(std::move(options)),
+      training_size_(training_size),
+      patch_weight_(parameters().add({"patches.weight",
+                                      {options_.width, patch_values(options_)},
+                                      like_convolution(options_),
+                                      /*decays=*/true})),
+      patch_bias_(
+          parameters().add({"patches.bias", {options_.width}, like_convolution(options_)})) {}
+
+at::Tensor ImageModel::embed_patches(const at::Tensor& patches) const {
+  return ops::linear(patches.flatten(1, 2), patch_weight_, &patch_bias_).to(at::kFloat);
+}
+
+const Tokens& ImageModel::tokens_of(Extent grid, bool with_class_token) const {
+  return tokens_
+      .try_emplace({grid, with_class_token}, image_layout(grid, with_class_token),
+                   parameters().device())
+      .first->second;
+}
+
+std::optional<std::string> ImageModel::refuses(Extent size) const {
+  for (int64_t layer = 0; layer < shape().layers; ++layer) {
+    if (auto reason = encoding(layer).refuses(layout(layer, size))) return reason;
+  }
+  return std::nullopt;
+}
+
+double ImageModel::flops_per_token() const {
+  // The patches need no gradient.
+  int64_t flops = 4 * patch_grid(training_size_).area() * patch_values(options_) * options_.width;
+  for (int64_t layer = 0; layer < shape().layers; ++layer) {
+    const auto& [width, own] = std::pair(shape(layer).width, shape(layer).layout);
+    const int64_t outputs = blocks_[layer].outputs() > 0 ? blocks_[layer].outputs() : own.tokens();
+    flops += 6 * width * own.tokens() * ((3 * width) + (2 * keys_per_query(own)));
+    flops += 6 * width * outputs * (width + (2 * options_.block().hidden(width)));
+    if (layer > 0 && width != shape(layer - 1).width) flops += 12 * width * width * own.tokens();
+  }
+  return static_cast<double>(flops) / static_cast<double>(tokens(training_size_));
+}
+
+uint64_t ImageModel::activation_bytes(Extent size, at::ScalarType precision, Keeps keeps) const {
+  const uint64_t element = at::elementSize(precision);
+  uint64_t kept = 3 * size.area() * (1 + element);
+  uint64_t largest = 0;
+  for (int64_t layer = 0; layer < shape().layers; ++layer) {
+    const Layout own = layout(layer, size);
+    uint64_t block = own.tokens() * blocks_[layer].bytes_per_token(precision);
+    // A trained bias keeps the logits, as attention that is not fused does.
+    if (encoding(layer).biases_logits(layer) || encoding(layer).rewrites_attention(layer)) {
+      block += shape(layer).heads * own.tokens() * keys_per_query(own) * 2 * sizeof(float);
+    }
+    largest = std::max(largest, block);
+    if (keeps == Keeps::Activations) kept += block;
+    if (keeps == Keeps::Inputs)
+      kept += own.tokens() * shape(layer).width * (sizeof(float) + element);
+  }
+  return kept + (largest * (keeps == Keeps::Inputs ? 2 : 1));
+}
+
+std::unique_ptr<ImageModel> make_image_model(const VisionOptions& options, int64_t classes,
+                                             Extent training_size, const EncodingChoice& encoding,
+                                             const Config& config) {
+  if (options.family == VisionFamily::Swin)
+    return std::make_unique<Swin>(options, classes, training_size, encoding, config);
+  return std::make_unique<Vit>(options, classes, training_size, encoding, config);
+}
+
+}  // namespace phasor

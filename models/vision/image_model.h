@@ -1,0 +1,70 @@
+#pragma once
+
+#include "models/model.h"
+#include "models/vision/options.h"
+
+namespace phasor {
+
+/// What a pass gives beside its result.
+struct PassExtras {
+  AttentionWatcher watcher;
+  /// The encodings' terms, as sums over `ImageModel::tokens` tokens a sample.
+  std::map<std::string, at::Tensor> losses;
+};
+
+/// A classifier of images of any size. Sizes are in pixels.
+class ImageModel : public Model {
+ public:
+  /// Takes what `ops::patches` gives, and returns fp32 [batch, classes].
+  virtual at::Tensor logits(const at::Tensor& patches, const Mode& mode,
+                            PassExtras& extras) const = 0;
+
+  /// Why the encoding cannot serve this size, if it cannot.
+  std::optional<std::string> refuses(Extent size) const;
+
+  /// Those that enter the first block.
+  int64_t tokens(Extent size) const { return layout(0, size).tokens(); }
+  /// The pixels between neighbouring tokens of a layer.
+  int64_t stride(int64_t layer) const {
+    return options_.patch_size * shape(layer).width / options_.width;
+  }
+
+  double flops_per_token() const final;
+
+  /// An estimate of the most that a pass holds at once for each sample.
+  enum class Keeps : uint8_t { Nothing, Inputs, Activations };
+  uint64_t activation_bytes(Extent size, at::ScalarType precision, Keeps keeps) const;
+
+  const VisionOptions& options() const { return options_; }
+  Extent training_size() const { return training_size_; }
+  at::ScalarType precision() const { return patch_weight_.value().scalar_type(); }
+
+ protected:
+  ImageModel(VisionOptions options, Extent training_size);
+
+  /// Of a layer's whole grid, with its window.
+  virtual Layout layout(int64_t layer, Extent size) const = 0;
+
+  Extent patch_grid(Extent size) const {
+    return size.in_tiles({options_.patch_size, options_.patch_size});
+  }
+  /// fp32 [batch, rows * columns, width].
+  at::Tensor embed_patches(const at::Tensor& patches) const;
+  /// They last as long as the model.
+  const Tokens& tokens_of(Extent grid, bool with_class_token = false) const;
+
+  std::vector<Block> blocks_;
+
+ private:
+  VisionOptions options_;
+  Extent training_size_;
+  const Parameter& patch_weight_;
+  const Parameter& patch_bias_;
+  mutable std::map<std::pair<Extent, bool>, Tokens> tokens_;
+};
+
+std::unique_ptr<ImageModel> make_image_model(const VisionOptions& options, int64_t classes,
+                                             Extent training_size, const EncodingChoice& encoding,
+                                             const Config& config);
+
+}  // namespace phasor

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "models/layers/block.h"
+#include "models/sizes.h"
+
+namespace phasor {
+
+enum class VisionFamily : uint8_t { Vit, Swin };
+
+/// A ViT or a Swin. Swin's `heads` and `width` are those of its first stage, and double in each
+/// next one.
+struct VisionOptions : ModelSizes {
+  VisionFamily family = VisionFamily::Vit;
+  int64_t patch_size = 0;
+  double mlp_ratio = 4;
+  std::string activation = "gelu";
+  double norm_epsilon = 0;
+  double layer_scale = 0;
+  double drop_path = 0;
+  // ViT's
+  int64_t layers = 0;
+  bool class_token = true;
+  // Swin's
+  std::vector<int64_t> depths;
+  int64_t window = 7;
+  bool windows_grow = true;
+
+  /// Those of `family`.
+  void declare(Keys& keys);
+  void check(const Config& config) const;
+
+  /// Blocks by stage. A ViT has one stage.
+  std::vector<int64_t> stages() const {
+    return family == VisionFamily::Swin ? depths : std::vector{layers};
+  }
+  BlockOptions block() const;
+};
+
+const Presets& vision_presets();
+VisionFamily family_of(const std::string& preset);
+
+}  // namespace phasor

@@ -1,0 +1,49 @@
+#include "models/vision/vit.h"
+
+#include "platform/layout/grid.h"
+
+namespace phasor {
+
+Vit::Vit(const VisionOptions& options, int64_t classes, Extent training_size,
+         const EncodingChoice& encoding, const Config& config)
+    : ImageModel(options, training_size),
+      shape_{.layers = options.layers,
+             .heads = options.heads,
+             .key_heads = options.heads,
+             .head_dim = options.width / options.heads,
+             .width = options.width,
+             .causal = false,
+             .layout = layout(0, training_size)},
+      class_token_(options.class_token
+                       ? &parameters().add(
+                             {"class_token", {options.width}, normal(0.02), false, /*fp32=*/true})
+                       : nullptr),
+      encoding_(encoding, shape_, config, parameters()) {
+  BlockOptions block = options.block();
+  for (int64_t layer = 0; layer < options.layers; ++layer) {
+    if (options.class_token && layer + 1 == options.layers) block.outputs = 1;
+    blocks_.emplace_back(parameters(), layer, shape_, block);
+  }
+  norm_.emplace(parameters(), "norm", options.width, options.norm_epsilon);
+  head_.emplace(parameters(), "head", options.width, classes, block.deviations.output);
+}
+
+Layout Vit::layout(int64_t /*layer*/, Extent size) const {
+  return image_layout(patch_grid(size), options().class_token);
+}
+
+at::Tensor Vit::logits(const at::Tensor& patches, const Mode& mode, PassExtras& extras) const {
+  Pass pass{.tokens = tokens_of({patches.size(1), patches.size(2)}, options().class_token),
+            .watcher = extras.watcher};
+  at::Tensor embeddings = embed_patches(patches);
+  if (class_token_ != nullptr)
+    embeddings = at::cat({class_token_->use().expand({patches.size(0), 1, -1}), embeddings}, 1);
+  Residual residual{.stream = mode.dropped(encoding_.embed(embeddings, pass), "embedding"),
+                    .precision = precision()};
+  for (const Block& block : blocks_) block(residual, pass, encoding_, mode);
+  extras.losses = pass.losses;
+  // With a class token, that is the only one left.
+  return (*head_)((*norm_)(residual).mean(1)).to(at::kFloat);
+}
+
+}  // namespace phasor

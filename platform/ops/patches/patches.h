@@ -1,0 +1,36 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <array>
+
+#include "platform/core/random.h"
+
+namespace phasor::ops {
+
+/// Images as a loader sends them to the device: bytes, and what is still to be done to them. A box
+/// is its top, left, bottom and right, the last two exclusive.
+struct PixelBatch {
+  /// uint8 [images, height, width, 3]: the samples, then any partners that are not among them.
+  at::Tensor pixels;
+  /// int64 [images, 5], or undefined: a box to fill with normal noise, and the number that keys it.
+  at::Tensor erased;
+  /// int64 [samples, 5], or undefined: a box to take from the partner, and the partner's row.
+  at::Tensor mixed;
+  /// fp32 [samples], beside `mixed`: the sample's own share outside that box.
+  at::Tensor shares;
+};
+
+/// Of each channel, for values from 0 to 1.
+struct PixelStatistics {
+  std::array<double, 3> mean{0, 0, 0};
+  std::array<double, 3> deviation{1, 1, 1};
+};
+
+/// Normalises, erases and mixes the images, and cuts them into squares of side `patch`, filling up
+/// the last ones with zeros. Returns [samples, rows, columns, 3 * patch * patch], in which a patch
+/// is ordered like a convolution's weight: by channel, row and column.
+at::Tensor patches(const PixelBatch& batch, const PixelStatistics& statistics, int64_t patch,
+                   at::ScalarType precision, RandomKey noise = RandomKey(0));
+
+}  // namespace phasor::ops
