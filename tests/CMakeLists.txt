@@ -1,7 +1,7 @@
 find_package(Catch2 3 REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/tests/(faults|plugins)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/tests/(faults|plugins|tools)/[^/]*$")
 add_executable(phasor_tests ${sources})
 phasor_unite(phasor_tests ${sources})
 phasor_link_program(phasor_tests)
@@ -15,5 +15,7 @@ set_source_files_properties(support/program.cpp PROPERTIES COMPILE_DEFINITIONS
 add_library(phasor_faults MODULE faults/storage_faults.cpp)
 target_link_libraries(phasor_faults PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(phasor_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_executable(phasor_image_tool tools/image_tool.cpp)
+phasor_link_program(phasor_image_tool)
 add_dependencies(phasor_tests phasor phasor_faults)
 add_test(NAME phasor COMMAND phasor_tests)

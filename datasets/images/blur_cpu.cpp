@@ -13,12 +13,13 @@ constexpr int kPasses = 3;
 /// (Gwosdek et al. 2011).
 struct Box {
   explicit Box(double deviation) {
-    const double variance = deviation * deviation / kPasses;
-    const double whole = std::floor((std::sqrt((12 * variance) + 1) - 1) / 2);
-    const double part = ((2 * whole) + 1) * ((whole * (whole + 1)) - (3 * variance)) /
-                        (6 * (variance - ((whole + 1) * (whole + 1))));
+    // In fp32, since Pillow's rounding decides ties.
+    const auto variance = static_cast<float>(deviation * deviation / kPasses);
+    const float whole = std::floor((std::sqrt((12 * variance) + 1) - 1) / 2);
+    const float part = ((2 * whole) + 1) * ((whole * (whole + 1)) - (3 * variance)) /
+                       (6 * (variance - ((whole + 1) * (whole + 1))));
     radius = static_cast<int64_t>(whole);
-    inner = static_cast<uint32_t>(0x1p24 / ((2 * (whole + part)) + 1));
+    inner = static_cast<uint32_t>(0x1p24F / ((2 * (whole + part)) + 1));
     outer = static_cast<uint32_t>(((1 << 24) - (((2 * radius) + 1) * inner)) / 2);
   }
 

@@ -5,6 +5,7 @@
 #include "launch/check/gradient_check.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
+#include "platform/layout/grid.h"
 
 namespace phasor {
 namespace {
@@ -15,7 +16,7 @@ constexpr int64_t kLong = 600;
 constexpr double kRounding = 1e-3;
 constexpr double kRoundingInBf16 = 0.05;
 
-Layout grid(int64_t rows, int64_t columns) { return {{{Segment::image(rows, columns)}}}; }
+Layout grid(int64_t rows, int64_t columns) { return image_layout({rows, columns}); }
 
 /// The largest difference, over the largest expected value. Infinite for NaN.
 double gap(const at::Tensor& found, const at::Tensor& expected) {
@@ -93,17 +94,20 @@ double norm_change(const Subject& subject, const Layout& layout) {
                   gap(after.key.norm(2, 3), before.key.norm(2, 3)));
 }
 
-/// The same tokens at the start and at the end of a long text.
+/// The same tokens at the start and at the end of a long text. Their distance is a prime, which no
+/// period of an encoding divides.
 double shift_in_text(const Subject& subject) {
   const Layout layout = Layout::text(kLong);
   const Specimen specimen(subject, layout);
   const at::Tensor same = specimen.input(kShort);
-  const at::Tensor input = at::cat({same, specimen.input(kLong - (2 * kShort), 1), same}, 1);
+  constexpr int64_t kDistance = 571;
+  const at::Tensor input = specimen.input(kLong, 1);
+  for (const int64_t first : {int64_t{0}, kDistance}) input.narrow(1, first, kShort).copy_(same);
   const at::Tensor scores = specimen.encode(input, layout).scores;
   const auto block = [&](int64_t first) {
     return scores.narrow(2, first, kShort).narrow(3, first, kShort).tril();
   };
-  return gap(block(kLong - kShort), block(0));
+  return gap(block(kDistance), block(0));
 }
 
 /// With the same content everywhere, moving query and key by a row or a column changes no score.
@@ -189,6 +193,9 @@ std::vector<Finding> check_encoding(const Subject& subject) {
   const Claims claims = Specimen(subject, small).encoding().claims();
 
   exam.add("gradients", small, kGradientTolerance, [&] { return gradient_error(subject, small); });
+  const Layout image = image_layout({4, 6}, /*with_class_token=*/true);
+  exam.add("image gradients", image, kGradientTolerance,
+           [&] { return gradient_error(subject, image); });
   exam.add("causality", text, kRounding / 100, [&] { return causality(subject); });
   exam.add("cached decoding", text, kRounding, [&] { return cached_decoding(subject); });
   exam.add("padding and packing", text, kRounding, [&] { return padding_and_packing(subject); });

@@ -16,13 +16,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tests.bench.case import LEARNING_RATE, Case, Measurement
+from tests.bench.case import IMAGE_CLASSES, LEARNING_RATE, Case, Measurement
 from tests.reference.tokens import END_OF_TEXT, write_tokens
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("PHASOR_PROGRAM", ROOT / "build/bin/phasor")).absolute()
 TOKEN_FILE = "tokens.bin"
 DOCUMENT_TOKENS = 1000
+IMAGE_FOLDER = "images"
 
 Result = TypeVar("Result")
 
@@ -42,27 +43,46 @@ def run(command: list[str | Path], threads: int) -> tuple[str, int]:
         return out.read(), usage.ru_maxrss * 1024
 
 
-@contextmanager
-def prepared(case: Case) -> Iterator[Path]:
-    """A scratch folder with random tokens, enough that two ranks see no window twice."""
+def prepare_tokens(case: Case, folder: Path) -> None:
+    """Random ones, enough that two ranks see no window twice."""
     needed = (case.warmup + case.steps + 1) * case.batch * case.length
     count = 2 * needed + 200 * DOCUMENT_TOKENS
     tokens = np.random.default_rng(0).integers(END_OF_TEXT, size=count, dtype=np.uint16)
     tokens[::DOCUMENT_TOKENS] = END_OF_TEXT
+    write_tokens(folder / TOKEN_FILE, tokens)
+    run([PROGRAM, "prepare", "text", folder / TOKEN_FILE, "--out", folder / "data"], 1)
+
+
+def prepare_images(folder: Path) -> None:
+    from tests.reference.photographs import write_class_folders  # Only images need Pillow.
+
+    write_class_folders(folder / IMAGE_FOLDER, 2 * IMAGE_CLASSES, IMAGE_CLASSES)
+    run([PROGRAM, "prepare", "images", folder / IMAGE_FOLDER, "--val-fraction=0", "--out", folder / "data"], 1)
+
+
+@contextmanager
+def prepared(case: Case) -> Iterator[Path]:
+    """A scratch folder with the peer's files, and Phasor's shards of them."""
     with tempfile.TemporaryDirectory(prefix="phasor-bench-") as scratch:
-        folder = Path(scratch)
-        write_tokens(folder / TOKEN_FILE, tokens)
-        run([PROGRAM, "prepare", "text", folder / TOKEN_FILE, "--out", folder / "data"], 1)
-        yield folder
+        if case.has_images:
+            prepare_images(Path(scratch))
+        else:
+            prepare_tokens(case, Path(scratch))
+        yield Path(scratch)
+
+
+def task_settings(case: Case) -> dict[str, object]:
+    layers = {} if case.preset.startswith("swin") else {"model.layers": case.layers}
+    if case.has_images:
+        return {"task": "image", "data.image_size": case.length, "eval.images": 0, **layers}
+    return {"task": "text", "data.sequence_length": case.length, "eval.tokens": 0, **layers}
 
 
 def phasor_config(case: Case, changes: dict[str, object] | None) -> str:
     settings = {
-        "task": "text",
+        **task_settings(case),
         "data.path": "../data",
-        "data.sequence_length": case.length,
         "model.preset": case.preset,
-        "model.layers": case.layers,
         "model.heads": case.heads,
         "model.width": case.width,
         "encoding.name": case.encoding,
@@ -72,11 +92,11 @@ def phasor_config(case: Case, changes: dict[str, object] | None) -> str:
         "train.device": case.device,
         "train.precision": case.precision,
         "train.threads": case.threads,
+        "train.workers": case.workers,
         "optimizer.lr": LEARNING_RATE,
         "schedule.name": "constant",
         "schedule.warmup_steps": 0,
         "log.every": 1,
-        "eval.tokens": 0,
         "checkpoint.every": 0,
         "checkpoint.final": False,
     } | (changes or {})
@@ -119,7 +139,7 @@ def measure_peer(
     mode: str, case: Case, folder: Path, launcher: Sequence[str | Path] = ()
 ) -> Measurement:
     peer = [*launcher, sys.executable, "-m", "tests.bench.peer", json.dumps(asdict(case))]
-    out, _ = run([*peer, folder / TOKEN_FILE, mode], case.threads)
+    out, _ = run([*peer, folder / (IMAGE_FOLDER if case.has_images else TOKEN_FILE), mode], case.threads)
     return Measurement(**json.loads(out.splitlines()[-1]))
 
 

@@ -56,10 +56,15 @@ def make_step(case: Case, token_file: Path, compiled: bool) -> Callable[[], Tens
     return step
 
 
-def measure(case: Case, token_file: Path, compiled: bool) -> Measurement:
+def measure(case: Case, data: Path, compiled: bool) -> Measurement:
     torch.manual_seed(0)
     torch.set_num_threads(case.threads)
-    step = make_step(case, token_file, compiled)
+    if case.has_images:
+        from tests.bench.image_peer import make_image_step  # Only images need timm and torchvision.
+
+        step = make_image_step(case, data, compiled)
+    else:
+        step = make_step(case, data, compiled)
     for _ in range(case.warmup):
         step().item()
     if case.device == "cuda":
@@ -76,11 +81,11 @@ def measure(case: Case, token_file: Path, compiled: bool) -> Measurement:
 
 
 if __name__ == "__main__":
-    case_json, token_path, mode = sys.argv[1:]
+    case_json, data_path, mode = sys.argv[1:]
     if RANKS > 1:
-        meeting = Path(token_path).with_name(f"meeting-{os.getppid()}").as_uri()
+        meeting = Path(data_path).with_name(f"meeting-{os.getppid()}").as_uri()
         torch.distributed.init_process_group("gloo", meeting, world_size=RANKS, rank=RANK)
-    result = measure(Case(**json.loads(case_json)), Path(token_path), mode == "compile")
+    result = measure(Case(**json.loads(case_json)), Path(data_path), mode == "compile")
     if RANK == 0:
         print(json.dumps(asdict(result)))
     if RANKS > 1:

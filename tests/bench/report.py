@@ -55,13 +55,15 @@ def table(rows: list[list[str]]) -> str:
 
 
 def as_text(case: Case, versions: dict[str, str], summaries: dict[str, Summary]) -> str:
-    rows = [["", "Tokens/s", "Peak GiB", "Last loss", "Phasor's speed", "Phasor's memory"]]
+    unit, style = (case.tokens_per_sample, ",.2f") if case.has_images else (1, ",.0f")
+    speed = "Images/s" if case.has_images else "Tokens/s"
+    rows = [["", speed, "Peak GiB", "Last loss", "Phasor's speed", "Phasor's memory"]]
     for name, summary in summaries.items():
         peer = name != "phasor"
         rows.append(
             [
                 TITLES[name],
-                summary.tokens_per_second.text(",.0f"),
+                Spread.of([own.tokens_per_second / unit for own in summary.rounds]).text(style),
                 f"{summary.peak_memory_bytes.median / 2**30:.2f}",
                 f"{summary.rounds[-1].last_loss:.2f}",
                 summary.phasor_speed_ratio.text(".2f") if peer else "",
@@ -70,7 +72,7 @@ def as_text(case: Case, versions: dict[str, str], summaries: dict[str, Summary])
         )
     heading = [
         f"{case.preset} ({case.layers} layers, {case.heads} heads, width {case.width}), "
-        f"{case.encoding}, length {case.length}, batch {case.batch}, {case.precision}",
+        f"{case.encoding}, {'side' if case.has_images else 'length'} {case.length}, batch {case.batch}, {case.precision}",
         f"{case.device}, {case.threads} threads; {', '.join(versions.values())}",
         f"Median (lowest to highest) of {len(summaries['phasor'].rounds)} rounds, "
         f"each {case.steps} steps after {case.warmup} of warm-up",

@@ -14,6 +14,11 @@ from tests.bench.contenders import PROGRAM, interleave, measure_peer, measure_ph
 from tests.bench.report import as_text, summarize
 
 PEERS = ("eager", "compile")
+ENCODINGS = {  # Those that the peer has, by family. The first is the default.
+    "gpt2": ["rope", "learned", "carope"],
+    "vit": ["rope_mixed", "rope_axial", "learned"],
+    "swin": ["rpb"],
+}
 
 
 def positive(text: str) -> int:
@@ -36,9 +41,9 @@ def parse_arguments(about: str | None = __doc__, **defaults: object) -> argparse
     add("--preset", choices=list(PRESETS), default="gpt2-tiny")
     for size in ("--layers", "--heads", "--width"):
         add(size, type=positive, help="overrides the preset")
-    add("--length", type=positive, default=512, help="tokens per sample (default: 512)")
-    add("--batch", type=positive, default=4, help="samples per step (default: 4)")
-    add("--encoding", choices=["learned", "rope", "carope"], default="rope")
+    add("--length", type=positive, help="tokens per sample (512), or an image's side (224)")
+    add("--batch", type=positive, help="samples per step (default: 4 of text, 16 images)")
+    add("--encoding", help=f"with a peer, one of {ENCODINGS}")
     add("--precision", choices=["fp32", "bf16"], help="default: fp32 on cpu, bf16 on cuda")
     add("--threads", type=positive, help="default: all cores")
     add("--warmup", type=positive, help="untimed steps (default: 2 on cpu, 10 on cuda)")
@@ -53,6 +58,11 @@ def parse_arguments(about: str | None = __doc__, **defaults: object) -> argparse
 def make_case(arguments: argparse.Namespace) -> Case:
     cuda = arguments.device == "cuda"
     layers, heads, width = PRESETS[arguments.preset]
+    family = arguments.preset.split("-")[0]
+    if arguments.peers and arguments.encoding not in [None, *ENCODINGS[family]]:
+        sys.exit(f"error: the peer has only {', '.join(ENCODINGS[family])}; add --peers none")
+    if family == "swin" and (arguments.layers or arguments.heads or arguments.width):
+        sys.exit("error: the peer's Swin is timm's, which has only the preset's sizes")
     return Case(
         device=arguments.device,
         precision=arguments.precision or ("bf16" if cuda else "fp32"),
@@ -61,9 +71,9 @@ def make_case(arguments: argparse.Namespace) -> Case:
         layers=arguments.layers or layers,
         heads=arguments.heads or heads,
         width=arguments.width or width,
-        encoding=arguments.encoding,
-        length=arguments.length,
-        batch=arguments.batch,
+        encoding=arguments.encoding or ENCODINGS[family][0],
+        length=arguments.length or (512 if family == "gpt2" else 224),
+        batch=arguments.batch or (4 if family == "gpt2" else 16),
         warmup=arguments.warmup or (10 if cuda else 2),
         steps=arguments.steps or (30 if cuda else 5),
     )

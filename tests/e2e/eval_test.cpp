@@ -4,12 +4,17 @@
 
 #include "launch/run/saved_model.h"
 #include "launch/tasks/text/text_generation.h"
+#include "models/gpt2/gpt2.h"
 #include "tests/datasets/sample_text.h"
 #include "tests/e2e/small_run.h"
 #include "tests/support/tensors.h"
 
 namespace phasor::test {
 namespace {
+
+const Gpt2& gpt2_of(const SavedModel& saved) {
+  return dynamic_cast<const Gpt2&>(saved.workload->model());
+}
 
 using Catch::Matchers::ContainsSubstring;
 using Catch::Matchers::WithinAbs;
@@ -44,7 +49,7 @@ TEST_CASE("eval scores each held-out token once, at every length and on any rank
     CHECK(found["lengths"]["2000"].contains("not_applicable"));
     for (const int64_t length : {32, 48, 999}) {
       const Json& score = found["lengths"][std::to_string(length)];
-      const at::Tensor losses = plain_losses(saved.model, small / "data", length);
+      const at::Tensor losses = plain_losses(gpt2_of(saved), small / "data", length);
       CHECK(score["tokens"] == 1000);
       CHECK_THAT(score["loss"], WithinAbs(losses.mean().item<double>(), 1e-5));
       CHECK_THAT(score["perplexity"], WithinAbs(losses.mean().exp().item<double>(), 1e-3));
@@ -89,8 +94,8 @@ TEST_CASE("generate repeats itself for one seed, and at temperature 0 is greedy"
   std::vector<int32_t> text{256, 'a', 'b'};
   for (int i = 0; i < 12; ++i) {
     DecodeState fresh;
-    const at::Tensor hidden = saved.model.decode(as_input(saved.model, text), fresh);
-    text.push_back(saved.model.logits(hidden)[0][-1].argmax().item<int32_t>());
+    const at::Tensor hidden = gpt2_of(saved).decode(as_input(gpt2_of(saved), text), fresh);
+    text.push_back(gpt2_of(saved).logits(hidden)[0][-1].argmax().item<int32_t>());
   }
   CHECK(tokens("--temperature", "0") == std::vector(text.begin() + 3, text.end()));
 }

@@ -43,8 +43,11 @@ std::vector<std::vector<std::string>> encoding_settings() {
       {"encoding.name=carope", "encoding.input=embedding", "encoding.layers=[1]"},
       {"encoding.name=rotary", "encoding.axes=['row', 'column - 0.5*row']", "encoding.trained=true",
        "encoding.per_head=true", "encoding.per_layer=true"},
-      {"encoding.name=carope+alibi+learned"}};
-  for (const auto& [name, kind] : encoding_kinds()) settings.push_back({"encoding.name=" + name});
+      {"encoding.name=carope+alibi+learned"},
+      {"encoding.name=rollpe_multiplexed", "encoding.waves=3", "encoding.smoothness=0.5"}};
+  for (const auto& [name, kind] : encoding_kinds()) {
+    if (name != "rpb") settings.push_back({"encoding.name=" + name});
+  }
   return settings;
 }
 

@@ -31,7 +31,8 @@ struct SmallModel {
 
 at::Tensor random_ids(int64_t batch, int64_t tokens, uint64_t seed = 0);
 
-/// The name of each encoding, and some that are composed or limited to a layer, as `--set`s.
+/// The name of each encoding for text, and some that are composed or limited to a layer, as
+/// `--set`s.
 std::vector<std::vector<std::string>> encoding_settings();
 
 }  // namespace phasor::test

@@ -13,6 +13,7 @@ function drawSeries(series, placed, y, isCrowded) {
   if (series.published) {
     return placed.map((point) => point && publishedMarker(arm.style.colour, point.left, point.top));
   }
+  if (series.scattered) return placed.map((point) => point && armMarker(arm, point.left, point.top, 0.7));
   const whiskers = placed.filter((point) => isNumber(point?.datum.low)).map(({left, datum}) =>
     `M${left - 3} ${y.at(datum.low)}h6m-3 0V${y.at(datum.high)}m-3 0h6`);
   const marked = placed.filter((point, index) =>
@@ -51,7 +52,8 @@ function nearestPoint(points, left, top) {
   return nearest;
 }
 
-// A series is {arm, points: [{x, y, low?, high?}], describe(point), name?, markers?, published?}.
+// A series is {arm, points: [{x, y, low?, high?}], describe(point), name?, markers?, published?,
+// scattered?}.
 // `yAxis.fit` lists the values to fit in view, when that is not all of them.
 function lineChart({width, series, xAxis, yAxis, marks = []}) {
   const data = series.flatMap((one) => one.points);

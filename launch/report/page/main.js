@@ -8,6 +8,8 @@ function makeSections(report, selection) {
     ["Differences from the baseline", [differenceCard(report, selection)]],
     ["Loss by position", [positionCard(report, selection)]],
     ["Passkey", [passkeyCard(report, selection)]],
+    ["Attention", attentionCards(report, selection)],
+    ["Frequencies", [frequencyCard(report, selection), pointCard(report, selection)]],
     ["Cost", costCards(report, selection)],
     ["Score maps", [scoreCard(report, selection)]],
     ["Runs", [runsCard(report)]],

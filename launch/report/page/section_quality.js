@@ -47,7 +47,7 @@ function sizeSeries(arm, metrics) {
 }
 
 function sizeCard(report, selection, metrics) {
-  const name = sentenceCase(metrics[0].name);
+  const name = metrics[0].title.replace(/ at \d+$/, "");
   const seriesOf = (arms) => arms.flatMap((arm) => sizeSeries(arm, metrics));
   const points = seriesOf(report.arms).flatMap((series) => series.points);
   const values = points.map((point) => point.y);

@@ -25,7 +25,7 @@ class Indices : public SampleSource {
   Batch load(std::span<const SampleRef> samples) const override {
     Numbers indices;
     Numbers positions;
-    for (const auto& [index, position] : samples) {
+    for (const auto& [index, position, partner] : samples) {
       if (position == bad_) fail("cannot read position {}", position);
       indices.push_back(index);
       positions.push_back(position);
