@@ -4,7 +4,7 @@
 
 namespace phasor {
 
-void ModelSizes::declare(Keys& keys) {
+void ModelSizes::declare_sizes(Keys& keys) {
   keys.add("model.heads", heads, "Attention heads; from the preset")
       .between(1, 1024)
       .fallback.reset();
@@ -14,7 +14,7 @@ void ModelSizes::declare(Keys& keys) {
   keys.add("model.dropout", dropout, "On embeddings and residual branches").at_least(0).below(1);
 }
 
-void ModelSizes::check(const Config& config) const {
+void ModelSizes::check_sizes(const Config& config) const {
   if (width % heads == 0) return;
   int64_t fewer = heads;
   int64_t more = heads;

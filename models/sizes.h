@@ -12,9 +12,9 @@ struct ModelSizes {
   int64_t width = 0;
   double dropout = 0;
 
-  void declare(Keys& keys);
+  void declare_sizes(Keys& keys);
   /// Refuses sizes that do not fit together.
-  void check(const Config& config) const;
+  void check_sizes(const Config& config) const;
 };
 
 void declare_layers(Keys& keys, int64_t& layers);

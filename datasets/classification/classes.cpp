@@ -32,7 +32,7 @@ std::string ClassMap::difference_from(const ClassMap& other) const {
   if (count() != other.count()) return fmt::format("{} classes, not {}", count(), other.count());
   const auto [ours, theirs] = std::ranges::mismatch(names, other.names);
   if (ours == names.end() || theirs == other.names.end()) return {};
-  return fmt::format("\"{}\" as class {}, not \"{}\"", *ours, ours - names.begin(), *theirs);
+  return fmt::format(R"("{}" as class {}, not "{}")", *ours, ours - names.begin(), *theirs);
 }
 
 }  // namespace phasor

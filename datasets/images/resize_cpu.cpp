@@ -94,10 +94,10 @@ Image resize_across(const Image& image, const Taps& taps, int64_t first, int64_t
         filter_row<kPairs>(line.data(), taps.starts.data(), weights.data(), pairs, outputs,
                            sums.data());
       };
-      if (pairs == 2) return run.operator()<2>();
-      if (pairs == 3) return run.operator()<3>();
-      if (pairs == 4) return run.operator()<4>();
-      run.operator()<0>();
+      pairs == 2   ? run.operator()<2>()
+      : pairs == 3 ? run.operator()<3>()
+      : pairs == 4 ? run.operator()<4>()
+                   : run.operator()<0>();
     });
     for_each_lane(3 * outputs, [from = sums.data(), to = result.row(y - first)](int64_t i) {
       to[i] = to_byte((from[i] + kHalf) >> kFractionBits);

@@ -81,13 +81,11 @@ bool bears_on_results(const std::string& key) {
   static const std::set<std::string> harmless = [] {
     std::set<std::string> names{
         "seed", "device", "ranks", "commit", "train.exact", kEvaluateKey, "eval.attention_images"};
-    std::vector<Key> keys = run_keys();
-    for (const auto& [name, kind] : task_kinds()) {
+    for (const auto& [task, kind] : task_kinds()) {
       // What a task evaluates on bears on its figures, apart from the sizes that each is listed by.
-      std::ranges::copy_if(task_keys(kind), std::back_inserter(keys),
-                           [&](const Key& key) { return key.name == kind.sizes_key; });
+      names.insert(kind.sizes_key);
     }
-    for (const Key& declared : keys) {
+    for (const Key& declared : run_keys()) {
       if (declared.changeable) names.insert(declared.name);
     }
     for (const char* name : {"train.steps", "model.weights"}) names.erase(name);

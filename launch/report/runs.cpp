@@ -99,7 +99,7 @@ void read_keys(RunSummary& run, const Json& facts) {
   for (const auto& [key, setting] : settings) run.keys[key] = plain_text(setting.value);
   const auto first_integer = [&](const char* key) {
     const Value value = settings.contains(key) ? settings.at(key).value : Value();
-    const int64_t* number =
+    const auto* number =
         (value.as<Value::List>() != nullptr ? value.as<Value::List>()->at(0) : value).as<int64_t>();
     return number != nullptr ? std::optional(*number) : std::nullopt;
   };

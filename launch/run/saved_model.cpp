@@ -59,7 +59,7 @@ SavedModel::SavedModel(const fs::path& path, const Settings& changes, const Devi
   check_fit(workload->model().parameters(), reader.shapes("model"), Fit::Exact, folder);
 }
 
-void SavedModel::load(Devices& devices, const Communicator& ranks) {
+void SavedModel::load(Devices& devices, const Communicator& ranks) const {
   devices.prepare(config.device, hardware, ranks);
   ranks.together([&] {
     ParameterStore& parameters = workload->model().parameters();

@@ -12,7 +12,7 @@ struct SavedModel {
              const Communicator& ranks);
 
   /// Makes the model ready to compute with.
-  void load(Devices& devices, const Communicator& ranks);
+  void load(Devices& devices, const Communicator& ranks) const;
 
   SavedModel(const SavedModel&) = delete;
   SavedModel& operator=(const SavedModel&) = delete;

@@ -15,7 +15,7 @@ const Presets& gpt2_presets() {
 
 void Gpt2Options::declare(Keys& keys) {
   declare_layers(keys, layers);
-  ModelSizes::declare(keys);
+  declare_sizes(keys);
 }
 
 }  // namespace phasor

@@ -51,7 +51,7 @@ void VisionOptions::declare(Keys& keys) {
              "Swin: at another resolution, windows grow with the image")
         .may_change();
   }
-  ModelSizes::declare(keys);
+  declare_sizes(keys);
   keys.add("model.patch_size", patch_size, "The side of a patch in pixels; from the preset")
       .between(1, 256)
       .fallback.reset();
@@ -74,7 +74,7 @@ void VisionOptions::declare(Keys& keys) {
 }
 
 void VisionOptions::check(const Config& config) const {
-  ModelSizes::check(config);
+  check_sizes(config);
   if (family == VisionFamily::Swin && (depths.empty() || depths.size() > kMostStages)) {
     config.refuse("model.depths", fmt::format("must have 1 to {} entries", kMostStages));
   }

@@ -57,7 +57,18 @@ def prepare_images(folder: Path) -> None:
     from tests.reference.photographs import write_class_folders  # Only images need Pillow.
 
     write_class_folders(folder / IMAGE_FOLDER, 2 * IMAGE_CLASSES, IMAGE_CLASSES)
-    run([PROGRAM, "prepare", "images", folder / IMAGE_FOLDER, "--val-fraction=0", "--out", folder / "data"], 1)
+    run(
+        [
+            PROGRAM,
+            "prepare",
+            "images",
+            folder / IMAGE_FOLDER,
+            "--val-fraction=0",
+            "--out",
+            folder / "data",
+        ],
+        1,
+    )
 
 
 @contextmanager
@@ -139,7 +150,9 @@ def measure_peer(
     mode: str, case: Case, folder: Path, launcher: Sequence[str | Path] = ()
 ) -> Measurement:
     peer = [*launcher, sys.executable, "-m", "tests.bench.peer", json.dumps(asdict(case))]
-    out, _ = run([*peer, folder / (IMAGE_FOLDER if case.has_images else TOKEN_FILE), mode], case.threads)
+    out, _ = run(
+        [*peer, folder / (IMAGE_FOLDER if case.has_images else TOKEN_FILE), mode], case.threads
+    )
     return Measurement(**json.loads(out.splitlines()[-1]))
 
 

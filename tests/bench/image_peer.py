@@ -30,9 +30,15 @@ def blur(image: Image.Image) -> Image.Image:
 def batches(folder: Path, pipeline: str, size: int, batch: int, workers: int = 0) -> Iterator[Any]:
     """Like Phasor's loader, it ends with bytes, and leaves normalising and mixing to the device."""
     bicubic = transforms.InterpolationMode.BICUBIC
-    steps = [transforms.RandomResizedCrop(size, interpolation=bicubic), transforms.RandomHorizontalFlip()]
+    steps = [
+        transforms.RandomResizedCrop(size, interpolation=bicubic),
+        transforms.RandomHorizontalFlip(),
+    ]
     if pipeline == "3-Augment":
-        steps += [transforms.RandomChoice([transforms.Grayscale(3), ImageOps.solarize, blur]), transforms.ColorJitter(0.3, 0.3, 0.3)]
+        steps += [
+            transforms.RandomChoice([transforms.Grayscale(3), ImageOps.solarize, blur]),
+            transforms.ColorJitter(0.3, 0.3, 0.3),
+        ]
     if pipeline == "RandAugment":
         settings = {"img_mean": (124, 116, 104), "interpolation": Image.Resampling.BICUBIC}
         steps += [rand_augment_transform("rand-m9-mstd0.5-inc1", settings)]
@@ -45,19 +51,40 @@ def make_image_step(case: Case, folder: Path, compiled: bool) -> Callable[[], Te
     model: nn.Module
     if case.preset.startswith("swin"):
         name = f"{case.preset.replace('-', '_')}_patch4_window7_224"
-        model = timm.create_model(name, num_classes=IMAGE_CLASSES, img_size=case.length, drop_path_rate=0)
+        model = timm.create_model(
+            name, num_classes=IMAGE_CLASSES, img_size=case.length, drop_path_rate=0
+        )
     else:
-        # Pairing by halves is the same arithmetic as adjacent pairs, and PyTorch vectorises it better.
-        model = Vit(Config(IMAGE_CLASSES, case.length, 16, case.layers, case.heads, case.width, case.encoding, True))
+        # Pairs by halves, which PyTorch vectorises better.
+        model = Vit(
+            Config(
+                IMAGE_CLASSES,
+                case.length,
+                16,
+                case.layers,
+                case.heads,
+                case.width,
+                case.encoding,
+                True,
+            )
+        )
     model.to(case.device)
     optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, (0.9, 0.95), fused=True)
-    mean, deviation = (255 * torch.tensor(values, device=case.device).view(3, 1, 1) for values in (MEAN, DEVIATION))
+    mean, deviation = (
+        255 * torch.tensor(values, device=case.device).view(3, 1, 1) for values in (MEAN, DEVIATION)
+    )
 
     def loss_of(pixels: Tensor, labels: Tensor) -> Tensor:
         return nn.functional.cross_entropy(model((pixels - mean) / deviation), labels)
 
     forward: Callable[[Tensor, Tensor], Tensor] = torch.compile(loss_of) if compiled else loss_of
-    source = batches(folder, "Crop and flip", case.length, case.batch, case.workers if case.device == "cuda" else 0)
+    source = batches(
+        folder,
+        "Crop and flip",
+        case.length,
+        case.batch,
+        case.workers if case.device == "cuda" else 0,
+    )
 
     def step() -> Tensor:
         pixels, labels = (tensor.to(case.device, non_blocking=True) for tensor in next(source))

@@ -38,7 +38,9 @@ def main() -> None:
     with prepared(case) as folder:
         size = mean(file.stat().st_size for file in (folder / IMAGE_FOLDER).rglob("*.jpg"))
         for pipeline in PIPELINES:
-            contenders = {side.__name__: partial(side, case, folder, pipeline) for side in (ours, theirs)}
+            contenders = {
+                side.__name__: partial(side, case, folder, pipeline) for side in (ours, theirs)
+            }
             rates = interleave(dict(contenders), arguments.rounds)
             figures[pipeline] = {"phasor": rates["ours"], "torchvision": rates["theirs"]}
             speeds = [Spread.of(own).text(",.0f") for own in rates.values()]

@@ -72,7 +72,8 @@ def as_text(case: Case, versions: dict[str, str], summaries: dict[str, Summary])
         )
     heading = [
         f"{case.preset} ({case.layers} layers, {case.heads} heads, width {case.width}), "
-        f"{case.encoding}, {'side' if case.has_images else 'length'} {case.length}, batch {case.batch}, {case.precision}",
+        f"{case.encoding}, {'side' if case.has_images else 'length'} {case.length}, "
+        f"batch {case.batch}, {case.precision}",
         f"{case.device}, {case.threads} threads; {', '.join(versions.values())}",
         f"Median (lowest to highest) of {len(summaries['phasor'].rounds)} rounds, "
         f"each {case.steps} steps after {case.warmup} of warm-up",

@@ -23,6 +23,7 @@ at::Tensor picture_axis(bool rows) {
 /// Rolls each token's channels by its own shift, with at::roll.
 at::Tensor rolled_by(const at::Tensor& heads, const at::Tensor& shifts) {
   std::vector<at::Tensor> tokens;
+  tokens.reserve(heads.size(1));
   for (int64_t token = 0; token < heads.size(1); ++token)
     tokens.push_back(heads.select(1, token).roll(shifts.flatten()[token].item<int64_t>(), -1));
   return at::stack(tokens, 1);

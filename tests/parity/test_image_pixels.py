@@ -103,17 +103,26 @@ def test_resizing_equals_pillow_to_the_bit(differences):
     for height, width in [(1, 1), (67, 30), (20, 101), *random.integers(1, 200, (30, 2)).tolist()]:
         for bilinear in (False, True):
             job = {"op": "resize", "args": [height, width], "bilinear": bilinear}
-            expected = PICTURE.resize((width, height), Image.BILINEAR if bilinear else Image.BICUBIC)
+            expected = PICTURE.resize(
+                (width, height), Image.BILINEAR if bilinear else Image.BICUBIC
+            )
             cases[height, width, bilinear] = (data, job, expected)
     assert inexact(differences(cases)) == {}
 
 
 def test_flip_grey_and_blur_follow_pillow(differences):
     data = encoded(PICTURE, "PNG")
-    cases = {"mirror": (data, {"op": "mirror"}, ImageOps.mirror(PICTURE)), "grey": (data, {"op": "grey"}, PICTURE.convert("L"))}
+    cases = {
+        "mirror": (data, {"op": "mirror"}, ImageOps.mirror(PICTURE)),
+        "grey": (data, {"op": "grey"}, PICTURE.convert("L")),
+    }
     assert inexact(differences(cases)) == {}
     blurs = {
-        radius: (data, {"op": "blur", "args": [radius]}, PICTURE.filter(ImageFilter.GaussianBlur(radius)))
+        radius: (
+            data,
+            {"op": "blur", "args": [radius]},
+            PICTURE.filter(ImageFilter.GaussianBlur(radius)),
+        )
         for radius in (0.1, 0.5, 1.0, 1.4, 1.5, 2.0)
     }
     assert inexact(differences(blurs), most=1) == {}
@@ -125,8 +134,13 @@ def test_the_operations_of_randaugment_follow_timm(differences, monkeypatch):
     cases = {}
     for name in auto_augment._RAND_INCREASING_TRANSFORMS:
         for magnitude, sign, bilinear in [(9, 1, False), (4.3, -1, False), (10, -1, True)]:
-            monkeypatch.setattr(auto_augment, "_randomly_negate", lambda value, sign=sign: sign * value)
-            settings = {"img_mean": (124, 116, 104), "interpolation": Image.BILINEAR if bilinear else Image.BICUBIC}
+            monkeypatch.setattr(
+                auto_augment, "_randomly_negate", lambda value, sign=sign: sign * value
+            )
+            settings = {
+                "img_mean": (124, 116, 104),
+                "interpolation": Image.BILINEAR if bilinear else Image.BICUBIC,
+            }
             expected = auto_augment.AugmentOp(name, 1.0, magnitude, settings)(dull)
             assert expected.tobytes() != dull.tobytes(), name
             job = {"op": name, "args": [magnitude / 10, sign], "bilinear": bilinear}

@@ -56,7 +56,9 @@ def train_vit(phasor, squares, tmp_path):
 
 def evaluation_transform(size, ratio=0.875):
     resize = transforms.Resize(int(size / ratio), transforms.InterpolationMode.BICUBIC)
-    return transforms.Compose([resize, transforms.CenterCrop(size), transforms.ToTensor(), NORMALISE])
+    return transforms.Compose(
+        [resize, transforms.CenterCrop(size), transforms.ToTensor(), NORMALISE]
+    )
 
 
 def read_images(folder, split, size=32):
@@ -78,15 +80,29 @@ def layers_above(name):
 
 @pytest.mark.parametrize(
     ("optimizer", "loss", "encoding", "ranks"),
-    [("lamb", "binary", "rope_mixed", 2), ("lamb", "cross_entropy", "learned", 1), ("adamw", "cross_entropy", "rope_axial", 1)],
+    [
+        ("lamb", "binary", "rope_mixed", 2),
+        ("lamb", "cross_entropy", "learned", 1),
+        ("adamw", "cross_entropy", "rope_axial", 1),
+    ],
 )
 def test_steps_follow_timm_and_pytorch(train_vit, squares, optimizer, loss, encoding, ranks):
-    changes = {"optimizer.name": optimizer, "optimizer.layer_decay": LAYER_DECAY, "optimizer.average": AVERAGE}
-    run = train_vit(changes | {"loss.name": loss, "loss.smoothing": 0.1, "encoding.name": encoding}, ranks)
+    changes = {
+        "optimizer.name": optimizer,
+        "optimizer.layer_decay": LAYER_DECAY,
+        "optimizer.average": AVERAGE,
+    }
+    run = train_vit(
+        changes | {"loss.name": loss, "loss.smoothing": 0.1, "encoding.name": encoding}, ranks
+    )
     model = Vit(Config(4, 32, 8, 2, 2, 32, encoding))
     model.load_state_dict(weights(run, 0))
     groups = [
-        {"params": [p], "weight_decay": DECAY * decays(name, p), "lr": LR * LAYER_DECAY ** layers_above(name)}
+        {
+            "params": [p],
+            "weight_decay": DECAY * decays(name, p),
+            "lr": LR * LAYER_DECAY ** layers_above(name),
+        }
         for name, p in model.named_parameters()
     ]
     stepper = (Lamb if optimizer == "lamb" else torch.optim.AdamW)(groups, eps=1e-6)
@@ -107,7 +123,9 @@ def test_steps_follow_timm_and_pytorch(train_vit, squares, optimizer, loss, enco
         stepper.step()
         average = {name: p.lerp(average[name], AVERAGE) for name, p in model.state_dict().items()}
         assert lines[step]["loss"] == pytest.approx(value.item(), abs=1e-4)
-    assert max(line.get("grad_norm", 0) for line in lines) > 1 or loss == "binary", "clipping never acted"
+    assert max(line.get("grad_norm", 0) for line in lines) > 1 or loss == "binary", (
+        "clipping never acted"
+    )
     torch.testing.assert_close(weights(run, STEPS), dict(model.state_dict()), atol=2e-4, rtol=0)
     torch.testing.assert_close(weights(run, STEPS, "average"), average, atol=2e-4, rtol=0)
 
@@ -115,7 +133,11 @@ def test_steps_follow_timm_and_pytorch(train_vit, squares, optimizer, loss, enco
 def test_evaluation_follows_pytorch_at_each_resolution(phasor, train_vit, squares):
     run = train_vit({"encoding.name": "rope_mixed", "optimizer.average": AVERAGE})
     for group, name in (("model", "trained"), ("average", "averaged")):
-        options = ["--set=eval.resolutions=[24,48]", f"--set=model.weights={name}", "--set=train.micro_batch=5"]
+        options = [
+            "--set=eval.resolutions=[24,48]",
+            f"--set=model.weights={name}",
+            "--set=train.micro_batch=5",
+        ]
         found = json.loads(phasor("eval", run, "--json", *options, ranks=2))["eval"]["resolutions"]
         for size in (24, 48):
             model = Vit(Config(4, size, 8, 2, 2, 32, "rope_mixed"))
@@ -123,20 +145,30 @@ def test_evaluation_follows_pytorch_at_each_resolution(phasor, train_vit, square
             images, labels = read_images(squares, "val", size)
             logits, score = model(images), found[str(size)]
             assert score["images"] == 23
-            assert score["loss"] == pytest.approx(functional.cross_entropy(logits, labels).item(), abs=1e-5)
-            assert score["top1"] == pytest.approx(100 * (logits.argmax(1) == labels).sum().item() / 23)
+            assert score["loss"] == pytest.approx(
+                functional.cross_entropy(logits, labels).item(), abs=1e-5
+            )
+            assert score["top1"] == pytest.approx(
+                100 * (logits.argmax(1) == labels).sum().item() / 23
+            )
             assert 0 < score["layers"][1]["entropy"] <= math.log((size // 8) ** 2 + 1)
 
 
 def test_the_evaluation_transform_is_that_of_torchvision(phasor, train_vit, tmp_path):
     run = train_vit({})
     files = []
-    for seed, (width, height) in enumerate([(500, 375), (333, 500), (257, 256), (90, 700), (1600, 1201)]):
+    for seed, (width, height) in enumerate(
+        [(500, 375), (333, 500), (257, 256), (90, 700), (1600, 1201)]
+    ):
         files.append(tmp_path / f"{seed}.jpg")
         photograph(seed, width, height).save(files[-1])
     for size, ratio in ((224, 0.875), (129, 1)):
         options = ["--size", size, f"--set=eval.crop_ratio={ratio}", "--logits", tmp_path / "seen"]
         phasor("classify", run, *files, *options)
-        expected = torch.stack([evaluation_transform(size, ratio)(Image.open(file)) for file in files])
+        expected = torch.stack(
+            [evaluation_transform(size, ratio)(Image.open(file)) for file in files]
+        )
         # One grey level is 0.017.
-        torch.testing.assert_close(load_file(tmp_path / "seen")["pixels"], expected, atol=1e-5, rtol=0)
+        torch.testing.assert_close(
+            load_file(tmp_path / "seen")["pixels"], expected, atol=1e-5, rtol=0
+        )

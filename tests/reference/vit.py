@@ -30,7 +30,9 @@ def axial_frequencies(config: Config, base: float) -> Tensor:
 def rotate(heads: Tensor, angles: Tensor, halves: bool) -> Tensor:
     x, y = heads.chunk(2, -1) if halves else (heads[..., 0::2], heads[..., 1::2])
     turned = (x * angles.cos() - y * angles.sin(), x * angles.sin() + y * angles.cos())
-    return (torch.cat(turned, -1) if halves else torch.stack(turned, -1).flatten(-2)).to(heads.dtype)
+    return (torch.cat(turned, -1) if halves else torch.stack(turned, -1).flatten(-2)).to(
+        heads.dtype
+    )
 
 
 class Block(nn.Module):
@@ -39,10 +41,14 @@ class Block(nn.Module):
         width = config.width
         self.config = config
         self.attention_norm = nn.LayerNorm(width, 1e-6)
-        self.attention = nn.ModuleDict({"qkv": nn.Linear(width, 3 * width), "output": nn.Linear(width, width)})
+        self.attention = nn.ModuleDict(
+            {"qkv": nn.Linear(width, 3 * width), "output": nn.Linear(width, width)}
+        )
         self.attention_gain = nn.Parameter(torch.full([width], 1e-4))
         self.mlp_norm = nn.LayerNorm(width, 1e-6)
-        self.mlp = nn.ModuleDict({"up": nn.Linear(width, 4 * width), "down": nn.Linear(4 * width, width)})
+        self.mlp = nn.ModuleDict(
+            {"up": nn.Linear(width, 4 * width), "down": nn.Linear(4 * width, width)}
+        )
         self.mlp_gain = nn.Parameter(torch.full([width], 1e-4))
 
     def forward(self, stream: Tensor, angles: Tensor | None) -> Tensor:
@@ -50,8 +56,12 @@ class Block(nn.Module):
         query, key, value = packed.unflatten(2, (3, self.config.heads, -1)).unbind(2)
         if angles is not None:
             query, key = (rotate(part, angles, self.config.halves) for part in (query, key))
-        attended = functional.scaled_dot_product_attention(query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2))
-        stream = stream + self.attention_gain * self.attention["output"](attended.transpose(1, 2).flatten(2))
+        attended = functional.scaled_dot_product_attention(
+            query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
+        )
+        stream = stream + self.attention_gain * self.attention["output"](
+            attended.transpose(1, 2).flatten(2)
+        )
         hidden = functional.gelu(self.mlp["up"](self.mlp_norm(stream)))
         result: Tensor = stream + self.mlp_gain * self.mlp["down"](hidden)
         return result
@@ -72,7 +82,9 @@ class Vit(nn.Module):
         self.head = nn.Linear(config.width, config.classes)
         self.encoding = nn.ModuleDict()
         if config.encoding == "learned":
-            self.encoding["learned"] = nn.ParameterDict({"table": 0.02 * torch.randn(side, side, config.width)})
+            self.encoding["learned"] = nn.ParameterDict(
+                {"table": 0.02 * torch.randn(side, side, config.width)}
+            )
         if config.encoding == "rope_mixed":
             self.encoding["rope_mixed"] = nn.ModuleList(
                 nn.ParameterDict({"frequencies": self.turned_frequencies()}) for _ in self.blocks

@@ -40,7 +40,7 @@ void TextSettings::declare(Keys& keys) {
   eval.declare(keys);
 }
 
-void TextSettings::check(const RunConfig& config) const { model.check(config.config); }
+void TextSettings::check(const RunConfig& config) const { model.check_sizes(config.config); }
 
 std::string TextSettings::table(const Json& result, bool in_detail) const {
   return evaluation_table(result, in_detail);

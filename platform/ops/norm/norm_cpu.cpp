@@ -16,6 +16,7 @@ PHASOR_SHARED void forward(const NormArguments& args, int64_t row) {
   } else {
     const T* branch = static_cast<const T*>(args.branch) + (row * width);
     const float kept = args.scale.of_row(row);
+    // NOLINTNEXTLINE(bugprone-branch-clone): it does not look into OpenMP loops
     if (const float* gain = args.scale.gain) {
 #pragma omp simd
       for (int i = 0; i < width; ++i) sum[i] = stream[i] + (kept * gain[i] * widen(branch[i]));

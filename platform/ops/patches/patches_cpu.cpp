@@ -3,16 +3,15 @@
 
 namespace phasor::ops {
 
-void run_cpu(const PatchArguments& shared) {
-  with_element(shared.element, [&]<class T>(T) {
-    for_each_item(shared.samples * shared.rows, 1, [&](int64_t item) {
-      const PatchArguments args = shared;  // which no store can now be thought to change
-      const auto row = static_cast<int>(item % args.rows);
-      const int64_t sample = item / args.rows;
-      for (int column = 0; column < args.columns; ++column) {
-        for (int y = 0; y < args.patch; ++y) {
-          for (int x = 0; x < args.patch; ++x)
-            write_patch_pixel<T>(args, sample, row, column, y, x);
+void run_cpu(const PatchArguments& args) {
+  with_element(args.element, [&]<class T>(T) {
+    for_each_item(args.samples * args.rows, 1, [&](int64_t item) {
+      const PatchArguments own = args;  // which no store can now be thought to change
+      const auto row = static_cast<int>(item % own.rows);
+      const int64_t sample = item / own.rows;
+      for (int column = 0; column < own.columns; ++column) {
+        for (int y = 0; y < own.patch; ++y) {
+          for (int x = 0; x < own.patch; ++x) write_patch_pixel<T>(own, sample, row, column, y, x);
         }
       }
     });

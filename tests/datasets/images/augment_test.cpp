@@ -20,6 +20,7 @@ constexpr int64_t kTrials = 20000;
 template <class Draw>
 at::Tensor many(const Draw& draw) {
   std::vector<double> values;
+  values.reserve(kTrials);
   for (int64_t trial = 0; trial < kTrials; ++trial)
     values.push_back(draw(Draws(RandomKey(5).with(trial))));
   return at::tensor(values);
