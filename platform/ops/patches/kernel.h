@@ -1,11 +1,14 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 
 #include "platform/core/philox.h"
 #include "platform/ops/kernel/element.h"
 
 namespace phasor::ops {
+
+using Channels = std::array<float, 3>;
 
 /// A row of `PixelBatch::erased` or `PixelBatch::mixed`.
 struct PixelBox {
@@ -25,7 +28,7 @@ struct PatchArguments {
   Element element;
   int64_t samples;
   int height, width, patch, rows, columns;
-  Pack<float, 3> scale, offset;
+  Channels scale, offset;
   uint64_t key;
 };
 
@@ -33,7 +36,7 @@ void run_cpu(const PatchArguments& args);
 void run_cuda(const PatchArguments& args, void* stream);
 
 /// Three standard normal draws, by Box and Muller's transform.
-PHASOR_SHARED Pack<float, 3> pixel_noise(uint64_t key, int64_t pixel, int64_t number) {
+PHASOR_SHARED Channels pixel_noise(uint64_t key, int64_t pixel, int64_t number) {
   const RandomBits bits = philox(key, pixel, number);
   const auto unit = [](uint32_t word) { return (static_cast<float>(word >> 9) + 0.5F) * 0x1p-23F; };
   const float first = sqrtf(-2 * logf(unit(bits.a)));
@@ -43,13 +46,13 @@ PHASOR_SHARED Pack<float, 3> pixel_noise(uint64_t key, int64_t pixel, int64_t nu
            second * cosf(kTurn * unit(bits.d))}};
 }
 
-PHASOR_SHARED Pack<float, 3> erased_pixel(const PatchArguments& args, int64_t image, int y, int x) {
+PHASOR_SHARED Channels erased_pixel(const PatchArguments& args, int64_t image, int y, int x) {
   const int64_t pixel = (int64_t{y} * args.width) + x;
   if (args.erased != nullptr && args.erased[image].holds(y, x)) {
     return pixel_noise(args.key, pixel, args.erased[image].number);
   }
   const uint8_t* bytes = args.pixels + (((image * args.height * args.width) + pixel) * 3);
-  Pack<float, 3> values;
+  Channels values;
   for (int c = 0; c < 3; ++c)
     values[c] = (static_cast<float>(bytes[c]) * args.scale[c]) + args.offset[c];
   return values;
@@ -65,14 +68,14 @@ PHASOR_SHARED void write_patch_pixel(const PatchArguments& args, int64_t sample,
               (y * args.patch) + x;
   y += row * args.patch;
   x += column * args.patch;
-  Pack<float, 3> values{};
+  Channels values{};
   if (y < args.height && x < args.width) {
     const float share = args.mixed == nullptr            ? 1
                         : args.mixed[sample].holds(y, x) ? 0
                                                          : args.shares[sample];
     if (share > 0) values = erased_pixel(args, sample, y, x);
     if (share < 1) {
-      const Pack<float, 3> other = erased_pixel(args, args.mixed[sample].number, y, x);
+      const Channels other = erased_pixel(args, args.mixed[sample].number, y, x);
       for (int c = 0; c < 3; ++c) values[c] = (share * values[c]) + ((1 - share) * other[c]);
     }
   }

@@ -29,7 +29,7 @@ at::Tensor mixed_images(const PixelBatch& batch, const PixelStatistics& statisti
     const PixelBox box = box_in(batch.erased, image);
     const at::Tensor hole = inside(images[image], box);
     const at::Tensor draws = at::empty(hole.sizes(), at::kFloat);
-    auto* draw = pointer<Pack<float, 3>>(draws);
+    auto* draw = pointer<Channels>(draws);
     for (int64_t y = box.top; y < box.bottom; ++y) {
       for (int64_t x = box.left; x < box.right; ++x)
         *draw++ = pixel_noise(noise.value(), (y * images.size(2)) + x, box.number);
