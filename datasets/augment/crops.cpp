@@ -76,7 +76,7 @@ Region random_region(Extent source, Extent target, const AugmentOptions& augment
 Image training_crop(std::string_view bytes, const ImageOptions& options,
                     const AugmentOptions& augment, Draws draws) {
   const Extent size = options.size();
-  if (augment.crop == "none") return evaluation_crop(bytes, size, options);
+  if (augment.crop == "none") return middle_of(decode_image(bytes), size, 1, options.filter());
   if (augment.crop == "resized") {
     return resize(
         decode_image(bytes,

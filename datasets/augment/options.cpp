@@ -44,7 +44,7 @@ void AugmentOptions::declare(Keys& keys) {
   keys.add("augment.repeats", repeats, "Differently augmented copies of each image, close together")
       .between(1, 64);
   keys.add("augment.crop", crop,
-           "A random part, resized; a random shift within a black border; or as in evaluation")
+           "A random part, resized; a random shift within a black border; or the middle")
       .one_of({"resized", "padded", "none"});
   keys.add("augment.scale", scale, "The least and the most of the area that a resized crop takes")
       .above(0)

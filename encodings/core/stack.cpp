@@ -101,7 +101,9 @@ at::Tensor EncodingStack::biased_mask(const Site& site, bool causal,
   const std::vector<LogitBias> wanted = biases(site);
   if (!std::ranges::equal(wanted, made_of, &LogitBias::is_same)) {
     const Tokens& tokens = site.pass.tokens;
-    mask = at::where(tokens.visibility(causal), sum_of(wanted, tokens).to(precision), -INFINITY);
+    // On a GPU, attention is fused only if the keys of its mask lie side by side.
+    mask = at::where(tokens.visibility(causal), sum_of(wanted, tokens).to(precision).contiguous(),
+                     -INFINITY);
     made_of = wanted;
   }
   return mask;

@@ -78,7 +78,9 @@ ops::UpdateSlices Optimizer::slices(size_t bucket, const Gradients& gradients,
 // The sums are in fixed point, so they do not depend on where ranks cut a parameter.
 at::Tensor Optimizer::trust_ratios(const at::Tensor& squares) const {
   const at::Tensor limbs = ops::to_limbs(squares.t().contiguous());  // [2, 2, blocks]
-  const at::Tensor running = at::constant_pad_nd(limbs.cumsum(2), {1, 0});
+  // One long scan uses the whole of a GPU, where four rows would not.
+  const at::Tensor running =
+      at::constant_pad_nd(limbs, {1, 0}).flatten().cumsum(0).view({2, 2, -1});
   const at::Tensor sums = running.index_select(2, spans_[1]) - running.index_select(2, spans_[0]);
   store_.sum_over_shards(sums);
   const at::Tensor norms = ops::from_limbs(sums).sqrt();

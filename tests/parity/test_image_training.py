@@ -62,11 +62,12 @@ def evaluation_transform(size, ratio=0.875):
 
 
 def read_images(folder, split, size=32):
+    transform = evaluation_transform(size, 1 if split == "train" else 0.875)
     with h5py.File(folder / f"{split}-00000.h5") as shard:
         values, offsets = shard["image/values"][:].tobytes(), shard["image/offsets"][:]
         labels = torch.from_numpy(shard["label/values"][:]).long()
     files = (io.BytesIO(values[a:b]) for a, b in zip(offsets[:-1], offsets[1:], strict=True))
-    return torch.stack([evaluation_transform(size)(Image.open(file)) for file in files]), labels
+    return torch.stack([transform(Image.open(file)) for file in files]), labels
 
 
 def weights(run, step, group="model"):

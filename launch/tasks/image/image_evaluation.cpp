@@ -15,8 +15,8 @@ at::Tensor in_score_units(const at::Tensor& values) {
 }  // namespace
 
 int64_t micro_batch_at(const ImageModel& model, Extent size, int64_t micro_batch) {
-  return std::max<int64_t>(1,
-                           micro_batch * model.tokens(model.training_size()) / model.tokens(size));
+  return std::clamp<int64_t>(micro_batch * model.tokens(model.training_size()) / model.tokens(size),
+                             1, micro_batch);
 }
 
 bool ImageEvaluator::visit(Extent size, int64_t images, int64_t micro_batch,

@@ -25,7 +25,8 @@ struct ImageEvaluator {
              const std::function<void(const Batch&, const at::Tensor& logits)>& take) const;
 };
 
-/// How many images of `size` hold about as many tokens as `micro_batch` of the training size.
+/// How many images of `size` hold about as many tokens as `micro_batch` of the training size, but
+/// no more images: a smaller one has as many windows, and a GPU limits those.
 int64_t micro_batch_at(const ImageModel& model, Extent size, int64_t micro_batch);
 
 }  // namespace phasor
