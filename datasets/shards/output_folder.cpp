@@ -17,6 +17,7 @@ namespace {
 constexpr std::string_view kRemedy = "remove it, or choose another --out";
 constexpr std::string_view kRequestFile = "request.json";
 constexpr std::string_view kFailureFile = "failed";
+constexpr std::string_view kSpillExtension = ".spill";
 
 std::vector<fs::path> entries_of(const fs::path& folder) {
   std::error_code error;
@@ -28,6 +29,11 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 bool is_shard(const fs::path& path) {
   const std::string name = path.filename().string();
   return name.ends_with(".h5") && (name.starts_with("train-") || name.starts_with("val-"));
+}
+
+bool lies_in(const fs::path& folder, const ShardEntry& shard) {
+  std::error_code missing;
+  return std::cmp_equal(fs::file_size(folder / shard.file, missing), shard.bytes);
 }
 
 }  // namespace
@@ -93,7 +99,8 @@ void OutputFolder::begin() const {
   create_folder(work_);
   const bool same = fs::exists(work_ / kRequestFile) && read_json(work_ / kRequestFile) == request_;
   for (const fs::path& entry : entries_of(work_)) {
-    const bool keep = entry.filename() == kRequestFile || (same && entry.extension() == ".json");
+    const bool is_work = entry.extension() == ".json" || entry.extension() == kSpillExtension;
+    const bool keep = entry.filename() == kRequestFile || (same && is_work);
     if (!keep) fs::remove(entry);
   }
   write_json(work_ / kRequestFile, request_);
@@ -105,10 +112,14 @@ ShardEntry OutputFolder::write_shard(const ShardWriter& shard, std::string_view 
   return shard.write(scratch(name), folder_ / name);
 }
 
-bool OutputFolder::holds(const ShardEntry& shard) const {
-  std::error_code missing;
-  return std::cmp_equal(fs::file_size(folder_ / shard.file, missing), shard.bytes);
+bool OutputFolder::holds(const ShardEntry& shard) const { return lies_in(folder_, shard); }
+
+ShardEntry OutputFolder::write_spill(const ShardWriter& shard, std::string_view label) const {
+  const std::string name = fmt::format("{}{}", label, kSpillExtension);
+  return shard.write(scratch(name), work_ / name);
 }
+
+bool OutputFolder::holds_spill(const ShardEntry& spill) const { return lies_in(work_, spill); }
 
 void OutputFolder::write_receipt(const std::string& name, const Json& receipt) const {
   write_json(scratch(name), receipt);

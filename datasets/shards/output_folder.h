@@ -32,6 +32,11 @@ class OutputFolder {
   std::optional<Json> read_receipt(const std::string& name) const;
   void remove_receipt(const std::string& name) const;
 
+  /// A spill is a shard in the work folder. Like a receipt, it outlasts an interruption.
+  ShardEntry write_spill(const ShardWriter& shard, std::string_view label) const;
+  bool holds_spill(const ShardEntry& spill) const;
+  const fs::path& work_folder() const { return work_; }
+
   /// Tells the other ranks that this one has failed, so that they need not finish their share.
   void announce_failure() const;
   bool failure_announced() const;

@@ -8,7 +8,6 @@
 #include "datasets/sources/parquet.h"
 #include "datasets/sources/text_file.h"
 #include "datasets/sources/token_file.h"
-#include "platform/core/checksum.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 
@@ -34,28 +33,12 @@ bool is_binary(std::string_view head) {
   return head.starts_with("%PDF-") || head.find('\0') != std::string_view::npos;
 }
 
-/// Hashing terabytes would delay every restart by hours, so large files are sampled.
-std::string stamp_of(const fs::path& path) {
-  constexpr int64_t kSamples = 64;
-  constexpr int64_t kSampleBytes = int64_t{1} << 20;
-  const InputFile file(path);
-  const bool whole = file.size() <= kSamples * kSampleBytes;
-  const int64_t bytes = whole ? kSampleBytes : kSampleBytes / 16;
-  Checksum sum;
-  for (int64_t i = 0; i < kSamples; ++i) {
-    sum.add(file.read_up_to(whole ? i * bytes : (file.size() - bytes) * i / (kSamples - 1), bytes));
-  }
-  return fmt::format("{}-{}", file.size(), sum.hex());
-}
-
 SourceFacts recognise(const ListedFile& file, const ReadOptions& options, int64_t unit_bytes) {
   const std::string extension = extension_of(file.path);
   std::string head;
   ByteStream stream(file.path);
   stream.read(head, 4096);
-  if (head.starts_with("version https://git-lfs.github.com/spec/")) {
-    fail("{}: this is a Git LFS pointer, not the data; run `git lfs pull`", file.path);
-  }
+  refuse_lfs_pointer(head, file.path);
   if (is_one_of(extension, {".xz", ".bz2", ".lz4"}) &&
       (is_named_as_json(file.path.stem()) || is_named_as_text(file.path.stem()))) {
     fail("{}: expected gzip or zstd compression, found {}; unpack this file", file.path, extension);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "datasets/io/input_file.h"
+#include "platform/core/checksum.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 
@@ -11,28 +13,31 @@ namespace {
 
 class Walk {
  public:
-  explicit Walk(const fs::path& out) {
+  Walk(const fs::path& out, FileVisitor visit) : visit_(std::move(visit)) {
     std::error_code unusable;  // Reported when the folder is written to.
     out_ = fs::canonical(out, unusable);
   }
 
   void add_source(const fs::path& source, bool keep_folder_name) {
-    if (is_folder(source)) {
+    source_ = source;
+    const fs::file_status status = status_of(source);
+    if (fs::is_directory(status)) {
       const fs::path real = fs::canonical(source);
       if (real == out_) fail("{}: --out must be another folder than the source", source);
       add_folder(source, keep_folder_name ? real.filename() : fs::path());
-    } else if (fs::is_regular_file(source)) {
-      add_file({source, source.filename(), true},
-               fs::canonical(fs::absolute(source).parent_path()));
+    } else if (fs::is_regular_file(status)) {
+      const fs::path real = fs::canonical(fs::absolute(source).parent_path());
+      const bool walked = folders_.contains(real) && !is_litter(source);
+      if (!walked && named_.insert(real / source.filename()).second) {
+        visit_({source, source.filename(), true}, source);
+      }
     } else {
       fail("{}: expected a file or a folder, found a pipe or a device; save it to a file", source);
     }
   }
 
-  std::vector<ListedFile> take() { return std::move(files_); }
-
  private:
-  static bool is_folder(const fs::path& path) {
+  static fs::file_status status_of(const fs::path& path) {
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
     if (error) {
@@ -40,34 +45,36 @@ class Walk {
       fail("{}: cannot read {}: {}", path,
            fs::is_symlink(path, ignored) ? "what this links to" : "this source", error.message());
     }
-    return fs::is_directory(status);
-  }
-
-  void add_file(ListedFile file, const fs::path& real_folder) {
-    if (seen_.insert(real_folder / file.path.filename()).second) files_.push_back(std::move(file));
+    return status;
   }
 
   void add_folder(const fs::path& folder, const fs::path& name) {
     const fs::path real = fs::canonical(folder);
-    if (real == out_ || !seen_.insert(real).second) return;
+    if (real == out_ || !folders_.insert(real).second) return;
     std::error_code error;
     const fs::directory_iterator entries(folder, error);
     if (error) fail("{}: cannot list this folder: {}", folder, error.message());
-    std::vector<fs::path> paths(fs::begin(entries), fs::end(entries));
-    std::ranges::sort(paths);
-    for (const fs::path& path : paths) {
-      if (is_litter(path)) continue;
-      if (is_folder(path)) {
-        add_folder(path, name / path.filename());
-      } else if (fs::is_regular_file(path)) {
-        add_file({path, name / path.filename()}, real);
+    std::vector<std::string> leaves;
+    for (const fs::directory_entry& entry : entries) leaves.push_back(entry.path().filename());
+    std::ranges::sort(leaves);
+    for (const std::string& leaf : leaves) {
+      if (is_litter(leaf)) continue;
+      const fs::path path = folder / leaf;
+      const fs::file_status status = status_of(path);
+      if (fs::is_directory(status)) {
+        add_folder(path, name / leaf);
+      } else if (fs::is_regular_file(status) && (named_.empty() || !named_.contains(real / leaf))) {
+        visit_({path, name / leaf}, source_);
       }
     }
   }
 
+  FileVisitor visit_;
   fs::path out_;
-  std::set<std::string> seen_;
-  std::vector<ListedFile> files_;
+  fs::path source_;
+  /// By their real paths: the folders walked, and the files named directly.
+  std::set<std::string> folders_;
+  std::set<std::string> named_;
 };
 
 }  // namespace
@@ -79,10 +86,36 @@ bool is_litter(const fs::path& path) {
          name == "__pycache__" || name == "lost+found";
 }
 
-std::vector<ListedFile> list_files(const std::vector<fs::path>& sources, const fs::path& out) {
-  Walk walk(out);
+void visit_files(const std::vector<fs::path>& sources, const fs::path& out,
+                 const FileVisitor& visit) {
+  Walk walk(out, visit);
   for (const fs::path& source : sources) walk.add_source(source, sources.size() > 1);
-  return walk.take();
+}
+
+std::vector<ListedFile> list_files(const std::vector<fs::path>& sources, const fs::path& out) {
+  std::vector<ListedFile> files;
+  visit_files(sources, out,
+              [&](ListedFile file, const fs::path&) { files.push_back(std::move(file)); });
+  return files;
+}
+
+std::string stamp_of(const fs::path& path) {
+  constexpr int64_t kSamples = 64;
+  constexpr int64_t kSampleBytes = int64_t{1} << 20;
+  const InputFile file(path);
+  const bool whole = file.size() <= kSamples * kSampleBytes;
+  const int64_t bytes = whole ? kSampleBytes : kSampleBytes / 16;
+  Checksum sum;
+  for (int64_t i = 0; i < kSamples; ++i) {
+    sum.add(file.read_up_to(whole ? i * bytes : (file.size() - bytes) * i / (kSamples - 1), bytes));
+  }
+  return fmt::format("{}-{}", file.size(), sum.hex());
+}
+
+void refuse_lfs_pointer(std::string_view head, const fs::path& path) {
+  if (head.starts_with("version https://git-lfs.github.com/spec/")) {
+    fail("{}: this is a Git LFS pointer, not the data; run `git lfs pull`", path);
+  }
 }
 
 }  // namespace phasor

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "platform/core/files.h"
@@ -17,6 +20,20 @@ struct ListedFile {
 /// The files in `sources`, in that order, and within a folder sorted by path. Follows links, lists
 /// nothing twice, and leaves out hidden files, litter and the folder `out`.
 std::vector<ListedFile> list_files(const std::vector<fs::path>& sources, const fs::path& out);
+
+/// Takes a file, and the one of the sources that it was found in.
+using FileVisitor = std::function<void(ListedFile file, const fs::path& source)>;
+
+/// Visits what `list_files` lists. Its memory grows with the number of folders, not of files.
+void visit_files(const std::vector<fs::path>& sources, const fs::path& out,
+                 const FileVisitor& visit);
+
+/// Changes when a file's content does. Hashing terabytes would delay every restart by hours, so
+/// large files are sampled.
+std::string stamp_of(const fs::path& path);
+
+/// Refuses a file that starts with `head` if a clone without Git LFS left it in place of the data.
+void refuse_lfs_pointer(std::string_view head, const fs::path& path);
 
 /// Whether a file is hidden, or was left by the system or an editor, such as Thumbs.db.
 bool is_litter(const fs::path& path);

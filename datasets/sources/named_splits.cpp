@@ -11,6 +11,15 @@ namespace {
 
 using Mark = std::optional<SourceSplit>;
 
+Mark mark_of(const fs::path& name) {
+  for (const fs::path& folder : name.parent_path()) {
+    if (const Mark mark = split_called(to_lower(folder.string()))) return mark;
+  }
+  return split_named_in(name.filename().string());
+}
+
+}  // namespace
+
 Mark split_called(std::string_view word) {
   if (word == "train") return SourceSplit::Train;
   if (word == "val" || word == "valid" || word == "validation") return SourceSplit::Val;
@@ -18,19 +27,14 @@ Mark split_called(std::string_view word) {
   return std::nullopt;
 }
 
-Mark mark_of(const fs::path& name) {
-  for (const fs::path& folder : name.parent_path()) {
-    if (const Mark mark = split_called(to_lower(folder.string()))) return mark;
-  }
-  std::string words = to_lower(name.filename().string());
+Mark split_named_in(std::string_view name) {
+  std::string words = to_lower(name);
   std::ranges::replace_if(words, [](char c) { return c < 'a' || c > 'z'; }, ' ');
   std::set<Mark> marks;
   for (const std::string& word : split(words, ' ')) marks.insert(split_called(word));
   marks.erase(std::nullopt);
   return marks.size() == 1 ? *marks.begin() : std::nullopt;
 }
-
-}  // namespace
 
 bool describes_a_download(const Source& source) {
   const std::string name = to_lower(source.file.path.stem().string());

@@ -6,6 +6,12 @@
 
 namespace phasor {
 
+/// The split that a word in lower case names.
+std::optional<SourceSplit> split_called(std::string_view word);
+
+/// The split that the words in a name give, if they give just one.
+std::optional<SourceSplit> split_named_in(std::string_view name);
+
 /// Follows the splits that a download's names give: a folder called train, val, valid, validation
 /// or test, or else one of those words in a file's name, as in fineweb_val_000000.bin. Everything
 /// else is for training.

@@ -1,41 +1,17 @@
 #include "datasets/sources/parquet.h"
 
-#include "platform/core/error.h"
+#include "datasets/sources/parquet_file.h"
 
 #ifdef PHASOR_PARQUET
 
 #include <fmt/ranges.h>
-#include <parquet/column_reader.h>
-#include <parquet/file_reader.h>
-#include <parquet/metadata.h>
-#include <parquet/schema.h>
 
 #include <array>
 
 #include "datasets/io/utf8.h"
-#include "platform/core/text.h"
 
 namespace phasor {
 namespace {
-
-/// Runs `work`, and turns the library's complaints into messages that name the file.
-template <class Work>
-auto reading(const fs::path& path, const Work& work) {
-  try {
-    return work();
-  } catch (const parquet::ParquetException& error) {
-    fail("{}: not a readable Parquet file; is it truncated or damaged? ({})", path,
-         split(trim(error.what()), '\n').front());
-  }
-}
-
-std::unique_ptr<parquet::ParquetFileReader> open_parquet(const fs::path& path) {
-  parquet::ReaderProperties properties;
-  properties.enable_buffered_stream();  // A row group may be larger than memory.
-  properties.set_buffer_size(int64_t{1} << 20);
-  properties.set_page_checksum_verification(true);
-  return parquet::ParquetFileReader::OpenFile(path.string(), /*memory_map=*/false, properties);
-}
 
 int find_column(const parquet::SchemaDescriptor& schema, const std::string& name,
                 const fs::path& path) {
@@ -70,7 +46,7 @@ class ParquetChunks : public ChunkReader {
     auto documents = std::make_shared<Documents>();
     const int64_t first_row = rows_;
     const int64_t before = bytes_;
-    reading(path(), [&] {
+    reading_parquet(path(), [&] {
       while (bytes_ - before < chunk_bytes_ && has_rows()) read_rows(*documents);
     });
     if (documents->empty()) return std::nullopt;
@@ -136,7 +112,7 @@ class ParquetChunks : public ChunkReader {
 }  // namespace
 
 SourceFacts inspect_parquet(const fs::path& path, const ReadOptions& options) {
-  return reading(path, [&] {
+  return reading_parquet(path, [&] {
     const std::shared_ptr<parquet::FileMetaData> metadata = open_parquet(path)->metadata();
     const int column = find_column(*metadata->schema(), options.text_field, path);
     SourceFacts facts{SourceFormat::Parquet};
@@ -149,8 +125,8 @@ SourceFacts inspect_parquet(const fs::path& path, const ReadOptions& options) {
 }
 
 std::unique_ptr<ChunkReader> read_parquet(const Piece& piece, const ReadOptions& options) {
-  return reading(piece.source->file.path,
-                 [&] { return std::make_unique<ParquetChunks>(piece, options); });
+  return reading_parquet(piece.source->file.path,
+                         [&] { return std::make_unique<ParquetChunks>(piece, options); });
 }
 
 }  // namespace phasor
@@ -158,18 +134,13 @@ std::unique_ptr<ChunkReader> read_parquet(const Piece& piece, const ReadOptions&
 #else
 
 namespace phasor {
-namespace {
 
-[[noreturn]] void refuse(const fs::path& path) {
-  fail("{}: this build reads no Parquet; build with -DPHASOR_PARQUET=ON", path);
+SourceFacts inspect_parquet(const fs::path& path, const ReadOptions& /*options*/) {
+  refuse_parquet(path);
 }
 
-}  // namespace
-
-SourceFacts inspect_parquet(const fs::path& path, const ReadOptions& /*options*/) { refuse(path); }
-
 std::unique_ptr<ChunkReader> read_parquet(const Piece& piece, const ReadOptions& /*options*/) {
-  refuse(piece.source->file.path);
+  refuse_parquet(piece.source->file.path);
 }
 
 }  // namespace phasor

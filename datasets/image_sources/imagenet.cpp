@@ -1,0 +1,74 @@
+#include "datasets/image_sources/imagenet.h"
+
+#include "datasets/image_sources/mat_file.h"
+#include "platform/core/error.h"
+#include "platform/core/text.h"
+
+namespace phasor {
+namespace {
+
+/// The devkit's own ids follow no useful order, so they only lead to WordNet ids.
+void read_devkit(const SideFile& meta, const SideFile& truth, ImageNetFacts& facts) {
+  std::map<double, std::string> wnids;
+  for (const std::vector<MatValue>& row : read_mat_structs(meta.content, "synsets", meta.path)) {
+    if (row.size() < 5 || !(row[0].number > 0) || !is_wnid(row[1].text) || !row[4].number) {
+      fail(
+          "{}: expected synsets of an id, a WordNet id, words, a gloss and a number of children, "
+          "found other fields",
+          meta.path);
+    }
+    if (*row[4].number != 0) continue;
+    wnids[*row[0].number] = row[1].text;
+    facts.synsets[row[1].text] = row[2].text;
+  }
+  facts.validation.origin = truth.path;
+  int64_t image = 0;
+  for (const std::string& line : lines_of(truth)) {
+    ++image;
+    const auto found = wnids.find(parse_class_number(line).value_or(0));
+    if (found == wnids.end()) {
+      fail("{}: line {}: expected the id of a class in {}, found {:?}", truth.path, image,
+           meta.path, line);
+    }
+    facts.validation.add(fmt::format("ILSVRC2012_val_{:08}", image), found->second, image);
+  }
+}
+
+void read_synset_mapping(const SideFile& file, Synsets& synsets) {
+  for (const std::string& line : lines_of(file)) {
+    const std::string wnid = line.substr(0, line.find_first_of(" \t"));
+    if (!is_wnid(wnid)) {
+      fail("{}: expected a WordNet id and its words on each line, found {:?}", file.path, line);
+    }
+    synsets[wnid] = trim(std::string_view(line).substr(wnid.size()));
+  }
+}
+
+}  // namespace
+
+ImageNetFacts read_imagenet_facts(const Inventory& inventory) {
+  ImageNetFacts facts;
+  const auto metas = side_files_of(inventory, FileKind::DevkitMeta);
+  const auto truths = side_files_of(inventory, FileKind::DevkitTruth);
+  if (!truths.empty()) {
+    const SideFile& truth = *truths.front();
+    if (metas.empty()) {
+      fail("{}: expected the devkit's meta.mat too, which says what these ids mean, found none",
+           truth.path);
+    }
+    const auto beside =
+        std::ranges::find(metas, truth.path.parent_path(),
+                          [](const SideFile* file) { return file->path.parent_path(); });
+    read_devkit(beside != metas.end() ? **beside : *metas.front(), truth, facts);
+  } else if (const auto files = side_files_of(inventory, FileKind::KaggleSolution);
+             !files.empty()) {
+    const SideFile& file = *files.front();
+    facts.validation = parse_label_table(decode_text(file.content, file.path), file.path);
+  }
+  for (const SideFile* file : side_files_of(inventory, FileKind::SynsetMapping)) {
+    read_synset_mapping(*file, facts.synsets);
+  }
+  return facts;
+}
+
+}  // namespace phasor

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "platform/core/files.h"
+
+namespace phasor {
+
+/// A field of a MATLAB struct: its text, or its first number. Other values have neither.
+struct MatValue {
+  std::string text;
+  std::optional<double> number;
+};
+
+/// The struct array `name` of a little-endian MAT-file of level 5, compressed or not: for each
+/// element, its fields in order. At most 64 MiB are unpacked, and 2^20 values read.
+std::vector<std::vector<MatValue>> read_mat_structs(std::string_view bytes, std::string_view name,
+                                                    const fs::path& origin);
+
+}  // namespace phasor
