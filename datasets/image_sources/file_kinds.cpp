@@ -6,7 +6,9 @@
 #include <initializer_list>
 
 #include "datasets/classification/classes.h"
+#include "datasets/io/utf8.h"
 #include "datasets/sources/named_splits.h"
+#include "datasets/tokenizers/nfc.h"
 #include "platform/core/text.h"
 
 namespace phasor {
@@ -69,6 +71,10 @@ std::string_view without_extension(std::string_view path) {
   if (dot == std::string_view::npos || path[dot] == '/') return path;
   path = path.substr(0, dot);
   return path.ends_with(".tar") ? without_extension(path) : path;
+}
+
+std::string composed_name(std::string_view name) {
+  return find_invalid_utf8(name) == std::string_view::npos ? to_nfc(name) : std::string(name);
 }
 
 bool is_wnid(std::string_view text) {

@@ -121,7 +121,7 @@ std::vector<std::string> FolderTree::names_below_split(int node) const {
     const Node& here = nodes_[at];
     // A source or an archive can be a class only if most of its images lie directly in it.
     if (here.kind == Kind::Folder || (2 * here.direct > here.total && !here.numbered)) {
-      names.insert(names.begin(), here.name);
+      names.insert(names.begin(), composed_name(here.name));
     }
   }
   return names;

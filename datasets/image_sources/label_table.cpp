@@ -56,7 +56,7 @@ struct CsvRows {
         cells.back() += c;
       }
     }
-    for (std::string& cell : cells) cell = std::string(trim(cell));
+    for (std::string& cell : cells) cell = composed_name(trim(cell));
     while (!cells.empty() && cells.back().empty()) cells.pop_back();
     return cells;
   }
@@ -141,7 +141,7 @@ void LabelTable::add(std::string_view image, std::string name_of_class, int64_t 
 
 LabelTable::Row* LabelTable::find(const fs::path& image) {
   if (rows.empty()) return nullptr;
-  const std::string path = to_lower(fs::absolute(image).lexically_normal().native());
+  const std::string path = to_lower(composed_name(fs::absolute(image).lexically_normal().native()));
   for (size_t at = path.find('/'); at != std::string::npos; at = path.find('/', at + 1)) {
     const std::string_view end = std::string_view(path).substr(at + 1);
     for (const std::string_view key : {end, without_extension(end)}) {

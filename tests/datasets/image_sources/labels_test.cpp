@@ -40,15 +40,16 @@ TEST_CASE("A flat validation folder is refused without labels, and read with the
   const Names files{"train/cat/1.jpg", "train/dog/2.jpg", "val/1.jpg", "val/2.jpg"};
   REQUIRE_REFUSED(labels_for(files), "expected a class for each validation image");
   REQUIRE_REFUSED(labels_for(files), "--labels");
-  const std::string table = GENERATE(
-      "1.jpg,dog\n2.jpg,cat", "name,class\n1,dog\n2,cat\n", "Bild,Tier\n1.jpg,dog\n2.jpg,cat\n",
-      "\xEF\xBB\xBFName,CLASS\r\n\r\n\"1.JPG\", \"Dog\"\r\n,\r\n 2.jpg ,cat,\r\n",
-      "My labels\n\nsize;Label;File name\n3,5;dog;val\\1.jpg\n4;cat;./val/2.jpg\n",
-      "1.jpg\tdog\r2.jpg\tcat\r",
-      std::string("\xFF\xFE"
-                  "1\0,\0d\0o\0g\0\n\0"
-                  "2\0,\0c\0a\0t\0",
-                  24));
+  const std::string table =
+      GENERATE(as<std::string>(), "1.jpg,dog\n2.jpg,cat", "name,class\n1,dog\n2,cat\n",
+               "Bild,Tier\n1.jpg,dog\n2.jpg,cat\n",
+               "\xEF\xBB\xBFName,CLASS\r\n\r\n\"1.JPG\", \"Dog\"\r\n,\r\n 2.jpg ,cat,\r\n",
+               "My labels\n\nsize;Label;File name\n3,5;dog;val\\1.jpg\n4;cat;./val/2.jpg\n",
+               "1.jpg\tdog\r2.jpg\tcat\r",
+               std::string("\xFF\xFE"
+                           "1\0,\0d\0o\0g\0\n\0"
+                           "2\0,\0c\0a\0t\0",
+                           24));
   const auto [train, val] = labels_for(files, table);
   CHECK(train == Labels{{"train/cat/1.jpg", 0}, {"train/dog/2.jpg", 1}});
   CHECK(val == Labels{{"val/1.jpg", 1}, {"val/2.jpg", 0}});
@@ -75,6 +76,12 @@ TEST_CASE("A table keeps its numbers, and overrules folders that are no classes"
         Labels{{"part1/a.jpg", 10}, {"part2/b.jpg", 2}});
   CHECK(labels_for({"train/10/a.jpg", "train/2/b.jpg", "val/c.jpg"}, "c,2\n").second ==
         Labels{{"val/c.jpg", 1}});
+}
+
+TEST_CASE("Accents match whether they are composed or not", "[image_sources]") {
+  const auto [train, val] = labels_for({"train/a/1.jpg", "train/e\u0301/1.jpg", "val/\u00F6.jpg"},
+                                       "o\u0308.jpg,\u00E9\n");
+  CHECK(val == Labels{{"val/\u00F6.jpg", 1}});
 }
 
 TEST_CASE("A class may be called like a split", "[image_sources]") {
