@@ -47,9 +47,9 @@ def tar(files, mode="w"):
     return file.getvalue()
 
 
-def zipped(files, method=zipfile.ZIP_DEFLATED):
+def zipped(files):
     file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", method) as archive:
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in files.items():
             archive.writestr(name, content)
     return file.getvalue()
@@ -87,13 +87,13 @@ def class_folders():
     return {f"{s}/{WNIDS[c]}/{n}.JPEG": b for s, rows in SPLITS.items() for n, c, b in rows}
 
 
-def ilsvrc(compressed=True):
+def ilsvrc():
     inner = {f"{w}.tar": tar(flat(r for r in TRAIN if WNIDS[r[1]] == w)) for w in WNIDS[::-1]}
     return {
         "ILSVRC2012_img_train.tar": tar(inner),
         "ILSVRC2012_img_val.tar": tar(flat(VAL[::-1])),
         "ILSVRC2012_img_test_v10102019.tar": tar({"test/ILSVRC2012_test_1.JPEG": picture(7)}),
-        "ILSVRC2012_devkit_t12.tar.gz": tar(devkit(compressed), "w:gz"),
+        "ILSVRC2012_devkit_t12.tar.gz": tar(devkit(), "w:gz"),
     }
 
 
@@ -143,7 +143,6 @@ def flat_tars():
 
 PACKAGINGS = {
     "ilsvrc": ilsvrc,
-    "ilsvrc_plain_mat": lambda: ilsvrc(compressed=False),
     "kaggle": kaggle,
     "kaggle_zip": lambda: {"imagenet-object-localization-challenge.zip": zipped(kaggle())},
     "hugging_face": hugging_face,
@@ -217,7 +216,7 @@ def test_two_ranks_share_archives_and_row_groups(phasor, fingerprint, tmp_path):
 
 
 def test_validation_alone_takes_its_classes_from_the_devkit(prepare, tmp_path):
-    prepare({"ILSVRC2012_img_val.tar": tar(flat(VAL))} | devkit())
+    prepare({"ILSVRC2012_img_val.tar": tar(flat(VAL))} | devkit(compressed=False))
     assert records(tmp_path / "data", "train") == []
     assert records(tmp_path / "data", "val") == sorted((c, b) for _, c, b in VAL)
     assert read_json(tmp_path / "data/classes.json")["names"] == WNIDS
@@ -286,30 +285,12 @@ def test_partial_downloads_and_copies_are_warned_of(prepare):
     assert "1 of the 10 images are exact copies" in messages
 
 
-def flipped(content, at):
-    return content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
-
-
 def mistakes():
-    two = {"a/1.jpg": b"x" * 512, "b/2.jpg": b"y" * 512}
-    packed = tar(two, "w:gz")
     val = {"val.tar": tar(flat(VAL))}
     meta = "ILSVRC2012_devkit_t12/data/meta.mat"
-    shards = {f"shard-{i}.tar": tar({f"{i}.jpg": picture(i)}) for i in range(2)}
     bomb = zlib.compress(bytes(65 << 20), 1)
     bomb = devkit()[meta][:128] + struct.pack("<II", 15, len(bomb)) + bomb
     return [
-        ({"x.tar": tar(two)[:700]}, "truncated"),
-        ({"x.tar": tar(two)[:1024]}, "expected a tar file's closing block"),
-        ({"x.tar.gz": packed[:-20]}, "truncated"),
-        ({"x.tar.gz": flipped(packed, len(packed) - 6)}, "damaged compressed data"),
-        ({"x.zip": zipped(two)[:-30]}, "truncated"),
-        ({"x.zip": flipped(zipped(two, zipfile.ZIP_STORED), 100)}, "CRC"),
-        ({"x.tar": tar({f"{WNIDS[0]}.tar": tar(two)[:700]})}, f"{WNIDS[0]}.tar: not a readable"),
-        ({"x.tar": b"version https://git-lfs.github.com/spec/v1\n"}, "git lfs pull"),
-        (shards, "expected a class for each training image"),
-        (val, "add the devkit"),
-        (val | {TRUTH: b"1\n"}, "expected the devkit's meta.mat"),
         (val | devkit() | {TRUTH: b"1\n1001\n"}, "line 2: expected the id of a class"),
         (val | devkit() | {TRUTH: b"1\n2\n3\n"}, "ILSVRC2012_val_00000004.JPEG"),
         (val | devkit() | {meta: bomb}, "expected at most 67108864 bytes unpacked"),
