@@ -2,29 +2,41 @@
 
 #include <map>
 #include <string>
+#include <variant>
 #include <vector>
 
+#include "checkpoints/pickle/torch_file.h"
 #include "checkpoints/safetensors.h"
 
 /// Weights under another library's names. Models supply the maps.
 namespace phasor {
 
 inline constexpr const char* kForeignWeightsFile = "model.safetensors";
-inline constexpr const char* kForeignIndexFile = "model.safetensors.index.json";
+/// What a model folder's weights may start from, the preferred first.
+inline const std::vector<std::string> kForeignWeightSources{
+    kForeignWeightsFile, "model.safetensors.index.json", "pytorch_model.bin",
+    "pytorch_model.bin.index.json"};
 
-/// The weight files of a Hugging Face model folder: model.safetensors, or the shards that its
-/// index names, whether they are there or not.
+/// The weight files of a Hugging Face model folder: a single one, or the shards that an index
+/// names, whether they are there or not.
 std::vector<std::string> foreign_weight_files(const fs::path& folder);
 
-/// The tensors of a Hugging Face model folder, read on demand.
+/// The tensors of a Hugging Face model folder, or of one file, read on demand. A file is of
+/// torch.save unless its name ends in .safetensors.
 class ForeignTensors {
  public:
-  /// `optional_prefix`, such as "transformer.", is dropped from the names that have it.
-  ForeignTensors(const fs::path& folder, std::string_view optional_prefix);
+  /// "module.", and then any of `optional_prefixes` such as "transformer.", is dropped from the
+  /// names that have it.
+  ForeignTensors(const fs::path& path, const std::vector<std::string>& optional_prefixes);
 
   std::vector<std::string> names() const;
   bool contains(const std::string& name) const { return places_.contains(name); }
+  Shapes shapes() const;
   at::Tensor read(const std::string& name);
+  /// In fp32. One that is not floating-point or not finite is a UserError.
+  at::Tensor read_weight(const std::string& name);
+  /// See `TorchFile::note`.
+  std::string note(std::string_view path) const;
 
   /// The mapped weights under our names, in our orientation and in fp32. One that is missing,
   /// has another shape or is not finite is a UserError.
@@ -34,10 +46,11 @@ class ForeignTensors {
   struct Place {
     size_t file = 0;
     std::string stored_name;
+    std::vector<int64_t> shape;
   };
 
-  fs::path folder_;
-  std::vector<SafetensorsReader> files_;
+  fs::path path_;
+  std::vector<std::variant<SafetensorsReader, TorchFile>> files_;
   std::map<std::string, Place> places_;
 };
 

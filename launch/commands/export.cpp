@@ -1,6 +1,10 @@
-#include "checkpoints/checkpoint.h"
+#include "checkpoints/new_folder.h"
+#include "checkpoints/reader.h"
 #include "launch/cli/command.h"
 #include "launch/exchange/export_gpt2.h"
+#include "launch/exchange/export_vision.h"
+#include "launch/run/weights.h"
+#include "platform/core/error.h"
 #include "platform/core/log.h"
 
 namespace phasor {
@@ -10,28 +14,62 @@ class Export : public Command {
  public:
   std::vector<Argument> arguments() override {
     return {{"RUN", &run_, "A checkpoint, or a run folder for its latest one", true},
-            {"--out", &out_, "The folder to write; new or empty", true}};
+            {"--out", &out_, "The folder to write; new or empty", true},
+            {"--format", &format_,
+             "For an image model: timm or rope-vit; the default follows the encoding"},
+            {"--set", &assignments_, "model.weights=averaged exports the average of the weights"}};
   }
 
   std::string footer() const override {
-    return "transformers' GPT-2 has a table of positions, so the encoding must be learned or none.";
+    return "A text model goes to transformers, whose GPT-2 has a table of positions, so its "
+           "encoding\n"
+           "must be learned or none. An image model goes to timm or to the RoPE-ViT authors' code.";
   }
 
   int run(const Communicator& world) override {
     world.on_root([&] {
       const fs::path checkpoint = find_checkpoint(run_);
-      export_gpt2(checkpoint, out_);
+      const RunConfig config = config_in(checkpoint);
+      check_has_weights(CheckpointReader(checkpoint), config, checkpoint);
+      require_free_folder(out_);
+      if (config.task.task == "image") {
+        export_vision(checkpoint, config, library(), out_);
+      } else {
+        if (format_) fail("--format {}: serves image models, and {} is none", *format_, run_);
+        export_gpt2(checkpoint, out_, config.weights_group());
+      }
       log::info("exported {} to {}", checkpoint, out_);
     });
     return kExitDone;
   }
 
  private:
+  RunConfig config_in(const fs::path& checkpoint) const {
+    const Settings changes = parse_overrides(assignments_);
+    for (const auto& [key, setting] : changes) {
+      if (key != "model.weights") fail("--set {}: export takes only model.weights", key);
+    }
+    Settings stored = stored_settings(read_checkpoint(checkpoint, {}), checkpoint);
+    // That said where the run started from.
+    stored.erase("model.weights");
+    return earlier_config(overlay(stored, changes), checkpoint);
+  }
+
+  std::optional<VisionLibrary> library() const {
+    if (!format_) return std::nullopt;
+    if (format_ == "timm") return VisionLibrary::Timm;
+    if (format_ != "rope-vit") fail("--format {}: expected timm or rope-vit", *format_);
+    return VisionLibrary::RopeVit;
+  }
+
   std::string run_;
   std::string out_;
+  std::optional<std::string> format_;
+  std::vector<std::string> assignments_;
 };
 
-const CommandRegistration<Export> registration("export", "Write a model as a Hugging Face GPT-2");
+const CommandRegistration<Export> registration(
+    "export", "Write a model for transformers, timm or the RoPE-ViT code");
 
 }  // namespace
 }  // namespace phasor

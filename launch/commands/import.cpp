@@ -1,6 +1,6 @@
 #include "checkpoints/new_folder.h"
 #include "launch/cli/command.h"
-#include "launch/exchange/import_gpt2.h"
+#include "launch/exchange/import_model.h"
 #include "platform/core/log.h"
 #include "platform/core/text.h"
 
@@ -11,18 +11,22 @@ class Import : public Command {
  public:
   std::vector<Argument> arguments() override {
     return {{"SRC", &source_,
-             "hf:OWNER/NAME, or a folder with config.json, tokenizer.json and safetensors", true},
-            {"--out", &out_, "The checkpoint folder to write; new or empty", true}};
+             "hf:OWNER/NAME, a model's folder, or one .safetensors, .bin or .pth file", true},
+            {"--out", &out_, "The checkpoint folder to write; new or empty", true},
+            {"--set", &assignments_,
+             "key=value, where an image model's files leave it open: encoding.name, model.heads, "
+             "data.mean"}};
   }
 
   std::string footer() const override {
-    return "Example:\n  phasor import hf:openai-community/gpt2 --out imported/gpt2";
+    return "Examples:\n  phasor import hf:openai-community/gpt2 --out imported/gpt2\n"
+           "  phasor import hf:google/vit-base-patch16-224 --out imported/vit";
   }
 
   int run(const Communicator& world) override {
     world.on_root([&] {
       require_free_folder(out_);
-      const Checkpoint model = import_gpt2(source_);
+      const Checkpoint model = import_model(source_, parse_overrides(assignments_));
       write_checkpoint(out_, model);
       int64_t parameters = 0;
       for (const auto& [name, weight] : model.groups.at("model")) parameters += weight.numel();
@@ -35,10 +39,11 @@ class Import : public Command {
  private:
   std::string source_;
   std::string out_;
+  std::vector<std::string> assignments_;
 };
 
-const CommandRegistration<Import> registration("import",
-                                               "Turn a Hugging Face GPT-2 into a checkpoint");
+const CommandRegistration<Import> registration(
+    "import", "Turn another library's GPT-2, ViT or Swin into a checkpoint");
 
 }  // namespace
 }  // namespace phasor

@@ -15,7 +15,7 @@
 
 namespace phasor {
 
-void export_gpt2(const fs::path& checkpoint, const fs::path& out) {
+void export_gpt2(const fs::path& checkpoint, const fs::path& out, const std::string& group) {
   require_free_folder(out);
   Checkpoint stored = read_checkpoint(checkpoint, {});
   const RunConfig config = earlier_config(stored_settings(stored, checkpoint), checkpoint);
@@ -28,7 +28,7 @@ void export_gpt2(const fs::path& checkpoint, const fs::path& out) {
         checkpoint, encoding, checkpoint / "model.safetensors");
   }
 
-  NamedTensors weights = read_checkpoint(checkpoint, {"model"}).groups.at("model");
+  NamedTensors weights = read_checkpoint(checkpoint, {group}).groups.at(group);
   if (encoding == "none") {
     weights[kGpt2PositionTable] = at::zeros({text.sequence_length, text.model.width});
   }

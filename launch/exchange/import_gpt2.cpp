@@ -6,6 +6,7 @@
 
 #include "checkpoints/foreign.h"
 #include "datasets/tokenizers/tokenizer.h"
+#include "launch/exchange/source.h"
 #include "models/gpt2/gpt2_foreign.h"
 #include "platform/core/error.h"
 #include "platform/core/hub.h"
@@ -30,23 +31,8 @@ fs::path model_folder(const std::string& source) {
   return source;
 }
 
-fs::path fetch_weights(const std::string& source, fs::path folder) {
-  if (!fs::exists(folder / kForeignIndexFile)) {
-    try {
-      return hub_folder(source, {kForeignWeightsFile});
-    } catch (const UserError& single) {
-      try {
-        folder = hub_folder(source, {kForeignIndexFile});
-      } catch (const UserError&) {
-        throw single;
-      }
-    }
-  }
-  return hub_folder(source, foreign_weight_files(folder));
-}
-
 NamedTensors read_weights(const fs::path& folder, const Gpt2Sizes& sizes) {
-  ForeignTensors stored(folder, kGpt2ForeignPrefix);
+  ForeignTensors stored(folder, {kGpt2ForeignPrefix});
   std::vector<ForeignWeight> map = gpt2_foreign_weights(sizes);
   // Of two tied weights, a file may hold either or both.
   std::string& embedding = std::ranges::find(map, kGpt2Embedding, &ForeignWeight::ours)->theirs;
@@ -107,7 +93,7 @@ Checkpoint import_gpt2(const std::string& source) {
               tokenizer_path, tokens, sizes.vocabulary);
   }
 
-  if (is_hub_name(source)) folder = fetch_weights(source, folder);
+  if (is_hub_name(source)) folder = fetch_weights(source);
   return {.state = {{"vocabulary", sizes.vocabulary}},
           .groups = {{"model", read_weights(folder, sizes)}},
           .files = {{"config.toml", config_of(sizes)}, {"tokenizer.json", tokenizer}}};

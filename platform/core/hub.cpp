@@ -34,26 +34,27 @@ bool is_name(const std::string& part) {
          std::ranges::all_of(part, [&](char c) { return plain(c) || c == '-' || c == '.'; });
 }
 
-std::optional<fs::path> cached(const fs::path& repository, const std::vector<std::string>& files) {
+fs::path repository_of(std::string_view source) {
+  const std::vector<std::string> parts = split(source.substr(3), '/');
+  if (parts.size() != 2 || !std::ranges::all_of(parts, is_name)) {
+    fail("{}: expected hf:OWNER/NAME, such as hf:openai-community/gpt2", source);
+  }
+  return cache_folder() / fmt::format("models--{}--{}", parts[0], parts[1]);
+}
+
+/// The cache keeps files under "snapshots", and notes under ".no_exist" those that the hub lacks.
+std::optional<fs::path> cached(const fs::path& repository, const std::vector<std::string>& files,
+                               const char* shelf = "snapshots") {
   if (!fs::exists(repository / "refs/main")) return std::nullopt;
-  const fs::path folder = repository / "snapshots" / trim(read_file(repository / "refs/main", 256));
+  const fs::path folder = repository / shelf / trim(read_file(repository / "refs/main", 256));
   const bool whole =
       std::ranges::all_of(files, [&](const auto& file) { return fs::exists(folder / file); });
   return whole ? std::optional(folder) : std::nullopt;
 }
 
-}  // namespace
-
-fs::path hub_folder(std::string_view source, const std::vector<std::string>& files) {
-  const std::string name(source.substr(3));
-  const std::vector<std::string> parts = split(name, '/');
-  if (parts.size() != 2 || !std::ranges::all_of(parts, is_name)) {
-    fail("{}: expected hf:OWNER/NAME, such as hf:openai-community/gpt2", source);
-  }
-  const fs::path repository = cache_folder() / fmt::format("models--{}--{}", parts[0], parts[1]);
-  if (auto folder = cached(repository, files)) return *folder;
-
-  std::vector<std::string> command{"hf", "download", name};
+/// Returns the words for a failure, to be used if the files have not come.
+std::string download(std::string_view source, const std::vector<std::string>& files) {
+  std::vector<std::string> command{"hf", "download", std::string(source.substr(3))};
   command.insert(command.end(), files.begin(), files.end());
   log::info("fetching: {}", fmt::join(command, " "));
   std::string reason;
@@ -63,9 +64,48 @@ fs::path hub_folder(std::string_view source, const std::vector<std::string>& fil
   } catch (const UserError& error) {
     reason = fmt::format("{} (it comes with the huggingface_hub package)", error.what());
   }
+  return fmt::format("`{}` did not fetch it: {}", fmt::join(command, " "), reason);
+}
+
+[[noreturn]] void refuse_unfetched(std::string_view source, const std::vector<std::string>& files,
+                                   const std::string& failure) {
+  fail("{}: {} is not in {}, and {}", source, fmt::join(files, " or "), cache_folder(), failure);
+}
+
+}  // namespace
+
+fs::path hub_folder(std::string_view source, const std::vector<std::string>& files) {
+  const fs::path repository = repository_of(source);
   if (auto folder = cached(repository, files)) return *folder;
-  fail("{}: {} is not in {}, and `{}` did not fetch it: {}", source, fmt::join(files, " or "),
-       cache_folder(), fmt::join(command, " "), reason);
+  const std::string failure = download(source, files);
+  if (auto folder = cached(repository, files)) return *folder;
+  refuse_unfetched(source, files, failure);
+}
+
+fs::path hub_folder_with_any(std::string_view source, const std::vector<std::string>& candidates) {
+  const fs::path repository = repository_of(source);
+  for (const std::string& file : candidates) {
+    if (auto folder = cached(repository, {file})) return *folder;
+  }
+  std::string first_failure;
+  for (const std::string& file : candidates) {
+    const std::string failure = download(source, {file});
+    if (auto folder = cached(repository, {file})) return *folder;
+    if (first_failure.empty()) first_failure = failure;
+  }
+  refuse_unfetched(source, candidates, first_failure);
+}
+
+std::optional<fs::path> optional_hub_file(std::string_view source, const std::string& file) {
+  const fs::path repository = repository_of(source);
+  const auto known_absent = [&] { return cached(repository, {file}, ".no_exist").has_value(); };
+  if (!cached(repository, {file}) && !known_absent()) {
+    const std::string failure = download(source, {file});
+    if (!cached(repository, {file}) && !known_absent())
+      log::warn("{}: going on without {}, since {}", source, file, failure);
+  }
+  const auto folder = cached(repository, {file});
+  return folder ? std::optional(*folder / file) : std::nullopt;
 }
 
 }  // namespace phasor

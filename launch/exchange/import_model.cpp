@@ -1,0 +1,26 @@
+#include "launch/exchange/import_model.h"
+
+#include "launch/exchange/import_gpt2.h"
+#include "launch/exchange/import_vision.h"
+#include "launch/exchange/source.h"
+#include "platform/core/error.h"
+
+namespace phasor {
+
+Checkpoint import_model(const std::string& source, const Settings& changes) {
+  const std::optional<fs::path> path = source_file(source, "config.json");
+  const Json config = path ? read_json(*path) : Json();
+  if (path && !config.is_object()) fail("{}: expected a JSON object", *path);
+  if (!config.contains("model_type") || config["model_type"] == "vit" ||
+      config["model_type"] == "swin")
+    return import_vision(source, config, changes);
+  if (config["model_type"] != "gpt2") {
+    fail(R"({}: expected "model_type": "gpt2", "vit" or "swin", found {:.40})", *path,
+         dump_json(config["model_type"]));
+  }
+  if (!changes.empty())
+    fail("--set {}: a GPT-2 takes all its settings from {}", changes.begin()->first, *path);
+  return import_gpt2(source);
+}
+
+}  // namespace phasor

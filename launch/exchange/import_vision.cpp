@@ -1,0 +1,96 @@
+#include "launch/exchange/import_vision.h"
+
+#include <ATen/ATen.h>
+
+#include "datasets/classification/classes.h"
+#include "launch/exchange/source.h"
+#include "launch/exchange/vision_settings.h"
+#include "launch/run/run_config.h"
+#include "launch/tasks/image/image_settings.h"
+#include "models/vision/image_model.h"
+#include "platform/core/error.h"
+#include "platform/core/log.h"
+
+namespace phasor {
+namespace {
+
+StoredVision recognised(ForeignTensors& tensors, const fs::path& path) {
+  const Shapes shapes = tensors.shapes();
+  const std::optional<VisionNames> names = recognise_vision_names(shapes);
+  if (!names) {
+    fail(
+        "{}: expected a ViT or a Swin of transformers, timm or RoPE-ViT, found tensors such as "
+        "{:?}; a GPT-2 needs its folder, with config.json and tokenizer.json",
+        path, shapes.empty() ? "" : shapes.begin()->first);
+  }
+  return {path, *names, shapes, [&](const std::string& name) { return tensors.read_weight(name); }};
+}
+
+/// Only the keys that are set, so that a config that extends it may choose another encoding.
+std::string toml_of(const Settings& settings, const Config& config) {
+  std::map<std::string, std::string> sections;
+  for (const auto& [key, setting] : settings) {
+    const size_t dot = key.find('.');
+    sections[dot == std::string::npos ? "" : key.substr(0, dot)] +=
+        fmt::format("{} = {}\n", key.substr(dot + 1), to_toml(*config.value(key)));
+  }
+  std::string text;
+  for (const auto& [section, lines] : sections)
+    text += section.empty() ? lines : fmt::format("\n[{}]\n{}", section, lines);
+  return text;
+}
+
+std::optional<double> configured_axial_base(const RunConfig& config) {
+  for (const EncodingChoice::Part& part : config.encoding.parts) {
+    if (part.name == "rope_axial")
+      return *config.config.value(part.option_prefix + "base")->as<double>();
+  }
+  return std::nullopt;
+}
+
+ClassMap classes_in(const StoredVision& stored, const Json& config) {
+  const int64_t count = stored.shape(stored.names.head + ".weight", 2)[0];
+  if (count > ClassMap::kMostClasses)
+    fail("{}: expected at most {} classes, found {}", stored.origin, ClassMap::kMostClasses, count);
+  return ClassMap::numbered(count, labels_in(config, count));
+}
+
+}  // namespace
+
+Checkpoint import_vision(const std::string& source, const Json& config, const Settings& changes) {
+  const fs::path path = fetch_weights(source);
+  ForeignTensors tensors(path, {"vit.", "swin."});
+  const StoredVision stored = recognised(tensors, path);
+  const Settings settings = imported_settings(source, config, tensors, stored, changes);
+  const RunConfig run(settings, source);
+  const auto& own = run.of<ImageSettings>();
+  if (own.model.family != stored.names.family)
+    run.config.refuse("model.preset", "is of another family than the tensors");
+  if (const auto reason = difference_at(stored.names.library, own.model, own.images.size());
+      reason && !config.contains(kOwnSettingsKey)) {
+    run.config.refuse("data.image_size", "is computed differently by the source: " + *reason);
+  }
+
+  const bool classifies = stored.has(stored.names.head + ".weight");
+  const ClassMap classes =
+      classifies ? classes_in(stored, config) : ClassMap::numbered(1, {"(no classifier)"});
+  Shapes wanted =
+      make_image_model(own.model, classes.count(), own.images.size(), run.encoding, run.config)
+          ->parameters()
+          .shapes();
+  NamedTensors weights;
+  if (!classifies) {
+    log::warn("{} has no classifier; training with model.init gives it one", source);
+    for (const char* name : {"head.weight", "head.bias"})
+      weights[name] = at::zeros(wanted.extract(name).mapped());
+  }
+  weights.merge(import_vision_tensors(stored, own.model, wanted, configured_axial_base(run)));
+  for (const char* key : {"encoding.name", "model.heads", "data.image_size"})
+    log::info("{} = {}, from {}", key, plain_text(*run.config.value(key)), settings.at(key).origin);
+  return {
+      .state = Json::object(),
+      .groups = {{"model", weights}},
+      .files = {{"config.toml", toml_of(settings, run.config)}, {ClassMap::kFile, classes.text()}}};
+}
+
+}  // namespace phasor

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+
+#include "models/vision/options.h"
+#include "platform/core/named_tensors.h"
+
+/// What other libraries call the tensors of a ViT or a Swin.
+namespace phasor {
+
+/// `RopeVit` is the code of Heo et al., which keeps the names of DeiT-III's and Swin's own.
+enum class VisionLibrary : uint8_t { Transformers, Timm, RopeVit };
+
+/// A name that a library does not have is empty. Those of modules lack ".weight" and ".bias".
+struct VisionNames {
+  VisionLibrary library = VisionLibrary::Timm;
+  VisionFamily family = VisionFamily::Vit;
+  std::string patches, patch_norm, class_token, positions, norm, head;
+  /// The mixed frequencies of all layers, in one tensor.
+  std::string frequencies;
+  /// Patterns for a stage's number {0}, and a block's number {1} within it.
+  std::string block_pattern, merge_pattern;
+  /// Whether a merge is numbered by the stage that it leads to, or the one that it ends.
+  bool merge_leads = false;
+  // Within a block.
+  std::vector<std::string> qkv;
+  std::string attention_norm, output, attention_gain, mlp_norm, up, down, mlp_gain;
+  std::string bias_table, block_frequencies;
+
+  /// Ends with a dot.
+  std::string block(int64_t stage, int64_t index) const;
+};
+
+/// Of timm or the RoPE-ViT code. timm's rotary ViTs are a class with other names than its plain
+/// ones.
+VisionNames vision_names(VisionLibrary library, VisionFamily family, bool rotary);
+
+/// Whose names these are, once transformers' "vit." or "swin." is dropped.
+std::optional<VisionNames> recognise_vision_names(const Shapes& stored);
+
+/// Where another library keeps one of our parameters.
+struct VisionPlace {
+  enum class Form : uint8_t {
+    Plain,        ///< As ours, but in equal runs of rows if there are several names.
+    Kernel,       ///< [width, 3, patch, patch]
+    ClassToken,   ///< [1, 1, width]
+    Positions,    ///< [1, patches, width], maybe after a row for the class token
+    Offsets,      ///< [offsets, heads]
+    Frequencies,  ///< One layer of [2, layers, heads, pairs], maybe with the last two joined
+  };
+  std::vector<std::string> names;
+  Form form = Form::Plain;
+  int64_t layer = 0;
+};
+
+/// By our name, for every parameter that a model with these blocks by stage could have there.
+std::map<std::string, VisionPlace> vision_places(const VisionNames& names,
+                                                 const std::vector<int64_t>& stages);
+
+/// Whether a stored tensor follows from the model's sizes, as a mask or an index does.
+bool is_vision_buffer(const std::string& name);
+/// Whether it belongs to a pooler or to pretraining, and so not to the backbone.
+bool is_beside_vision_backbone(const std::string& name);
+
+}  // namespace phasor
