@@ -38,7 +38,7 @@ NamedTensors gradients_of(const Assignments& settings, at::Device device, at::Sc
       {{"tokens", random_ids(8, 24).to(device)}, {"targets", random_ids(8, 24, 1).to(device)}},
       at::arange(8).to(device),
       Layout::text(24)};
-  Loss loss({{"cross_entropy", 8 * 24}});
+  Loss loss({{"cross_entropy", 8 * 24}, {"smoothness", 8 * 24}});
   TextTask task(small.model, 0.1, 0, recompute);
   task.forward(batch, loss);
   gradients.round(true, [&] { loss.backward(); });
