@@ -34,7 +34,7 @@ void reference(const Chunk& chunk, const Parameter& weight, double scale, at::Te
 }
 
 void fused(Chunk chunk, const Parameter& weight, double scale, at::Tensor& sum) {
-  const at::Tensor logits = chunk.rows.mm(weight.value().t());
+  const at::Tensor logits = product(chunk.rows, weight.value().t());
   launch(SoftmaxLossArguments{.logits = pointer(logits),
                               .targets = pointer<int64_t>(chunk.targets),
                               .losses = pointer<float>(chunk.out.losses),
@@ -46,7 +46,7 @@ void fused(Chunk chunk, const Parameter& weight, double scale, at::Tensor& sum) 
                               .differentiate = sum.defined()},
          logits.device());
   if (!sum.defined()) return;
-  at::mm_out(chunk.out.input_gradient, logits, weight.value());
+  write_product(chunk.out.input_gradient, logits, weight.value());
   add_product(sum, logits.t(), chunk.rows);
 }
 

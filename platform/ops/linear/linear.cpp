@@ -28,14 +28,6 @@ at::Tensor fp32_product(const at::Tensor& left, const at::Tensor& right) {
 
 }  // namespace
 
-void add_product(at::Tensor& sum, const at::Tensor& left, const at::Tensor& right) {
-  if (left.is_cuda() && left.scalar_type() != at::kFloat) {
-    at::addmm_out(sum, sum, left, right, at::kFloat);
-  } else {
-    sum.addmm_(left.to(at::kFloat), right.to(at::kFloat));
-  }
-}
-
 at::Tensor precise_linear(const at::Tensor& input, const Parameter& weight) {
   if (!is_fused(Op::Linear) || input.scalar_type() != at::kBFloat16) {
     return at::linear(input.to(at::kFloat), weight.use());
@@ -72,15 +64,19 @@ at::Tensor linear(const at::Tensor& input, const Parameter& weight, const Parame
       {input, weight.value()},
       [&] {
         const at::Tensor offset = bias != nullptr ? bias->value() : at::Tensor();
+        at::DimVector sizes(input.sizes());
+        sizes.back() = weight.value().size(0);
+        const at::Tensor rows =
+            product(input.reshape({-1, input.size(-1)}), weight.value().t(), offset);
         // A view made here could not be changed in place afterwards.
-        return Forward{{at::linear(input, weight.value(), offset).variable_data()}, {input}};
+        return Forward{{rows.view(sizes).variable_data()}, {input}};
       },
       [&weight, bias, passes_on = input.requires_grad()](const TensorList& gradients,
                                                          const TensorList& saved) {
         const at::Tensor rows = saved[0].flatten(0, -2);
         const at::Tensor gradient = gradients[0].flatten(0, -2);
         const at::Tensor input_gradient =
-            passes_on ? gradient.mm(weight.value()).view(saved[0].sizes()) : at::Tensor();
+            passes_on ? product(gradient, weight.value()).view(saved[0].sizes()) : at::Tensor();
         weight.deliver([&](at::Tensor& sum) { add_product(sum, gradient.t(), rows); });
         if (bias != nullptr) {
           bias->deliver([&](at::Tensor& sum) { add_column_sums(sum, gradient); });

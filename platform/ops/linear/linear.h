@@ -1,5 +1,6 @@
 #pragma once
 
+#include "platform/ops/linear/product.h"
 #include "platform/parameters/parameter.h"
 
 namespace phasor::ops {
@@ -12,8 +13,5 @@ at::Tensor linear(const at::Tensor& input, const Parameter& weight,
 /// The same for an fp32 `weight` of few rows, as an encoding has, and to fp32 accuracy even if
 /// `input` is bf16. It then splits the weight into bf16 terms, which spares a copy of the input.
 at::Tensor precise_linear(const at::Tensor& input, const Parameter& weight);
-
-/// Adds `left` times `right`, both fp32 or both bf16, to the fp32 `sum`, without rounding to bf16.
-void add_product(at::Tensor& sum, const at::Tensor& left, const at::Tensor& right);
 
 }  // namespace phasor::ops

@@ -1,0 +1,73 @@
+#include "platform/ops/linear/product.h"
+
+#include <ATen/ATen.h>
+
+// LibTorch exports this without a header. Being weak, it is null in a build that lacks it.
+namespace at::native {
+[[gnu::weak]] void mkldnn_matmul(const Tensor& left, const Tensor& right, const Tensor& result,
+                                 float beta, float alpha);
+}  // namespace at::native
+
+namespace phasor::ops {
+namespace {
+
+/// Below this many multiplications, oneDNN's preparation costs more than it saves.
+constexpr int64_t kLeastForOneDnn = int64_t{1} << 22;
+
+/// MKL keeps to AVX2 on AMD's processors, where oneDNN uses AVX-512.
+bool onednn_is_faster() {
+#ifdef __x86_64__
+  if (!__builtin_cpu_is("amd") || !__builtin_cpu_supports("avx512dq") ||
+      &at::native::mkldnn_matmul == nullptr) {
+    return false;
+  }
+  try {
+    const at::Tensor square = at::ones({2, 2});
+    at::native::mkldnn_matmul(square, square, at::empty_like(square), 0, 1);
+    return true;
+  } catch (const c10::Error&) {
+    return false;
+  }
+#else
+  return false;
+#endif
+}
+
+bool suits_onednn(const at::Tensor& left, const at::Tensor& right) {
+  if (!left.is_cpu() || left.scalar_type() != at::kFloat ||
+      left.numel() * right.size(1) < kLeastForOneDnn)
+    return false;
+  static const bool is_faster = onednn_is_faster();
+  return is_faster;
+}
+
+}  // namespace
+
+at::Tensor product(const at::Tensor& left, const at::Tensor& right, const at::Tensor& bias) {
+  if (!suits_onednn(left, right))
+    return bias.defined() ? at::addmm(bias, left, right) : left.mm(right);
+  at::Tensor result = at::empty({left.size(0), right.size(1)}, left.options());
+  if (bias.defined()) result.copy_(bias);
+  at::native::mkldnn_matmul(left, right, result, bias.defined() ? 1 : 0, 1);
+  return result;
+}
+
+void write_product(at::Tensor& result, const at::Tensor& left, const at::Tensor& right) {
+  if (suits_onednn(left, right)) {
+    at::native::mkldnn_matmul(left, right, result, 0, 1);
+  } else {
+    at::mm_out(result, left, right);
+  }
+}
+
+void add_product(at::Tensor& sum, const at::Tensor& left, const at::Tensor& right) {
+  if (left.is_cuda() && left.scalar_type() != at::kFloat) {
+    at::addmm_out(sum, sum, left, right, at::kFloat);
+  } else if (suits_onednn(left, right) && sum.is_contiguous()) {
+    at::native::mkldnn_matmul(left, right, sum, 1, 1);
+  } else {
+    sum.addmm_(left.to(at::kFloat), right.to(at::kFloat));
+  }
+}
+
+}  // namespace phasor::ops

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+/// Products of matrices, by the fastest library that LibTorch brings for the device.
+namespace phasor::ops {
+
+/// `left` times `right`, plus the row `bias` if it is defined.
+at::Tensor product(const at::Tensor& left, const at::Tensor& right, const at::Tensor& bias = {});
+
+/// The same into the contiguous `result`.
+void write_product(at::Tensor& result, const at::Tensor& left, const at::Tensor& right);
+
+/// Adds `left` times `right`, both fp32 or both bf16, to the fp32 `sum`, without rounding to bf16.
+void add_product(at::Tensor& sum, const at::Tensor& left, const at::Tensor& right);
+
+}  // namespace phasor::ops
