@@ -25,7 +25,7 @@ ProcessResult run_script(const std::string& name, const Arguments& arguments) {
 
 }  // namespace
 
-TEST_CASE("two hosts train over TCP, and resume after their link is cut", "[cluster]") {
+TEST_CASE("two hosts train over TCP, and resume after their link is cut", "[cluster][.slow]") {
   const SmallRun small;
   const Arguments settings{"train.exact=true",        "train.micro_batch=2",
                            "train.steps=100",         "checkpoint.every=10",

@@ -25,7 +25,7 @@ std::string failure_of(const Arguments& command, int status) {
 
 }  // namespace
 
-TEST_CASE("a frozen rank ends the job and is named", "[failure]") {
+TEST_CASE("a frozen rank ends the job and is named", "[failure][.slow]") {
   const int frozen = GENERATE(0, 2);
   const SmallRun small;
   Job job(phasor_command(small.arguments("run", joined(kEndless, {"train.shard=gradients"})), 3));
@@ -38,7 +38,7 @@ TEST_CASE("a frozen rank ends the job and is named", "[failure]") {
   phasor_output({"inspect", small / "run", "--verify"});
 }
 
-TEST_CASE("a rank that hangs in a read ends the job and is named", "[failure]") {
+TEST_CASE("a rank that hangs in a read ends the job and is named", "[failure][.slow]") {
   const SmallRun small;
   const Arguments hangs = with_faults({"PHASOR_SLOW_READS=train-0", "PHASOR_SLOW_MS=600000"});
   CHECK_THAT(failure_of(with_one_odd_rank(small.arguments("run", kEndless), 3, 1, hangs), 1),

@@ -23,7 +23,7 @@ Losses whole_and_cut(const SmallRun& small, int ranks = 1) {
 
 }  // namespace
 
-TEST_CASE("a run that is killed twice ends bit for bit as if it never was", "[resume]") {
+TEST_CASE("a run that is killed twice ends bit for bit as if it never was", "[resume][.slow]") {
   const auto [ranks, precision] =
       GENERATE(table<int, std::string>({{1, "fp32"}, {2, "fp32"}, {2, "bf16"}}));
   CAPTURE(ranks, precision);

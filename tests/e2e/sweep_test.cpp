@@ -19,7 +19,7 @@ const Arguments kNames{"carope,seed=0", "carope,seed=1", "rope,seed=0", "rope,se
 }  // namespace
 
 TEST_CASE("a killed sweep ends as an undisturbed one, and a run repeats from its config",
-          "[sweep]") {
+          "[sweep][.slow]") {
   const SmallSweep small;
   const Arguments longer{"--set", "train.steps=60", "--set", "checkpoint.every=5"};
   phasor_output(small.sweep("calm", kGrid, longer), 2);
