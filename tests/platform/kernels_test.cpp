@@ -87,10 +87,11 @@ TEST_CASE("fixed point sums in any order alike, and notices what is out of range
 
 TEST_CASE("small and large products equal those in float64, however they are stored", "[ops]") {
   at::manual_seed(3);
-  for (const int64_t rows : {3, 515}) {
+  for (const int64_t rows : {3, 65}) {
     for (const int flips : {0, 1, 2, 3}) {
-      const at::Tensor left = flips % 2 == 0 ? at::randn({rows, 97}) : at::randn({97, rows}).t();
-      const at::Tensor right = flips < 2 ? at::randn({97, 130}) : at::randn({130, 97}).t();
+      const at::Tensor left =
+          flips % 2 == 0 ? at::randn({rows, 1097}) : at::randn({1097, rows}).t();
+      const at::Tensor right = flips < 2 ? at::randn({1097, 130}) : at::randn({130, 1097}).t();
       const at::Tensor bias = at::randn({130});
       const at::Tensor expected = test::exact(left).mm(test::exact(right));
       CHECK(test::relative_gap(product(left, right, bias), expected + bias) < 1e-5);

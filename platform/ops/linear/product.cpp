@@ -14,6 +14,10 @@ namespace {
 /// Below this many multiplications, oneDNN's preparation costs more than it saves.
 constexpr int64_t kLeastForOneDnn = int64_t{1} << 22;
 
+/// oneDNN adds a row in one chain, which rounds twice as much as MKL. In runs of this many terms it
+/// rounds about as little, and is a fifth slower.
+constexpr int64_t kTermsAtOnce = 256;
+
 /// MKL keeps to AVX2 on AMD's processors, where oneDNN uses AVX-512.
 bool onednn_is_faster() {
 #ifdef __x86_64__
@@ -41,6 +45,20 @@ bool suits_onednn(const at::Tensor& left, const at::Tensor& right) {
   return is_faster;
 }
 
+/// Without gaps, and still by rows or by columns.
+at::Tensor closed_up(const at::Tensor& matrix) {
+  return matrix.stride(0) == 1 ? matrix.t().contiguous().t() : matrix.contiguous();
+}
+
+void onednn_product(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right,
+                    bool adds) {
+  for (int64_t first = 0; first < left.size(1); first += kTermsAtOnce) {
+    at::native::mkldnn_matmul(closed_up(left.slice(1, first, first + kTermsAtOnce)),
+                              closed_up(right.slice(0, first, first + kTermsAtOnce)), result,
+                              adds || first > 0 ? 1 : 0, 1);
+  }
+}
+
 }  // namespace
 
 at::Tensor product(const at::Tensor& left, const at::Tensor& right, const at::Tensor& bias) {
@@ -48,13 +66,13 @@ at::Tensor product(const at::Tensor& left, const at::Tensor& right, const at::Te
     return bias.defined() ? at::addmm(bias, left, right) : left.mm(right);
   at::Tensor result = at::empty({left.size(0), right.size(1)}, left.options());
   if (bias.defined()) result.copy_(bias);
-  at::native::mkldnn_matmul(left, right, result, bias.defined() ? 1 : 0, 1);
+  onednn_product(result, left, right, bias.defined());
   return result;
 }
 
 void write_product(at::Tensor& result, const at::Tensor& left, const at::Tensor& right) {
   if (suits_onednn(left, right)) {
-    at::native::mkldnn_matmul(left, right, result, 0, 1);
+    onednn_product(result, left, right, false);
   } else {
     at::mm_out(result, left, right);
   }
@@ -64,7 +82,7 @@ void add_product(at::Tensor& sum, const at::Tensor& left, const at::Tensor& righ
   if (left.is_cuda() && left.scalar_type() != at::kFloat) {
     at::addmm_out(sum, sum, left, right, at::kFloat);
   } else if (suits_onednn(left, right) && sum.is_contiguous()) {
-    at::native::mkldnn_matmul(left, right, sum, 1, 1);
+    onednn_product(sum, left, right, true);
   } else {
     sum.addmm_(left.to(at::kFloat), right.to(at::kFloat));
   }
