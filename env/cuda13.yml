@@ -20,6 +20,7 @@ dependencies:
   - nlohmann_json=3.12.*
   - libparquet=24.0.*
   - libarchive=3.8.*
+  - ffmpeg=8.1.*=lgpl*
   - libjpeg-turbo=3.*
   - libpng=1.6.*
   - libwebp-base=1.6.*

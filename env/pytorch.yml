@@ -9,6 +9,8 @@ dependencies:
   - pillow=12.*
   - transformers=5.17.*
   - tokenizers=0.23.*
+  - sentencepiece-python=0.2.*
+  - protobuf=6.*
   - safetensors=0.8.*
   - h5py=3.16.*
   - pyarrow=24.0.*
