@@ -6,11 +6,14 @@
 
 #include "checkpoints/manifest.h"
 #include "checkpoints/safetensors.h"
+#include "platform/core/log.h"
 #include "platform/core/output_file.h"
 #include "platform/core/version.h"
 
 namespace phasor {
 namespace {
+
+constexpr const char* kFrozenGroup = "frozen";
 
 fs::path claim(const fs::path& folder, const CheckpointManifest& manifest,
                const std::string& name) {
@@ -54,6 +57,41 @@ CheckpointManifest write_pieces(const fs::path& folder, const Checkpoint& checkp
   return manifest;
 }
 
+/// Gives the frozen file of `earlier` a second name in `folder`. Nothing if it is damaged or holds
+/// other tensors, or if the file system has no hard links.
+std::optional<CheckpointManifest> link_frozen(const fs::path& folder, const Checkpoint& checkpoint,
+                                              const fs::path& earlier) {
+  const std::string file = fmt::format("{}.safetensors", kFrozenGroup);
+  CheckpointManifest linked;
+  try {
+    CheckpointManifest theirs = read_checkpoint_manifest(earlier);
+    for (const auto& [name, piece] : checkpoint.frozen) {
+      const StoredTensor& stored = theirs.groups[checkpoint.frozen_groups.front()][name];
+      if (stored.pieces.empty() || stored.pieces.front().file != file) return std::nullopt;
+      linked.groups[kFrozenGroup][name] = stored;
+    }
+    verify_digest(earlier / file, linked.files[file] = theirs.files.at(file));
+  } catch (const DamagedCheckpoint& error) {
+    log::warn("{}; the frozen weights are written anew", error.what());
+    return std::nullopt;
+  }
+  std::error_code refused;
+  fs::create_hard_link(earlier / file, folder / file, refused);
+  return refused ? std::nullopt : std::optional(linked);
+}
+
+void add_frozen(const fs::path& folder, const Checkpoint& checkpoint, const fs::path& earlier,
+                CheckpointManifest& manifest) {
+  auto part = earlier.empty() ? std::nullopt : link_frozen(folder, checkpoint, earlier);
+  if (!part)
+    part = write_pieces(
+        folder, {.pieces = {{kFrozenGroup, checkpoint.frozen}}, .shapes = checkpoint.shapes}, "");
+  const auto& tensors = part->groups.at(kFrozenGroup);
+  for (const std::string& group : checkpoint.frozen_groups)
+    manifest.groups[group].insert(tensors.begin(), tensors.end());
+  manifest.files.merge(part->files);
+}
+
 void write_texts(const fs::path& folder, const Checkpoint& checkpoint,
                  CheckpointManifest& manifest) {
   const auto write = [&](const std::string& name, std::string_view text) {
@@ -72,7 +110,7 @@ void write_texts(const fs::path& folder, const Checkpoint& checkpoint,
 }  // namespace
 
 void write_checkpoint_files(const fs::path& folder, const Checkpoint& checkpoint,
-                            const Communicator& ranks) {
+                            const Communicator& ranks, const fs::path& earlier) {
   const std::string suffix =
       ranks.size() == 1 ? "" : fmt::format("-{:05}-of-{:05}", ranks.rank(), ranks.size());
   Json own;
@@ -84,6 +122,7 @@ void write_checkpoint_files(const fs::path& folder, const Checkpoint& checkpoint
     for (const std::string& part : parts)
       manifest.append(Json::parse(part).get<CheckpointManifest>());
     for (const auto& [name, digest] : manifest.files) verify_size(folder / name, digest);
+    if (!checkpoint.frozen.empty()) add_frozen(folder, checkpoint, earlier, manifest);
     write_texts(folder, checkpoint, manifest);
     write_checkpoint_manifest(folder, manifest);
   });

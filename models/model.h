@@ -9,7 +9,8 @@ namespace phasor {
 /// first pass.
 class Model {
  public:
-  Model() = default;
+  /// A part of a larger model declares its parameters in that one's store.
+  explicit Model(ParameterStore* shared = nullptr) : store_(shared != nullptr ? *shared : own_) {}
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
   virtual ~Model() = default;
@@ -33,7 +34,8 @@ class Model {
   std::vector<std::string> loss_terms() const;
 
  private:
-  ParameterStore store_;
+  ParameterStore own_;
+  ParameterStore& store_;
 };
 
 }  // namespace phasor

@@ -46,7 +46,7 @@ class Learned final : public Encoding {
       return fmt::format("the learned table has {} positions, not {}", positions_,
                          layout.longest_sample());
     }
-    return refuse_unless_text("a table learned on text", layout);
+    return refuse_unless_sequence("a table learned on text", layout);
   }
 
   Claims claims() const override { return {.preserves_norms = true}; }

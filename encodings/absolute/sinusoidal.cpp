@@ -25,7 +25,7 @@ class Sinusoidal final : public Encoding {
   Sinusoidal(const Options& options, const EncodingSetup& /*setup*/) : options_(options) {}
 
   std::optional<std::string> refuses(const Layout& layout) const override {
-    return refuse_unless_text_or_image("sinusoidal", layout);
+    return image_grid(layout) ? std::nullopt : refuse_unless_sequence("sinusoidal", layout);
   }
 
   Claims claims() const override { return {.preserves_norms = true}; }
@@ -35,7 +35,7 @@ class Sinusoidal final : public Encoding {
     const int64_t width = embeddings.size(2);
     return embeddings + tokens.cached(this, [&] {
       const at::Tensor table =
-          tokens.layout().has(TokenKind::Image)
+          image_grid(tokens.layout())
               ? at::cat({waves(tokens.coordinates().select(2, 2), width / 2),
                          waves(tokens.coordinates().select(2, 1), width - (width / 2))},
                         2) *

@@ -84,10 +84,18 @@ EncodingChoice read_encoding_choice(Config& config, Settings defaults) {
   const std::vector<std::string> names = part_names(choice.name, config);
   choice.name = fmt::format("{}", fmt::join(names, "+"));
   config.resolve("encoding.name", {choice.name});
+  const Settings for_rotary = extract(defaults, "any.");
   for (const std::string& name : names) {
     const std::string prefix = names.size() == 1 ? "encoding." : "encoding." + name + ".";
     for (const auto& [option, setting] : extract(defaults, name + "."))
       config.add_defaults({{prefix + option, setting}});
+    const std::vector<Key> options = encoding_kinds().at(name).keys("");
+    const auto takes = [&](const std::string& option) {
+      return std::ranges::count(options, option, &Key::name) > 0;
+    };
+    for (const auto& [option, setting] : for_rotary) {
+      if (takes("pairing") && takes(option)) config.add_defaults({{prefix + option, setting}});
+    }
     const auto own = names.size() == 1 ? std::nullopt : config.read<PartLayers>(prefix).layers;
     choice.parts.push_back({name, prefix, own ? prefix + "layers" : "encoding.layers",
                             own.value_or(choice.layers),

@@ -31,7 +31,8 @@ struct EncodingChoice {
 bool is_known_encoding(const std::string& name, bool built_in);
 
 /// Loads the `plugins`, reads `encoding.name`, then the options of each encoding in it. A model may
-/// have `defaults` of its own for those, as `NAME.option`.
+/// have `defaults` of its own for those, as `NAME.option`, or as `any.option` for each rotary
+/// encoding that has the option.
 EncodingChoice read_encoding_choice(Config& config, Settings defaults = {});
 
 }  // namespace phasor

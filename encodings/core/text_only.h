@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "platform/layout/grid.h"
 #include "platform/layout/layout.h"
 
 namespace phasor {
@@ -15,6 +16,13 @@ inline std::optional<std::string> refuse_unless_text(const std::string& name,
     return name + " serves text only";
   }
   return std::nullopt;
+}
+
+/// That of one which also counts the tokens of images and videos within a text, as they are stored.
+inline std::optional<std::string> refuse_unless_sequence(const std::string& name,
+                                                         const Layout& layout) {
+  return is_mixed(layout) && !layout.has(TokenKind::Class) ? std::nullopt
+                                                           : refuse_unless_text(name, layout);
 }
 
 }  // namespace phasor

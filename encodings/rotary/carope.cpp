@@ -40,7 +40,7 @@ class Carope final : public RotaryEncoding {
   }
 
   std::optional<std::string> refuses(const Layout& layout) const override {
-    return refuse_unless_text("carope", layout);
+    return refuse_unless_sequence("carope", layout);
   }
 
  private:
@@ -60,7 +60,7 @@ class Carope final : public RotaryEncoding {
 
     at::Tensor counted;
     if (tokens.layout().has(TokenKind::Padding)) {
-      counted = tokens.only_new(tokens.is(TokenKind::Text));
+      counted = tokens.only_new(tokens.is(TokenKind::Padding)).logical_not();
     }
     at::Tensor phases = ops::power_phases(ratios, counted, pairs());
     if (site.pass.state == nullptr) return phases;

@@ -25,19 +25,7 @@ class Rope final : public RotaryEncoding {
       : RotaryEncoding(options.rotary, setup),
         base_(options.rotary.base),
         spectrum_(options.spectrum) {
-    if ((spectrum_.scaling == "yarn" || spectrum_.scaling == "llama3") &&
-        !spectrum_.original_length) {
-      setup.refuse("original_length", "is required for " + spectrum_.scaling);
-    }
-    if (spectrum_.scaling == "none" && spectrum_.factor != 1) {
-      setup.refuse("factor", "has no effect without a scaling");
-    }
-    if (spectrum_.beta_fast <= spectrum_.beta_slow) {
-      setup.refuse("beta_fast", "must be above beta_slow");
-    }
-    if (spectrum_.high_frequency_factor <= spectrum_.low_frequency_factor) {
-      setup.refuse("high_frequency_factor", "must be above low_frequency_factor");
-    }
+    spectrum_.check(setup);
   }
 
  private:

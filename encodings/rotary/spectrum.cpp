@@ -47,6 +47,15 @@ void Spectrum::declare(Keys& keys) {
   keys.add("low_frequency_factor", low_frequency_factor, "As beta_slow, for llama3").above(0);
 }
 
+void Spectrum::check(const EncodingSetup& setup) const {
+  if ((scaling == "yarn" || scaling == "llama3") && !original_length)
+    setup.refuse("original_length", "is required for " + scaling);
+  if (scaling == "none" && factor != 1) setup.refuse("factor", "has no effect without a scaling");
+  if (beta_fast <= beta_slow) setup.refuse("beta_fast", "must be above beta_slow");
+  if (high_frequency_factor <= low_frequency_factor)
+    setup.refuse("high_frequency_factor", "must be above low_frequency_factor");
+}
+
 at::Tensor Spectrum::frequencies(double base, int64_t pairs) const {
   const auto count = static_cast<double>(pairs);
   // NTK scaling raises the base until the slowest pair is `factor` times slower.

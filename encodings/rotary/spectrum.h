@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "encodings/core/setup.h"
 #include "platform/config/keys.h"
 
 namespace phasor {
@@ -18,6 +19,8 @@ struct Spectrum {
   double high_frequency_factor = 4;
 
   void declare(Keys& keys);
+  /// Refuses options that do not fit together.
+  void check(const EncodingSetup& setup) const;
 
   /// Radians per position: float64 [pairs], on the CPU.
   at::Tensor frequencies(double base, int64_t pairs) const;

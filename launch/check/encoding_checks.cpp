@@ -72,6 +72,37 @@ double padding_and_packing(const Subject& subject) {
   return std::max({alone(0, 0, 14), alone(0, 14, 10), alone(1, 3, 17)});
 }
 
+/// Two rows that hold media in other places, and end together.
+Layout mixed_rows(int64_t last_text) {
+  return {{{Segment::text(2), Segment::video(2, 2, 3), Segment::text(1), Segment::image(2, 2),
+            Segment::text(last_text)},
+           {Segment::padding(4), Segment::video(3, 1, 4), Segment::text(3 + last_text)}}};
+}
+
+/// Decoding both rows together must give what each gives alone and at once.
+double video_decoding(const Subject& subject) {
+  const Layout whole = mixed_rows(5);
+  const Specimen specimen(subject, whole);
+  const at::Tensor input = specimen.input(kShort);
+  DecodeState state;
+  std::vector<at::Tensor> pieces;
+  for (const int64_t last_text : {1, 2, 5}) {
+    const Tokens tokens(mixed_rows(last_text), subject.device, state.tokens_seen);
+    Pass pass{tokens, &state};
+    state.tokens_seen = tokens.layout().tokens();
+    pieces.push_back(
+        specimen.output(input.slice(1, tokens.first_new(), state.tokens_seen).contiguous(), pass));
+  }
+  const at::Tensor together = at::cat(pieces, 1);
+  const auto alone = [&](int64_t row, int64_t padding) {
+    std::vector<Segment> segments = whole.samples[row];
+    if (padding > 0) segments.erase(segments.begin());
+    const auto cut = [&](const at::Tensor& all) { return all.narrow(0, row, 1).slice(1, padding); };
+    return gap(cut(together), specimen.output(cut(input), {{segments}}));
+  };
+  return std::max(alone(0, 0), alone(1, 4));
+}
+
 double in_bf16(const Subject& subject, const Layout& layout) {
   const Specimen plain(subject, layout);
   const Specimen rounded(subject, layout, at::kBFloat16);
@@ -199,6 +230,8 @@ std::vector<Finding> check_encoding(const Subject& subject) {
   exam.add("causality", text, kRounding / 100, [&] { return causality(subject); });
   exam.add("cached decoding", text, kRounding, [&] { return cached_decoding(subject); });
   exam.add("padding and packing", text, kRounding, [&] { return padding_and_packing(subject); });
+  exam.add("decoding with video", mixed_rows(5), kRounding,
+           [&] { return video_decoding(subject); });
   exam.add("bf16", large, kRoundingInBf16, [&] { return in_bf16(subject, large); });
   exam.add("rectangular grids", grid(4, 6), kRounding, [&] { return rectangles(subject); });
   exam.add(

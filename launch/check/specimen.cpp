@@ -25,7 +25,8 @@ Specimen::Specimen(const Subject& subject, const Layout& layout, at::ScalarType 
       encoding_(subject.choice, shape_, subject.config, store_) {
   const double deviation = 1 / std::sqrt(shape_.width);
   for (int64_t layer = 0; layer < shape_.layers; ++layer) {
-    layers_.emplace_back(store_, std::to_string(layer), shape_, Deviations{deviation, deviation});
+    layers_.emplace_back(store_, std::to_string(layer), shape_,
+                         AttentionOptions{{deviation}, {deviation}});
   }
   store_.allocate(subject.device, precision);
   store_.initialize(0);

@@ -46,7 +46,7 @@ class Generate final : public Command {
     Devices devices;
     SavedModel saved(path_, parse_overrides(assignments_), devices, {});
     saved.config.of<TextSettings>();
-    const auto& model = dynamic_cast<const Gpt2&>(saved.workload->model());
+    const auto& model = dynamic_cast<const LanguageModel&>(saved.workload->model());
     saved.load(devices, {});
     const std::string definition = saved.checkpoint.file("tokenizer.json");
     if (definition.empty()) {
@@ -73,7 +73,7 @@ class Generate final : public Command {
     fmt::print("{}\n", json_ ? dump_json(result) : "");
   }
 
-  void write_logits(const Gpt2& model, const std::vector<int32_t>& prompt) const {
+  void write_logits(const LanguageModel& model, const std::vector<int32_t>& prompt) const {
     DecodeState state;
     const at::Tensor ids = as_input(model, prompt);
     write_safetensors(partial_path(logits_),

@@ -84,7 +84,14 @@ std::string planned_steps(const Json& facts) {
 /// The runs of one earlier sweep count as one origin, since a chain gives each seed its own.
 std::string start_of(const Json& facts) {
   if (facts.contains("fork")) return "a fork";
-  if (!facts.contains("init")) return "new weights";
+  std::vector<std::string> parts;
+  for (const Json& part : facts.value("parts", Json::array())) {
+    parts.push_back(fmt::format(
+        "{} ({:.6})", fs::path(part.at("checkpoint").get<std::string>()).filename().string(),
+        part.at("checksum").get<std::string>()));
+  }
+  if (!facts.contains("init"))
+    return parts.empty() ? "new weights" : fmt::format("{}", fmt::join(parts, " and "));
   fs::path origin = facts["init"].at("checkpoint").get<std::string>();
   if (origin.parent_path().filename() == "checkpoints") origin = origin.parent_path().parent_path();
   if (std::error_code gone;

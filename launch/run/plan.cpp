@@ -93,6 +93,7 @@ Json describe_plan(const Plan& plan, const RunConfig& config, const Workload& wo
       {"heads", model.shape().heads},
       {"width", model.shape().width},
       {"parameters", model.parameters().count()},
+      {"frozen_parameters", model.parameters().frozen_count()},
       {"encoding", config.encoding.name},
       {"encoding_parameters", model.parameters().count("encoding.")},
       {"samples", plan.samples},
@@ -125,9 +126,10 @@ std::string plan_text(const Json& description) {
   const auto whole = [&](const char* field) { return description.at(field).get<int64_t>(); };
   const auto count = [&](const char* field) { return format_count(description.at(field)); };
   const auto bytes = [&](const char* field) { return format_bytes(description.at(field)); };
-  return fmt::format("model   {} with {}: layers {}, heads {}, width {}, {} parameters\n",
-                     text("model"), text("encoding"), whole("layers"), whole("heads"),
-                     whole("width"), count("parameters")) +
+  return fmt::format(
+             "model   {} with {}: layers {}, heads {}, width {}, {} parameters{}\n", text("model"),
+             text("encoding"), whole("layers"), whole("heads"), whole("width"), count("parameters"),
+             whole("frozen_parameters") > 0 ? ", " + count("frozen_parameters") + " frozen" : "") +
          fmt::format("data    {} {}\n", count("samples"), text("data")) +
          fmt::format("steps   {} of {} samples ({} tokens), {:.2f} epochs\n", whole("steps"),
                      whole("global_batch"), count("tokens_per_step"),

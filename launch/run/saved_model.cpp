@@ -63,9 +63,9 @@ void SavedModel::load(Devices& devices, const Communicator& ranks) const {
   devices.prepare(config.device, hardware, ranks);
   ranks.together([&] {
     ParameterStore& parameters = workload->model().parameters();
+    parameters.freeze([](const std::string&) { return true; });
     parameters.allocate(hardware.device, hardware.precision);
-    CheckpointReader(folder).read(config.weights_group(), parameters.pieces(parameters.master()));
-    parameters.refresh_compute_weights();
+    CheckpointReader(folder).read(config.weights_group(), parameters.frozen_pieces());
   });
 }
 

@@ -60,6 +60,16 @@ struct Source {
   RunConfig config;
 };
 
+Start from_parts(const JobSetup& job) {
+  Start start{.parts = job.workload->pretrained_parts()};
+  for (const PretrainedPart& part : start.parts) {
+    check_part(job.model().parameters(), part);
+    start.state["parts"].push_back({{"checkpoint", fs::absolute(part.folder).string()},
+                                    {"checksum", checkpoint_checksum(part.folder)}});
+  }
+  return start;
+}
+
 std::string fork_argument(const StartRequest& request) {
   return (fs::weakly_canonical(fs::absolute(request.fork)) / "").string();
 }
@@ -140,7 +150,12 @@ Start fork(const StartRequest& request) {
 }  // namespace
 
 std::string Start::describe() const {
-  if (kind == Kind::Fresh) return "from new weights";
+  if (kind == Kind::Fresh) {
+    std::string text = "from new weights";
+    for (const PretrainedPart& part : parts)
+      text += fmt::format(", and {} of {}", part.title, part.folder);
+    return text;
+  }
   if (kind == Kind::Weights) return fmt::format("from the weights of {}", folder);
   return fmt::format("{} {}", kind == Kind::Fork ? "forks" : "resumes from", folder);
 }
@@ -172,7 +187,7 @@ void check_same_plugins(const EncodingChoice& encoding, const Json& recorded,
 Start choose_start(const StartRequest& request) {
   if (!request.own.empty()) return resume(request);
   if (!request.fork.empty()) return fork(request);
-  if (!request.job.config.task.init) return {};
+  if (!request.job.config.task.init) return from_parts(request.job);
   const Source source(*request.job.config.task.init);
   check_has_weights(source.reader, request.job.config, source.folder);
   const Json init{{"checkpoint", fs::absolute(source.folder).string()},
@@ -185,19 +200,29 @@ Start choose_start(const StartRequest& request) {
           .weights_group = request.job.config.weights_group()};
 }
 
-void restore(const Start& start, const ParameterStore& parameters, const Optimizer& optimizer) {
+void restore(const Start& start, uint64_t seed, ParameterStore& parameters,
+             const Optimizer& optimizer) {
   std::optional<CheckpointReader> reader;
-  if (start.kind != Start::Kind::Fresh) {
-    read_parts(reader.emplace(start.folder), start.weights_group, true, parameters,
-               parameters.master(), start.afresh);
-  }
+  Shapes stored;
+  if (start.kind != Start::Kind::Fresh)
+    stored = reader.emplace(start.folder).shapes(start.weights_group);
+  for (const PretrainedPart& part : start.parts) stored.merge(part_shapes(part));
+  // Drawing billions of numbers only to replace them would take minutes.
+  const Shapes own = parameters.shapes();
+  parameters.draw(seed, [&](const std::string& name) {
+    return !stored.contains(name) || stored.at(name) != own.at(name) || start.afresh.contains(name);
+  });
+  for (const PretrainedPart& part : start.parts) read_part(part, parameters);
+  if (reader)
+    read_parts(*reader, start.weights_group, true, parameters, parameters.weight_pieces(),
+               start.afresh);
   optimizer.restart_average();
   if (start.kind == Start::Kind::Fresh || start.kind == Start::Kind::Weights) return;
   for (const auto& [group, parts] : optimizer.state()) {
     const bool is_average = group == kAverageGroup;
     if (is_average && start.kind == Start::Kind::Fork && !reader->manifest().groups.contains(group))
       continue;
-    read_parts(*reader, group, is_average, parameters, parts, start.afresh);
+    read_parts(*reader, group, is_average, parameters, parameters.pieces(parts), start.afresh);
   }
 }
 

@@ -17,6 +17,8 @@ struct Start {
   std::set<std::string>
       afresh;  ///< Parameters that are not read, such as a head for other classes.
   std::string weights_group = "model";
+  /// What a fresh model takes from elsewhere.
+  std::vector<PretrainedPart> parts;
 
   std::string describe() const;
 };
@@ -32,9 +34,10 @@ struct StartRequest {
 /// not fit the config. It reads no tensor.
 Start choose_start(const StartRequest& request);
 
-/// Reads this rank's part of the master weights and of the optimizer's state, as far as `start` has
-/// them. The rest keeps its values.
-void restore(const Start& start, const ParameterStore& parameters, const Optimizer& optimizer);
+/// Reads this rank's part of the weights and of the optimizer's state, as far as `start` has them,
+/// and draws the other weights.
+void restore(const Start& start, uint64_t seed, ParameterStore& parameters,
+             const Optimizer& optimizer);
 
 /// `key: old -> new` for each difference that makes `now` another run than `before`.
 std::vector<std::string> defining_changes(const JobSetup& now, const RunConfig& before,

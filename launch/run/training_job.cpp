@@ -65,14 +65,13 @@ void TrainingJob::allocate() {
         setup_.config.optimizer, parameters,
         [&](const Parameter& parameter) { return setup_.model().layers_above(parameter); });
   });
-  // This sends too, so it stands outside `together`.
-  parameters.initialize(setup_.config.task.seed);
 }
 
 void TrainingJob::load_start() {
   const auto load = [&](const fs::path& own) {
     start_ = choose_start({setup_, own, options_.fork, options_.allow_changed_plugins});
-    if (optimizer_) restore(start_, setup_.model().parameters(), *optimizer_);
+    if (optimizer_)
+      restore(start_, setup_.config.task.seed, setup_.model().parameters(), *optimizer_);
   };
   const bool resumes =
       !options_.run.empty() && store_.load_newest(load, ranks_, /*set_aside=*/!options_.dry_run);
@@ -105,6 +104,8 @@ Keeper::Duties TrainingJob::keeper_duties(Saver& saver) {
   for (const auto& [group, parts] : optimizer_->state()) {
     contents.pieces[group] = parameters.pieces(parts);
   }
+  contents.frozen = parameters.frozen_pieces();
+  if (optimizer_->averages()) contents.frozen_groups.emplace_back(kAverageGroup);
   contents.files["config.toml"] = config.config.to_toml();
   Keeper::Duties duties{
       config.checkpoint, setup_.plan.eval_every, nullptr, setup_.workload->merit(), contents, saver,
@@ -132,7 +133,7 @@ void TrainingJob::open_logs() {
                {"hosts", std::set(hosts.begin(), hosts.end())},
                {"plugins", setup_.config.encoding.plugin_checksums()},
                {"plan", plan()}};
-    for (const char* origin : {"fork", "init"}) {
+    for (const char* origin : {"fork", "init", "parts"}) {
       if (start_.state.contains(origin)) facts[origin] = start_.state[origin];
     }
     record_job(options_.run, facts, setup_.config.config.to_toml());

@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "models/language/language_model.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 
@@ -35,18 +36,19 @@ void check_shape(const ParameterSpec& spec, at::IntArrayRef stored, Fit fit,
             origin, shape[0], std::min(stored[0], shape[0]));
 }
 
-}  // namespace
-
-void check_fit(const ParameterStore& store, const Shapes& stored, Fit fit, const fs::path& origin,
-               const std::set<std::string>& afresh) {
+void check_covered(const ParameterStore& store, const NameChoice& covers, const Shapes& stored,
+                   Fit fit, const fs::path& origin, const std::set<std::string>& afresh) {
   Shapes unused = stored;
   std::set<std::string> fresh;
   for (const Parameter& parameter : store.all()) {
     const ParameterSpec& spec = parameter.spec();
+    if (!covers(spec.name)) continue;
     if (const auto shape = unused.extract(spec.name)) {
       if (!afresh.contains(spec.name)) check_shape(spec, shape.mapped(), fit, origin);
     } else if (const auto encoding = encoding_of(spec.name); encoding && fit != Fit::Exact) {
       fresh.insert(*encoding);
+    } else if (is_adapter(spec.name) && fit != Fit::Exact) {
+      fresh.insert("the adapters");
     } else {
       fail("{}: this config has {}, which is not stored there", origin, spec.name);
     }
@@ -63,6 +65,33 @@ void check_fit(const ParameterStore& store, const Shapes& stored, Fit fit, const
   }
 }
 
+}  // namespace
+
+void check_fit(const ParameterStore& store, const Shapes& stored, Fit fit, const fs::path& origin,
+               const std::set<std::string>& afresh) {
+  check_covered(store, [](const std::string&) { return true; }, stored, fit, origin, afresh);
+}
+
+Shapes part_shapes(const PretrainedPart& part) {
+  Shapes named;
+  for (const auto& [name, shape] : CheckpointReader(part.folder).shapes("model")) {
+    if (part.covers(part.prefix + name)) named[part.prefix + name] = shape;
+  }
+  return named;
+}
+
+void check_part(const ParameterStore& store, const PretrainedPart& part) {
+  check_covered(store, part.covers, part_shapes(part), Fit::NewEncoding, part.folder, {});
+}
+
+void read_part(const PretrainedPart& part, const ParameterStore& store) {
+  NamedPieces pieces;
+  for (const auto& [name, piece] : store.weight_pieces()) {
+    if (part.covers(name)) pieces[name.substr(part.prefix.size())] = piece;
+  }
+  CheckpointReader(part.folder).read("model", pieces);
+}
+
 void check_has_weights(const CheckpointReader& reader, const RunConfig& config,
                        const fs::path& origin) {
   if (reader.manifest().groups.contains(config.weights_group())) return;
@@ -74,10 +103,9 @@ void check_has_weights(const CheckpointReader& reader, const RunConfig& config,
 }
 
 void read_parts(CheckpointReader& reader, const std::string& group, bool is_weights,
-                const ParameterStore& store, const Parts& parts,
+                const ParameterStore& store, NamedPieces pieces,
                 const std::set<std::string>& afresh) {
   const Shapes stored = reader.shapes(group);
-  NamedPieces pieces = store.pieces(parts);
   for (const std::string& name : afresh) pieces.erase(name);
   for (const Parameter& parameter : store.all()) {
     const ParameterSpec& spec = parameter.spec();

@@ -17,6 +17,14 @@ struct StoredModel {
   const fs::path& folder;
 };
 
+/// A stored model that a part of a larger one starts from.
+struct PretrainedPart {
+  std::string title;
+  fs::path folder;     ///< A checkpoint.
+  std::string prefix;  ///< What stands before its names in the larger model.
+  NameChoice covers;   ///< By those longer names.
+};
+
 /// A task as one config has it: a model, its data, its loss and its metrics. It is all that jobs
 /// know of a modality, and refers to the config that it was opened from.
 class Workload {
@@ -47,6 +55,8 @@ class Workload {
   /// that must then start afresh.
   virtual std::set<std::string> check_start(const StoredModel& stored,
                                             const Config& theirs) const = 0;
+  /// What a new run without `model.init` starts from.
+  virtual std::vector<PretrainedPart> pretrained_parts() const { return {}; }
   virtual bool evaluates() const = 0;
 
   // For one that was opened from a stored model.

@@ -2,6 +2,9 @@
 
 #include <ATen/ATen.h>
 
+#include "models/layers/fused_attention.h"
+#include "platform/layout/grid.h"
+
 namespace phasor {
 namespace {
 
@@ -47,7 +50,9 @@ at::Tensor attend(const QueryKey& encoded, const at::Tensor& value, bool causal,
   std::optional<at::Tensor> mask;
   if (encoding.biases_logits(site.layer)) {
     mask = encoding.biased_mask(site, causal, value.scalar_type());
-  } else if (tokens.layout().needs_mask() || tokens.first_new() > 0) {
+  } else if (tokens.layout().needs_mask() || tokens.first_new() > 0 || is_mixed(tokens.layout())) {
+    if (at::Tensor apart = attend_by_sample(encoded, value, causal, tokens); apart.defined())
+      return apart;
     mask = tokens.visibility(causal);
   }
   if (site.pass.visible.defined()) {
@@ -56,34 +61,40 @@ at::Tensor attend(const QueryKey& encoded, const at::Tensor& value, bool causal,
            : mask->is_floating_point() ? at::where(visible, *mask, -INFINITY)
                                        : visible & *mask;
   }
-  const bool grouped = encoded.query.size(2) != value.size(2);
-  return at::scaled_dot_product_attention(encoded.query.transpose(1, 2),
-                                          encoded.key.transpose(1, 2), value.transpose(1, 2), mask,
-                                          /*dropout_p=*/0, causal && !mask, std::nullopt, grouped)
-      .transpose(1, 2);
+  return fused_attention(encoded, value, mask, causal && !mask);
 }
 
 Attention::Attention(ParameterStore& store, const std::string& name, const ModelShape& shape,
-                     Deviations deviations)
+                     const AttentionOptions& options)
     : shape_(shape),
       qkv_(store, name + ".qkv", shape.width,
-           (shape.heads + (2 * shape.key_heads)) * shape.head_dim, deviations.inner),
-      output_(store, name + ".output", shape.heads * shape.head_dim, shape.width,
-              deviations.output) {}
+           {shape.heads * shape.head_dim, shape.key_heads * shape.head_dim,
+            shape.key_heads * shape.head_dim},
+           options.qkv),
+      output_(store, name + ".output", shape.heads * shape.head_dim, {shape.width},
+              options.output) {
+  if (options.query_key_epsilon == 0) return;
+  query_norm_.emplace(store, name + ".query_norm", shape.head_dim, options.query_key_epsilon,
+                      NormKind::Rms);
+  key_norm_.emplace(store, name + ".key_norm", shape.head_dim, options.query_key_epsilon,
+                    NormKind::Rms);
+}
 
 at::Tensor Attention::operator()(const Site& site, const EncodingStack& encoding,
                                  int64_t outputs) const {
   const auto parts = qkv_(site.input)
                          .unflatten(2, {-1, shape_.head_dim})
                          .split_with_sizes({shape_.heads, shape_.key_heads, shape_.key_heads}, 2);
-  QueryKey encoded = encoding.transform({parts[0], parts[1]}, site);
+  const QueryKey projected{query_norm_ ? query_norm_->of(parts[0]) : parts[0],
+                           key_norm_ ? key_norm_->of(parts[1]) : parts[1]};
+  QueryKey encoded = encoding.transform(projected, site);
   at::Tensor value = parts[2];
   if (DecodeState* state = site.pass.state) {
     encoded.key = with_past(state->slot(this, kKeys), encoded.key);
     value = with_past(state->slot(this, kValues), value);
   }
   if (site.pass.watcher) {
-    site.pass.watcher(site.layer, site.pass.tokens, {parts[0], parts[1]},
+    site.pass.watcher(site.layer, site.pass.tokens, projected,
                       attend_unfused(encoded, value, shape_.causal, site, encoding).second);
   }
   const at::Tensor attended = attend(encoded, value, shape_.causal, site, encoding).flatten(2);

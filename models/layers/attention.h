@@ -5,16 +5,18 @@
 
 namespace phasor {
 
-struct Deviations {
-  double inner = 0.02;
-  double output = 0.02;  ///< Of the projections that write to the residual stream.
+struct AttentionOptions {
+  LinearOptions qkv;
+  LinearOptions output;
+  /// Of an RMSNorm of each head's query and key, before the encoding; 0 for none.
+  double query_key_epsilon = 0;
 };
 
 /// The self-attention that every model shares. It knows the encoding only through its hooks.
 class Attention {
  public:
   Attention(ParameterStore& store, const std::string& name, const ModelShape& shape,
-            Deviations deviations);
+            const AttentionOptions& options);
 
   /// [batch, tokens, width], or only the first `outputs` tokens. While decoding it attends to the
   /// cached keys and values too.
@@ -23,6 +25,8 @@ class Attention {
  private:
   ModelShape shape_;
   Linear qkv_;
+  std::optional<Norm> query_norm_;
+  std::optional<Norm> key_norm_;
   Linear output_;
 };
 

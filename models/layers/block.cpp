@@ -14,6 +14,13 @@ const Parameter* add_gain(ParameterStore& store, const std::string& name, int64_
 
 }  // namespace
 
+at::Tensor Mode::dropped(const at::Tensor& input, std::string_view place) const {
+  if (dropout == 0 || positions.dim() == 1)
+    return ops::dropout(input, dropout, key.with(place), positions);
+  return ops::dropout(input.flatten(0, 1), dropout, key.with(place), positions.flatten())
+      .view_as(input);
+}
+
 at::Tensor Mode::kept(double probability, std::string_view place) const {
   if (probability == 0 || !positions.defined()) return {};
   return ops::dropout(at::ones_like(positions, at::kFloat), probability,
@@ -24,15 +31,15 @@ Block::Block(ParameterStore& store, int64_t layer, const ModelShape& shape,
              const BlockOptions& options)
     : layer_(layer),
       name_(fmt::format("blocks.{}", layer)),
+      shape_(shape),
       options_(options),
-      attention_norm_(store, name_ + ".attention_norm", shape.width, options.norm_epsilon),
-      attention_(store, name_ + ".attention", shape, options.deviations),
+      attention_norm_(store, name_ + ".attention_norm", shape.width, options.norm_epsilon,
+                      options.norm),
+      attention_(store, name_ + ".attention", shape, options.attention),
       attention_gain_(add_gain(store, name_ + ".attention_gain", shape.width, options.layer_scale)),
-      mlp_norm_(store, name_ + ".mlp_norm", shape.width, options.norm_epsilon),
-      up_(store, name_ + ".mlp.up", shape.width, options.hidden(shape.width),
-          options.deviations.inner),
-      down_(store, name_ + ".mlp.down", options.hidden(shape.width), shape.width,
-            options.deviations.output),
+      mlp_norm_(store, name_ + ".mlp_norm", shape.width, options.norm_epsilon, options.norm),
+      mlp_(store, name_ + ".mlp", shape.width, options.hidden(shape.width), shape.width,
+           options.mlp),
       mlp_gain_(add_gain(store, name_ + ".mlp_gain", shape.width, options.layer_scale)) {}
 
 ops::BranchScale Block::mlp_scale(const Mode& mode) const {
@@ -52,9 +59,7 @@ void Block::forward(Residual& residual, Pass& pass, const EncodingStack& encodin
   }
   residual.branch = mode.dropped(attended, name_ + ".attention");
   residual.scale = {attention_gain_, mode.kept(options_.drop_path, name_ + ".attention")};
-  const at::Tensor hidden =
-      ops::bias_gelu(ops::linear(mlp_norm_(residual), up_.weight), up_.bias, options_.gelu);
-  residual.branch = mode.dropped(down_(hidden), name_ + ".mlp");
+  residual.branch = mode.dropped(mlp_(mlp_norm_(residual)), name_ + ".mlp");
 }
 
 void Block::operator()(Residual& residual, Pass& pass, const EncodingStack& encoding,
@@ -83,12 +88,15 @@ void Block::operator()(Residual& residual, Pass& pass, const EncodingStack& enco
   for (size_t i = 0; i < terms.size(); ++i) pass.add_loss(terms[i], outputs[i + 2]);
 }
 
-// The stream twice, in fp32; and two norms, the projection (3), the encoded query and key,
-// attention's output, any branches that have a gain, and the network's inside before and after
-// GELU.
+// The stream twice, in fp32; and two norms, the projection, the encoded query and key, attention's
+// output, any branches that have a gain, the network's inside, and fp32 copies for heads' norms.
 uint64_t Block::bytes_per_token(at::ScalarType precision) const {
-  const int64_t width = up_.weight.spec().shape[1];
-  const int64_t elements = (width * (mlp_gain_ != nullptr ? 10 : 8)) + (2 * options_.hidden(width));
+  const int64_t width = shape_.width;
+  const int64_t normed_heads =
+      options_.attention.query_key_epsilon > 0 ? 3 * (shape_.heads + shape_.key_heads) : 0;
+  const int64_t elements =
+      (width * (mlp_gain_ != nullptr ? 4 : 2)) + mlp_.inner_elements() +
+      (shape_.head_dim * ((3 * shape_.heads) + (3 * shape_.key_heads) + normed_heads));
   return (2 * width * sizeof(float)) + (elements * at::elementSize(precision));
 }
 

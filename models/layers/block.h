@@ -1,6 +1,7 @@
 #pragma once
 
 #include "models/layers/attention.h"
+#include "models/layers/mlp.h"
 #include "models/layers/windows.h"
 #include "platform/ops/dropout/dropout.h"
 #include "platform/ops/gelu/gelu.h"
@@ -11,22 +12,23 @@ namespace phasor {
 struct Mode {
   double dropout = 0;
   RandomKey key{0};
-  at::Tensor positions;  ///< Each sample's global position. Only training has them.
+  /// Each sample's global position, or where rows are packed a number for each token, [rows,
+  /// tokens]. Only training has them.
+  at::Tensor positions;
   /// Backward computes each block again instead of keeping its activations.
   bool recompute = false;
 
   /// `place` tells apart the uses within a model.
-  at::Tensor dropped(const at::Tensor& input, std::string_view place) const {
-    return ops::dropout(input, dropout, key.with(place), positions);
-  }
+  at::Tensor dropped(const at::Tensor& input, std::string_view place) const;
   /// Stochastic depth: 0 or 1 / (1 - `probability`) for each sample; undefined if all are kept.
   at::Tensor kept(double probability, std::string_view place) const;
 };
 
 struct BlockOptions {
-  Deviations deviations;
+  AttentionOptions attention;
+  MlpOptions mlp;
   double mlp_ratio = 4;
-  ops::GeluForm gelu = ops::GeluForm::Tanh;
+  NormKind norm = NormKind::Layer;
   double norm_epsilon = 1e-5;
   double layer_scale = 0;  ///< The first value of the branches' gains; 0 for none.
   double drop_path = 0;
@@ -38,7 +40,7 @@ struct BlockOptions {
   }
 };
 
-/// A pre-norm transformer block: attention, then a GELU network.
+/// A pre-norm transformer block: attention, then a network.
 class Block {
  public:
   Block(ParameterStore& store, int64_t layer, const ModelShape& shape, const BlockOptions& options);
@@ -59,13 +61,13 @@ class Block {
 
   int64_t layer_;
   std::string name_;
+  ModelShape shape_;
   BlockOptions options_;
-  LayerNorm attention_norm_;
+  Norm attention_norm_;
   Attention attention_;
   const Parameter* attention_gain_;
-  LayerNorm mlp_norm_;
-  Linear up_;
-  Linear down_;
+  Norm mlp_norm_;
+  Mlp mlp_;
   const Parameter* mlp_gain_;
 };
 

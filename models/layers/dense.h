@@ -2,21 +2,44 @@
 
 #include <string>
 
-#include "platform/ops/linear/linear.h"
 #include "platform/ops/norm/norm.h"
 #include "platform/parameters/store.h"
 
 namespace phasor {
 
-struct Linear {
-  Linear(ParameterStore& store, const std::string& name, int64_t in, int64_t out, double deviation)
-      : weight(store.add({name + ".weight", {out, in}, normal(deviation), /*decays=*/true})),
-        bias(store.add({name + ".bias", {out}})) {}
+/// Low-rank adapters (Hu et al. 2021). A rank of 0 has none.
+struct Lora {
+  int64_t rank = 0;
+  double alpha = 16;
+};
 
-  at::Tensor operator()(const at::Tensor& input) const { return ops::linear(input, weight, &bias); }
+struct LinearOptions {
+  double deviation = 0.02;
+  bool bias = true;
+  Lora lora;
+};
+
+class Linear {
+ public:
+  /// `parts` are the widths of projections that are computed as one. Each has its own adapter: the
+  /// rows of NAME.lora_a in turn, and NAME.lora_b.PART.
+  Linear(ParameterStore& store, const std::string& name, int64_t in,
+         const std::vector<int64_t>& parts, const LinearOptions& options);
+  Linear(ParameterStore& store, const std::string& name, int64_t in, int64_t out, double deviation)
+      : Linear(store, name, in, {out}, LinearOptions{deviation}) {}
+
+  at::Tensor operator()(const at::Tensor& input) const { return apply(input, bias); }
+  at::Tensor without_bias(const at::Tensor& input) const { return apply(input, nullptr); }
 
   const Parameter& weight;
-  const Parameter& bias;
+  const Parameter* bias;  ///< Or null.
+
+ private:
+  at::Tensor apply(const at::Tensor& input, const Parameter* added) const;
+
+  const Parameter* lora_a_ = nullptr;
+  std::vector<const Parameter*> lora_b_;
+  double lora_scale_ = 0;
 };
 
 /// The fp32 residual stream, with the last branch not yet added: the next norm adds it as it reads.
@@ -27,24 +50,22 @@ struct Residual {
   ops::BranchScale scale;
 };
 
-struct LayerNorm {
-  LayerNorm(ParameterStore& store, const std::string& name, int64_t width, double epsilon = 1e-5)
-      : weight(store.add({name + ".weight", {width}, constant(1), false, /*fp32=*/true})),
-        bias(store.add({name + ".bias", {width}, constant(0), false, /*fp32=*/true})),
-        epsilon(epsilon) {}
+enum class NormKind : uint8_t { Layer, Rms };
+
+class Norm {
+ public:
+  Norm(ParameterStore& store, const std::string& name, int64_t width, double epsilon = 1e-5,
+       NormKind kind = NormKind::Layer);
 
   /// Folds the branch into the stream, and returns the stream normalised.
-  at::Tensor operator()(Residual& residual) const {
-    auto [stream, output] =
-        ops::add_norm(residual.stream, std::exchange(residual.branch, {}), weight, bias, epsilon,
-                      residual.precision, std::exchange(residual.scale, {}));
-    residual.stream = std::move(stream);
-    return output;
-  }
+  at::Tensor operator()(Residual& residual) const;
+  /// Keeps the precision of `input`.
+  at::Tensor of(const at::Tensor& input) const;
 
-  const Parameter& weight;
-  const Parameter& bias;
-  double epsilon;
+ private:
+  const Parameter& weight_;
+  const Parameter* bias_;
+  double epsilon_;
 };
 
 }  // namespace phasor

@@ -81,8 +81,8 @@ void VisionOptions::check(const Config& config) const {
 }
 
 BlockOptions VisionOptions::block() const {
-  return {.mlp_ratio = mlp_ratio,
-          .gelu = activation == "gelu" ? ops::GeluForm::Exact : ops::GeluForm::Tanh,
+  return {.mlp = {.gelu = activation == "gelu" ? ops::GeluForm::Exact : ops::GeluForm::Tanh},
+          .mlp_ratio = mlp_ratio,
           .norm_epsilon = norm_epsilon,
           .layer_scale = layer_scale,
           .drop_path = drop_path};

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "platform/layout/grid.h"
+#include "platform/ops/linear/linear.h"
 
 namespace phasor {
 
@@ -30,7 +31,7 @@ Swin::Swin(const VisionOptions& options, int64_t classes, Extent training_size,
       const std::string name = fmt::format("blocks.{}.merge", stage.first);
       level.merge_norm.emplace(parameters(), name + ".norm", 2 * width, options.norm_epsilon);
       level.merge_weight = &parameters().add(
-          {name + ".weight", {width, 2 * width}, normal(block.deviations.inner), /*decays=*/true});
+          {name + ".weight", {width, 2 * width}, normal(block.mlp.up.deviation), /*decays=*/true});
     }
     level.encoding.emplace(encoding, level.shape, config, parameters(), stage);
     for (int64_t layer = stage.first; layer < stage.end; ++layer) {
@@ -41,7 +42,7 @@ Swin::Swin(const VisionOptions& options, int64_t classes, Extent training_size,
   }
   const int64_t width = levels_.back().shape.width;
   norm_.emplace(parameters(), "norm", width, options.norm_epsilon);
-  head_.emplace(parameters(), "head", width, classes, block.deviations.output);
+  head_.emplace(parameters(), "head", width, classes, block.mlp.down.deviation);
 }
 
 const Swin::Level& Swin::level_of(int64_t layer) const {

@@ -22,7 +22,7 @@ class Swin final : public ImageModel {
   struct Level {
     Stage stage;
     ModelShape shape;
-    std::optional<LayerNorm> merge_norm;
+    std::optional<Norm> merge_norm;
     const Parameter* merge_weight = nullptr;
     std::optional<EncodingStack> encoding;
   };
@@ -35,9 +35,9 @@ class Swin final : public ImageModel {
   const Windows& windows_of(Extent grid, Extent window, bool shifted) const;
   at::Tensor merged(const Level& level, const Residual& residual, Extent grid) const;
 
-  LayerNorm patch_norm_;
+  Norm patch_norm_;
   std::deque<Level> levels_;
-  std::optional<LayerNorm> norm_;
+  std::optional<Norm> norm_;
   std::optional<Linear> head_;
   mutable std::map<std::array<Extent, 3>, Windows> windows_;
 };

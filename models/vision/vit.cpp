@@ -25,7 +25,7 @@ Vit::Vit(const VisionOptions& options, int64_t classes, Extent training_size,
     blocks_.emplace_back(parameters(), layer, shape_, block);
   }
   norm_.emplace(parameters(), "norm", options.width, options.norm_epsilon);
-  head_.emplace(parameters(), "head", options.width, classes, block.deviations.output);
+  head_.emplace(parameters(), "head", options.width, classes, block.mlp.down.deviation);
 }
 
 Layout Vit::layout(int64_t /*layer*/, Extent size) const {

@@ -21,7 +21,7 @@ class Vit final : public ImageModel {
   ModelShape shape_;
   const Parameter* class_token_;
   EncodingStack encoding_;
-  std::optional<LayerNorm> norm_;
+  std::optional<Norm> norm_;
   std::optional<Linear> head_;
 };
 

@@ -21,12 +21,13 @@ enum class Op : uint8_t {
   FixedPoint,
   ColumnSums,
   Lamb,
-  Patches
+  Patches,
+  SwiGlu
 };
 
-inline constexpr std::array<std::string_view, 13> kOpNames{
-    "embedding",     "linear", "add_norm",    "bias_gelu",   "dropout", "rotary", "phases",
-    "cross_entropy", "adamw",  "fixed_point", "column_sums", "lamb",    "patches"};
+inline constexpr std::array<std::string_view, 14> kOpNames{
+    "embedding",     "linear", "add_norm",    "bias_gelu",   "dropout", "rotary",  "phases",
+    "cross_entropy", "adamw",  "fixed_point", "column_sums", "lamb",    "patches", "swiglu"};
 
 inline std::string_view name_of(Op op) { return kOpNames.at(static_cast<size_t>(op)); }
 

@@ -7,7 +7,7 @@ std::vector<Bucket> plan_buckets(const std::deque<Parameter>& parameters, int sh
   std::vector<Bucket> buckets;
   for (const bool fp32 : {true, false}) {
     for (const Parameter& parameter : parameters) {
-      if (parameter.spec().fp32 != fp32) continue;
+      if (parameter.spec().fp32 != fp32 || parameter.is_frozen()) continue;
       // A large parameter, such as the embedding that backward reaches last, holds up no others.
       if (buckets.empty() || buckets.back().fp32 != fp32 ||
           buckets.back().extent + parameter.extent() > bucket_elements) {

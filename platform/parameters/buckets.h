@@ -26,7 +26,8 @@ inline constexpr int64_t kBucketElements = int64_t{6} << 20;
 /// chooses its kernels, does not depend on the number of shards.
 inline constexpr int64_t kPartAlignment = 2 * kSliceAlignment;
 
-/// First the fp32 parameters, which are few, then the others in the order of their use.
+/// First the fp32 parameters, which are few, then the others in the order of their use. Frozen
+/// ones are in none.
 std::vector<Bucket> plan_buckets(const std::deque<Parameter>& parameters, int shards,
                                  int64_t bucket_elements = kBucketElements);
 

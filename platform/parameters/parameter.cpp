@@ -35,6 +35,7 @@ at::Tensor Parameter::use() const {
 bool Parameter::wants_gradient() const { return sink_ != nullptr && at::GradMode::is_enabled(); }
 
 void Parameter::announce() const {
+  if (frozen_) return;
   store_.await(bucket_);
   if (wants_gradient() && replays == 0) sink_->announce(*this);
 }

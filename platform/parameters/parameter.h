@@ -65,6 +65,8 @@ class Parameter {
 
   const ParameterSpec& spec() const { return spec_; }
   size_t index() const { return index_; }
+  /// It has a value, but no gradient, master copy or place in the flat buffers.
+  bool is_frozen() const { return frozen_; }
   /// Where it lies, once the store is allocated.
   size_t bucket() const { return bucket_; }
   int64_t offset() const { return offset_; }
@@ -80,6 +82,7 @@ class Parameter {
   std::vector<int64_t> padded_shape_;
   size_t index_;
   const ParameterStore& store_;
+  bool frozen_ = false;
   size_t bucket_ = 0;
   int64_t offset_ = 0;
   at::Tensor value_;

@@ -44,9 +44,13 @@ TensorList recomputed(const TensorList& inputs,
     for (at::Tensor& leaf : leaves) {
       if (leaf.defined()) leaf = at::Tensor(leaf.grad());
     }
+    leaves.emplace_back();  // for the anchor
     return leaves;
   };
-  return with_backward(inputs, forward, backward);
+  // After frozen embeddings no input wants a gradient, though the body's parameters may.
+  TensorList anchored = inputs;
+  anchored.push_back(at::empty({0}).requires_grad_());
+  return with_backward(anchored, forward, backward);
 }
 
 }  // namespace phasor

@@ -7,10 +7,22 @@ namespace phasor {
 
 const Parameter& ParameterStore::add(ParameterSpec spec) {
   TORCH_CHECK(buckets_.empty(), "parameter ", spec.name, " is declared after allocation");
+  spec.name.insert(0, prefix_);
   for (const Parameter& other : parameters_) {
     TORCH_CHECK(other.spec().name != spec.name, "parameter ", spec.name, " is declared twice");
   }
   return parameters_.emplace_back(std::move(spec), parameters_.size(), *this);
+}
+
+void ParameterStore::with_prefix(const std::string& prefix, const std::function<void()>& declare) {
+  const std::string outer = std::exchange(prefix_, prefix_ + prefix);
+  declare();
+  prefix_ = outer;
+}
+
+void ParameterStore::freeze(const NameChoice& chosen) {
+  TORCH_CHECK(buckets_.empty(), "parameters are frozen after allocation");
+  for (Parameter& parameter : parameters_) parameter.frozen_ |= chosen(parameter.spec().name);
 }
 
 void ParameterStore::allocate(at::Device device, at::ScalarType precision,
@@ -33,20 +45,30 @@ void ParameterStore::allocate(at::Device device, at::ScalarType precision,
     compute_.push_back(compute);
     master_.push_back(own_part(compute).to(at::kFloat));
   }
+  for (Parameter& parameter : parameters_) {
+    if (!parameter.frozen_) continue;
+    parameter.value_ =
+        at::zeros(parameter.padded_shape_,
+                  at::device(device).dtype(parameter.spec().fp32 ? at::kFloat : precision));
+  }
 }
 
 void ParameterStore::initialize(uint64_t seed) {
+  draw(seed, [](const std::string&) { return true; });
+  refresh_compute_weights();
+}
+
+void ParameterStore::draw(uint64_t seed, const NameChoice& chosen) {
   const RandomKey key = RandomKey(seed).with("weights");
-  const NamedPieces own = pieces(master_);
+  const NamedPieces own = weight_pieces();
   for (const Parameter& parameter : parameters_) {
     const ParameterSpec& spec = parameter.spec();
     const auto piece = own.find(spec.name);
-    if (piece == own.end()) continue;
+    if (piece == own.end() || !chosen(spec.name)) continue;
     const auto& [first, values] = piece->second;
     const at::Tensor all = spec.initializer(spec.shape, key.with(spec.name)).expand(spec.shape);
     values.copy_(all.flatten().narrow(0, first, values.numel()));
   }
-  refresh_compute_weights();
 }
 
 void ParameterStore::refresh_compute_weights() {
@@ -72,6 +94,7 @@ void ParameterStore::await_all() const {
 
 void ParameterStore::connect(GradientSink* sink) {
   for (Parameter& parameter : parameters_) {
+    if (parameter.frozen_) continue;
     parameter.sink_ = sink;
     parameter.value_.set_requires_grad(sink != nullptr);
   }
@@ -81,6 +104,14 @@ int64_t ParameterStore::count(std::string_view prefix) const {
   int64_t total = 0;
   for (const auto& [name, shape] : shapes()) {
     if (name.starts_with(prefix)) total += c10::multiply_integers(shape);
+  }
+  return total;
+}
+
+int64_t ParameterStore::frozen_count() const {
+  int64_t total = 0;
+  for (const Parameter& parameter : parameters_) {
+    if (parameter.frozen_) total += c10::multiply_integers(parameter.spec().shape);
   }
   return total;
 }
@@ -111,6 +142,7 @@ Parts ParameterStore::zero_parts(at::ScalarType type) const {
 NamedPieces ParameterStore::pieces(const Parts& parts) const {
   NamedPieces named;
   for (const Parameter& parameter : parameters_) {
+    if (parameter.frozen_) continue;
     const at::Tensor& part = parts.at(parameter.bucket());
     // Where the parameter starts, counted from the start of the part.
     const int64_t start =
@@ -120,6 +152,22 @@ NamedPieces ParameterStore::pieces(const Parts& parts) const {
         std::min(start + c10::multiply_integers(parameter.spec().shape), part.numel());
     if (begin < end) named[parameter.spec().name] = {begin - start, part.slice(0, begin, end)};
   }
+  return named;
+}
+
+NamedPieces ParameterStore::frozen_pieces() const {
+  NamedPieces named;
+  for (const Parameter& parameter : parameters_) {
+    if (!parameter.frozen_) continue;
+    const ParameterSpec& spec = parameter.spec();
+    named[spec.name] = {0, parameter.value_.narrow(0, 0, spec.shape[0]).view(-1)};
+  }
+  return named;
+}
+
+NamedPieces ParameterStore::weight_pieces() const {
+  NamedPieces named = pieces(master_);
+  named.merge(frozen_pieces());
   return named;
 }
 

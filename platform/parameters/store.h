@@ -11,6 +11,8 @@ namespace phasor {
 /// By bucket: the part of a flat buffer that this rank owns. Without sharding that is all of it.
 using Parts = std::vector<at::Tensor>;
 
+using NameChoice = std::function<bool(const std::string& name)>;
+
 /// All parameters of a model, in flat buffers, one per bucket. Every rank has all compute weights,
 /// and its part of the fp32 master weights, which in fp32 are the same memory.
 ///
@@ -23,6 +25,10 @@ class ParameterStore {
 
   /// The reference lasts as long as the store.
   const Parameter& add(ParameterSpec spec);
+  /// Puts `prefix` before the names of all that `declare` adds.
+  void with_prefix(const std::string& prefix, const std::function<void()>& declare);
+  /// Before `allocate`.
+  void freeze(const NameChoice& chosen);
 
   /// Makes the buffers, filled with zeros. The master weights are divided among the ranks of
   /// `shard_over`, unless that is null.
@@ -31,6 +37,8 @@ class ParameterStore {
                 int64_t bucket_elements = kBucketElements);
   /// Gives the master weights first values that depend only on the seed and the parameter's name.
   void initialize(uint64_t seed);
+  /// The same for the chosen ones alone. Call `refresh_compute_weights` afterwards.
+  void draw(uint64_t seed, const NameChoice& chosen);
   /// Call after writing to the master weights. Collective if sharded.
   void refresh_compute_weights();
   /// Starts to hand this rank's part of a bucket's compute weights to the others. A parameter waits
@@ -42,8 +50,9 @@ class ParameterStore {
   void connect(GradientSink* sink);
 
   const std::deque<Parameter>& all() const { return parameters_; }
-  /// Trained numbers, without padding, of the parameters whose names start with `prefix`.
+  /// Numbers, without padding, of the parameters whose names start with `prefix`.
   int64_t count(std::string_view prefix = "") const;
+  int64_t frozen_count() const;
   Shapes shapes() const;
 
   /// These need an allocated store.
@@ -58,13 +67,18 @@ class ParameterStore {
   /// Sums a tensor over the ranks that divide the master weights, if any do. Collective.
   void sum_over_shards(const at::Tensor& tensor) const;
   Parts zero_parts(at::ScalarType type) const;
-  /// What `parts` hold of each parameter, by name, without padding.
+  /// What `parts` hold of each trained parameter, by name, without padding.
   NamedPieces pieces(const Parts& parts) const;
-  /// Each parameter in its shape, by name. Not for a sharded store.
+  /// The frozen parameters, whole and as they compute.
+  NamedPieces frozen_pieces() const;
+  /// Those, and this rank's master weights.
+  NamedPieces weight_pieces() const;
+  /// Each trained parameter in its shape, by name. Not for a sharded store.
   NamedTensors views(const Parts& parts) const;
 
  private:
   std::deque<Parameter> parameters_;
+  std::string prefix_;
   at::Device device_ = at::kCPU;
   std::shared_ptr<Collective> shard_over_;
   std::vector<Bucket> buckets_;

@@ -40,6 +40,10 @@ StateBytes predict_state_bytes(const ParameterStore& store, at::ScalarType preci
   const int shards = options.is_sharded() ? ranks : 1;
   const bool every_round = options.shard == "gradients";
   StateBytes bytes;
+  for (const Parameter& parameter : store.all()) {
+    if (!parameter.is_frozen()) continue;
+    bytes.weights += parameter.extent() * (parameter.spec().fp32 ? 4 : at::elementSize(precision));
+  }
   std::vector<uint64_t> extents;
   uint64_t all = 0;
   for (const Bucket& bucket : plan_buckets(store.all(), shards)) {

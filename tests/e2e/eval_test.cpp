@@ -4,7 +4,7 @@
 
 #include "launch/run/saved_model.h"
 #include "launch/tasks/text/text_generation.h"
-#include "models/gpt2/gpt2.h"
+#include "models/language/language_model.h"
 #include "tests/datasets/sample_text.h"
 #include "tests/e2e/small_run.h"
 #include "tests/support/tensors.h"
@@ -12,15 +12,15 @@
 namespace phasor::test {
 namespace {
 
-const Gpt2& gpt2_of(const SavedModel& saved) {
-  return dynamic_cast<const Gpt2&>(saved.workload->model());
+const LanguageModel& gpt2_of(const SavedModel& saved) {
+  return dynamic_cast<const LanguageModel&>(saved.workload->model());
 }
 
 using Catch::Matchers::ContainsSubstring;
 using Catch::Matchers::WithinAbs;
 
 /// The loss of each held-out target, one window at a time, from whole logits in float64.
-at::Tensor plain_losses(const Gpt2& model, const fs::path& data, int64_t length) {
+at::Tensor plain_losses(const LanguageModel& model, const fs::path& data, int64_t length) {
   const at::Tensor stream = as_input(model, stored_tokens(data, "val").at(0));
   TensorList losses;
   for (int64_t first = 0; first + 1 < stream.size(1); first += length) {

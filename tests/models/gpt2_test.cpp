@@ -66,8 +66,8 @@ void check_fused_gradients(const Assignments& settings, at::Device device) {
 TEST_CASE("the presets have GPT-2's published sizes", "[gpt2]") {
   const auto count = [](const std::string& preset) {
     const RunConfig config(parse_overrides({"model.preset=" + preset}), "the test");
-    return Gpt2(config.of<TextSettings>().model, 50257, Layout::text(1024), config.encoding,
-                config.config)
+    return LanguageModel(config.of<TextSettings>().model, 50257, Layout::text(1024),
+                         config.encoding, config.config)
         .parameters()
         .count();
   };

@@ -90,8 +90,8 @@ TEST_CASE("each term is summed and divided once, however unequal the micro-batch
   EncodingChoice choice = small.config.encoding;
   choice.parts.push_back(
       {.build = [](const EncodingSetup&) { return std::make_unique<Penalty>(); }});
-  Gpt2 model(small.config.of<TextSettings>().model, SmallModel::kVocabulary, Layout::text(24),
-             choice, small.config.config);
+  LanguageModel model(small.config.of<TextSettings>().model, SmallModel::kVocabulary,
+                      Layout::text(24), choice, small.config.config);
   ParameterStore& store = model.parameters();
   store.allocate(at::kCPU, at::kFloat);
   store.initialize(0);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "launch/run/run_config.h"
-#include "models/gpt2/gpt2.h"
+#include "models/language/language_model.h"
 
 namespace phasor::test {
 
@@ -26,7 +26,7 @@ struct SmallModel {
   at::Tensor logits(const at::Tensor& ids) const { return logits(ids, Layout::text(ids.size(1))); }
 
   RunConfig config;
-  Gpt2 model;
+  LanguageModel model;
 };
 
 at::Tensor random_ids(int64_t batch, int64_t tokens, uint64_t seed = 0);

@@ -9,7 +9,7 @@ namespace {
 constexpr int64_t kScoredAtOnce = 1024;
 
 /// float64 [texts, 2]: the loss, and how many tokens were not the likeliest.
-at::Tensor score_batch(const Gpt2& model, const std::vector<Continuation>& texts) {
+at::Tensor score_batch(const LanguageModel& model, const std::vector<Continuation>& texts) {
   int64_t length = 0;
   for (const Continuation& text : texts) length = std::max(length, std::ssize(text.tokens) - 1);
   // In a causal model, what fills a row up changes nothing before it.
@@ -47,7 +47,7 @@ at::Tensor score_batch(const Gpt2& model, const std::vector<Continuation>& texts
 }  // namespace
 
 std::optional<std::vector<ContinuationScore>> score_continuations(
-    const Gpt2& model, int64_t count, int64_t longest,
+    const LanguageModel& model, int64_t count, int64_t longest,
     const std::function<Continuation(int64_t)>& make, const TextEvaluation& evaluation,
     const Communicator& ranks) {
   const int64_t batch = std::max<int64_t>(1, evaluation.tokens_per_pass / longest);

@@ -36,7 +36,7 @@ MultipleChoice::MultipleChoice(const Tokenizer& tokenizer, const fs::path& file)
   fingerprint_ = content.hex();
 }
 
-Json MultipleChoice::evaluate(const Gpt2& model, const TextEvaluation& evaluation,
+Json MultipleChoice::evaluate(const LanguageModel& model, const TextEvaluation& evaluation,
                               const Communicator& ranks) const {
   // Every encoding gets the same texts, also one that could serve longer ones.
   const int64_t limit = model.shape().layout.tokens();

@@ -14,7 +14,7 @@ class MultipleChoice {
   const std::string& fingerprint() const { return fingerprint_; }
 
   /// Null if interrupted. Collective.
-  Json evaluate(const Gpt2& model, const TextEvaluation& evaluation,
+  Json evaluate(const LanguageModel& model, const TextEvaluation& evaluation,
                 const Communicator& ranks) const;
 
  private:

@@ -56,8 +56,8 @@ Continuation PasskeyTest::text(int64_t length, double depth, int64_t trial) cons
   return {tokens, std::ssize(own.answer)};
 }
 
-Json PasskeyTest::evaluate(const Gpt2& model, int64_t length, const TextEvaluation& evaluation,
-                           const Communicator& ranks) const {
+Json PasskeyTest::evaluate(const LanguageModel& model, int64_t length,
+                           const TextEvaluation& evaluation, const Communicator& ranks) const {
   if (const auto reason = model.encoding().refuses(Layout::text(length))) {
     return {{"not_applicable", *reason}};
   }

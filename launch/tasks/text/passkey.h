@@ -17,7 +17,7 @@ class PasskeyTest {
   int64_t shortest() const;
 
   /// The result at one length; null if interrupted. Collective.
-  Json evaluate(const Gpt2& model, int64_t length, const TextEvaluation& evaluation,
+  Json evaluate(const LanguageModel& model, int64_t length, const TextEvaluation& evaluation,
                 const Communicator& ranks) const;
 
  private:

@@ -25,8 +25,8 @@ TextBenchmarks::TextBenchmarks(const TextEvalOptions& options, const std::string
   passkey_.emplace(*made, options.passkey_trials, options.passkey_depths);
 }
 
-Json TextBenchmarks::added_to(Json result, const Gpt2& model, const TextEvaluation& evaluation,
-                              const Communicator& ranks) const {
+Json TextBenchmarks::added_to(Json result, const LanguageModel& model,
+                              const TextEvaluation& evaluation, const Communicator& ranks) const {
   if (result.is_null()) return nullptr;
   if (passkey_) {
     for (const int64_t length : std::set(evaluation.lengths.begin(), evaluation.lengths.end())) {

@@ -18,7 +18,7 @@ class TextBenchmarks {
 
   /// `result` with the fields `passkey` and `choices`. Null if that is, or if interrupted.
   /// Collective.
-  Json added_to(Json result, const Gpt2& model, const TextEvaluation& evaluation,
+  Json added_to(Json result, const LanguageModel& model, const TextEvaluation& evaluation,
                 const Communicator& ranks) const;
 
  private:

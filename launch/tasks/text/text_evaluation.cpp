@@ -43,7 +43,7 @@ void add_losses(const at::Tensor& totals, const at::Tensor& losses, const at::Te
 }
 
 /// Null if interrupted.
-Json evaluate_length(const Gpt2& model, const TextDataset& data, int64_t length,
+Json evaluate_length(const LanguageModel& model, const TextDataset& data, int64_t length,
                      const TextEvaluation& evaluation, const Communicator& ranks) {
   if (const auto reason = model.encoding().refuses(Layout::text(length))) {
     return {{"not_applicable", *reason}};
@@ -70,8 +70,8 @@ Json evaluate_length(const Gpt2& model, const TextDataset& data, int64_t length,
 
 }  // namespace
 
-Json evaluate_text(const Gpt2& model, const TextDataset& data, const TextEvaluation& evaluation,
-                   const Communicator& ranks) {
+Json evaluate_text(const LanguageModel& model, const TextDataset& data,
+                   const TextEvaluation& evaluation, const Communicator& ranks) {
   Json lengths = Json::object();
   for (const int64_t length : evaluation.lengths) {
     Json& result = lengths[std::to_string(length)];

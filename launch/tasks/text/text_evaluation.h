@@ -1,7 +1,7 @@
 #pragma once
 
 #include "datasets/text/text_dataset.h"
-#include "models/gpt2/gpt2.h"
+#include "models/language/language_model.h"
 #include "platform/comm/communicator.h"
 #include "platform/core/json.h"
 
@@ -17,7 +17,7 @@ struct TextEvaluation {
 
 /// Scores the same held-out tokens once at each length; docs/training.md gives the protocol and the
 /// fields. Collective, and the same bit for bit on any number of ranks.
-Json evaluate_text(const Gpt2& model, const TextDataset& data, const TextEvaluation& evaluation,
-                   const Communicator& ranks);
+Json evaluate_text(const LanguageModel& model, const TextDataset& data,
+                   const TextEvaluation& evaluation, const Communicator& ranks);
 
 }  // namespace phasor

@@ -14,12 +14,13 @@ int32_t sample_token(const at::Tensor& logits, const Sampling& sampling, int64_t
   return ids[std::min(running.le(draw).sum().item<int64_t>(), kept - 1)].item<int32_t>();
 }
 
-at::Tensor as_input(const Gpt2& model, const std::vector<int32_t>& ids) {
+at::Tensor as_input(const LanguageModel& model, const std::vector<int32_t>& ids) {
   return at::tensor(ids).unsqueeze(0).to(model.parameters().device(), at::kLong);
 }
 
-void generate_text(const Gpt2& model, const std::vector<int32_t>& prompt, int32_t end_of_text,
-                   const Sampling& sampling, const std::function<void(int32_t)>& emit) {
+void generate_text(const LanguageModel& model, const std::vector<int32_t>& prompt,
+                   int32_t end_of_text, const Sampling& sampling,
+                   const std::function<void(int32_t)>& emit) {
   const at::NoGradGuard no_grad;
   DecodeState state;
   std::vector<int32_t> fresh = prompt;

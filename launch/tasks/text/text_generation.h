@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "models/gpt2/gpt2.h"
+#include "models/language/language_model.h"
 
 namespace phasor {
 
@@ -19,10 +19,11 @@ int32_t sample_token(const at::Tensor& logits, const Sampling& sampling, int64_t
 
 /// Continues `prompt` with a cache of keys and values, handing each new token to `emit`, until
 /// there are enough or the model draws `end_of_text`.
-void generate_text(const Gpt2& model, const std::vector<int32_t>& prompt, int32_t end_of_text,
-                   const Sampling& sampling, const std::function<void(int32_t)>& emit);
+void generate_text(const LanguageModel& model, const std::vector<int32_t>& prompt,
+                   int32_t end_of_text, const Sampling& sampling,
+                   const std::function<void(int32_t)>& emit);
 
 /// Token ids as int64 [1, tokens] on the model's device.
-at::Tensor as_input(const Gpt2& model, const std::vector<int32_t>& ids);
+at::Tensor as_input(const LanguageModel& model, const std::vector<int32_t>& ids);
 
 }  // namespace phasor

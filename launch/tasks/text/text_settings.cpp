@@ -8,11 +8,13 @@ namespace {
 
 constexpr double kMaxLength = 1 << 20;
 
-std::unique_ptr<TaskSettings> make_text_settings(const std::string& /*preset*/) {
-  return std::make_unique<TextSettings>();
+std::unique_ptr<TaskSettings> make_text_settings(const std::string& preset) {
+  auto settings = std::make_unique<TextSettings>();
+  settings->model.family = language_family_of(preset);
+  return settings;
 }
 
-const TaskRegistration registration("text", {gpt2_presets, make_text_settings,
+const TaskRegistration registration("text", {language_presets, make_text_settings,
                                              "data.sequence_length", "eval.lengths", "length"});
 
 }  // namespace
@@ -40,7 +42,7 @@ void TextSettings::declare(Keys& keys) {
   eval.declare(keys);
 }
 
-void TextSettings::check(const RunConfig& config) const { model.check_sizes(config.config); }
+void TextSettings::check(const RunConfig& config) const { model.check(config.config); }
 
 std::string TextSettings::table(const Json& result, bool in_detail) const {
   return evaluation_table(result, in_detail);

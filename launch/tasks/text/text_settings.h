@@ -1,7 +1,7 @@
 #pragma once
 
 #include "launch/tasks/registry.h"
-#include "models/gpt2/gpt2_options.h"
+#include "models/language/options.h"
 
 namespace phasor {
 
@@ -18,7 +18,7 @@ struct TextEvalOptions {
 /// `task = "text"`: predicting the next token.
 struct TextSettings final : TaskSettings {
   int64_t sequence_length = 512;
-  Gpt2Options model;
+  LanguageOptions model;
   TextEvalOptions eval;
 
   void declare(Keys& keys) override;

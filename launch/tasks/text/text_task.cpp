@@ -11,7 +11,7 @@ constexpr const char* kCrossEntropy = "cross_entropy";
 
 }  // namespace
 
-TextTask::TextTask(const Gpt2& model, double dropout, uint64_t seed, bool recompute)
+TextTask::TextTask(const LanguageModel& model, double dropout, uint64_t seed, bool recompute)
     : model_(model),
       dropout_(dropout),
       dropout_key_(RandomKey(seed).with("dropout")),
@@ -35,7 +35,7 @@ void TextTask::forward(const Batch& batch, Loss& loss) {
   const at::Tensor hidden = model_.hidden(batch.tensors.at("tokens"), pass,
                                           {dropout_, dropout_key_, batch.positions, recompute_});
   const auto [losses, gradient] = ops::linear_cross_entropy(
-      hidden, model_.embedding(), batch.tensors.at("targets"), loss.scale(kCrossEntropy));
+      hidden, model_.output(), batch.tensors.at("targets"), loss.scale(kCrossEntropy));
   loss.add(kCrossEntropy, losses.sum(at::kDouble), hidden, gradient);
   for (const auto& [term, sum] : pass.losses) loss.add(term, sum);
 }
@@ -44,8 +44,7 @@ at::Tensor TextTask::token_losses(const Batch& batch) {
   const at::NoGradGuard no_grad;
   Pass pass{tokens_of(batch)};
   const at::Tensor hidden = model_.hidden(batch.tensors.at("tokens"), pass);
-  return ops::linear_cross_entropy(hidden, model_.embedding(), batch.tensors.at("targets"), 1)
-      .losses;
+  return ops::linear_cross_entropy(hidden, model_.output(), batch.tensors.at("targets"), 1).losses;
 }
 
 }  // namespace phasor

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "models/gpt2/gpt2.h"
+#include "models/language/language_model.h"
 #include "platform/train/task.h"
 
 namespace phasor {
@@ -10,7 +10,7 @@ namespace phasor {
 /// Predicting the next token.
 class TextTask final : public Task {
  public:
-  TextTask(const Gpt2& model, double dropout, uint64_t seed, bool recompute = false);
+  TextTask(const LanguageModel& model, double dropout, uint64_t seed, bool recompute = false);
 
   std::vector<LossTerm> loss_terms() const override;
   void forward(const Batch& batch, Loss& loss) override;
@@ -21,7 +21,7 @@ class TextTask final : public Task {
  private:
   const Tokens& tokens_of(const Batch& batch);
 
-  const Gpt2& model_;
+  const LanguageModel& model_;
   double dropout_;
   RandomKey dropout_key_;
   bool recompute_;

@@ -29,7 +29,7 @@ class TextWorkload final : public Workload {
  public:
   explicit TextWorkload(const RunConfig& config)
       : config_(config), own_(config.of<TextSettings>()), data_(config.task.data_path) {
-    make_model(data_->vocabulary_size());
+    make_model(own_.model.rows_for(data_->vocabulary_size(), config.config));
     benchmarks_.emplace(own_.eval, data_->tokenizer_definition(), config.config);
     if (eval_tokens() > 0) return;
     if (benchmarks_->any())
@@ -135,8 +135,9 @@ class TextWorkload final : public Workload {
 
  private:
   void make_model(int64_t vocabulary) {
-    model_ = std::make_unique<Gpt2>(own_.model, vocabulary, Layout::text(own_.sequence_length),
-                                    config_.encoding, config_.config);
+    model_ =
+        std::make_unique<LanguageModel>(own_.model, vocabulary, Layout::text(own_.sequence_length),
+                                        config_.encoding, config_.config);
   }
 
   int64_t eval_tokens() const {
@@ -145,7 +146,7 @@ class TextWorkload final : public Workload {
 
   void check_same_tokens(const StoredModel& stored) const {
     const auto vocabulary = stored.checkpoint.state.at("vocabulary").get<int64_t>();
-    if (vocabulary != data_->vocabulary_size()) {
+    if (vocabulary != std::max(data_->vocabulary_size(), own_.model.vocabulary)) {
       config_.config.refuse("data.path",
                             fmt::format("has a vocabulary of {}, and {} one of {}",
                                         data_->vocabulary_size(), stored.folder, vocabulary));
@@ -161,7 +162,7 @@ class TextWorkload final : public Workload {
   const RunConfig& config_;
   const TextSettings& own_;
   std::optional<TextDataset> data_;
-  std::unique_ptr<Gpt2> model_;
+  std::unique_ptr<LanguageModel> model_;
   std::optional<TextBenchmarks> benchmarks_;
 };
 

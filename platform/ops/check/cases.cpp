@@ -13,6 +13,7 @@
 #include "platform/ops/patches/patches.h"
 #include "platform/ops/phases/phases.h"
 #include "platform/ops/rotary/rotary.h"
+#include "platform/ops/swiglu/swiglu.h"
 #include "platform/ops/update/update.h"
 
 namespace phasor::ops {
@@ -59,9 +60,21 @@ Case norm_case(int64_t rows, int64_t width, bool has_branch) {
           [=](Trial& trial) {
             const at::Tensor stream = trial.input(trial.noise({rows, width}) + 3);
             const at::Tensor branch = has_branch ? trial.activations({rows, width}) : at::Tensor();
-            const Normalised out = add_norm(stream, branch, trial.parameter(0), trial.parameter(1),
+            const Normalised out = add_norm(stream, branch, trial.parameter(0), &trial.parameter(1),
                                             1e-5, trial.precision());
             return has_branch ? TensorList{out.stream, out.output} : TensorList{out.output};
+          }};
+}
+
+Case rms_norm_case(int64_t rows, int64_t width) {
+  return {Op::Norm,
+          fmt::format("{}x{}, RMS", rows, width),
+          {{.name = "weight", .shape = {width}, .fp32 = true}},
+          [=](Trial& trial) {
+            const at::Tensor stream = trial.input(trial.noise({rows, width}) + 3);
+            const Normalised out = add_norm(stream, trial.activations({rows, width}),
+                                            trial.parameter(0), nullptr, 1e-6, trial.precision());
+            return TensorList{out.stream, out.output};
           }};
 }
 
@@ -77,7 +90,7 @@ Case scaled_norm_case(bool has_gain, bool drops) {
             const at::Tensor branch = trial.activations({5, 230, 72});
             const BranchScale scale{has_gain ? &trial.parameter(2) : nullptr,
                                     drops ? trial.noise({5}).relu() : at::Tensor()};
-            const Normalised out = add_norm(stream, branch, trial.parameter(0), trial.parameter(1),
+            const Normalised out = add_norm(stream, branch, trial.parameter(0), &trial.parameter(1),
                                             1e-6, trial.precision(), scale);
             return TensorList{out.stream, out.output};
           }};
@@ -90,6 +103,12 @@ Case gelu_case(int64_t rows, int64_t width, GeluForm form) {
           [=](Trial& trial) {
             return TensorList{
                 bias_gelu(trial.activations({rows, width}) * 4, trial.parameter(0), form)};
+          }};
+}
+
+Case swiglu_case(int64_t rows, int64_t width) {
+  return {Op::SwiGlu, fmt::format("{}x{}", rows, width), {}, [=](Trial& trial) {
+            return TensorList{swiglu(trial.activations({rows, 2 * width}) * 4)};
           }};
 }
 
@@ -205,6 +224,8 @@ std::vector<Case> all_cases() {
           norm_case(1100, 72, true),
           norm_case(9, 768, false),
           norm_case(5, 30, true),
+          rms_norm_case(1100, 72),
+          rms_norm_case(3, 3584),
           scaled_norm_case(true, true),
           scaled_norm_case(true, false),
           scaled_norm_case(false, true),
@@ -212,6 +233,8 @@ std::vector<Case> all_cases() {
           gelu_case(1100, 40, GeluForm::Exact),
           gelu_case(7, 131, GeluForm::Exact),
           gelu_case(7, 1283, GeluForm::Tanh),
+          swiglu_case(300, 40),
+          swiglu_case(7, 131),
           dropout_case(2048),
           dropout_case(261),
           rotary_case(64, 32, 1, Pairing::Adjacent, true),

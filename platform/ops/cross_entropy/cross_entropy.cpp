@@ -11,8 +11,8 @@
 namespace phasor::ops {
 namespace {
 
-/// Both forms take one chunk: rows [rows, width] and targets [rows]. They fill `out`, and add the
-/// weight's gradient to `sum` if that is defined.
+/// Both forms take one chunk: rows [rows, width] and targets [rows]. They fill `out` as far as it
+/// is defined, and add the weight's gradient to `sum` if that is defined.
 struct Chunk {
   at::Tensor rows;
   at::Tensor targets;
@@ -20,17 +20,18 @@ struct Chunk {
 };
 
 void reference(const Chunk& chunk, const Parameter& weight, double scale, at::Tensor& sum) {
-  const at::AutoGradMode mode(sum.defined());
+  const bool differentiate = chunk.out.input_gradient.defined();
+  const at::AutoGradMode mode(differentiate);
   const at::Tensor rows = chunk.rows.detach().requires_grad_();
   const at::Tensor table = weight.value().detach().requires_grad_();
   const at::Tensor logits = rows.mm(table.t()).slice(1, 0, weight.spec().shape[0]).to(at::kFloat);
   const at::Tensor losses = at::cross_entropy_loss(logits, chunk.targets.clamp_min(-1), {},
                                                    at::Reduction::None, /*ignore_index=*/-1);
   chunk.out.losses.copy_(losses.detach());
-  if (!sum.defined()) return;
+  if (!differentiate) return;
   const auto gradients = torch::autograd::grad({losses.sum() * scale}, {rows, table});
   chunk.out.input_gradient.copy_(gradients[0]);
-  sum.add_(gradients[1]);
+  if (sum.defined()) sum.add_(gradients[1]);
 }
 
 void fused(Chunk chunk, const Parameter& weight, double scale, at::Tensor& sum) {
@@ -43,11 +44,11 @@ void fused(Chunk chunk, const Parameter& weight, double scale, at::Tensor& sum) 
                               .classes = static_cast<int>(weight.spec().shape[0]),
                               .stride = static_cast<int>(logits.size(1)),
                               .scale = static_cast<float>(scale),
-                              .differentiate = sum.defined()},
+                              .differentiate = chunk.out.input_gradient.defined()},
          logits.device());
-  if (!sum.defined()) return;
+  if (!chunk.out.input_gradient.defined()) return;
   write_product(chunk.out.input_gradient, logits, weight.value());
-  add_product(sum, logits.t(), chunk.rows);
+  if (sum.defined()) add_product(sum, logits.t(), chunk.rows);
 }
 
 /// Equal chunks, since a small last one would run its products slowly.
@@ -66,7 +67,8 @@ CrossEntropy linear_cross_entropy(const at::Tensor& input, const Parameter& weig
                   targets.sizes() == input.sizes().slice(0, input.dim() - 1),
               "linear_cross_entropy: expected an int64 target for each row of ", input.sizes(),
               ", got ", targets.scalar_type(), targets.sizes());
-  const bool differentiate = weight.wants_gradient();
+  const bool delivers = weight.wants_gradient();
+  const bool differentiate = delivers || (at::GradMode::is_enabled() && input.requires_grad());
   weight.announce();
   const at::NoGradGuard no_grad;
   const at::Tensor rows = input.detach().flatten(0, -2);
@@ -87,7 +89,7 @@ CrossEntropy linear_cross_entropy(const at::Tensor& input, const Parameter& weig
     }
   };
   at::Tensor none;
-  differentiate ? weight.deliver(run) : run(none);
+  delivers ? weight.deliver(run) : run(none);
   return {losses.view(targets.sizes()), differentiate ? gradient.view(input.sizes()) : none};
 }
 

@@ -60,28 +60,28 @@ at::Tensor linear(const at::Tensor& input, const Parameter& weight, const Parame
   }
   weight.announce();
   if (bias != nullptr) bias->announce();
+  const at::Tensor offset = bias != nullptr ? bias->value() : at::Tensor();
   return with_backward(
-      {input, weight.value()},
+      {input, weight.value(), offset},
       [&] {
-        const at::Tensor offset = bias != nullptr ? bias->value() : at::Tensor();
         at::DimVector sizes(input.sizes());
         sizes.back() = weight.value().size(0);
         const at::Tensor rows =
             product(input.reshape({-1, input.size(-1)}), weight.value().t(), offset);
         // A view made here could not be changed in place afterwards.
-        return Forward{{rows.view(sizes).variable_data()}, {input}};
+        return Forward{{rows.view(sizes).variable_data()}, {weight.is_frozen() ? at::Tensor() : input}};
       },
-      [&weight, bias, passes_on = input.requires_grad()](const TensorList& gradients,
-                                                         const TensorList& saved) {
-        const at::Tensor rows = saved[0].flatten(0, -2);
+      [&weight, bias, passes_on = input.requires_grad(), shape = input.sizes().vec()](
+          const TensorList& gradients, const TensorList& saved) {
         const at::Tensor gradient = gradients[0].flatten(0, -2);
         const at::Tensor input_gradient =
-            passes_on ? product(gradient, weight.value()).view(saved[0].sizes()) : at::Tensor();
-        weight.deliver([&](at::Tensor& sum) { add_product(sum, gradient.t(), rows); });
+            passes_on ? product(gradient, weight.value()).view(shape) : at::Tensor();
+        weight.deliver(
+            [&](at::Tensor& sum) { add_product(sum, gradient.t(), saved[0].flatten(0, -2)); });
         if (bias != nullptr) {
           bias->deliver([&](at::Tensor& sum) { add_column_sums(sum, gradient); });
         }
-        return TensorList{input_gradient, {}};
+        return TensorList{input_gradient, {}, {}};
       })[0];
 }
 

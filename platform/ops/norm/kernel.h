@@ -22,7 +22,7 @@ struct NormArguments {
   const float* stream;  // [rows, width]
   const void* branch;   // or null
   const float* weight;
-  const float* bias;
+  const float* bias;  // null for RMSNorm, which takes the mean as 0
   float* sum;
   void* output;
   float* statistics;  // [rows, 2]: the mean, and 1 / deviation
@@ -47,6 +47,7 @@ struct NormBackwardArguments {
   int width;
   ScaleArguments scale;
   const void* branch;  // with a gain
+  bool centred;
 
   PHASOR_SHARED int sums() const { return scale.gain == nullptr ? 2 : 3; }
 };

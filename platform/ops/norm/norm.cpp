@@ -13,7 +13,7 @@ namespace {
 
 struct AddNorm {
   const Parameter& weight;
-  const Parameter& bias;
+  const Parameter* bias;
   const Parameter* gain;
   bool has_branch;
 
@@ -29,12 +29,12 @@ struct AddNorm {
     const at::Tensor sum = at::empty_like(stream);
     const at::Tensor output = at::empty_like(stream, precision);
     const at::Tensor statistics = at::empty({rows, 2}, stream.options());
-    launch(
-        NormArguments{pointer<float>(stream), pointer(branch), pointer<float>(weight.value()),
-                      pointer<float>(bias.value()), pointer<float>(sum), pointer(output),
-                      pointer<float>(statistics), element_of(output), rows, static_cast<int>(width),
-                      static_cast<float>(epsilon), scale_of(kept, rows)},
-        stream.device());
+    launch(NormArguments{pointer<float>(stream), pointer(branch), pointer<float>(weight.value()),
+                         bias != nullptr ? pointer<float>(bias->value()) : nullptr,
+                         pointer<float>(sum), pointer(output), pointer<float>(statistics),
+                         element_of(output), rows, static_cast<int>(width),
+                         static_cast<float>(epsilon), scale_of(kept, rows)},
+           stream.device());
     return {{sum, output}, {sum, statistics, kept, gain != nullptr ? branch : at::Tensor()}};
   }
 
@@ -59,14 +59,13 @@ struct AddNorm {
                                  pointer(gradient), pointer<float>(stream_gradient),
                                  pointer(branch_gradient), pointer<float>(partials),
                                  element_of(gradient), rows, groups, static_cast<int>(width),
-                                 scale_of(kept, rows), pointer(saved[3])},
+                                 scale_of(kept, rows), pointer(saved[3]), bias != nullptr},
            sum.device());
-    int64_t index = 0;
-    for (const Parameter* parameter : {&weight, &bias, gain}) {
-      if (parameter == nullptr) continue;
-      parameter->deliver(
+    const std::array owners{&weight, bias, gain};
+    for (int64_t index = 0; index < std::ssize(owners); ++index) {
+      if (owners.at(index) == nullptr) continue;
+      owners.at(index)->deliver(
           [&](at::Tensor& total) { add_column_sums(total, partials.select(1, index)); });
-      ++index;
     }
     return {stream_gradient, differs ? branch_gradient : stream_gradient, {}};
   }
@@ -87,13 +86,14 @@ at::Tensor add_branch(const at::Tensor& stream, const at::Tensor& branch,
 }
 
 Normalised add_norm(const at::Tensor& stream, const at::Tensor& branch, const Parameter& weight,
-                    const Parameter& bias, double epsilon, at::ScalarType precision,
+                    const Parameter* bias, double epsilon, at::ScalarType precision,
                     const BranchScale& scale) {
   const int64_t width = stream.size(-1);
   const auto fits_row = [&](const Parameter& one) {
     return one.spec().fp32 && one.value().numel() == width;
   };
-  TORCH_CHECK(stream.scalar_type() == at::kFloat && fits_row(weight) && fits_row(bias) &&
+  TORCH_CHECK(stream.scalar_type() == at::kFloat && fits_row(weight) &&
+                  (bias == nullptr || fits_row(*bias)) &&
                   (scale.gain == nullptr || fits_row(*scale.gain)),
               "add_norm: expected an fp32 stream, weight, bias and gain of one width");
   TORCH_CHECK(
@@ -105,11 +105,14 @@ Normalised add_norm(const at::Tensor& stream, const at::Tensor& branch, const Pa
   const bool fits = stream.is_cpu() || (width % kNormPack == 0 && width <= kMaxNormWidth);
   if (!is_fused(Op::Norm) || !fits) {
     const at::Tensor sum = add_branch(stream, branch, scale);
-    return {sum, at::layer_norm(sum, {width}, weight.use(), bias.use(), epsilon).to(precision)};
+    const at::Tensor output = bias != nullptr
+                                  ? at::layer_norm(sum, {width}, weight.use(), bias->use(), epsilon)
+                                  : at::rms_norm(sum, {width}, weight.use(), epsilon);
+    return {sum, output.to(precision)};
   }
   const AddNorm op{weight, bias, branch.defined() ? scale.gain : nullptr, branch.defined()};
   weight.announce();
-  bias.announce();
+  if (bias != nullptr) bias->announce();
   if (op.gain != nullptr) op.gain->announce();
   const TensorList output = with_backward(
       {stream, branch, weight.value()},

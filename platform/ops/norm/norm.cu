@@ -31,7 +31,7 @@ __global__ void __launch_bounds__(kMaxThreads) norm_forward(const NormArguments 
   }
   float own = 0;
   for (int i = 0; i < N; ++i) own += sum[i];
-  const float mean = block_sum(own, 0).x / args.width;
+  const float mean = args.bias != nullptr ? block_sum(own, 0).x / args.width : 0;
   own = 0;
   for (int i = 0; i < N; ++i) own += (sum[i] - mean) * (sum[i] - mean);
   const float inverse = rsqrtf(block_sum(inside ? own : 0, 0).x / args.width + args.epsilon);
@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(kMaxThreads) norm_forward(const NormArguments 
   if (!inside) return;
 
   const Values weight = load<N>(args.weight + column);
-  Values output = load<N>(args.bias + column);
+  Values output = args.bias != nullptr ? load<N>(args.bias + column) : Values{};
   for (int i = 0; i < N; ++i) output[i] += (sum[i] - mean) * inverse * weight[i];
   store<N>(static_cast<T*>(args.output) + at, output);
 }
@@ -75,8 +75,9 @@ __global__ void __launch_bounds__(kMaxThreads) norm_backward(const NormBackwardA
     const float2 total = block_sum(own.x, own.y);
     if (!inside) continue;
     const float share = 1.0F / args.width;
+    const float mean_g = args.centred ? total.x * share : 0;
     for (int i = 0; i < N; ++i) {
-      out[i] += norm_gradient(g[i], x[i], total.x * share, total.y * share, statistics[1]);
+      out[i] += norm_gradient(g[i], x[i], mean_g, total.y * share, statistics[1]);
     }
     store<N>(args.stream_gradient + at, out);
     if (args.branch_gradient == nullptr) continue;

@@ -18,10 +18,10 @@ struct BranchScale {
 /// The fp32 residual `stream` [batch, ..., width] plus the scaled `branch`, if that is defined.
 at::Tensor add_branch(const at::Tensor& stream, const at::Tensor& branch, const BranchScale& scale);
 
-/// That sum and its LayerNorm, in one pass. `branch` has the output's precision; `weight` and
-/// `bias` are fp32.
+/// That sum and its LayerNorm, or without a `bias` its RMSNorm, in one pass. `branch` has the
+/// output's precision; `weight` and `bias` are fp32.
 Normalised add_norm(const at::Tensor& stream, const at::Tensor& branch, const Parameter& weight,
-                    const Parameter& bias, double epsilon, at::ScalarType precision,
+                    const Parameter* bias, double epsilon, at::ScalarType precision,
                     const BranchScale& scale = {});
 
 }  // namespace phasor::ops

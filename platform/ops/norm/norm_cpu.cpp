@@ -26,9 +26,11 @@ PHASOR_SHARED void forward(const NormArguments& args, int64_t row) {
     }
   }
   float mean = 0;
+  if (args.bias != nullptr) {
 #pragma omp simd reduction(+ : mean)
-  for (int i = 0; i < width; ++i) mean += sum[i];
-  mean /= static_cast<float>(width);
+    for (int i = 0; i < width; ++i) mean += sum[i];
+    mean /= static_cast<float>(width);
+  }
   float squares = 0;
 #pragma omp simd reduction(+ : squares)
   for (int i = 0; i < width; ++i) squares += (sum[i] - mean) * (sum[i] - mean);
@@ -38,6 +40,11 @@ PHASOR_SHARED void forward(const NormArguments& args, int64_t row) {
   T* output = static_cast<T*>(args.output) + (row * width);
   const float* weight = args.weight;
   const float* bias = args.bias;
+  if (bias == nullptr) {
+#pragma omp simd
+    for (int i = 0; i < width; ++i) output[i] = narrow<T>(sum[i] * inverse * weight[i]);
+    return;
+  }
 #pragma omp simd
   for (int i = 0; i < width; ++i) {
     output[i] = narrow<T>(((sum[i] - mean) * inverse * weight[i]) + bias[i]);
@@ -63,7 +70,7 @@ PHASOR_SHARED void backward(const NormBackwardArguments& args, int64_t row, floa
     mean_g += widen(gradient[i]) * weight[i];
     mean_gx += widen(gradient[i]) * weight[i] * x;
   }
-  mean_g /= static_cast<float>(width);
+  mean_g = args.centred ? mean_g / static_cast<float>(width) : 0;
   mean_gx /= static_cast<float>(width);
 
   float* out = args.stream_gradient + (row * width);

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+
+#include "encodings/rotary/rotary_encoding.h"
+#include "encodings/rotary/spectrum.h"
+
+namespace phasor {
+
+/// RoPE in which each pair reads its position from one of four axes. Text moves on by one along all
+/// of them, so it is plain RoPE. An image is a video of one frame.
+class VideoRotary : public RotaryEncoding {
+ public:
+  /// Those of `rope`.
+  struct Options {
+    RotaryOptions rotary;
+    Spectrum spectrum;
+
+    void declare(Keys& keys) {
+      rotary.declare(keys);
+      spectrum.declare(keys);
+    }
+  };
+  using Axes = std::array<int64_t, 4>;
+
+ protected:
+  VideoRotary(const Options& options, const EncodingSetup& setup);
+
+  virtual int64_t axis_of(int64_t pair) const = 0;
+  /// Of frame `t`, row `h` and column `w`, from the position at which the video starts.
+  virtual Axes offsets(int64_t t, int64_t h, int64_t w, const Segment& video) const = 0;
+  /// How far the next free position lies from there.
+  virtual Axes span(const Segment& video) const = 0;
+
+ private:
+  at::Tensor angles(const Site& site) const final;
+  double magnitude() const final { return options_.spectrum.magnitude(); }
+  void place(const std::vector<Segment>& row, std::vector<Axes>& positions) const;
+
+  Options options_;
+};
+
+}  // namespace phasor

@@ -1,0 +1,114 @@
+#include "models/language/language_model.h"
+
+#include <ATen/ATen.h>
+
+#include "platform/ops/embedding/embedding.h"
+#include "platform/ops/linear/linear.h"
+
+namespace phasor {
+namespace {
+
+constexpr double kDeviation = 0.02;
+// Matrix products are fastest on whole tiles: 50,257 tokens compute as 50,304.
+constexpr int64_t kVocabularyMultiple = 128;
+
+const Parameter& add_token_table(ParameterStore& store, const char* name, int64_t vocabulary,
+                                 int64_t width) {
+  return store.add({.name = name,
+                    .shape = {vocabulary, width},
+                    .initializer = normal(kDeviation),
+                    .decays = true,
+                    .row_multiple = kVocabularyMultiple});
+}
+
+std::vector<Block> make_blocks(ParameterStore& store, const ModelShape& shape,
+                               const BlockOptions& options) {
+  std::vector<Block> blocks;
+  blocks.reserve(shape.layers);
+  for (int64_t layer = 0; layer < shape.layers; ++layer)
+    blocks.emplace_back(store, layer, shape, options);
+  return blocks;
+}
+
+}  // namespace
+
+bool is_language_parameter(const std::string& name) {
+  return std::ranges::any_of(std::array{"embedding.", "blocks.", "norm.", "head."},
+                             [&](const char* part) { return name.starts_with(part); });
+}
+
+bool is_adapter(const std::string& name) { return name.find(".lora_") != std::string::npos; }
+
+LanguageModel::LanguageModel(const LanguageOptions& options, int64_t vocabulary,
+                             const Layout& layout, const EncodingChoice& encoding,
+                             const Config& config, ParameterStore* shared)
+    : Model(shared),
+      shape_(options.shape(layout)),
+      embedding_(add_token_table(parameters(), "embedding.weight", vocabulary, options.width)),
+      encoding_(encoding, shape_, config, parameters()),
+      blocks_(make_blocks(parameters(), shape_, options.block())),
+      norm_(parameters(), "norm", options.width, options.norm_epsilon, options.block().norm),
+      head_(options.tied
+                ? nullptr
+                : &add_token_table(parameters(), "head.weight", vocabulary, options.width)) {
+  if (options.lora.rank == 0) return;
+  parameters().freeze(
+      [](const std::string& name) { return is_language_parameter(name) && !is_adapter(name); });
+}
+
+at::Tensor LanguageModel::hidden(const at::Tensor& ids, Pass& pass, const Mode& mode) const {
+  return transform(embed(ids), pass, mode);
+}
+
+at::Tensor LanguageModel::embed(const at::Tensor& ids) const {
+  return ops::embedding(ids, embedding_);
+}
+
+at::Tensor LanguageModel::transform(const at::Tensor& embeddings, Pass& pass,
+                                    const Mode& mode) const {
+  Residual residual{.stream = mode.dropped(encoding_.embed(embeddings, pass), "embedding"),
+                    .precision = embedding_.value().scalar_type()};
+  for (const Block& block : blocks_) block(residual, pass, encoding_, mode);
+  return norm_(residual);
+}
+
+at::Tensor LanguageModel::logits(const at::Tensor& hidden) const {
+  return ops::linear(hidden, output()).slice(-1, 0, vocabulary()).to(at::kFloat);
+}
+
+at::Tensor LanguageModel::decode(const at::Tensor& ids, DecodeState& state) const {
+  const Tokens tokens(Layout::text(state.tokens_seen + ids.size(1)), ids.device(),
+                      state.tokens_seen);
+  Pass pass{tokens, &state};
+  state.tokens_seen += ids.size(1);
+  return hidden(ids, pass);
+}
+
+double LanguageModel::flops_per_token() const {
+  int64_t flops = 6 * shape_.layers * shape_.heads * shape_.head_dim * shape_.layout.tokens();
+  for (const Parameter& parameter : parameters().all()) {
+    const ParameterSpec& spec = parameter.spec();
+    if (&parameter == &output() || (spec.name.starts_with("blocks.") && spec.shape.size() == 2))
+      flops += (parameter.is_frozen() ? 4 : 6) * spec.shape[0] * spec.shape[1];
+  }
+  return static_cast<double>(flops);
+}
+
+uint64_t LanguageModel::activation_bytes(int64_t samples, int64_t length, at::ScalarType precision,
+                                         int64_t kept_blocks) const {
+  const uint64_t tokens = samples * length;
+  const uint64_t inputs =
+      (shape_.layers - kept_blocks) * shape_.width * (sizeof(float) + at::elementSize(precision));
+  AttentionBytes most;
+  int64_t unfused = 0;
+  for (int64_t layer = 0; layer < shape_.layers; ++layer) {
+    const AttentionBytes own =
+        attention_bytes(encoding_, layer, shape_.heads, samples, length, precision);
+    most = {std::max(most.mask, own.mask), std::max(most.logits, own.logits)};
+    unfused += own.logits > 0 ? 1 : 0;
+  }
+  return (tokens * (((kept_blocks + 1) * blocks_[0].bytes_per_token(precision)) + inputs)) +
+         most.mask + ((std::min(unfused, kept_blocks) + 1) * most.logits);
+}
+
+}  // namespace phasor

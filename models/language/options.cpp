@@ -1,0 +1,124 @@
+#include "models/language/options.h"
+
+#include <fmt/format.h>
+
+#include "platform/config/config.h"
+
+namespace phasor {
+namespace {
+
+std::vector<std::string> sized(int layers, int heads, int width) {
+  return {fmt::format("model.layers={}", layers), fmt::format("model.heads={}", heads),
+          fmt::format("model.width={}", width)};
+}
+
+Presets::value_type gpt2(const std::string& name, std::vector<std::string> sizes) {
+  sizes.emplace_back("encoding.name=learned");
+  return make_preset(name, sizes);
+}
+
+Presets::value_type llama(const std::string& name, std::vector<std::string> settings, double base,
+                          const std::vector<std::string>& more) {
+  settings.insert(settings.end(), {"encoding.name=rope", "encoding.any.pairing=halves",
+                                   fmt::format("encoding.any.base={}", base)});
+  for (const std::string& setting : more) settings.push_back("model." + setting);
+  return make_preset(name, settings);
+}
+
+}  // namespace
+
+const Presets& language_presets() {
+  static const Presets presets{gpt2("gpt2-tiny", sized(6, 8, 512)),
+                               gpt2("gpt2-small", sized(12, 12, 768)),
+                               gpt2("gpt2-medium", sized(24, 16, 1024)),
+                               llama("llama-tiny", sized(6, 8, 512), 1e4, {}),
+                               llama("smollm2-135m", sized(30, 9, 576), 1e5,
+                                     {"key_heads=3", "mlp_width=1536", "vocabulary=49152"}),
+                               llama("vicuna-7b", sized(32, 32, 4096), 1e4,
+                                     {"mlp_width=11008", "vocabulary=32000", "tied=false"}),
+                               llama("qwen2-1.5b", sized(28, 12, 1536), 1e6,
+                                     {"key_heads=2", "mlp_width=8960", "vocabulary=151936",
+                                      "norm_epsilon=1e-6", "biases=qkv"}),
+                               llama("qwen2-7b", sized(28, 28, 3584), 1e6,
+                                     {"key_heads=4", "mlp_width=18944", "vocabulary=152064",
+                                      "norm_epsilon=1e-6", "biases=qkv", "tied=false"}),
+                               llama("qwen3-8b", sized(36, 32, 4096), 1e6,
+                                     {"key_heads=8", "mlp_width=12288", "vocabulary=151936",
+                                      "norm_epsilon=1e-6", "query_key_norm=true", "tied=false"})};
+  return presets;
+}
+
+LanguageFamily language_family_of(const std::string& preset) {
+  return preset.starts_with("gpt2") ? LanguageFamily::Gpt2 : LanguageFamily::Llama;
+}
+
+void LanguageOptions::declare(Keys& keys) {
+  declare_layers(keys, layers);
+  declare_sizes(keys);
+  keys.add("model.vocabulary", vocabulary, "Rows of the embedding; 0 for the tokenizer's")
+      .between(0, 1 << 24);
+  if (family == LanguageFamily::Llama) {
+    keys.add("model.key_heads", key_heads, "Llama: heads of keys and values; 0 for model.heads")
+        .between(0, 1024);
+    keys.add("model.head_dim", head_dim, "Llama: the size of a head; 0 for width over heads")
+        .between(0, 4096);
+    keys.add("model.mlp_width", mlp_width,
+             "Llama: the width inside SwiGLU; 0 for 8/3 of the width, rounded up to 64")
+        .between(0, 1 << 20);
+    keys.add("model.norm_epsilon", norm_epsilon, "Llama: of RMSNorm").between(1e-30, 1);
+    keys.add("model.biases", biases, "Llama: which projections have one")
+        .one_of({"none", "qkv", "attention", "all"});
+    keys.add("model.query_key_norm", query_key_norm,
+             "Llama: an RMSNorm of each head's query and key");
+    keys.add("model.tied", tied, "Llama: the embedding is also the output projection");
+  }
+  keys.add("lora.rank", lora.rank,
+           "Freeze the language model, and train adapters of this rank; 0 for none")
+      .between(0, 4096);
+  keys.add("lora.alpha", lora.alpha, "An adapter's product is multiplied by this over the rank")
+      .above(0);
+}
+
+void LanguageOptions::check(const Config& config) const {
+  if (head_dim == 0) check_sizes(config);
+  if (key_heads > 0 && heads % key_heads != 0)
+    config.refuse("model.key_heads", fmt::format("does not divide model.heads = {}", heads));
+}
+
+ModelShape LanguageOptions::shape(const Layout& layout) const {
+  return {.layers = layers,
+          .heads = heads,
+          .key_heads = key_heads > 0 ? key_heads : heads,
+          .head_dim = head_dim > 0 ? head_dim : width / heads,
+          .width = width,
+          .causal = true,
+          .layout = layout};
+}
+
+int64_t LanguageOptions::hidden() const {
+  if (family == LanguageFamily::Gpt2) return 4 * width;
+  return mlp_width > 0 ? mlp_width : round_up(8 * width / 3, 64);
+}
+
+BlockOptions LanguageOptions::block() const {
+  const bool is_llama = family == LanguageFamily::Llama;
+  const bool all = !is_llama || biases == "all";
+  constexpr double kInner = 0.02;
+  const double outer = kInner / std::sqrt(2 * layers);  // of those that write to the stream
+  return {.attention = {.qkv = {kInner, all || biases != "none", lora},
+                        .output = {outer, all || biases == "attention", lora},
+                        .query_key_epsilon = query_key_norm ? norm_epsilon : 0},
+          .mlp = {.gated = is_llama, .up = {kInner, all, lora}, .down = {outer, all, lora}},
+          .mlp_ratio = static_cast<double>(hidden()) / static_cast<double>(width),
+          .norm = is_llama ? NormKind::Rms : NormKind::Layer,
+          .norm_epsilon = norm_epsilon};
+}
+
+int64_t LanguageOptions::rows_for(int64_t tokens, const Config& config) const {
+  if (vocabulary > 0 && vocabulary < tokens)
+    config.refuse("model.vocabulary",
+                  fmt::format("is less than the tokenizer's {} tokens", tokens));
+  return std::max(vocabulary, tokens);
+}
+
+}  // namespace phasor

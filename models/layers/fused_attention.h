@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+
+#include "platform/layout/tokens.h"
+#include "platform/ops/rotary/rotary.h"
+
+/// LibTorch's attention kernels. All tensors are [batch, tokens, heads, head_dim], and keys and
+/// values may have fewer heads than queries.
+namespace phasor {
+
+at::Tensor fused_attention(const ops::QueryKey& encoded, const at::Tensor& value,
+                           const std::optional<at::Tensor>& mask, bool causal);
+
+/// Attention within each sample of packed or padded rows. It takes no mask, so its memory is linear
+/// in the length. Undefined for tokens that do need one.
+at::Tensor attend_by_sample(const ops::QueryKey& encoded, const at::Tensor& value, bool causal,
+                            const Tokens& tokens);
+
+}  // namespace phasor

@@ -1,0 +1,18 @@
+#include "models/layers/mlp.h"
+
+#include "platform/ops/swiglu/swiglu.h"
+
+namespace phasor {
+
+Mlp::Mlp(ParameterStore& store, const std::string& name, int64_t in, int64_t hidden, int64_t out,
+         const MlpOptions& options)
+    : options_(options),
+      up_(store, name + ".up", in, std::vector<int64_t>(options.gated ? 2 : 1, hidden), options.up),
+      down_(store, name + ".down", hidden, {out}, options.down) {}
+
+at::Tensor Mlp::operator()(const at::Tensor& input) const {
+  return down_(options_.gated ? ops::swiglu(up_(input))
+                              : ops::bias_gelu(up_.without_bias(input), *up_.bias, options_.gelu));
+}
+
+}  // namespace phasor

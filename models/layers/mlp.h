@@ -1,0 +1,34 @@
+#pragma once
+
+#include "models/layers/dense.h"
+#include "platform/ops/gelu/gelu.h"
+
+namespace phasor {
+
+struct MlpOptions {
+  /// SwiGLU, whose gate is the first half of `up`. Otherwise GELU, which needs a bias in `up`.
+  bool gated = false;
+  ops::GeluForm gelu = ops::GeluForm::Tanh;
+  LinearOptions up;
+  LinearOptions down;
+};
+
+/// Two projections around an activation.
+class Mlp {
+ public:
+  Mlp(ParameterStore& store, const std::string& name, int64_t in, int64_t hidden, int64_t out,
+      const MlpOptions& options);
+
+  at::Tensor operator()(const at::Tensor& input) const;
+  /// The values before and after the activation, for each token.
+  int64_t inner_elements() const {
+    return up_.weight.spec().shape[0] + down_.weight.spec().shape[1];
+  }
+
+ private:
+  MlpOptions options_;
+  Linear up_;
+  Linear down_;
+};
+
+}  // namespace phasor
