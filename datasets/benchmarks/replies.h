@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "datasets/benchmarks/benchmark.h"
+#include "platform/core/output_file.h"
+
+/// Saved replies: JSON Lines of {"id", "reply"} or {"id", "option"}.
+namespace phasor {
+
+/// Ignores a last line that a kill has torn. Of two replies to one question, the later counts. Also
+/// reads TempCompass's nested predictions.
+Replies read_replies(const fs::path& file);
+
+/// The replies to the benchmark's questions, in their order, atomically.
+void write_replies(const fs::path& file, const VideoBenchmark& benchmark, const Replies& replies);
+
+/// Appends replies to a file, each flushed at once.
+class ReplyLog {
+ public:
+  /// Cuts off a torn last line.
+  explicit ReplyLog(const fs::path& file);
+  void add(const std::string& id, const Reply& reply);
+
+ private:
+  OutputFile file_;
+};
+
+}  // namespace phasor
