@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "checkpoints/safetensors.h"
 #include "platform/core/json.h"
 #include "platform/core/named_tensors.h"
 
@@ -25,6 +26,8 @@ struct Checkpoint {
   bool milestone = false;
   /// Such as "model", "adam_mean" and "adam_variance", each keyed by parameter name.
   std::map<std::string, NamedTensors> groups;
+  /// For writing only: the values of those that are on the meta device.
+  TensorSource source;
   /// More groups, for writing only: this rank's pieces of tensors that have these `shapes`.
   std::map<std::string, NamedPieces> pieces;
   Shapes shapes;

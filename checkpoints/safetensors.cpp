@@ -119,7 +119,8 @@ std::string_view safetensors_type_name(at::ScalarType type) {
   throw std::invalid_argument(fmt::format("cannot store tensors of type {}", c10::toString(type)));
 }
 
-WrittenSafetensors write_safetensors(const fs::path& path, const NamedTensors& tensors) {
+WrittenSafetensors write_safetensors(const fs::path& path, const NamedTensors& tensors,
+                                     const TensorSource& source) {
   // Wide types go first, so that every tensor is aligned for readers that map the file.
   std::vector<std::pair<std::string, at::Tensor>> ordered(tensors.begin(), tensors.end());
   std::ranges::stable_sort(ordered, std::greater(),
@@ -149,7 +150,10 @@ WrittenSafetensors write_safetensors(const fs::path& path, const NamedTensors& t
   for (const auto& [name, tensor] : ordered) {
     written.offsets[name] =
         kLengthBytes + header_bytes + header[name]["data_offsets"][0].get<uint64_t>();
-    const at::Tensor host = tensor.detach().to(at::kCPU).contiguous();
+    const at::Tensor host =
+        (tensor.is_meta() ? source(name) : tensor).detach().to(at::kCPU).contiguous();
+    TORCH_CHECK(host.sizes() == tensor.sizes() && host.dtype() == tensor.dtype(), name,
+                " is not as it was announced");
     put(host.const_data_ptr(), host.nbytes());
   }
   file.sync();

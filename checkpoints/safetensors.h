@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <fstream>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -21,9 +22,14 @@ struct WrittenSafetensors {
   std::map<std::string, uint64_t> offsets;  ///< Of each tensor, from the start of the file.
 };
 
+/// Gives the values of a tensor, by name, when it is their turn to be written.
+using TensorSource = std::function<at::Tensor(const std::string& name)>;
+
 /// Writes straight to `path`, and syncs; see `partial_path` and `publish` for an atomic write.
-/// Tensors may have any strides and be on any device: one at a time is copied to the host.
-WrittenSafetensors write_safetensors(const fs::path& path, const NamedTensors& tensors);
+/// Tensors may have any strides and be on any device: one at a time is copied to the host. One on
+/// the meta device has only a shape and a type, and gets its values from `source`.
+WrittenSafetensors write_safetensors(const fs::path& path, const NamedTensors& tensors,
+                                     const TensorSource& source = {});
 
 /// Every tensor of a file, in host memory.
 NamedTensors read_safetensors(const fs::path& path);

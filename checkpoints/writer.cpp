@@ -45,7 +45,8 @@ CheckpointManifest write_pieces(const fs::path& folder, const Checkpoint& checkp
       tensors[name] = whole ? piece.values.view(shape) : piece.values;
     }
     const std::string file = group + suffix + ".safetensors";
-    const WrittenSafetensors written = write_safetensors(claim(folder, manifest, file), tensors);
+    const WrittenSafetensors written =
+        write_safetensors(claim(folder, manifest, file), tensors, checkpoint.source);
     manifest.files[file] = written.digest;
     for (const auto& [name, piece] : pieces) {
       manifest.groups[group][name] = {
