@@ -28,6 +28,14 @@ std::string ClassMap::text() const {
   return dump_json({{"names", names}, {"labels", labels}}, 1) + "\n";
 }
 
+void ClassMap::require_classifier(const fs::path& model) const {
+  if (!is_none()) return;
+  fail(
+      "{}: this model has no classifier; train one with a config that extends its config.toml and "
+      "names it as model.init",
+      model);
+}
+
 std::string ClassMap::difference_from(const ClassMap& other) const {
   if (count() != other.count()) return fmt::format("{} classes, not {}", count(), other.count());
   const auto [ours, theirs] = std::ranges::mismatch(names, other.names);

@@ -20,10 +20,15 @@ struct ClassMap {
 
   /// Labelled by their numbers, unless `labels` says more.
   static ClassMap numbered(int64_t count, std::vector<std::string> labels = {});
+  /// Stands in for the classes of a model that was imported without a classifier.
+  static ClassMap none() { return numbered(1, {"(no classifier)"}); }
   static ClassMap parse(const std::string& text, const fs::path& origin);
   std::string text() const;
 
   int64_t count() const { return std::ssize(labels); }
+  bool is_none() const { return names.empty() && labels == none().labels; }
+  /// A UserError that names the `model`, if these are `none`.
+  void require_classifier(const fs::path& model) const;
   /// How `other` is known to differ, in words such as "10 classes, not 100"; empty if it is not.
   std::string difference_from(const ClassMap& other) const;
 };

@@ -66,6 +66,9 @@ class Classify final : public Command {
     SavedModel saved(path_, parse_overrides(assignments_), devices, {});
     const auto& settings = saved.config.of<ImageSettings>();
     const auto& model = dynamic_cast<const ImageModel&>(saved.workload->model());
+    const ClassMap classes =
+        ClassMap::parse(saved.checkpoint.file(ClassMap::kFile), saved.folder / ClassMap::kFile);
+    classes.require_classifier(saved.folder);
     const Extent size = size_.empty() ? model.training_size() : parse_size(size_);
     if (const auto reason = model.refuses(size)) fail("--size {}: {}", size_, *reason);
     TensorList pixels;
@@ -81,9 +84,8 @@ class Classify final : public Command {
     TensorList logits;
     for (const at::Tensor& image : pixels) {
       PassExtras extras;
-      logits.push_back(
-          model.logits(cut(image, settings.model.patch_size, model.precision()), {}, extras)[0]
-              .cpu());
+      const at::Tensor patches = cut(image, settings.model.patch_size, model.precision());
+      logits.push_back(model.logits(model.taken(patches, size), {}, extras)[0].cpu());
     }
     if (!logits_.empty()) {
       write_safetensors(partial_path(logits_),
@@ -91,8 +93,7 @@ class Classify final : public Command {
                          {"logits", at::stack(logits)}});
       publish(partial_path(logits_), logits_);
     }
-    print(logits,
-          ClassMap::parse(saved.checkpoint.file(ClassMap::kFile), saved.folder / ClassMap::kFile));
+    print(logits, classes);
   }
 
   void print(const TensorList& logits, const ClassMap& classes) const {

@@ -71,6 +71,8 @@ Attention::Attention(ParameterStore& store, const std::string& name, const Model
            {shape.heads * shape.head_dim, shape.key_heads * shape.head_dim,
             shape.key_heads * shape.head_dim},
            options.qkv),
+      inner_norm_(optional_norm(store, name + ".inner_norm", shape.heads * shape.head_dim,
+                                options.inner_epsilon)),
       output_(store, name + ".output", shape.heads * shape.head_dim, {shape.width},
               options.output) {
   if (options.query_key_epsilon == 0) return;
@@ -97,8 +99,9 @@ at::Tensor Attention::operator()(const Site& site, const EncodingStack& encoding
     site.pass.watcher(site.layer, site.pass.tokens, projected,
                       attend_unfused(encoded, value, shape_.causal, site, encoding).second);
   }
-  const at::Tensor attended = attend(encoded, value, shape_.causal, site, encoding).flatten(2);
-  return output_(outputs > 0 ? attended.slice(1, 0, outputs).contiguous() : attended);
+  at::Tensor attended = attend(encoded, value, shape_.causal, site, encoding).flatten(2);
+  if (outputs > 0) attended = attended.slice(1, 0, outputs).contiguous();
+  return output_(inner_norm_ ? inner_norm_->of(attended) : attended);
 }
 
 AttentionBytes attention_bytes(const EncodingStack& encoding, int64_t layer, int64_t heads,

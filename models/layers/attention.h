@@ -10,6 +10,8 @@ struct AttentionOptions {
   LinearOptions output;
   /// Of an RMSNorm of each head's query and key, before the encoding; 0 for none.
   double query_key_epsilon = 0;
+  /// Of a LayerNorm before `output`; 0 for none.
+  double inner_epsilon = 0;
 };
 
 /// The self-attention that every model shares. It knows the encoding only through its hooks.
@@ -27,6 +29,7 @@ class Attention {
   Linear qkv_;
   std::optional<Norm> query_norm_;
   std::optional<Norm> key_norm_;
+  std::optional<Norm> inner_norm_;
   Linear output_;
 };
 

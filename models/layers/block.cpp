@@ -48,7 +48,13 @@ ops::BranchScale Block::mlp_scale(const Mode& mode) const {
 
 void Block::forward(Residual& residual, Pass& pass, const EncodingStack& encoding, const Mode& mode,
                     const Windows* windows) const {
-  const at::Tensor input = attention_norm_(residual);
+  const auto entering = [&](const Norm& norm) {
+    return options_.norms_after ? residual.folded().to(residual.precision) : norm(residual);
+  };
+  const auto leaving = [&](const Norm& norm, const at::Tensor& branch) {
+    return options_.norms_after ? norm.of(branch) : branch;
+  };
+  const at::Tensor input = entering(attention_norm_);
   at::Tensor attended;
   if (windows != nullptr) {
     pass.visible = windows->visible();
@@ -57,9 +63,9 @@ void Block::forward(Residual& residual, Pass& pass, const EncodingStack& encodin
     attended = attention_({pass, layer_, input}, encoding, options_.outputs);
     if (options_.outputs > 0) residual.stream = residual.stream.slice(1, 0, options_.outputs);
   }
-  residual.branch = mode.dropped(attended, name_ + ".attention");
+  residual.branch = mode.dropped(leaving(attention_norm_, attended), name_ + ".attention");
   residual.scale = {attention_gain_, mode.kept(options_.drop_path, name_ + ".attention")};
-  residual.branch = mode.dropped(mlp_(mlp_norm_(residual)), name_ + ".mlp");
+  residual.branch = mode.dropped(leaving(mlp_norm_, mlp_(entering(mlp_norm_))), name_ + ".mlp");
 }
 
 void Block::operator()(Residual& residual, Pass& pass, const EncodingStack& encoding,
@@ -89,13 +95,14 @@ void Block::operator()(Residual& residual, Pass& pass, const EncodingStack& enco
 }
 
 // The stream twice, in fp32; and two norms, the projection, the encoded query and key, attention's
-// output, any branches that have a gain, the network's inside, and fp32 copies for heads' norms.
+// output, any branches that have a gain, the network's inside, and fp32 copies for inner norms.
 uint64_t Block::bytes_per_token(at::ScalarType precision) const {
   const int64_t width = shape_.width;
   const int64_t normed_heads =
       options_.attention.query_key_epsilon > 0 ? 3 * (shape_.heads + shape_.key_heads) : 0;
   const int64_t elements =
-      (width * (mlp_gain_ != nullptr ? 4 : 2)) + mlp_.inner_elements() +
+      (width * (mlp_gain_ != nullptr ? 4 : 2)) +
+      (options_.attention.inner_epsilon > 0 ? 3 * width : 0) + mlp_.inner_elements() +
       (shape_.head_dim * ((3 * shape_.heads) + (3 * shape_.key_heads) + normed_heads));
   return (2 * width * sizeof(float)) + (elements * at::elementSize(precision));
 }

@@ -30,6 +30,8 @@ struct BlockOptions {
   double mlp_ratio = 4;
   NormKind norm = NormKind::Layer;
   double norm_epsilon = 1e-5;
+  /// The norms act on the branches' outputs instead of their inputs.
+  bool norms_after = false;
   double layer_scale = 0;  ///< The first value of the branches' gains; 0 for none.
   double drop_path = 0;
   /// Only so many of the first tokens are read after this block; 0 for all.
@@ -40,7 +42,7 @@ struct BlockOptions {
   }
 };
 
-/// A pre-norm transformer block: attention, then a network.
+/// A transformer block: attention, then a network.
 class Block {
  public:
   Block(ParameterStore& store, int64_t layer, const ModelShape& shape, const BlockOptions& options);

@@ -41,6 +41,11 @@ at::Tensor Linear::apply(const at::Tensor& input, const Parameter* added) const 
   return output + (parts.size() == 1 ? parts[0] : at::cat(parts, -1));
 }
 
+const at::Tensor& Residual::folded() {
+  stream = ops::add_branch(stream, std::exchange(branch, {}), std::exchange(scale, {}));
+  return stream;
+}
+
 Norm::Norm(ParameterStore& store, const std::string& name, int64_t width, double epsilon,
            NormKind kind)
     : weight_(store.add({name + ".weight", {width}, constant(1), false, /*fp32=*/true})),
@@ -60,6 +65,12 @@ at::Tensor Norm::operator()(Residual& residual) const {
 at::Tensor Norm::of(const at::Tensor& input) const {
   return ops::add_norm(input.to(at::kFloat), {}, weight_, bias_, epsilon_, input.scalar_type())
       .output;
+}
+
+std::optional<Norm> optional_norm(ParameterStore& store, const std::string& name, int64_t width,
+                                  double epsilon) {
+  if (epsilon == 0) return std::nullopt;
+  return Norm(store, name, width, epsilon);
 }
 
 }  // namespace phasor

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "platform/ops/norm/norm.h"
@@ -48,6 +49,9 @@ struct Residual {
   at::Tensor branch;
   at::ScalarType precision;
   ops::BranchScale scale;
+
+  /// Adds the branch where no norm does, and returns the stream.
+  const at::Tensor& folded();
 };
 
 enum class NormKind : uint8_t { Layer, Rms };
@@ -67,5 +71,9 @@ class Norm {
   const Parameter* bias_;
   double epsilon_;
 };
+
+/// None if `epsilon` is 0.
+std::optional<Norm> optional_norm(ParameterStore& store, const std::string& name, int64_t width,
+                                  double epsilon);
 
 }  // namespace phasor

@@ -11,6 +11,8 @@ struct MlpOptions {
   ops::GeluForm gelu = ops::GeluForm::Tanh;
   LinearOptions up;
   LinearOptions down;
+  /// Of a LayerNorm before `down`; 0 for none.
+  double inner_epsilon = 0;
 };
 
 /// Two projections around an activation.
@@ -20,14 +22,15 @@ class Mlp {
       const MlpOptions& options);
 
   at::Tensor operator()(const at::Tensor& input) const;
-  /// The values before and after the activation, for each token.
+  /// The values before and after the activation, and a norm's fp32 copy, for each token.
   int64_t inner_elements() const {
-    return up_.weight.spec().shape[0] + down_.weight.spec().shape[1];
+    return up_.weight.spec().shape[0] + (down_.weight.spec().shape[1] * (inner_norm_ ? 3 : 1));
   }
 
  private:
   MlpOptions options_;
   Linear up_;
+  std::optional<Norm> inner_norm_;
   Linear down_;
 };
 

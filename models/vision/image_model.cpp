@@ -23,18 +23,30 @@ int64_t keys_per_query(const Layout& layout) {
 
 }  // namespace
 
-ImageModel::ImageModel(VisionOptions options, Extent training_size)
-    : options_(std::move(options)),
+ImageModel::ImageModel(VisionOptions options, Extent training_size, ParameterStore* shared)
+    : Model(shared),
+      options_(std::move(options)),
       training_size_(training_size),
       patch_weight_(parameters().add({"patches.weight",
                                       {options_.width, patch_values(options_)},
                                       like_convolution(options_),
                                       /*decays=*/true})),
       patch_bias_(
-          parameters().add({"patches.bias", {options_.width}, like_convolution(options_)})) {}
+          options_.patch_bias
+              ? &parameters().add({"patches.bias", {options_.width}, like_convolution(options_)})
+              : nullptr) {}
+
+at::Tensor ImageModel::taken(const at::Tensor& patches, Extent size) const {
+  const Extent cut = size.in_tiles({options_.patch_size, options_.patch_size});
+  TORCH_CHECK(patches.size(1) == cut.rows && patches.size(2) == cut.columns,
+              "expected the patches of images of ", size.rows, " by ", size.columns, ", got ",
+              patches.sizes());
+  const Extent grid = patch_grid(size);
+  return patches.slice(1, 0, grid.rows).slice(2, 0, grid.columns);
+}
 
 at::Tensor ImageModel::embed_patches(const at::Tensor& patches) const {
-  return ops::linear(patches.flatten(1, 2), patch_weight_, &patch_bias_).to(at::kFloat);
+  return ops::linear(patches.flatten(1, 2), patch_weight_, patch_bias_).to(at::kFloat);
 }
 
 const Tokens& ImageModel::tokens_of(Extent grid, bool with_class_token) const {
@@ -54,11 +66,12 @@ std::optional<std::string> ImageModel::refuses(Extent size) const {
 double ImageModel::flops_per_token() const {
   // The patches need no gradient.
   int64_t flops = 4 * patch_grid(training_size_).area() * patch_values(options_) * options_.width;
-  for (int64_t layer = 0; layer < shape().layers; ++layer) {
+  const BlockOptions block = options_.block();
+  for (int64_t layer = 0; layer < std::ssize(blocks_); ++layer) {
     const auto& [width, own] = std::pair(shape(layer).width, shape(layer).layout);
     const int64_t outputs = blocks_[layer].outputs() > 0 ? blocks_[layer].outputs() : own.tokens();
     flops += 6 * width * own.tokens() * ((3 * width) + (2 * keys_per_query(own)));
-    flops += 6 * width * outputs * (width + (2 * options_.block().hidden(width)));
+    flops += 6 * width * outputs * (width + ((block.mlp.gated ? 3 : 2) * block.hidden(width)));
     if (layer > 0 && width != shape(layer - 1).width) flops += 12 * width * width * own.tokens();
   }
   return static_cast<double>(flops) / static_cast<double>(tokens(training_size_));
@@ -68,7 +81,7 @@ uint64_t ImageModel::activation_bytes(Extent size, at::ScalarType precision, Kee
   const uint64_t element = at::elementSize(precision);
   uint64_t kept = 3 * size.area() * (1 + element);
   uint64_t largest = 0;
-  for (int64_t layer = 0; layer < shape().layers; ++layer) {
+  for (int64_t layer = 0; layer < std::ssize(blocks_); ++layer) {
     const Layout own = layout(layer, size);
     uint64_t block = own.tokens() * blocks_[layer].bytes_per_token(precision);
     // A trained bias keeps the logits, as attention that is not fused does.

@@ -15,7 +15,9 @@ struct PassExtras {
 /// A classifier of images of any size. Sizes are in pixels.
 class ImageModel : public Model {
  public:
-  /// Takes what `ops::patches` gives, and returns fp32 [batch, classes].
+  /// Of what `ops::patches` gives for images of `size`, those that the model takes.
+  at::Tensor taken(const at::Tensor& patches, Extent size) const;
+  /// Takes those, and returns fp32 [batch, classes].
   virtual at::Tensor logits(const at::Tensor& patches, const Mode& mode,
                             PassExtras& extras) const = 0;
 
@@ -40,14 +42,12 @@ class ImageModel : public Model {
   at::ScalarType precision() const { return patch_weight_.value().scalar_type(); }
 
  protected:
-  ImageModel(VisionOptions options, Extent training_size);
+  ImageModel(VisionOptions options, Extent training_size, ParameterStore* shared = nullptr);
 
   /// Of a layer's whole grid, with its window.
   virtual Layout layout(int64_t layer, Extent size) const = 0;
 
-  Extent patch_grid(Extent size) const {
-    return size.in_tiles({options_.patch_size, options_.patch_size});
-  }
+  Extent patch_grid(Extent size) const { return options_.grid(size); }
   /// fp32 [batch, rows * columns, width].
   at::Tensor embed_patches(const at::Tensor& patches) const;
   /// They last as long as the model.
@@ -59,7 +59,7 @@ class ImageModel : public Model {
   VisionOptions options_;
   Extent training_size_;
   const Parameter& patch_weight_;
-  const Parameter& patch_bias_;
+  const Parameter* patch_bias_;
   mutable std::map<std::pair<Extent, bool>, Tokens> tokens_;
 };
 

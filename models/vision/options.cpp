@@ -41,6 +41,19 @@ void VisionOptions::declare(Keys& keys) {
     declare_layers(keys, layers);
     keys.add("model.class_token", class_token,
              "ViT: classify from a class token, or else from the mean of the patches");
+    keys.add("model.mlp_width", mlp_width,
+             "ViT: the width inside a block's network; 0 leaves it to model.mlp_ratio")
+        .between(0, 1 << 20);
+    keys.add("model.patch_bias", patch_bias, "ViT: the patches' projection has a bias");
+    keys.add("model.partial_patches", partial_patches,
+             "ViT: where an image ends within a patch, fill that up with zeros or drop it")
+        .one_of({"fill", "drop"});
+    keys.add("model.embedding_norm", embedding_norm,
+             "ViT: a LayerNorm before the first block, as in CLIP");
+    keys.add("model.inner_norms", inner_norms,
+             "ViT: a LayerNorm before each branch's last projection, as in EVA02");
+    keys.add("model.norms_after", norms_after,
+             "ViT: a block normalises its branches' outputs instead of their inputs");
   } else {
     keys.add("model.depths", depths, "Swin: blocks in each stage; from the preset")
         .between(1, 128)
@@ -58,8 +71,9 @@ void VisionOptions::declare(Keys& keys) {
   keys.add("model.mlp_ratio", mlp_ratio, "The width inside a block's network, over model.width")
       .above(0)
       .at_most(64);
-  keys.add("model.activation", activation, "GELU, or its approximation by tanh")
-      .one_of({"gelu", "gelu_tanh"});
+  keys.add("model.activation", activation,
+           "GELU, its approximation by tanh or by CLIP's sigmoid, or SwiGLU")
+      .one_of({"gelu", "gelu_tanh", "gelu_quick", "swiglu"});
   keys.add("model.norm_epsilon", norm_epsilon, "Of LayerNorm; from the preset")
       .between(1e-30, 1)
       .fallback.reset();
@@ -81,11 +95,27 @@ void VisionOptions::check(const Config& config) const {
 }
 
 BlockOptions VisionOptions::block() const {
-  return {.mlp = {.gelu = activation == "gelu" ? ops::GeluForm::Exact : ops::GeluForm::Tanh},
-          .mlp_ratio = mlp_ratio,
+  using enum ops::GeluForm;
+  const double inner_epsilon = inner_norms ? norm_epsilon : 0;
+  return {.attention = {.inner_epsilon = inner_epsilon},
+          .mlp = {.gated = activation == "swiglu",
+                  .gelu = activation == "gelu"         ? Exact
+                          : activation == "gelu_quick" ? Quick
+                                                       : Tanh,
+                  .inner_epsilon = inner_epsilon},
+          .mlp_ratio = mlp_width > 0 ? static_cast<double>(mlp_width) / static_cast<double>(width)
+                                     : mlp_ratio,
           .norm_epsilon = norm_epsilon,
+          .norms_after = norms_after,
           .layer_scale = layer_scale,
           .drop_path = drop_path};
+}
+
+Extent VisionOptions::grid(Extent size) const {
+  if (partial_patches == "fill") return size.in_tiles({patch_size, patch_size});
+  // An image smaller than a patch still has one.
+  return {std::max<int64_t>(1, size.rows / patch_size),
+          std::max<int64_t>(1, size.columns / patch_size)};
 }
 
 }  // namespace phasor

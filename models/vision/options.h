@@ -2,6 +2,7 @@
 
 #include "models/layers/block.h"
 #include "models/sizes.h"
+#include "platform/layout/extent.h"
 
 namespace phasor {
 
@@ -20,6 +21,12 @@ struct VisionOptions : ModelSizes {
   // ViT's
   int64_t layers = 0;
   bool class_token = true;
+  int64_t mlp_width = 0;
+  bool patch_bias = true;
+  std::string partial_patches = "fill";
+  bool embedding_norm = false;
+  bool inner_norms = false;
+  bool norms_after = false;
   // Swin's
   std::vector<int64_t> depths;
   int64_t window = 7;
@@ -34,6 +41,8 @@ struct VisionOptions : ModelSizes {
     return family == VisionFamily::Swin ? depths : std::vector{layers};
   }
   BlockOptions block() const;
+  /// The patches that the model takes from an image of this size.
+  Extent grid(Extent size) const;
 };
 
 const Presets& vision_presets();

@@ -4,23 +4,41 @@
 
 namespace phasor {
 
-/// The Vision Transformer (Dosovitskiy et al. 2021) as DeiT-III has it (Touvron et al. 2022).
+/// The Vision Transformer (Dosovitskiy et al. 2021) as DeiT-III has it (Touvron et al. 2022). Its
+/// options also make it the image half of CLIP, SigLIP or EVA-CLIP.
 class Vit final : public ImageModel {
  public:
   Vit(const VisionOptions& options, int64_t classes, Extent training_size,
       const EncodingChoice& encoding, const Config& config);
+  /// A tower within a larger model: the first `layers` of `options.layers` blocks, without the last
+  /// norm and the head. Its parameters go into `shared` under the current prefix, with the names
+  /// and shapes that they have in the whole ViT. Of the encoding it has those of all layers.
+  Vit(const VisionOptions& options, int64_t layers, Extent size, const EncodingChoice& encoding,
+      const Config& config, ParameterStore& shared);
 
   const ModelShape& shape(int64_t /*layer*/) const override { return shape_; }
   const EncodingStack& encoding(int64_t /*layer*/) const override { return encoding_; }
 
   at::Tensor logits(const at::Tensor& patches, const Mode& mode, PassExtras& extras) const override;
 
+  /// Takes what `ops::patches` gives for images of the constructor's size, and returns the patches'
+  /// stream after the blocks, fp32 [images, rows * columns, width]. `mode.positions`, if it has
+  /// any, are one for each image.
+  at::Tensor features(const at::Tensor& patches, const Mode& mode) const;
+  /// The rows and columns of `features`.
+  Extent grid() const { return patch_grid(training_size()); }
+
  private:
+  Vit(const VisionOptions& options, Extent size, const EncodingChoice& encoding,
+      const Config& config, ParameterStore* shared);
+
+  Residual after_blocks(const at::Tensor& patches, const Mode& mode, PassExtras& extras) const;
   Layout layout(int64_t layer, Extent size) const override;
 
   ModelShape shape_;
   const Parameter* class_token_;
   EncodingStack encoding_;
+  std::optional<Norm> embedding_norm_;
   std::optional<Norm> norm_;
   std::optional<Linear> head_;
 };

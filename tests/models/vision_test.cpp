@@ -3,7 +3,7 @@
 
 #include "launch/run/run_config.h"
 #include "launch/tasks/image/image_settings.h"
-#include "models/vision/image_model.h"
+#include "models/vision/vit.h"
 #include "platform/layout/grid.h"
 #include "platform/ops/forms.h"
 #include "platform/parameters/gradients.h"
@@ -18,6 +18,12 @@ using Words = std::vector<std::string>;
 const Words kSmallVit{"model.preset=vit-tiny", "model.layers=3", "model.heads=2", "model.width=32"};
 const Words kSmallSwin{"model.preset=swin-tiny", "model.depths=[2, 2]", "model.heads=1",
                        "model.width=16", "model.window=3"};
+const Words kLikeClip{"model.embedding_norm=true", "model.patch_bias=false",
+                      "model.activation=gelu_quick"};
+const Words kLikeEva{"model.inner_norms=true",   "model.norms_after=true",
+                     "model.activation=swiglu",  "model.mlp_width=85",
+                     "encoding.name=rope_axial", "encoding.span=16",
+                     "model.drop_path=0.2"};
 
 Words plus(Words first, const Words& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -71,11 +77,12 @@ struct Seer {
 };
 
 void check_gradients(at::Device device) {
-  const Words settings =
-      plus(GENERATE(kSmallVit, kSmallSwin),
-           GENERATE(Words{"encoding.name=rope_mixed+rpb+learned", "model.drop_path=0.2"},
-                    Words{"encoding.name=rollpe_multiplexed", "encoding.smoothness=0.1",
-                          "model.layer_scale=0"}));
+  const Words mixed{"encoding.name=rope_mixed+rpb+learned", "model.drop_path=0.2"};
+  const Words rolled{"encoding.name=rollpe_multiplexed", "encoding.smoothness=0.1",
+                     "model.layer_scale=0"};
+  const Words settings = GENERATE_COPY(plus(kSmallVit, mixed), plus(kSmallVit, rolled),
+                                       plus(kSmallSwin, mixed), plus(kSmallSwin, rolled),
+                                       plus(kSmallVit, kLikeClip), plus(kSmallVit, kLikeEva));
   CAPTURE(settings);
   ops::set_all_fused(false);
   const at::Tensor expected = Seer(settings).gradient(false);
@@ -150,6 +157,74 @@ TEST_CASE("an image model takes any grid, and 7 by 28 is not 14 by 14", "[vision
     CHECK(gap(wide, square) > 1e-5);
     CHECK(gap(wide, Seer(settings).logits(patches.unflatten(1, {7, 28}))) == 0);
     CHECK(used.logits(noise({1, 1, 3, 48})).isfinite().all().item<bool>());
+  }
+}
+
+TEST_CASE("a tower in another store computes the first blocks of the whole ViT", "[vision]") {
+  const at::NoGradGuard no_grad;
+  const Words settings =
+      GENERATE(kLikeClip, kLikeEva, Words{"encoding.name=rope_mixed+rpb+sinusoidal"},
+               Words{"encoding.name=rollpe_continuous", "encoding.layers=[0, 2]"});
+  CAPTURE(settings);
+  Seer whole(plus(plus(kSmallVit, settings), {"model.class_token=false"}));
+  const NamedTensors weights = whole.model->parameters().views(whole.model->parameters().master());
+  const at::Tensor patches = noise({2, 6, 6, 48});
+  const auto features = [&](int64_t layers) {
+    ParameterStore store;
+    std::optional<Vit> tower;
+    store.with_prefix("eye.", [&] {
+      tower.emplace(whole.model->options(), layers, Extent{24, 24}, whole.config.encoding,
+                    whole.config.config, store);
+    });
+    for (const char* absent : {"eye.norm", "eye.head"}) CHECK(store.count(absent) == 0);
+    CHECK(store.count("eye.blocks") == whole.model->parameters().count("blocks.0") * layers);
+    store.freeze([](const std::string&) { return true; });
+    store.allocate(at::kCPU, at::kFloat);
+    for (const auto& [name, piece] : store.frozen_pieces())
+      piece.values.copy_(weights.at(name.substr(4)).flatten());
+    return tower->features(patches, {});
+  };
+  const auto weight = [&](const char* name) { return exact(weights.at(name)); };
+  const at::Tensor normed =
+      at::layer_norm(exact(features(3)), {32}, weight("norm.weight"), weight("norm.bias"), 1e-6);
+  CHECK(gap(at::linear(normed.mean(1), weight("head.weight"), weight("head.bias")),
+            whole.logits(patches)) < 1e-5);
+
+  // Without its branches, the last block passes on what enters it.
+  const at::Tensor before = features(2);
+  CHECK(gap(before, features(3)) > 0.1);
+  for (const char* gain : {"blocks.2.attention_gain", "blocks.2.mlp_gain"})
+    weights.at(gain).zero_();
+  CHECK(gap(before, features(3)) < 1e-5);
+}
+
+TEST_CASE("a tower that drops partial patches sees nothing of them", "[vision]") {
+  const at::NoGradGuard no_grad;
+  const RunConfig config(
+      parse_overrides(plus(
+          kSmallVit, {"model.patch_size=5", "model.partial_patches=drop", "model.layer_scale=0"})),
+      "the test");
+  for (int64_t seed = 0; seed < 8; ++seed) {
+    const Extent size{5 + (seed * 3), 26 - (seed * 2)};
+    ParameterStore store;
+    const Vit tower(config.of<ImageSettings>().model, 1, size, config.encoding, config.config,
+                    store);
+    store.allocate(at::kCPU, at::kFloat);
+    store.initialize(seed);
+    const Extent grid{size.rows / 5, size.columns / 5};
+    CHECK(tower.grid() == grid);
+    const at::Tensor pixels =
+        (noise({2, size.rows, size.columns, 3}, seed).sigmoid() * 255).to(at::kByte);
+    const auto features = [&] {
+      return tower.features(ops::patches({pixels}, {}, 5, at::kFloat), {});
+    };
+    const at::Tensor first = features();
+    CHECK(first.sizes().vec() == std::vector<int64_t>{2, grid.area(), 32});
+    pixels.slice(1, 5 * grid.rows).zero_();
+    pixels.slice(2, 5 * grid.columns).zero_();
+    CHECK(gap(features(), first) == 0);
+    pixels.select(1, (5 * grid.rows) - 1).zero_();
+    CHECK(gap(features(), first) > 1e-3);
   }
 }
 

@@ -31,9 +31,9 @@ bool ImageEvaluator::visit(Extent size, int64_t images, int64_t micro_batch,
                   evaluation.interrupted};
   return visit_batches(tour, ranks, [&](const Batch& batch) {
     PassExtras extras{watcher};
-    take(batch, model.logits(patches_of(batch, settings.images, settings.model.patch_size,
-                                        model.precision()),
-                             {}, extras));
+    const at::Tensor patches =
+        patches_of(batch, settings.images, settings.model.patch_size, model.precision());
+    take(batch, model.logits(model.taken(patches, size), {}, extras));
   });
 }
 

@@ -34,7 +34,7 @@ void ImageTask::forward(const Batch& batch, Loss& loss) {
       patches_of(batch, settings_.images, settings_.model.patch_size, model_.precision(), seed_);
   PassExtras extras;
   const at::Tensor logits = model_.logits(
-      patches,
+      model_.taken(patches, settings_.images.size()),
       {settings_.model.dropout, RandomKey(seed_).with("dropout"), batch.positions, recompute_},
       extras);
   loss.add(settings_.loss.name, image_losses(logits, batch, settings_.loss).sum(at::kDouble));

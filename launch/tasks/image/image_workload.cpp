@@ -89,15 +89,18 @@ class ImageWorkload final : public Workload {
                               "keys from its config.toml",
                               stored.folder, has_gains(theirs) ? "" : "no "));
     }
-    const std::set<std::string> unseen{"data.mean", "data.std", "model.norm_epsilon",
-                                       "model.activation"};
+    const std::set<std::string> unseen{"data.mean",          "data.std",
+                                       "model.norm_epsilon", "model.activation",
+                                       "model.norms_after",  "model.partial_patches"};
     for (const std::string& change :
          ours.changes(theirs, [&](const Key& key) { return unseen.contains(key.name); })) {
       log::warn("{} changes what the weights of {} compute", change, stored.folder);
     }
-    const std::string difference = data_->classes().difference_from(classes_of(stored));
-    if (difference.empty()) return {};
-    log::info("the head starts afresh, since the data has {}", difference);
+    const ClassMap before = classes_of(stored);
+    const std::string difference = data_->classes().difference_from(before);
+    if (difference.empty() && !before.is_none()) return {};
+    log::info("the head starts afresh, since {}",
+              before.is_none() ? "the model had no classifier" : "the data has " + difference);
     return {"head.weight", "head.bias"};
   }
 
@@ -105,6 +108,7 @@ class ImageWorkload final : public Workload {
 
   Json open_evaluation(const StoredModel& stored) override {
     const Config& keys = config_.config;
+    classes_of(stored).require_classifier(stored.folder);
     data_.emplace(config_.required_data_path());
     if (own_.eval.images == 0) keys.refuse("eval.images", "leaves nothing to evaluate");
     if (eval_images() == 0) keys.refuse("data.path", "holds no held-out images");

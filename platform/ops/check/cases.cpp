@@ -98,7 +98,10 @@ Case scaled_norm_case(bool has_gain, bool drops) {
 
 Case gelu_case(int64_t rows, int64_t width, GeluForm form) {
   return {Op::Gelu,
-          fmt::format("{}x{}{}", rows, width, form == GeluForm::Exact ? ", exact" : ""),
+          fmt::format("{}x{}{}", rows, width,
+                      form == GeluForm::Exact   ? ", exact"
+                      : form == GeluForm::Quick ? ", quick"
+                                                : ""),
           {{"bias", {width}}},
           [=](Trial& trial) {
             return TensorList{
@@ -232,6 +235,8 @@ std::vector<Case> all_cases() {
           gelu_case(1100, 40, GeluForm::Tanh),
           gelu_case(1100, 40, GeluForm::Exact),
           gelu_case(7, 131, GeluForm::Exact),
+          gelu_case(70, 40, GeluForm::Quick),
+          gelu_case(7, 131, GeluForm::Quick),
           gelu_case(7, 1283, GeluForm::Tanh),
           swiglu_case(300, 40),
           swiglu_case(7, 131),

@@ -22,7 +22,7 @@ at::Tensor run(const at::Tensor& input, const Parameter& bias, GeluForm form,
   if (gradient.defined()) partials = at::empty({groups, width}, input.options().dtype(at::kFloat));
   launch(GeluArguments{pointer(input), pointer(bias.value()), pointer(gradient), pointer(output),
                        pointer<float>(partials), element_of(input), rows, groups,
-                       static_cast<int>(width), form == GeluForm::Exact},
+                       static_cast<int>(width), form},
          input.device());
   if (gradient.defined()) bias.deliver([&](at::Tensor& sum) { add_column_sums(sum, partials); });
   return output;
@@ -34,8 +34,11 @@ at::Tensor bias_gelu(const at::Tensor& input, const Parameter& bias, GeluForm fo
   TORCH_CHECK(bias.value().numel() == input.size(-1) && bias.value().dtype() == input.dtype(),
               "bias_gelu: expected a bias like a row of ", input.scalar_type(), input.sizes());
   if (!is_fused(Op::Gelu)) {
-    return at::gelu(input.to(at::kFloat) + bias.use(), form == GeluForm::Exact ? "none" : "tanh")
-        .to(input.scalar_type());
+    const at::Tensor sum = input.to(at::kFloat) + bias.use();
+    const at::Tensor output = form == GeluForm::Quick
+                                  ? sum * at::sigmoid(sum * kQuickGeluScale)
+                                  : at::gelu(sum, form == GeluForm::Exact ? "none" : "tanh");
+    return output.to(input.scalar_type());
   }
   bias.announce();
   return with_backward(

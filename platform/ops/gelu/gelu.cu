@@ -7,7 +7,7 @@ namespace {
 constexpr int kColumnThreads = 128;
 
 // A thread keeps one pack of columns through the rows of its group.
-template <class T, int N, bool kBackward, bool kExact>
+template <class T, int N, bool kBackward, GeluForm kForm>
 __global__ void gelu_kernel(const GeluArguments args) {
   const int64_t column = thread_index() * N;
   if (column >= args.width) return;
@@ -23,11 +23,11 @@ __global__ void gelu_kernel(const GeluArguments args) {
     if constexpr (kBackward) {
       const auto gradient = load<N>(gradients + at);
       for (int i = 0; i < N; ++i) {
-        values[i] = gradient[i] * gelu_slope<kExact>(values[i] + bias[i]);
+        values[i] = gradient[i] * gelu_slope<kForm>(values[i] + bias[i]);
         partial[i] += values[i];
       }
     } else {
-      for (int i = 0; i < N; ++i) values[i] = gelu<kExact>(values[i] + bias[i]);
+      for (int i = 0; i < N; ++i) values[i] = gelu<kForm>(values[i] + bias[i]);
     }
     store<N>(output + at, values);
   }
@@ -36,14 +36,20 @@ __global__ void gelu_kernel(const GeluArguments args) {
   }
 }
 
-template <class T, int N>
-void run(const GeluArguments& args, void* stream) {
-  const auto forward =
-      args.exact ? gelu_kernel<T, N, false, true> : gelu_kernel<T, N, false, false>;
-  const auto backward = args.exact ? gelu_kernel<T, N, true, true> : gelu_kernel<T, N, true, false>;
+template <class T, int N, GeluForm kForm>
+void run_form(const GeluArguments& args, void* stream) {
+  const auto forward = gelu_kernel<T, N, false, kForm>;
+  const auto backward = gelu_kernel<T, N, true, kForm>;
   launch_kernel(args.partials != nullptr ? backward : forward,
                 dim3(blocks_for(args.width / N, kColumnThreads), blocks_for(args.groups, 1)),
                 kColumnThreads, stream, args);
+}
+
+template <class T, int N>
+void run(const GeluArguments& args, void* stream) {
+  if (args.form == GeluForm::Tanh) run_form<T, N, GeluForm::Tanh>(args, stream);
+  if (args.form == GeluForm::Exact) run_form<T, N, GeluForm::Exact>(args, stream);
+  if (args.form == GeluForm::Quick) run_form<T, N, GeluForm::Quick>(args, stream);
 }
 
 }  // namespace

@@ -1,11 +1,9 @@
 #pragma once
 
+#include "platform/ops/gelu/form.h"
 #include "platform/parameters/parameter.h"
 
 namespace phasor::ops {
-
-/// x times the normal distribution function of x, or GPT-2's approximation of that.
-enum class GeluForm : uint8_t { Tanh, Exact };
 
 /// GELU of `input` [..., width] plus `bias` [width], both of one precision. Backward sums the
 /// bias's gradient in the same pass.

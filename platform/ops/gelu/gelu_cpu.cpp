@@ -6,7 +6,7 @@
 namespace phasor::ops {
 namespace {
 
-template <class T, bool kExact>
+template <class T, GeluForm kForm>
 PHASOR_SHARED void gelu_row(const GeluArguments& args, int64_t row, float* partial) {
   const int width = args.width;
   const T* input = static_cast<const T*>(args.input) + (row * width);
@@ -15,13 +15,13 @@ PHASOR_SHARED void gelu_row(const GeluArguments& args, int64_t row, float* parti
   if (partial == nullptr) {
 #pragma omp simd
     for (int i = 0; i < width; ++i)
-      output[i] = narrow<T>(gelu<kExact>(widen(input[i]) + widen(bias[i])));
+      output[i] = narrow<T>(gelu<kForm>(widen(input[i]) + widen(bias[i])));
     return;
   }
   const T* gradient = static_cast<const T*>(args.gradient) + (row * width);
 #pragma omp simd
   for (int i = 0; i < width; ++i) {
-    const float value = widen(gradient[i]) * gelu_slope<kExact>(widen(input[i]) + widen(bias[i]));
+    const float value = widen(gradient[i]) * gelu_slope<kForm>(widen(input[i]) + widen(bias[i]));
     output[i] = narrow<T>(value);
     partial[i] += value;
   }
@@ -36,7 +36,9 @@ void run_cpu(const GeluArguments& args) {
       if (partial != nullptr) std::fill_n(partial, args.width, 0.0F);
       const int64_t end = args.rows * (group + 1) / args.groups;
       for (int64_t row = args.rows * group / args.groups; row < end; ++row) {
-        args.exact ? gelu_row<T, true>(args, row, partial) : gelu_row<T, false>(args, row, partial);
+        if (args.form == GeluForm::Tanh) gelu_row<T, GeluForm::Tanh>(args, row, partial);
+        if (args.form == GeluForm::Exact) gelu_row<T, GeluForm::Exact>(args, row, partial);
+        if (args.form == GeluForm::Quick) gelu_row<T, GeluForm::Quick>(args, row, partial);
       }
     });
   });

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "platform/ops/gelu/form.h"
 #include "platform/ops/kernel/math.h"
 
 namespace phasor::ops {
@@ -15,7 +16,7 @@ struct GeluArguments {
   Element element;
   int64_t rows, groups;
   int width;
-  bool exact;
+  GeluForm form;
 };
 
 void run_cpu(const GeluArguments& args);
@@ -30,8 +31,7 @@ struct Gate {
 PHASOR_SHARED Gate tanh_gate(float x) {
   constexpr float kLinear = 1.5957691216057308F;  // 2 sqrt(2 / pi)
   constexpr float kCubic = kLinear * 0.044715F;
-  const float exponent = -x * (kLinear + (kCubic * x * x));
-  const float gate = exponent > 60 ? 0 : reciprocal(1 + fast_exp(exponent));
+  const float gate = logistic(x * (kLinear + (kCubic * x * x)));
   return {gate, gate * (1 - gate) * (kLinear + (3 * kCubic * x * x))};
 }
 
@@ -48,14 +48,27 @@ PHASOR_SHARED Gate normal_gate(float x) {
   return {x > 0 ? 1 - tail : tail, density};
 }
 
-template <bool kExact>
-PHASOR_SHARED float gelu(float x) {
-  return x * (kExact ? normal_gate(x) : tanh_gate(x)).value;
+/// The logistic function of a multiple of x.
+PHASOR_SHARED Gate quick_gate(float x) {
+  const float gate = logistic(kQuickGeluScale * x);
+  return {gate, gate * (1 - gate) * kQuickGeluScale};
 }
 
-template <bool kExact>
+template <GeluForm kForm>
+PHASOR_SHARED Gate gate_of(float x) {
+  return kForm == GeluForm::Exact   ? normal_gate(x)
+         : kForm == GeluForm::Quick ? quick_gate(x)
+                                    : tanh_gate(x);
+}
+
+template <GeluForm kForm>
+PHASOR_SHARED float gelu(float x) {
+  return x * gate_of<kForm>(x).value;
+}
+
+template <GeluForm kForm>
 PHASOR_SHARED float gelu_slope(float x) {
-  const Gate gate = kExact ? normal_gate(x) : tanh_gate(x);
+  const Gate gate = gate_of<kForm>(x);
   return gate.value + (x * gate.slope);
 }
 

@@ -75,4 +75,6 @@ PHASOR_SHARED void sine_cosine(float angle, float& sine, float& cosine) {
 #endif
 }
 
+PHASOR_SHARED float logistic(float x) { return x < -60 ? 0 : reciprocal(1 + fast_exp(-x)); }
+
 }  // namespace phasor::ops

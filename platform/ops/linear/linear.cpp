@@ -69,7 +69,8 @@ at::Tensor linear(const at::Tensor& input, const Parameter& weight, const Parame
         const at::Tensor rows =
             product(input.reshape({-1, input.size(-1)}), weight.value().t(), offset);
         // A view made here could not be changed in place afterwards.
-        return Forward{{rows.view(sizes).variable_data()}, {weight.is_frozen() ? at::Tensor() : input}};
+        return Forward{{rows.view(sizes).variable_data()},
+                       {weight.is_frozen() ? at::Tensor() : input}};
       },
       [&weight, bias, passes_on = input.requires_grad(), shape = input.sizes().vec()](
           const TensorList& gradients, const TensorList& saved) {

@@ -21,8 +21,8 @@ struct Silu {
 };
 
 PHASOR_SHARED Silu silu(float x) {
-  const float logistic = x < -60 ? 0 : reciprocal(1 + fast_exp(-x));
-  return {x * logistic, logistic * (1 + (x * (1 - logistic)))};
+  const float gate = logistic(x);
+  return {x * gate, gate * (1 + (x * (1 - gate)))};
 }
 
 }  // namespace phasor::ops
