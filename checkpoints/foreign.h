@@ -14,8 +14,9 @@ namespace phasor {
 inline constexpr const char* kForeignWeightsFile = "model.safetensors";
 /// What a model folder's weights may start from, the preferred first.
 inline const std::vector<std::string> kForeignWeightSources{
-    kForeignWeightsFile, "model.safetensors.index.json", "pytorch_model.bin",
-    "pytorch_model.bin.index.json"};
+    kForeignWeightsFile,           "model.safetensors.index.json",
+    "pytorch_model.bin",           "pytorch_model.bin.index.json",
+    "open_clip_model.safetensors", "open_clip_pytorch_model.bin"};
 
 /// The weight files of a Hugging Face model folder: a single one, or the shards that an index
 /// names, whether they are there or not.

@@ -26,7 +26,8 @@ std::optional<KnownEncoding> known_encoding(const RunConfig& config) {
       known.rpb = true;
     } else if (part.name == "rope_axial" || part.name == "rope_mixed") {
       if (known.rotary != Rotary::None || option("fraction") != Value{1.0} ||
-          plain_text(option("pairing")) != "adjacent")
+          plain_text(option("pairing")) != "adjacent" ||
+          (part.name == "rope_axial" && option("span") != Value{0.0}))
         return std::nullopt;
       known.rotary = part.name == "rope_axial" ? Rotary::Axial : Rotary::Mixed;
       known.base = *option("base").as<double>();
@@ -88,6 +89,9 @@ void export_vision(const fs::path& checkpoint, const RunConfig& config,
 
   const bool timm = target.library == VisionLibrary::Timm;
   const char* name = timm ? "timm" : "the RoPE-ViT code";
+  if (const auto lacking = target.lacks())
+    fail("{}: Phasor cannot export a model with {} for {}; read its weights from model.safetensors",
+         checkpoint, *lacking, name);
   if (!target.computes_encoding()) {
     const std::string problem = fmt::format(
         "{}: {} does not compute this model with encoding.name = \"{}\" and its options",

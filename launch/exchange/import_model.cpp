@@ -3,6 +3,7 @@
 #include "launch/exchange/import_gpt2.h"
 #include "launch/exchange/import_vision.h"
 #include "launch/exchange/source.h"
+#include "models/vision_foreign/findings.h"
 #include "platform/core/error.h"
 
 namespace phasor {
@@ -11,12 +12,12 @@ Checkpoint import_model(const std::string& source, const Settings& changes) {
   const std::optional<fs::path> path = source_file(source, "config.json");
   const Json config = path ? read_json(*path) : Json();
   if (path && !config.is_object()) fail("{}: expected a JSON object", *path);
-  if (!config.contains("model_type") || config["model_type"] == "vit" ||
-      config["model_type"] == "swin")
+  if (!config.contains("model_type") || is_vision_model_type(config["model_type"]))
     return import_vision(source, config, changes);
   if (config["model_type"] != "gpt2") {
-    fail(R"({}: expected "model_type": "gpt2", "vit" or "swin", found {:.40})", *path,
-         dump_json(config["model_type"]));
+    fail(
+        R"({}: expected "model_type": "gpt2", "vit", "swin", "clip", "siglip" or "blip-2", found {:.40})",
+        *path, dump_json(config["model_type"]));
   }
   if (!changes.empty())
     fail("--set {}: a GPT-2 takes all its settings from {}", changes.begin()->first, *path);

@@ -8,22 +8,36 @@
 #include "launch/run/run_config.h"
 #include "launch/tasks/image/image_settings.h"
 #include "models/vision/image_model.h"
+#include "models/vision_foreign/towers.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 
 namespace phasor {
 namespace {
 
-StoredVision recognised(ForeignTensors& tensors, const fs::path& path) {
-  const Shapes shapes = tensors.shapes();
-  const std::optional<VisionNames> names = recognise_vision_names(shapes);
+StoredVision recognised(const std::shared_ptr<ForeignTensors>& tensors, const Json& config,
+                        const fs::path& path) {
+  StoredVision stored{
+      .origin = path, .shapes = tensors->shapes(), .read = [tensors](const std::string& name) {
+        return tensors->read_weight(name);
+      }};
+  refuse_naflex({}, stored.shapes, path);
+  const Json architecture = config.contains("architecture") ? config["architecture"] : Json();
+  std::optional<VisionNames> names;
+  // An export of ours keeps its classifier, whatever it started from.
+  if (!config.contains(kOwnSettingsKey))
+    names = recognise_tower(stored.shapes,
+                            architecture.is_string() ? architecture.get<std::string>() : "");
+  if (!names) names = recognise_vision_names(stored.shapes);
   if (!names) {
     fail(
-        "{}: expected a ViT or a Swin of transformers, timm or RoPE-ViT, found tensors such as "
+        "{}: expected a ViT or a Swin of transformers, timm or RoPE-ViT, or the ViT of a CLIP, "
+        "SigLIP or EVA-CLIP, found tensors such as "
         "{:?}; a GPT-2 needs its folder, with config.json and tokenizer.json",
-        path, shapes.empty() ? "" : shapes.begin()->first);
+        path, stored.shapes.empty() ? "" : stored.shapes.begin()->first);
   }
-  return {path, *names, shapes, [&](const std::string& name) { return tensors.read_weight(name); }};
+  stored.names = *names;
+  return names->tower ? tower_within(stored) : stored;
 }
 
 /// Only the keys that are set, so that a config that extends it may choose another encoding.
@@ -58,10 +72,12 @@ ClassMap classes_in(const StoredVision& stored, const Json& config) {
 }  // namespace
 
 Checkpoint import_vision(const std::string& source, const Json& config, const Settings& changes) {
+  refuse_naflex(config, {}, source);
   const fs::path path = fetch_weights(source);
-  ForeignTensors tensors(path, {"vit.", "swin."});
-  const StoredVision stored = recognised(tensors, path);
-  const Settings settings = imported_settings(source, config, tensors, stored, changes);
+  const auto tensors =
+      std::make_shared<ForeignTensors>(path, std::vector<std::string>{"vit.", "swin."});
+  const StoredVision stored = recognised(tensors, config, path);
+  const Settings settings = imported_settings(source, config, *tensors, stored, changes);
   const RunConfig run(settings, source);
   const auto& own = run.of<ImageSettings>();
   if (own.model.family != stored.names.family)
@@ -72,24 +88,28 @@ Checkpoint import_vision(const std::string& source, const Json& config, const Se
   }
 
   const bool classifies = stored.has(stored.names.head + ".weight");
-  const ClassMap classes =
-      classifies ? classes_in(stored, config) : ClassMap::numbered(1, {"(no classifier)"});
+  const ClassMap classes = classifies ? classes_in(stored, config) : ClassMap::none();
   Shapes wanted =
       make_image_model(own.model, classes.count(), own.images.size(), run.encoding, run.config)
           ->parameters()
           .shapes();
   NamedTensors weights;
   if (!classifies) {
-    log::warn("{} has no classifier; training with model.init gives it one", source);
+    log::warn("{}{} has no classifier; training with model.init gives it one",
+              stored.names.tower ? "the tower of " : "", source);
     for (const char* name : {"head.weight", "head.bias"})
       weights[name] = at::zeros(wanted.extract(name).mapped());
   }
-  weights.merge(import_vision_tensors(stored, own.model, wanted, configured_axial_base(run)));
+  const TensorSource values =
+      import_vision_tensors(stored, own.model, wanted, configured_axial_base(run));
+  for (const auto& [name, shape] : wanted)
+    weights[name] = at::empty(shape, at::device(at::kMeta).dtype(at::kFloat));
   for (const char* key : {"encoding.name", "model.heads", "data.image_size"})
     log::info("{} = {}, from {}", key, plain_text(*run.config.value(key)), settings.at(key).origin);
   return {
       .state = Json::object(),
       .groups = {{"model", weights}},
+      .source = values,
       .files = {{"config.toml", toml_of(settings, run.config)}, {ClassMap::kFile, classes.text()}}};
 }
 

@@ -4,6 +4,7 @@
 
 #include "datasets/augment/options.h"
 #include "launch/exchange/source.h"
+#include "models/vision_foreign/towers.h"
 #include "platform/core/error.h"
 #include "platform/core/hub.h"
 #include "platform/core/log.h"
@@ -46,6 +47,11 @@ Settings noted_settings(const ForeignTensors& tensors, const fs::path& origin) {
 
 Settings configured_settings(const std::string& source, const Json& config,
                              const StoredVision& stored) {
+  // A repository may have the weights of two libraries, and a config for each.
+  if (stored.names.prefix.starts_with("visual.")) {
+    const auto path = source_file(source, "open_clip_config.json");
+    return path ? read_open_clip_config(read_json(*path), stored, *path) : Settings();
+  }
   if (config.is_null()) return {};
   const fs::path origin = *source_file(source, "config.json");
   if (config.contains(kOwnSettingsKey)) {
@@ -54,11 +60,14 @@ Settings configured_settings(const std::string& source, const Json& config,
     return settings_from(own, origin);
   }
   if (config.contains("architecture")) return read_timm_config(config, stored, origin);
-  if (!config.contains("model_type")) return {};
+  // A tower would get heads by its width, whatever a config that is passed over says.
+  const bool needed = stored.names.tower && stored.names.library == VisionLibrary::Transformers;
+  if (!config.contains("model_type") && !needed) return {};
   Settings settings = read_transformers_config(config, stored, origin);
   const auto preprocessor = source_file(source, "preprocessor_config.json");
   if (!preprocessor) return settings;
-  return overlay(settings, read_transformers_preprocessor(read_json(*preprocessor), *preprocessor));
+  return overlay(settings, read_transformers_preprocessor(read_json(*preprocessor), stored.names,
+                                                          *preprocessor));
 }
 
 void require_told(const Settings& settings, const std::string& source, const StoredVision& stored) {
@@ -70,6 +79,8 @@ void require_told(const Settings& settings, const std::string& source, const Sto
                    : " --set encoding.name=NAME;";
   }
   if (!settings.contains("model.heads")) missing += " --set model.heads=N;";
+  if (stored.names.tower && !settings.contains("model.activation"))
+    missing += " --set model.activation=gelu_quick (OpenAI's CLIP) or gelu (LAION's);";
   if (stored.names.family == VisionFamily::Swin && !settings.contains("model.window"))
     missing += " --set model.window=N;";
   if (missing.empty()) return;
@@ -88,7 +99,9 @@ bool describes_image_model(const std::string& key) {
 Settings imported_settings(const std::string& source, const Json& config,
                            const ForeignTensors& tensors, const StoredVision& stored,
                            const Settings& changes) {
-  Settings found = overlay(named_settings(source, tensors, stored), measure_vision(stored));
+  Settings found = stored.names.tower
+                       ? measure_tower(stored)
+                       : overlay(named_settings(source, tensors, stored), measure_vision(stored));
   found = overlay(found, noted_settings(tensors, stored.origin));
   found = overlay(found, configured_settings(source, config, stored));
   Settings settings = overlay(found, changes);

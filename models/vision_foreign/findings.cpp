@@ -6,6 +6,7 @@
 #include <cmath>
 #include <regex>
 
+#include "models/vision_foreign/towers.h"
 #include "platform/core/text.h"
 
 namespace phasor {
@@ -35,7 +36,7 @@ Json side_of(int64_t area, int64_t times = 1) {
 
 std::vector<int64_t> depths_in(const StoredVision& stored) {
   const auto has_block = [&](int64_t stage, int64_t index) {
-    return stored.has(stored.names.block(stage, index) + stored.names.qkv.front() + ".weight");
+    return stored.has(stored.names.block(stage, index) + stored.names.attention_norm + ".weight");
   };
   std::vector<int64_t> depths;
   do {
@@ -141,6 +142,7 @@ Settings settings_from(const Json& values, const std::string& origin) {
 }
 
 Settings library_defaults(const VisionNames& names) {
+  if (names.tower) return tower_defaults(*names.tower);
   const bool swin = names.family == VisionFamily::Swin;
   Json values{{"task", "image"},
               {"data.image_size", 224},
@@ -212,7 +214,8 @@ std::optional<std::string> difference_at(VisionLibrary library, const VisionOpti
   const bool swin = options.family == VisionFamily::Swin;
   const int64_t patch = options.patch_size;
   const bool fills_patches = swin && library == VisionLibrary::Transformers;
-  if (!fills_patches && (size.rows % patch != 0 || size.columns % patch != 0))
+  if (!fills_patches && options.partial_patches == "fill" &&
+      (size.rows % patch != 0 || size.columns % patch != 0))
     return fmt::format("patches of {} pixels do not divide {}x{}", patch, size.rows, size.columns);
   if (!swin) {
     if (library != VisionLibrary::RopeVit || size.rows == size.columns) return std::nullopt;

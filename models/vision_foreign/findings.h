@@ -28,8 +28,15 @@ Settings settings_in_name(const std::string& text, int64_t width, const std::str
 
 Settings read_transformers_config(const Json& config, const StoredVision& stored,
                                   const fs::path& origin);
-Settings read_transformers_preprocessor(const Json& config, const fs::path& origin);
+Settings read_transformers_preprocessor(Json config, const VisionNames& names,
+                                        const fs::path& origin);
 Settings read_timm_config(const Json& config, const StoredVision& stored, const fs::path& origin);
+/// From open_clip_config.json.
+Settings read_open_clip_config(const Json& config, const StoredVision& stored,
+                               const fs::path& origin);
+
+/// Whether transformers' config.json of this `model_type` describes a ViT, a Swin or a tower.
+bool is_vision_model_type(const Json& type);
 
 /// From either library's config.json; empty unless it names each of `count` classes.
 std::vector<std::string> labels_in(const Json& config, int64_t count);

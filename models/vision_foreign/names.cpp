@@ -65,6 +65,7 @@ VisionNames vision_names(VisionLibrary library, VisionFamily family, bool rotary
   if (family == VisionFamily::Vit) {
     names.class_token = "cls_token";
     names.positions = "pos_embed";
+    names.embedding_norm = timm ? "norm_pre" : "";
     names.frequencies = timm ? "rope.freqs" : "freqs";
     names.block_pattern = "blocks.{1}.";
     names.attention_gain = timm && !rotary ? "ls1.gamma" : "gamma_1";
@@ -116,13 +117,21 @@ std::map<std::string, VisionPlace> vision_places(const VisionNames& names,
   const auto add_module = [&](const std::string& ours, const std::string& within,
                               const std::vector<std::string>& parts) {
     for (const char* end : {".weight", ".bias"}) {
-      for (const std::string& part : parts) places[ours + end].names.push_back(within + part + end);
+      for (const std::string& part : parts) {
+        if (!part.empty()) places[ours + end].names.push_back(within + part + end);
+      }
     }
+  };
+  const auto rename = [&](const std::string& ours, const std::string& within,
+                          std::vector<std::string> parts) {
+    for (std::string& part : parts) part.insert(0, within);
+    if (!parts.empty()) places[ours].names = parts;
   };
   const bool swin = names.family == VisionFamily::Swin;
   add_module("patches", "", {names.patches});
   places["patches.weight"].form = Form::Kernel;
-  if (swin) add_module("patches.norm", "", {names.patch_norm});
+  add_module("patches.norm", "", {names.patch_norm});
+  add_module("embedding_norm", "", {names.embedding_norm});
   add("class_token", "", names.class_token, Form::ClassToken);
   add(swin ? "encoding.learned.stage0.table" : "encoding.learned.table", "", names.positions,
       Form::Positions);
@@ -142,10 +151,14 @@ std::map<std::string, VisionPlace> vision_places(const VisionNames& names,
       const std::string block = names.block(stage, index);
       add_module(ours + "attention_norm", block, {names.attention_norm});
       add_module(ours + "attention.qkv", block, names.qkv);
+      rename(ours + "attention.qkv.weight", block, names.qkv_weights);
+      rename(ours + "attention.qkv.bias", block, names.qkv_biases);
+      add_module(ours + "attention.inner_norm", block, {names.attention_inner_norm});
       add_module(ours + "attention.output", block, {names.output});
       add(ours + "attention_gain", block, names.attention_gain);
       add_module(ours + "mlp_norm", block, {names.mlp_norm});
-      add_module(ours + "mlp.up", block, {names.up});
+      add_module(ours + "mlp.up", block, {names.gate, names.up});
+      add_module(ours + "mlp.inner_norm", block, {names.mlp_inner_norm});
       add_module(ours + "mlp.down", block, {names.down});
       add(ours + "mlp_gain", block, names.mlp_gain);
       add(fmt::format("encoding.rope_mixed.{}.frequencies", layer), "", names.frequencies,

@@ -11,11 +11,17 @@ namespace phasor {
 /// `RopeVit` is the code of Heo et al., which keeps the names of DeiT-III's and Swin's own.
 enum class VisionLibrary : uint8_t { Transformers, Timm, RopeVit };
 
+/// The models of images and text whose image half, the tower, can be imported.
+enum class TowerFamily : uint8_t { Clip, Siglip, Eva };
+
 /// A name that a library does not have is empty. Those of modules lack ".weight" and ".bias".
 struct VisionNames {
   VisionLibrary library = VisionLibrary::Timm;
   VisionFamily family = VisionFamily::Vit;
-  std::string patches, patch_norm, class_token, positions, norm, head;
+  std::optional<TowerFamily> tower;
+  /// What stands before all of a tower's names in its file.
+  std::string prefix;
+  std::string patches, patch_norm, class_token, positions, embedding_norm, norm, head;
   /// The mixed frequencies of all layers, in one tensor.
   std::string frequencies;
   /// Patterns for a stage's number {0}, and a block's number {1} within it.
@@ -26,6 +32,11 @@ struct VisionNames {
   std::vector<std::string> qkv;
   std::string attention_norm, output, attention_gain, mlp_norm, up, down, mlp_gain;
   std::string bias_table, block_frequencies;
+  std::string attention_inner_norm, gate, mlp_inner_norm;
+  /// Whole names, where they do not follow from `qkv`.
+  std::vector<std::string> qkv_weights, qkv_biases;
+  /// Its axial RoPE turns the first half of a head by the row, and ours by the column.
+  bool rows_first = false;
 
   /// Ends with a dot.
   std::string block(int64_t stage, int64_t index) const;

@@ -2,8 +2,9 @@
 #include <regex>
 #include <set>
 
-#include "models/vision_foreign/findings.h"
+#include "models/vision_foreign/towers.h"
 #include "platform/core/error.h"
+#include "platform/core/log.h"
 
 namespace phasor {
 namespace {
@@ -35,6 +36,7 @@ Json activation_named(const Json& name) {
   for (const char* tanh : {"gelu_new", "gelu_pytorch_tanh", "gelu_fast", "gelu_python_tanh"}) {
     if (name == tanh) return "gelu_tanh";
   }
+  if (name == "quick_gelu") return "gelu_quick";
   return name == "gelu_python" ? Json("gelu") : name;
 }
 
@@ -71,14 +73,15 @@ bool is_harmless_argument(const std::string& key) {
 
 void read_timm_arguments(const Json& arguments, Json& found, const fs::path& origin) {
   static const std::map<std::string, std::string> keys{
-      {"img_size", "data.image_size"},    {"patch_size", "model.patch_size"},
-      {"embed_dim", "model.width"},       {"depth", "model.layers"},
-      {"window_size", "model.window"},    {"act_layer", "model.activation"},
-      {"rope_temperature", kAxialBaseKey}};
+      {"img_size", "data.image_size"}, {"patch_size", "model.patch_size"},
+      {"embed_dim", "model.width"},    {"depth", "model.layers"},
+      {"window_size", "model.window"}, {"rope_temperature", kAxialBaseKey}};
   for (const auto& item : arguments.items()) {
     const std::string& key = item.key();
     if (keys.contains(key)) {
       found[keys.at(key)] = one_side(item.value());
+    } else if (key == "act_layer") {
+      found["model.activation"] = activation_named(item.value());
     } else if (key == "depths") {
       found["model.depths"] = item.value();
     } else if (key == "num_heads") {
@@ -92,20 +95,141 @@ void read_timm_arguments(const Json& arguments, Json& found, const fs::path& ori
   }
 }
 
-}  // namespace
-
-Settings read_transformers_config(const Json& config, const StoredVision& stored,
-                                  const fs::path& origin) {
-  const bool swin = stored.names.family == VisionFamily::Swin;
-  if (stored.names.library != VisionLibrary::Transformers)
-    fail("{}: is a config of transformers, but the tensors have another library's names", origin);
-  require_entry(config, "model_type", swin ? "swin" : "vit", origin);
+void require_plain(const Json& config, const fs::path& origin) {
   require_entry(config, "num_channels", 3, origin);
   require_entry(config, "qkv_bias", true, origin);
   for (const char* key : {"pruned_heads", "quantization_config", "auto_map"}) {
     if (!entry_of(config, key).empty())
       fail("{}: has {}; expected a plain model without it", origin, key);
   }
+}
+
+std::optional<TowerFamily> tower_in_transformers(const Json& type) {
+  if (type == "clip" || type == "clip_vision_model") return TowerFamily::Clip;
+  if (type == "siglip" || type == "siglip_vision_model") return TowerFamily::Siglip;
+  if (type == "blip-2" || type == "blip_2_vision_model") return TowerFamily::Eva;
+  return std::nullopt;
+}
+
+Settings read_transformers_tower(const Json& whole, TowerFamily family, const fs::path& origin) {
+  if (const Json type = entry_of(whole, "model_type"); tower_in_transformers(type) != family)
+    fail("{}: model_type is {:.40}, but the tensors are those of another model", origin,
+         dump_json(type));
+  // Where an early CLIP has both, the first counts. A file leaves out what has its default.
+  const Json config =
+      entry_of(whole, "vision_config_dict", entry_of(whole, "vision_config", whole));
+  if (!config.is_object()) fail("{}: expected an object as vision_config", origin);
+  require_plain(whole, origin);
+  require_plain(config, origin);
+  const Json activation =
+      entry_of(config, "hidden_act", family == TowerFamily::Clip ? "quick_gelu" : Json());
+  return settings_from({{"data.image_size", one_side(entry_of(config, "image_size", 224))},
+                        {"model.patch_size", one_side(entry_of(config, "patch_size"))},
+                        {"model.activation", activation_named(activation)},
+                        {"model.norm_epsilon", entry_of(config, "layer_norm_eps")},
+                        {"model.width", entry_of(config, "hidden_size")},
+                        {"model.mlp_width", entry_of(config, "intermediate_size")},
+                        {"model.layers", entry_of(config, "num_hidden_layers")},
+                        {"model.heads", entry_of(config, "num_attention_heads",
+                                                 family == TowerFamily::Eva ? 16 : 12)}},
+                       origin);
+}
+
+Json timm_tower_named(const Json& architecture, const VisionNames& names, const fs::path& origin) {
+  const auto tower = tower_in_timm(architecture.is_string() ? architecture.get<std::string>() : "");
+  if (!tower || tower->first != names.tower) {
+    fail("{}: architecture is {:.60}; for these tensors, expected one like {}", origin,
+         dump_json(architecture),
+         names.tower == TowerFamily::Clip     ? "vit_large_patch14_clip_224"
+         : names.tower == TowerFamily::Siglip ? "vit_so400m_patch14_siglip_384"
+                                              : "eva02_large_patch14_clip_224");
+  }
+  return tower->second;
+}
+
+void read_timm_images(const Json& config, Json& found) {
+  // Older files have these keys at the top.
+  const Json images = entry_of(config, "pretrained_cfg", config);
+  found.update({{"data.mean", entry_of(images, "mean")},
+                {"data.std", entry_of(images, "std")},
+                {"data.interpolation", entry_of(images, "interpolation")},
+                {"eval.crop", entry_of(images, "crop_mode")},
+                {"eval.crop_ratio", entry_of(images, "crop_pct")}});
+  if (found["eval.crop"] == "squash" && found["eval.crop_ratio"] != 1)
+    found["eval.crop"] = "squash, then center";
+  if (const Json size = entry_of(images, "input_size"); size.is_array() && size.size() == 3)
+    found["data.image_size"] = one_side(Json::array({size[1], size[2]}));
+}
+
+Settings read_timm_tower(const Json& config, const VisionNames& names, const fs::path& origin) {
+  Json found = timm_tower_named(entry_of(config, "architecture"), names, origin);
+  read_timm_images(config, found);
+  read_timm_arguments(entry_of(config, "model_args", Json::object()), found, origin);
+  if (entry_of(found, "model.activation") == "gelu" &&
+      dump_json(entry_of(entry_of(config, "pretrained_cfg"), "notes")).find("QuickGELU") !=
+          std::string::npos) {
+    log::warn(
+        "{}: timm runs these weights with the exact GELU, but notes that they were trained with "
+        "model.activation = \"gelu_quick\"",
+        origin);
+  }
+  return settings_from(found, origin);
+}
+
+/// Of open_clip's own ViT.
+Json read_open_clip_vit(const Json& model, int64_t width, const fs::path& origin) {
+  const Json vision = entry_of(model, "vision_cfg");
+  for (const char* key : {"scaled_cosine_attn", "scale_heads"})
+    require_entry(vision, key, false, origin);
+  const Json head = entry_of(vision, "head_width", 64);
+  if (!head.is_number_integer() || head < 1 || head > width)
+    fail("{}: head_width is {:.40}; expected a whole number from 1 to {}", origin, dump_json(head),
+         width);
+  const bool tanh = entry_of(entry_of(vision, "act_kwargs"), "approximate") == "tanh";
+  return {{"model.heads", width / head.get<int64_t>()},
+          {"model.layers", entry_of(vision, "layers")},
+          {"model.activation", entry_of(model, "quick_gelu") == true ? "gelu_quick"
+                               : tanh                                ? "gelu_tanh"
+                                                                     : "gelu"},
+          {"model.norm_epsilon", entry_of(entry_of(vision, "norm_kwargs"), "eps")}};
+}
+
+}  // namespace
+
+bool is_vision_model_type(const Json& type) {
+  return type == "vit" || type == "swin" || tower_in_transformers(type) || type == "siglip2" ||
+         type == "siglip2_vision_model";
+}
+
+Settings read_open_clip_config(const Json& config, const StoredVision& stored,
+                               const fs::path& origin) {
+  const Json model = entry_of(config, "model_cfg", config);
+  const Json vision = entry_of(model, "vision_cfg");
+  if (!vision.is_object()) fail("{}: expected an object as model_cfg.vision_cfg", origin);
+  const Json architecture = entry_of(vision, "timm_model_name");
+  Json found =
+      architecture.is_null()
+          ? read_open_clip_vit(model, stored.shape(stored.names.patches + ".weight", 4)[0], origin)
+          : timm_tower_named(architecture, stored.names, origin);
+  const Json images = entry_of(config, "preprocess_cfg");
+  const Json mode = entry_of(images, "resize_mode");
+  found.update({{"data.image_size", one_side(entry_of(vision, "image_size"))},
+                {"data.mean", entry_of(images, "mean")},
+                {"data.std", entry_of(images, "std")},
+                {"data.interpolation", entry_of(images, "interpolation")},
+                {"eval.crop", mode == "shortest" ? Json("center") : mode}});
+  if (mode == "shortest") found["eval.crop_ratio"] = 1.0;
+  return settings_from(found, origin);
+}
+
+Settings read_transformers_config(const Json& config, const StoredVision& stored,
+                                  const fs::path& origin) {
+  const bool swin = stored.names.family == VisionFamily::Swin;
+  if (stored.names.library != VisionLibrary::Transformers)
+    fail("{}: is a config of transformers, but the tensors have another library's names", origin);
+  if (stored.names.tower) return read_transformers_tower(config, *stored.names.tower, origin);
+  require_entry(config, "model_type", swin ? "swin" : "vit", origin);
+  require_plain(config, origin);
   Json found{{"data.image_size", one_side(entry_of(config, "image_size", 224))},
              {"model.patch_size", one_side(entry_of(config, "patch_size"))},
              {"model.activation", activation_named(entry_of(config, "hidden_act"))},
@@ -126,7 +250,14 @@ Settings read_transformers_config(const Json& config, const StoredVision& stored
   return settings_from(found, origin);
 }
 
-Settings read_transformers_preprocessor(const Json& config, const fs::path& origin) {
+Settings read_transformers_preprocessor(Json config, const VisionNames& names,
+                                        const fs::path& origin) {
+  if (!config.is_object()) fail("{}: expected a JSON object", origin);
+  if (names.tower == TowerFamily::Clip) {
+    // Its processor crops unless told not to, and takes a bare size for the shorter side.
+    config.emplace("do_center_crop", true);
+    if (config["size"].is_number()) config["size"] = {{"shortest_edge", config["size"]}};
+  }
   require_entry(config, "do_rescale", true, origin);
   require_entry(config, "rescale_factor", 1.0 / 255, origin);
   const bool normalises = entry_of(config, "do_normalize", true) == true;
@@ -142,6 +273,7 @@ Settings read_transformers_preprocessor(const Json& config, const fs::path& orig
 }
 
 Settings read_timm_config(const Json& config, const StoredVision& stored, const fs::path& origin) {
+  if (stored.names.tower) return read_timm_tower(config, stored.names, origin);
   const bool swin = stored.names.family == VisionFamily::Swin;
   const Json architecture = entry_of(config, "architecture");
   const std::string name = architecture.is_string() ? architecture.get<std::string>() : "";
@@ -161,17 +293,8 @@ Settings read_timm_config(const Json& config, const StoredVision& stored, const 
       require_entry(*holder, "global_pool", pool, origin);
   }
 
-  // Older files have these keys at the top.
-  const Json images = entry_of(config, "pretrained_cfg", config);
-  Json found{{"data.mean", entry_of(images, "mean")},
-             {"data.std", entry_of(images, "std")},
-             {"data.interpolation", entry_of(images, "interpolation")},
-             {"eval.crop", entry_of(images, "crop_mode")},
-             {"eval.crop_ratio", entry_of(images, "crop_pct")}};
-  if (found["eval.crop"] == "squash" && found["eval.crop_ratio"] != 1)
-    found["eval.crop"] = "squash, then center";
-  if (const Json size = entry_of(images, "input_size"); size.is_array() && size.size() == 3)
-    found["data.image_size"] = one_side(Json::array({size[1], size[2]}));
+  Json found = Json::object();
+  read_timm_images(config, found);
   if (swin && name.find("rope") == std::string::npos) found["eval.windows_grow"] = false;
   read_timm_arguments(arguments, found, origin);
   return overlay(settings_in_name(name, 0, origin), settings_from(found, origin));

@@ -47,9 +47,10 @@ std::string describe_vit(const VisionTarget& target, const KnownEncoding& encodi
     return fmt::format("vit_base_patch16_rope{}{}_224", mixed ? "_mixed" : "",
                        encoding.learned ? "_ape" : "");
   }
-  if (options.activation != "gelu") arguments["act_layer"] = options.activation;
+  if (options.activation != "gelu")
+    arguments["act_layer"] = options.activation == "gelu_quick" ? "quick_gelu" : options.activation;
   if (!encoding.learned) arguments["pos_embed"] = "none";
-  return "vit_base_patch16_224";
+  return options.embedding_norm ? "vit_base_patch16_clip_224" : "vit_base_patch16_224";
 }
 
 std::string describe_swin(const VisionTarget& target, const KnownEncoding& encoding,
@@ -97,6 +98,19 @@ void complete_swin(const VisionTarget& target, const VisionNames& names, NamedTe
 
 }  // namespace
 
+std::optional<std::string> VisionTarget::lacks() const {
+  if (options.activation == "swiglu") return "SwiGLU";
+  if (options.inner_norms) return "model.inner_norms";
+  if (options.norms_after) return "model.norms_after";
+  // timm drops the patches' bias exactly where it has that norm.
+  if (options.embedding_norm == options.patch_bias)
+    return "model.embedding_norm equal to model.patch_bias";
+  if (options.embedding_norm &&
+      (library != VisionLibrary::Timm || passed_on(*this).rotary != Rotary::None))
+    return "model.embedding_norm and this encoding";
+  return std::nullopt;
+}
+
 bool VisionTarget::computes_encoding() const {
   if (!encoding) return false;
   const bool rotary = encoding->rotary != Rotary::None;
@@ -112,7 +126,8 @@ std::vector<std::string> VisionTarget::differences() const {
   const bool takes_activation =
       !swin && library == VisionLibrary::Timm && passed_on(*this).rotary == Rotary::None;
   std::vector<std::string> found;
-  if (const double theirs = swin ? 1e-5 : 1e-6; options.norm_epsilon != theirs) {
+  if (const double theirs = swin || options.embedding_norm ? 1e-5 : 1e-6;
+      options.norm_epsilon != theirs) {
     found.push_back(fmt::format("its LayerNorm has epsilon {}, unless norm_layer gives it {}",
                                 theirs, options.norm_epsilon));
   }

@@ -22,6 +22,8 @@ struct VisionTarget {
   /// Empty if it has a part or an option that neither library has.
   std::optional<KnownEncoding> encoding;
 
+  /// An option for which the export has no place, in words.
+  std::optional<std::string> lacks() const;
   /// Whether the library has a model of this family, pooling and encoding.
   bool computes_encoding() const;
   /// Other ways in which the library's model would differ, in words.

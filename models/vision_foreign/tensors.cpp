@@ -1,6 +1,7 @@
 #include "models/vision_foreign/tensors.h"
 
 #include <ATen/ATen.h>
+#include <c10/util/accumulate.h>
 #include <fmt/ranges.h>
 
 #include <cmath>
@@ -44,29 +45,32 @@ Sizes foreign_shape(const VisionPlace& place, Sizes ours, const VisionOptions& o
   return ours;
 }
 
-at::Tensor read_with_shape(const StoredVision& stored, const std::string& name,
-                           const Sizes& shape) {
+void require_shape(const StoredVision& stored, const std::string& name, const Sizes& shape) {
   if (const Sizes& found = stored.shape(name, shape.size()); found != shape)
     fail("{}: {} has shape {}; expected {}", stored.origin, name, found, shape);
-  return stored.read(name);
 }
 
-/// Adds the class token's position, if there is one, to `weights`' class token.
-at::Tensor gathered(const StoredVision& stored, const VisionPlace& place, Sizes shape,
-                    NamedTensors& weights) {
-  const std::string& first = place.names.front();
-  if (place.form == Form::Positions && weights.contains("class_token") &&
-      stored.shape(first, 3)[1] == shape[1] + 1) {
-    ++shape[1];
-    const at::Tensor table = read_with_shape(stored, first, shape)[0];
-    weights["class_token"] = weights["class_token"] + table[0];
-    return table.slice(0, 1);
-  }
+/// Whether the table of positions starts with a row for the class token.
+bool places_class_token(const StoredVision& stored, const std::string& table, const Sizes& ours) {
+  return stored.has(stored.names.class_token) &&
+         stored.shape(table, 3)[1] == (ours[0] * ours[1]) + 1;
+}
+
+/// Reads tensors of a checked shape.
+at::Tensor gathered(const StoredVision& stored, const VisionPlace& place, int64_t ours) {
   std::vector<at::Tensor> parts;
   parts.reserve(place.names.size());
-  for (const std::string& name : place.names) parts.push_back(read_with_shape(stored, name, shape));
+  for (const std::string& name : place.names) parts.push_back(stored.read(name));
   if (place.form == Form::Frequencies) return parts[0].select(1, place.layer);
-  return place.form == Form::Offsets ? parts[0].t() : at::cat(parts);
+  if (place.form == Form::Positions) return parts[0].flatten().slice(0, -ours);
+  if (place.form == Form::Offsets) return parts[0].t();
+  return parts.size() == 1 ? parts[0] : at::cat(parts);
+}
+
+/// Swaps the halves of each head's query and key, which leaves their product as it is.
+at::Tensor with_columns_first(const at::Tensor& qkv, int64_t heads) {
+  const at::Tensor halves = qkv.unflatten(0, {3, heads, 2, -1});
+  return at::cat({halves.slice(0, 0, 2).flip(2), halves.slice(0, 2)}).view_as(qkv);
 }
 
 void check_axial(const StoredVision& stored, const std::string& name, double base,
@@ -120,8 +124,8 @@ const Sizes& StoredVision::shape(const std::string& name, size_t dimensions) con
   return found->second;
 }
 
-NamedTensors import_vision_tensors(const StoredVision& stored, const VisionOptions& options,
-                                   const Shapes& wanted, std::optional<double> axial_base) {
+StoredVision::Reader import_vision_tensors(const StoredVision& stored, const VisionOptions& options,
+                                           const Shapes& wanted, std::optional<double> axial_base) {
   auto places = vision_places(stored.names, options.stages());
   Shapes left = stored.shapes;
   for (const auto& [name, shape] : wanted) {
@@ -132,15 +136,31 @@ NamedTensors import_vision_tensors(const StoredVision& stored, const VisionOptio
   }
   for (const auto& [name, shape] : left) check_left_over(stored, name, options, axial_base);
 
-  // In the order of names, the class token comes before the table that may add to it.
-  NamedTensors weights;
-  for (const auto& [name, shape] : wanted) {
+  std::string class_table;
+  for (const auto& [name, ours] : wanted) {
     const VisionPlace& place = places[name];
-    const at::Tensor value = gathered(
-        stored, place, foreign_shape(place, shape, options, stored.names.library), weights);
-    weights[name] = value.reshape(shape).contiguous();
+    Sizes shape = foreign_shape(place, ours, options, stored.names.library);
+    if (place.form == Form::Positions && places_class_token(stored, place.names.front(), ours)) {
+      class_table = place.names.front();
+      ++shape[1];
+    }
+    for (const std::string& theirs : place.names) require_shape(stored, theirs, shape);
   }
-  return weights;
+  const int64_t heads = options.heads;
+  if (stored.names.rows_first && options.width % (4 * heads) != 0)
+    fail("{}: expected heads whose size 4 divides, found {} in a width of {}", stored.origin, heads,
+         options.width);
+
+  return [stored, places, wanted, class_table, heads](const std::string& name) {
+    const Sizes& shape = wanted.at(name);
+    at::Tensor value = gathered(stored, places.at(name), c10::multiply_integers(shape))
+                           .reshape(shape)
+                           .contiguous();
+    if (name == "class_token" && !class_table.empty())
+      value = value + stored.read(class_table)[0][0];
+    const bool turns = stored.names.rows_first && name.find(".qkv.") != std::string::npos;
+    return turns ? with_columns_first(value, heads) : value;
+  };
 }
 
 NamedTensors export_vision_tensors(NamedTensors ours, const VisionNames& names,

@@ -10,21 +10,24 @@ namespace phasor {
 
 /// Another library's tensors.
 struct StoredVision {
+  using Reader = std::function<at::Tensor(const std::string& name)>;
+
   fs::path origin;
   VisionNames names;
   Shapes shapes;
   /// In fp32.
-  std::function<at::Tensor(const std::string&)> read;
+  Reader read;
 
   bool has(const std::string& name) const { return shapes.contains(name); }
   /// One that is missing, or has another number of dimensions, is a UserError.
   const std::vector<int64_t>& shape(const std::string& name, size_t dimensions) const;
 };
 
-/// The parameters that are `wanted`. Where the model is axial RoPE, `axial_base` is its base. A
-/// tensor of the backbone that is missing, left over or of another shape is a UserError.
-NamedTensors import_vision_tensors(const StoredVision& stored, const VisionOptions& options,
-                                   const Shapes& wanted, std::optional<double> axial_base);
+/// Reads the parameters that are `wanted`, one at a time. Where the model is axial RoPE,
+/// `axial_base` is its base. A tensor of the backbone that is missing, left over or of another
+/// shape is a UserError.
+StoredVision::Reader import_vision_tensors(const StoredVision& stored, const VisionOptions& options,
+                                           const Shapes& wanted, std::optional<double> axial_base);
 
 /// Our weights under `names`. The encodings' stay under ours, unless `with_encoding`. LayerScale
 /// goes into the projections where the library has none.

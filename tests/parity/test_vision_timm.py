@@ -56,7 +56,7 @@ def test_a_model_gives_the_same_logits_after_import_and_export(phasor, tmp_path,
     [
         ("vit_tiny_patch16_224", VIT | {"global_pool": "avg"}, 'global_pool is "avg"'),
         ("vit_tiny_patch16_224", VIT | {"qk_norm": True}, "qk_norm"),
-        ("vit_base_patch16_clip_224", VIT, "architecture is"),
+        ("vit_base_patch16_reg4_gap_256", VIT, "architecture is"),
         ("swin_tiny_patch4_window7_224", SWIN | {"img_size": 72}, "windows do not divide"),
     ],
 )

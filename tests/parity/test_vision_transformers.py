@@ -1,8 +1,6 @@
 """ViT and Swin, imported from transformers."""
 
 import json
-import os
-from pathlib import Path
 
 import pytest
 import torch
@@ -11,6 +9,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from tests.parity.vision import (
+    PHOTOGRAPHS,
     assert_same_logits,
     classified,
     config_in,
@@ -21,8 +20,6 @@ from tests.parity.vision import (
 )
 
 NAME = "google/vit-base-patch16-224"
-# Debian's opencv-doc has these.
-PHOTOGRAPHS = Path(os.environ.get("PHOTOGRAPHS", "/usr/share/doc/opencv-doc/examples/data"))
 SUBJECTS = ["baboon", "butterfly", "fruits", "messi5", "orange", "squirrel_cls"]
 VIT = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 VIT |= {"intermediate_size": 72, "image_size": 32, "patch_size": 8, "num_labels": 7}

@@ -11,6 +11,8 @@ import torch
 from safetensors.torch import load_file
 
 PROGRAM = os.environ.get("PHASOR_PROGRAM", Path(__file__).resolve().parents[2] / "build/bin/phasor")
+# Debian's opencv-doc has these.
+PHOTOGRAPHS = Path(os.environ.get("PHOTOGRAPHS", "/usr/share/doc/opencv-doc/examples/data"))
 Program = Callable[..., str]
 
 
