@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "launch/report/video.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 
@@ -124,6 +125,7 @@ Comparison::Comparison(const std::vector<RunSummary>& runs, std::optional<std::s
   differing = differing_keys(all);
   note_statuses(runs, notes);
   note_confounders(arms, notes);
+  note_video_scores(arms, notes);
 }
 
 }  // namespace phasor

@@ -1,5 +1,6 @@
 #include "launch/report/data.h"
 
+#include "launch/report/video.h"
 #include "launch/tasks/image/attention_measures.h"
 
 namespace phasor {
@@ -64,6 +65,7 @@ Json arm_data(const Arm& arm, const Comparison::Figures& own, bool for_charts) {
   if (!for_charts) return data;
   data["by_position"] = mean_cells(arm, "lengths", "by_position", "loss");
   data["passkey"] = mean_cells(arm, "passkey", "by_depth", "accuracy");
+  data.update(video_maps(arm));
   for (const char* measure : kAttentionMeasures)
     data["layers"][measure] = mean_cells(arm, "resolutions", "layers", measure);
   for (const char* field : {"scores", "frequencies", "point"})
@@ -106,11 +108,9 @@ std::string size_name(const std::vector<RunSummary>& runs) {
 }  // namespace
 
 Json report_data(const Comparison& comparison, bool for_charts) {
-  Json data{{"baseline", or_null(comparison.baseline)},
-            {"notes", comparison.notes},
-            {"differing_keys", comparison.differing},
-            {"size_name", size_name(comparison.runs)},
-            {"metrics", Json::array()}};
+  Json data{{"baseline", or_null(comparison.baseline)}, {"notes", comparison.notes},
+            {"differing_keys", comparison.differing},   {"size_name", size_name(comparison.runs)},
+            {"task_tables", task_tables(comparison)},   {"metrics", Json::array()}};
   for (const Metric& metric : comparison.metrics) {
     data["metrics"].push_back({{"id", metric.id()},
                                {"name", metric.name()},

@@ -40,4 +40,7 @@ struct Figure {
 /// The finite figures in the field `eval` of a run.
 std::map<Metric, Figure> figures_of(const Json& eval);
 
+/// The video benchmarks that have an accuracy there.
+std::vector<std::string> scored_benchmarks(const Json& eval);
+
 }  // namespace phasor

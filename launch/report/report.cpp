@@ -3,6 +3,7 @@
 #include "launch/report/data.h"
 #include "launch/report/page.h"
 #include "launch/report/tables.h"
+#include "launch/report/video.h"
 #include "launch/sweep/record.h"
 #include "platform/core/version.h"
 
@@ -23,6 +24,8 @@ std::string write_report(const ReportRequest& request) {
                {"tables", tables}});
   write_file_atomically(out / "results.csv", as_csv(run_rows(comparison)));
   write_file_atomically(out / "summary.csv", as_csv(summary_rows(comparison)));
+  if (!page["task_tables"].empty())
+    write_file_atomically(out / "tasks.csv", as_csv(task_rows(comparison, page["task_tables"])));
   write_file_atomically(out / "results.md", as_markdown(tables, comparison.notes));
   write_file_atomically(out / "results.tex", as_latex(tables, comparison.notes));
   write_file_atomically(out / "report.html", report_page(page));

@@ -29,7 +29,7 @@ function sizesOf(bySize) {
 
 function readReport() {
   const report = JSON.parse(document.getElementById("data").textContent);
-  for (const list of ["notes", "tables", "metrics", "arms", "runs", "differing_keys"]) {
+  for (const list of ["notes", "tables", "task_tables", "metrics", "arms", "runs", "differing_keys"]) {
     report[list] ??= [];
   }
   report.size_name ??= "length";
