@@ -1,7 +1,5 @@
 #include "datasets/image_shards/prepare.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -11,6 +9,7 @@
 #include "datasets/image_sources/survey.h"
 #include "datasets/images/codec.h"
 #include "datasets/io/threads.h"
+#include "datasets/shards/skipped.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/text.h"
@@ -18,7 +17,6 @@
 namespace phasor {
 namespace {
 
-constexpr size_t kSkippedShown = 20;
 /// Large collections have some copies by chance. More than one image in this many is a mistake.
 constexpr int64_t kImagesPerCopy = 20;
 
@@ -70,31 +68,6 @@ PartReceipt sum_of_parts(const std::vector<PartReceipt>& parts) {
   return sum;
 }
 
-std::string as_lines(const std::vector<std::string>& lines) {
-  return fmt::format("{}\n", fmt::join(lines, "\n"));
-}
-
-void report_skipped(const ImageJob& job, const std::vector<std::string>& skipped) {
-  if (skipped.empty()) return;
-  const std::string shown = fmt::format(
-      "\n  {}{}",
-      fmt::join(std::span(skipped).first(std::min(skipped.size(), kSkippedShown)), "\n  "),
-      skipped.size() > kSkippedShown
-          ? fmt::format("\n  and {} more", skipped.size() - kSkippedShown)
-          : "");
-  if (std::ssize(skipped) <= job.options->max_skipped) {
-    log::warn("images that cannot be decoded are skipped, and listed in {}:{}",
-              job.options->out / kSkippedFile, shown);
-    return;
-  }
-  const fs::path list = job.out->work_folder() / kSkippedFile;
-  write_file_atomically(list, as_lines(skipped));
-  fail(
-      "{0} of the images cannot be decoded, and --max-skipped allows {1}:{2}\n{3} lists them. "
-      "Mend them, or pass --max-skipped {0} to do without; the work so far is kept",
-      skipped.size(), job.options->max_skipped, shown, list);
-}
-
 /// How many training images go to validation. Refuses a split that would be empty.
 int64_t images_to_hold_out(const Catalog& catalog, const PartReceipt& sum, double fraction,
                            const fs::path& source) {
@@ -134,7 +107,7 @@ void finish_images(const ImageJob& job, const ClassMap& classes, const PartRecei
   }
   if (sum.shrunk > 0) log::info("images shrunk: {}", sum.shrunk);
   std::map<std::string, std::string> attachments{{ClassMap::kFile, classes.text()}};
-  if (!sum.skipped.empty()) attachments[std::string(kSkippedFile)] = as_lines(sum.skipped);
+  if (!sum.skipped.empty()) attachments[std::string(kSkippedFile)] = skipped_text(sum.skipped);
   job.out->finish(manifest, attachments, job.plan->stamp);
 }
 
@@ -174,7 +147,9 @@ void prepare_images(const PrepareImagesOptions& options, const Communicator& wor
   std::vector<RangeReceipt> ranges = finished_ranges(job);
   const std::vector<PartReceipt> parts = spill_images(job, std::ssize(ranges));
   const PartReceipt sum = sum_of_parts(parts);
-  world.on_root([&] { report_skipped(job, sum.skipped); });
+  world.on_root([&] {
+    report_skipped(out, sum.skipped, options.max_skipped, "images", "cannot be decoded");
+  });
   warn_unless_whole_imagenet(catalog.classes.count(),
                              sum.training + std::ssize(sum.skipped) - sum.skipped_validation,
                              sum.validation + sum.skipped_validation);

@@ -7,9 +7,6 @@
 
 namespace phasor {
 
-/// The attachment that lists the files which were skipped, each with its reason.
-inline constexpr std::string_view kSkippedFile = "skipped.txt";
-
 struct PrepareImagesOptions {
   ImageSourceOptions input;
   fs::path out;

@@ -6,8 +6,7 @@
 #include "datasets/io/bytes.h"
 #include "datasets/io/progress.h"
 #include "datasets/io/read_ahead.h"
-#include "platform/core/error.h"
-#include "platform/core/log.h"
+#include "datasets/shards/share_parts.h"
 
 namespace phasor {
 namespace {
@@ -178,37 +177,12 @@ const std::vector<Field>& spill_fields() {
 }
 
 std::vector<PartReceipt> spill_images(const ImageJob& job, int64_t first_range) {
-  const Communicator& world = job.world;
-  std::map<int64_t, PartReceipt> mine;
-  std::vector<int64_t> open;
-  world.together([&] {
-    for (int64_t i = world.rank(); i < std::ssize(job.plan->parts); i += world.size()) {
-      if (std::optional<PartReceipt> saved = saved_part(job, i, first_range)) {
-        mine[i] = std::move(*saved);
-      } else {
-        open.push_back(i);
-      }
-    }
-  });
-  if (world.largest(std::ssize(mine)) > 0) log::info("continuing an earlier preparation");
-  world.together([&] {
-    try {
-      spill_parts(job, open, mine);
-    } catch (...) {
-      job.out->announce_failure();
-      throw;
-    }
-  });
-  std::map<int64_t, PartReceipt> all;
-  for (const std::string& theirs : world.gather(dump_json(mine))) {
-    all.merge(Json::parse(theirs).get<std::map<int64_t, PartReceipt>>());
-  }
-  if (all.size() != job.plan->parts.size())
-    fail("another `phasor prepare` is writing to the same folder");
-  std::vector<PartReceipt> receipts;
-  receipts.reserve(all.size());
-  for (auto& [index, receipt] : all) receipts.push_back(std::move(receipt));
-  return receipts;
+  return share_parts<PartReceipt>(
+      std::ssize(job.plan->parts), *job.out, job.world,
+      [&](int64_t part) { return saved_part(job, part, first_range); },
+      [&](const std::vector<int64_t>& parts, std::map<int64_t, PartReceipt>& receipts) {
+        spill_parts(job, parts, receipts);
+      });
 }
 
 }  // namespace phasor

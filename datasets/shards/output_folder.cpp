@@ -28,7 +28,8 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 
 bool is_shard(const fs::path& path) {
   const std::string name = path.filename().string();
-  return name.ends_with(".h5") && (name.starts_with("train-") || name.starts_with("val-"));
+  return name.ends_with(".h5") &&
+         (name.starts_with("train-") || name.starts_with("val-") || name.starts_with("media-"));
 }
 
 bool lies_in(const fs::path& folder, const ShardEntry& shard) {

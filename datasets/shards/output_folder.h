@@ -35,6 +35,7 @@ class OutputFolder {
   /// A spill is a shard in the work folder. Like a receipt, it outlasts an interruption.
   ShardEntry write_spill(const ShardWriter& shard, std::string_view label) const;
   bool holds_spill(const ShardEntry& spill) const;
+  const fs::path& folder() const { return folder_; }
   const fs::path& work_folder() const { return work_; }
 
   /// Tells the other ranks that this one has failed, so that they need not finish their share.

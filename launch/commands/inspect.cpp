@@ -15,7 +15,7 @@ class Inspect : public Command {
     return {{"PATH", &path_, "The folder of a data set, run or checkpoint", true},
             {"--verify", &verify_, "Read every file and check its checksum"},
             {"--preview", &preview_,
-             "Draw the first augmented images of a data set or run into this PNG"},
+             "Draw the first augmented images of a data set or run, or its videos, into this PNG"},
             {"--config", &config_, "For the preview of a data set: the config to augment by"},
             {"--set", &assignments_, "For a preview: key=value; may be repeated"},
             {"--json", &json_, "Print JSON"}};

@@ -5,6 +5,21 @@
 #include "platform/core/text.h"
 
 namespace phasor {
+namespace {
+
+void print_conversations(const Json& description) {
+  fmt::print("{:<6}{:>12}{:>8}{:>12}\n", "split", "records", "shards", "size");
+  for (const char* name : {"train", "val", "media"}) {
+    const Json& split = description["splits"][name];
+    fmt::print("{:<6}{:>12}{:>8}{:>12}\n", name, split["records"].get<int64_t>(),
+               split["shards"].get<int64_t>(), format_bytes(split["bytes"].get<uint64_t>()));
+  }
+  const auto count = [&](const char* key) { return description["properties"][key].get<int64_t>(); };
+  fmt::print("videos: {}, of {} frames; images: {}\n", count("videos"), count("frames"),
+             count("images"));
+}
+
+}  // namespace
 
 void print_prepared(const fs::path& folder, bool json, const Communicator& world) {
   world.on_root([&] {
@@ -14,6 +29,10 @@ void print_prepared(const fs::path& folder, bool json, const Communicator& world
       return;
     }
     fmt::print("{}: fingerprint {}\n", folder, description["fingerprint"].get<std::string>());
+    if (description["kind"] == "video") {
+      print_conversations(description);
+      return;
+    }
     const bool is_text = description["kind"] == "text";
     fmt::print("{:<6}{:>12}{:>16}{:>8}{:>12}\n", "split", is_text ? "documents" : "images",
                is_text ? "tokens" : "classes", "shards", "size");

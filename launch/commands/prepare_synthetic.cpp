@@ -1,4 +1,5 @@
 #include "datasets/classification/synthetic.h"
+#include "datasets/conversations/moving_shapes.h"
 #include "datasets/text/synthetic.h"
 #include "launch/cli/command.h"
 #include "launch/commands/prepare_summary.h"
@@ -11,29 +12,40 @@ class PrepareSynthetic : public Command {
  public:
   std::vector<Argument> arguments() override {
     return {{"--out", &out_, "The folder to write", true},
-            {"--task", &task_, "text or image"},
+            {"--task", &task_, "text, image or video"},
             {"--seed", &seed_, "Chooses the samples"},
             {"--samples,--documents", &samples_,
-             fmt::format("Training documents of 1,001 tokens ({}), or images ({})",
-                         SyntheticOptions().documents, SyntheticImageOptions().images)},
+             fmt::format("Training documents of 1,001 tokens ({}), images ({}) or videos ({})",
+                         SyntheticOptions().documents, SyntheticImageOptions().images,
+                         MovingShapesOptions().videos)},
+            {"--frames", &frames_, fmt::format("Of each video ({})", MovingShapesOptions().frames)},
+            {"--side", &side_,
+             fmt::format("Of a video's frames, in pixels ({})", MovingShapesOptions().side)},
             {"--json", &json_, "Print the summary as JSON"}};
   }
 
   std::string footer() const override {
     return "text: each random word is followed by its copy: kdbp=kdbp amcc=amcc\n"
-           "image: a blue square is above, below, left or right of a red one";
+           "image: a blue square is above, below, left or right of a red one\n"
+           "video: a shape moves and changes colour; questions ask for direction, order and place";
   }
 
   int run(const Communicator& world) override {
     if (seed_ < 0) fail("--seed: expected 0 or more, found {}", seed_);
     const auto seed = static_cast<uint64_t>(seed_);
+    if (task_ != "video" && (frames_ || side_)) fail("--frames and --side are for --task video");
     if (task_ == "text") {
       prepare_synthetic({out_, seed, samples_.value_or(SyntheticOptions().documents)}, world);
     } else if (task_ == "image") {
       prepare_synthetic_images({out_, seed, samples_.value_or(SyntheticImageOptions().images)},
                                world);
+    } else if (task_ == "video") {
+      const MovingShapesOptions usual;
+      prepare_moving_shapes({out_, seed, samples_.value_or(usual.videos),
+                             frames_.value_or(usual.frames), side_.value_or(usual.side)},
+                            world);
     } else {
-      fail("--task {}: expected text or image", task_);
+      fail("--task {}: expected text, image or video", task_);
     }
     print_prepared(out_, json_, world);
     return kExitDone;
@@ -44,11 +56,14 @@ class PrepareSynthetic : public Command {
   int64_t seed_ = 0;
   std::string task_ = "text";
   std::optional<int64_t> samples_;
+  std::optional<int64_t> frames_;
+  std::optional<int64_t> side_;
   bool json_ = false;
 };
 
 const CommandRegistration<PrepareSynthetic> registration(
-    "prepare synthetic", "Generate text or images that cannot be predicted without position");
+    "prepare synthetic",
+    "Generate text, images or videos that cannot be predicted without position");
 
 }  // namespace
 }  // namespace phasor

@@ -6,6 +6,7 @@
 #include "checkpoints/safetensors.h"
 #include "checkpoints/store.h"
 #include "datasets/shards/describe.h"
+#include "launch/inspect/conversations.h"
 #include "launch/monitor/metrics_log.h"
 #include "platform/config/settings.h"
 
@@ -112,6 +113,7 @@ Json describe_path(const fs::path& path, bool verify) {
     return as("checkpoint", describe_checkpoint(path, verify));
   }
   if (is_run(path)) return as("run", describe_run(path, verify));
+  if (holds_conversations(path)) return as("dataset", describe_conversations(path, verify));
   if (is_dataset(path)) return as("dataset", describe_dataset(path, verify));
   fail("{}: expected the folder of a data set, a run or a checkpoint; this is none of them", path);
 }

@@ -4,6 +4,7 @@
 #include "datasets/images/codec.h"
 #include "datasets/loader/loader.h"
 #include "datasets/shards/describe.h"
+#include "launch/inspect/conversations.h"
 #include "launch/run/run_config.h"
 #include "launch/tasks/image/image_settings.h"
 
@@ -60,6 +61,11 @@ Image contact_sheet(at::Tensor tiles) {
 Json write_preview(const PreviewRequest& request) {
   if (fs::is_directory(request.out))
     fail("--preview {}: expected a file, found a folder", request.out);
+  if (holds_conversations(request.path)) {
+    if (!request.config.empty() || !request.assignments.empty())
+      fail("--config and --set are for images; {} is shown as it is stored", request.path);
+    return preview_conversations(request.path, request.out);
+  }
   const RunConfig config(overlay(settings_for(request), parse_overrides(request.assignments)),
                          (request.config.empty() ? request.path : request.config).string());
   const auto& own = config.of<ImageSettings>();

@@ -5,7 +5,7 @@
 namespace phasor {
 
 struct PreviewRequest {
-  fs::path path;    ///< A data set of images, or a run or checkpoint that names one.
+  fs::path path;    ///< A data set of images or videos, or a run or checkpoint of images.
   fs::path config;  ///< For a data set; may be empty.
   std::vector<std::string> assignments;
   fs::path out;

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "datasets/conversations/conversation.h"
+
+namespace phasor {
+
+struct NamedMedium {
+  std::string name;  ///< As the record gives it.
+  bool is_video = false;
+  /// In seconds.
+  std::optional<double> start;
+  std::optional<double> end;
+};
+
+struct LlavaRecord {
+  std::string id;  ///< May be empty.
+  std::string kind;
+  Conversation turns;
+  /// In the order of their placeholders.
+  std::vector<NamedMedium> media;
+  /// Why it cannot be trained on. Only `id` is then of use.
+  std::string problem;
+};
+
+/// Reads one record of LLaVA's instruction data. docs/video-data.md has the keys.
+LlavaRecord parse_llava_record(std::string_view json);
+
+}  // namespace phasor
