@@ -4,11 +4,11 @@
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <unordered_map>
+#include <span>
+#include <unordered_set>
 
 #include "datasets/io/bytes.h"
-#include "datasets/tokenizers/gpt2_words.h"
-#include "datasets/tokenizers/nfc.h"
+#include "datasets/tokenizers/definition_json.h"
 #include "platform/core/error.h"
 
 namespace phasor {
@@ -17,16 +17,7 @@ namespace {
 constexpr int64_t kMaxVocabulary = int64_t{1} << 22;
 constexpr std::array<std::string_view, 5> kEndOfTextNames{"<|endoftext|>", "<|end_of_text|>",
                                                           "<｜end▁of▁sentence｜>", "</s>", "<eos>"};
-
-/// The member `key`; null if there is none.
-const Json& member(const Json& object, const char* key) {
-  static const Json none;
-  return object.contains(key) ? object[key] : none;
-}
-
-bool is_set(const Json& value) {
-  return !value.is_null() && value != false && value != Json("") && value != 0;
-}
+constexpr std::array<std::string_view, 2> kEndOfTurnNames{"<|im_end|>", "<|eot_id|>"};
 
 /// The vocabulary spells each byte as a visible character: itself if it is one in Latin-1, and
 /// otherwise the next free one from U+0100 on. A token with other characters gives nothing.
@@ -59,23 +50,30 @@ class Parser {
   BpeDefinition parse(const Json& json) && {
     const Json& model = json.at("model");
     check_model(model);
-    read_normalizer(member(json, "normalizer"));
-    read_pre_tokenizer(member(json, "pre_tokenizer"));
-    if (!byte_level_) refuse("BPE without a ByteLevel pre-tokenizer");
-    read_vocabulary(model);
+    result_.byte_fallback = has_option(model, "byte_fallback");
+    result_.steps = parse_text_steps(json, result_.byte_fallback, origin_);
+    result_.byte_ids.fill(-1);
+    if (result_.byte_fallback) {
+      read_pieces(model);
+    } else {
+      read_vocabulary(model);
+    }
     read_merges(model.at("merges"));
-    const Json& added = member(json, "added_tokens");
+    const Json& added = member_or_null(json, "added_tokens");
     result_.added_raw = read_added(added, /*normalized=*/false);
     result_.added_normalized = read_added(added, /*normalized=*/true);
     result_.end_of_text = find_end_of_text(added);
+    result_.ends = {result_.end_of_text};
+    add_ends(kEndOfTextNames);
+    add_ends(kEndOfTurnNames);
+    // Where a vocabulary has "<" and "s>", converters write a merge that turns text into <s>.
+    if (result_.byte_fallback)
+      std::erase_if(result_.merges, [&](const Merge& m) { return special_.contains(m.merged); });
     return std::move(result_);
   }
 
  private:
-  [[noreturn]] void refuse(std::string_view what) const {
-    fail("{}: {} is not supported; Phasor reads byte-level BPE tokenizers, such as GPT-2's",
-         origin_, what);
-  }
+  [[noreturn]] void refuse(std::string_view what) const { refuse_tokenizer(origin_, what); }
 
   void check_model(const Json& model) const {
     // Early files name no type.
@@ -84,53 +82,9 @@ class Parser {
                                                              : "WordPiece";
     const std::string type = model.value("type", guess);
     if (type != "BPE") refuse("the model " + type);
-    for (const char* option :
-         {"byte_fallback", "dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
-      if (is_set(member(model, option))) refuse(fmt::format("the BPE option {}", option));
+    for (const char* option : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
+      if (has_option(model, option)) refuse(fmt::format("the BPE option {}", option));
     }
-  }
-
-  void read_normalizer(const Json& step) {
-    if (step.is_null()) return;
-    const std::string type = step.at("type");
-    if (type == "Sequence") {
-      for (const Json& inner : step.at("normalizers")) read_normalizer(inner);
-    } else if (type == "NFC") {
-      result_.nfc = true;
-    } else {
-      refuse("the normalizer " + type);
-    }
-  }
-
-  void read_pre_tokenizer(const Json& step) {
-    if (step.is_null()) return;
-    const std::string type = step.at("type");
-    if (byte_level_) refuse(fmt::format("the pre-tokenizer {} after ByteLevel", type));
-    if (type == "Sequence") {
-      for (const Json& inner : step.at("pretokenizers")) read_pre_tokenizer(inner);
-    } else if (type == "ByteLevel") {
-      byte_level_ = true;
-      result_.prefix_space = step.at("add_prefix_space");
-      if (step.value("use_regex", true)) result_.gpt2_words.emplace(gpt2_words::kPattern, origin_);
-    } else if (type == "Digits") {
-      const bool single = step.at("individual_digits");
-      result_.splitters.push_back({Regex(single ? R"(\p{N})" : R"(\p{N}+)", origin_)});
-    } else if (type == "Split") {
-      read_split(step);
-    } else {
-      refuse("the pre-tokenizer " + type);
-    }
-  }
-
-  void read_split(const Json& step) {
-    const std::string behavior = step.at("behavior");
-    const bool drops_gaps = behavior == "Removed" && is_set(member(step, "invert"));
-    if (behavior != "Isolated" && !drops_gaps) refuse("the Split behavior " + behavior);
-    const Json& pattern = step.at("pattern");
-    const std::string text = pattern.contains("Regex")
-                                 ? pattern["Regex"].get<std::string>()
-                                 : Regex::escape(pattern.at("String").get<std::string>());
-    result_.splitters.push_back({Regex(text, origin_), drops_gaps});
   }
 
   int32_t define(const Json& number, std::string bytes) {
@@ -144,19 +98,41 @@ class Parser {
   }
 
   void read_vocabulary(const Json& model) {
-    const bool ignore_merges = is_set(member(model, "ignore_merges"));
-    result_.byte_ids.fill(-1);
+    const bool ignore_merges = has_option(model, "ignore_merges");
     for (const auto& [token, number] : model.at("vocab").items()) {
       const std::string bytes = spelled_bytes(token);
       const int32_t id = ids_[token] = define(number, bytes.empty() ? token : bytes);
       if (bytes.size() == 1) result_.byte_ids.at(static_cast<uint8_t>(bytes[0])) = id;
       if (ignore_merges) result_.whole_words[bytes] = id;
     }
-    if (is_set(member(model, "unk_token"))) {
+    if (has_option(model, "unk_token")) {
       const auto lacks = [&](uint8_t byte) { return result_.byte_ids.at(byte) < 0; };
       // UTF-8 never holds C0, C1, or F5 and above.
       for (uint8_t byte = 0; byte < 0xF5; ++byte) {
         if (byte != 0xC0 && byte != 0xC1 && lacks(byte)) refuse("unk_token for missing bytes");
+      }
+    }
+  }
+
+  void read_pieces(const Json& model) {
+    if (has_option(model, "ignore_merges")) refuse("ignore_merges with byte_fallback");
+    for (const auto& [token, number] : model.at("vocab").items()) {
+      const std::string text = marks_as_spaces(token);
+      const int32_t id = ids_[token] = define(number, text);
+      int32_t code = 0;
+      const auto length = utf8proc_iterate(unsigned_data(text), std::ssize(text), &code);
+      if (!text.empty() && length == std::ssize(text) && token != " ")
+        result_.character_ids[code] = id;
+    }
+    if (!result_.character_ids.contains(' '))
+      refuse(fmt::format("byte_fallback without the token {}", kSpaceMark));
+    for (int32_t byte = 0; byte < 0x100; ++byte) {
+      const std::string name = fmt::format("<0x{:02X}>", byte);
+      if (const auto found = ids_.find(name); found != ids_.end()) {
+        result_.byte_ids.at(byte) = found->second;
+        result_.token_bytes[found->second] = {static_cast<char>(byte)};
+      } else if (byte >= 0x80 || !result_.character_ids.contains(byte)) {
+        refuse("byte_fallback without the token " + name);
       }
     }
   }
@@ -181,6 +157,8 @@ class Parser {
         return found->second;
       };
       result_.merges.push_back({id_of(pair[0]), id_of(pair[1]), id_of(pair[0] + pair[1])});
+      if (!pair[0].ends_with(kSpaceMark) && pair[1].starts_with(kSpaceMark))
+        result_.merges_words = true;
     }
   }
 
@@ -188,14 +166,18 @@ class Parser {
     AddedTokens added;
     std::vector<std::string> names;
     for (const Json& token : tokens) {
-      if (is_set(member(token, "normalized")) != normalized) continue;
+      if (has_option(token, "normalized") != normalized) continue;
       const std::string content = token.at("content");
       const int32_t id = ids_[content] = define(token.at("id"), content);
       if (content.empty()) continue;
-      names.push_back(normalized && result_.nfc ? to_nfc(content) : content);
-      if (is_set(member(token, "special"))) continue;
+      result_.named[content] = id;
+      names.push_back(normalized ? result_.steps.normalized(content) : content);
+      if (has_option(token, "special")) {
+        special_.insert(id);
+        continue;
+      }
       for (const char* option : {"lstrip", "rstrip", "single_word"}) {
-        if (is_set(member(token, option))) {
+        if (has_option(token, option)) {
           refuse(fmt::format("{} on the added token \"{}\"", option, content));
         }
       }
@@ -210,12 +192,13 @@ class Parser {
   }
 
   int32_t find_end_of_text(const Json& added) const {
+    const auto& named = result_.named;
+    if (result_.byte_fallback && named.contains("<s>")) return named.at("<s>");
     for (const std::string_view name : kEndOfTextNames) {
-      const auto named = [&](const Json& token) { return token.at("content") == name; };
-      if (std::ranges::any_of(added, named)) return ids_.at(std::string(name));
+      if (const auto found = named.find(name); found != named.end()) return found->second;
     }
     for (const Json& token : added) {
-      if (is_set(member(token, "special"))) return token.at("id");
+      if (has_option(token, "special")) return token.at("id");
     }
     const auto plain = ids_.find(std::string(kEndOfTextNames[0]));
     if (plain != ids_.end()) return plain->second;
@@ -223,10 +206,17 @@ class Parser {
          kEndOfTextNames[0]);
   }
 
+  void add_ends(std::span<const std::string_view> names) {
+    for (const std::string_view name : names) {
+      if (const auto found = result_.named.find(name); found != result_.named.end())
+        result_.ends.push_back(found->second);
+    }
+  }
+
   std::string_view origin_;
   BpeDefinition result_;
   std::unordered_map<std::string, int32_t> ids_;
-  bool byte_level_ = false;
+  std::unordered_set<int32_t> special_;
 };
 
 }  // namespace

@@ -7,19 +7,14 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "datasets/tokenizers/merges.h"
-#include "datasets/tokenizers/regex.h"
+#include "datasets/tokenizers/text_steps.h"
 #include "platform/core/json.h"
 
 namespace phasor {
-
-/// Cuts text into a pattern's matches and the gaps between them.
-struct Splitter {
-  Regex pattern;
-  bool drops_gaps = false;
-};
 
 /// Tokens that are found in the text before it is cut into words.
 struct AddedTokens {
@@ -27,22 +22,26 @@ struct AddedTokens {
   std::map<std::string, int32_t, std::less<>> ordinary;
 };
 
-/// A byte-level BPE tokenizer, with its steps in the order in which they apply.
+/// A BPE tokenizer: byte-level, or SentencePiece's.
 struct BpeDefinition {
   AddedTokens added_raw;
-  bool nfc = false;
   AddedTokens added_normalized;
-  std::vector<Splitter> splitters;
-  bool prefix_space = false;
-  std::optional<Regex> gpt2_words;
+  TextSteps steps;
+  /// SentencePiece's merges start from characters, and from bytes only for those that it lacks.
+  bool byte_fallback = false;
+  std::unordered_map<int32_t, int32_t> character_ids;
+  /// Whether one of its merges joins a word to the space after it.
+  bool merges_words = false;
   /// Words that are a token as they stand, whatever the merges would give (`ignore_merges`).
   std::map<std::string, int32_t, std::less<>> whole_words;
   /// Negative for a byte that the vocabulary lacks. Hugging Face drops such bytes, and so do we.
   std::array<int32_t, 256> byte_ids{};
   std::vector<Merge> merges;
 
-  std::vector<std::string> token_bytes;  ///< By id.
+  std::vector<std::string> token_bytes;               ///< By id.
+  std::map<std::string, int32_t, std::less<>> named;  ///< The added tokens, special or not.
   int32_t end_of_text = 0;
+  std::vector<int32_t> ends;  ///< The tokens that end a text.
 };
 
 /// Reads Hugging Face's tokenizer.json. What it cannot reproduce is a UserError that names it.

@@ -1,13 +1,15 @@
 #include "datasets/tokenizers/bpe_tokenizer.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <mutex>
 #include <thread>
 #include <utility>
 
+#include "datasets/io/bytes.h"
 #include "datasets/io/utf8.h"
 #include "datasets/tokenizers/gpt2_words.h"
-#include "datasets/tokenizers/nfc.h"
 #include "datasets/tokenizers/word_cache.h"
 
 namespace phasor {
@@ -19,12 +21,21 @@ class Encoder {
   Encoder(const BpeDefinition& definition, const MergeTable& merges)
       : definition_(&definition), merges_(&merges) {}
 
-  std::vector<int32_t> encode(std::string_view text) {
+  std::vector<int32_t> encode(TextPlace place, std::string_view text) {
+    place_ = place;
     ids_.reserve((text.size() / 3) + 8);
+    const TextSteps& steps = definition_->steps;
     around_added(definition_->added_raw, text, [&](std::string_view raw) {
-      const std::string composed = definition_->nfc ? to_nfc(raw) : std::string();
-      around_added(definition_->added_normalized, definition_->nfc ? composed : raw,
-                   [&](std::string_view plain) { split(plain, 0); });
+      const std::string changed =
+          steps.normalizes() ? steps.normalized(raw, place_ == TextPlace::AfterText) : "";
+      around_added(definition_->added_normalized, steps.normalizes() ? changed : raw,
+                   [&](std::string_view plain) {
+                     if (definition_->byte_fallback) {
+                       add_run(marks_as_spaces(plain));
+                     } else {
+                       split(plain, 0);
+                     }
+                   });
     });
     return std::exchange(ids_, {});
   }
@@ -41,21 +52,18 @@ class Encoder {
       if (token == added.ordinary.end()) continue;
       if (begin > done) rest(text.substr(done, begin - done));
       ids_.push_back(token->second);
+      place_ = TextPlace::AfterToken;
       done = end;
     }
     if (done < text.size()) rest(text.substr(done));
   }
 
   void split(std::string_view text, size_t step) {
-    if (step == definition_->splitters.size()) {
-      if (definition_->prefix_space && !text.starts_with(' ')) {
-        add_words(" " + std::string(text));
-      } else {
-        add_words(text);
-      }
+    if (step == definition_->steps.splitters.size()) {
+      add_run(text);
       return;
     }
-    const Splitter& splitter = definition_->splitters[step];
+    const Splitter& splitter = definition_->steps.splitters[step];
     for (size_t at = 0; at < text.size();) {
       const auto [begin, end] = splitter.pattern.find(text, at);
       if (begin > at && !splitter.drops_gaps) split(text.substr(at, begin - at), step + 1);
@@ -64,14 +72,35 @@ class Encoder {
     }
   }
 
+  void add_run(std::string_view text) {
+    const TextPlace place = std::exchange(place_, TextPlace::AfterToken);
+    const TextSteps::Prefix prefix = definition_->steps.prefix;
+    const bool spaced = prefix == TextSteps::Prefix::All
+                            ? place != TextPlace::AfterText
+                            : prefix == TextSteps::Prefix::First && place == TextPlace::Start;
+    if (spaced && !text.starts_with(' ')) {
+      add_words(" " + std::string(text));
+    } else {
+      add_words(text);
+    }
+  }
+
+  size_t word_length(std::string_view text) const {
+    const TextSteps& steps = definition_->steps;
+    if (steps.gpt2_words) {
+      const size_t length = gpt2_words::ascii_match(text);
+      return length > 0 ? length : steps.gpt2_words->find(text, 0).end;
+    }
+    if (steps.cuts_at_every_space) return std::min(text.find(' ', 1), text.size());
+    if (!definition_->byte_fallback || definition_->merges_words) return text.size();
+    // SentencePiece merges a whole text at once. Cutting it where no merge reaches across gives
+    // the same tokens, and words that the cache can keep.
+    return std::min(text.find(' ', text.find_first_not_of(' ')), text.size());
+  }
+
   void add_words(std::string_view text) {
-    const std::optional<Regex>& pattern = definition_->gpt2_words;
     while (!text.empty()) {
-      size_t length = text.size();
-      if (pattern) {
-        length = gpt2_words::ascii_match(text);
-        if (length == 0) length = pattern->find(text, 0).end;
-      }
+      const size_t length = word_length(text);
       const std::string_view word = text.substr(0, length);
       cache_.append(word, ids_, [&]() -> const std::vector<int32_t>& { return tokens_of(word); });
       text.remove_prefix(length);
@@ -82,17 +111,40 @@ class Encoder {
     const auto whole = definition_->whole_words.find(word);
     if (whole != definition_->whole_words.end()) return word_ = {whole->second};
     word_.clear();
-    for (const char byte : word) {
-      const int32_t id = definition_->byte_ids.at(static_cast<uint8_t>(byte));
-      if (id >= 0) word_.push_back(id);
+    if (definition_->byte_fallback) {
+      spell_in_characters(word);
+    } else {
+      spell_in_bytes(word);
     }
     merges_->apply(word_);
     return word_;
   }
 
+  void spell_in_bytes(std::string_view text) {
+    for (const char byte : text) {
+      const int32_t id = definition_->byte_ids.at(static_cast<uint8_t>(byte));
+      if (id >= 0) word_.push_back(id);
+    }
+  }
+
+  void spell_in_characters(std::string_view text) {
+    while (!text.empty()) {
+      int32_t code = 0;
+      const auto length = utf8proc_iterate(unsigned_data(text), std::ssize(text), &code);
+      const auto known = definition_->character_ids.find(code);
+      if (known == definition_->character_ids.end()) {
+        spell_in_bytes(text.substr(0, length));
+      } else {
+        word_.push_back(known->second);
+      }
+      text.remove_prefix(length);
+    }
+  }
+
   const BpeDefinition* definition_;
   const MergeTable* merges_;
   WordCache cache_;
+  TextPlace place_ = TextPlace::Start;
   std::vector<int32_t> ids_;
   std::vector<int32_t> word_;
 };
@@ -102,10 +154,10 @@ class BpeTokenizer : public Tokenizer {
   explicit BpeTokenizer(BpeDefinition definition)
       : definition_(std::move(definition)), merges_(definition_.merges) {}
 
-  std::vector<int32_t> encode(std::string_view text) const override {
+  std::vector<int32_t> encode_at(TextPlace place, std::string_view text) const override {
     require_utf8(text, "the text to tokenize");
     std::unique_ptr<Encoder> encoder = take_encoder();
-    std::vector<int32_t> ids = encoder->encode(text);
+    std::vector<int32_t> ids = encoder->encode(place, text);
     const std::scoped_lock lock(mutex_);
     idle_.emplace_back(std::this_thread::get_id(), std::move(encoder));
     return ids;
@@ -121,6 +173,12 @@ class BpeTokenizer : public Tokenizer {
 
   int64_t vocabulary_size() const override { return std::ssize(definition_.token_bytes); }
   int32_t end_of_text() const override { return definition_.end_of_text; }
+  bool ends_text(int32_t id) const override { return std::ranges::count(definition_.ends, id) > 0; }
+
+  std::optional<int32_t> token_named(std::string_view name) const override {
+    const auto found = definition_.named.find(name);
+    return found == definition_.named.end() ? std::nullopt : std::optional(found->second);
+  }
 
  private:
   using Idle = std::pair<std::thread::id, std::unique_ptr<Encoder>>;

@@ -11,7 +11,7 @@ class PrepareText : public Command {
     return {{"SRC", &sources_, "Files and folders", true},
             {"--out", &out_, "The folder to write", true},
             {"--tokenizer", &options_.tokenizer,
-             "bytes (the default), a tokenizer.json, its folder, or hf:OWNER/NAME"},
+             "bytes (the default), a tokenizer.json or .model, its folder, or hf:OWNER/NAME"},
             {"--val-fraction", &options_.val_fraction,
              "The share to hold out when the sources have no validation split"},
             {"--text-field", &options_.text_field, "The Parquet column or JSON key to read"},

@@ -9,17 +9,21 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import hf_hub_download
-from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
+from sentencepiece import SentencePieceProcessor
+from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizers, trainers
+from transformers import AutoTokenizer
 
+from tests.parity.llama import (
+    LLAMA3_PATTERN,
+    QWEN2_PATTERN,
+    TEXTS,
+    split_then_bytes,
+    write_sentencepiece,
+)
 from tests.reference.shards import read_records
 
 GPT2 = "openai-community/gpt2"
 PUBLISHED = [GPT2, "FacebookAI/roberta-base", "HuggingFaceTB/SmolLM2-135M-Instruct"]
-LLAMA3_PATTERN = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
-    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
-QWEN2_PATTERN = LLAMA3_PATTERN.replace("{1,3}", "")
 
 
 @pytest.fixture(scope="module")
@@ -58,18 +62,23 @@ def random_texts(database):
     return texts + long_runs + every_class
 
 
-def assert_same_ids(phasor, folder, source, reference, texts, end_of_text):
+def prepared_ids(phasor, folder, source, texts):
     lines = folder / "texts.jsonl"
     lines.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
     out = folder / "data"
     phasor("prepare", "text", lines, "--out", out, "--tokenizer", source, "--val-fraction", 0)
+    return read_records(out, "train")
+
+
+def assert_same_ids(phasor, folder, source, reference, texts, end_of_text):
+    records = prepared_ids(phasor, folder, source, texts)
     reference.encode_special_tokens = True
     expected = reference.encode_batch_fast(texts, add_special_tokens=False)
     first = reference.token_to_id(end_of_text)
-    for text, ours, theirs in zip(texts, read_records(out, "train"), expected, strict=True):
+    for text, ours, theirs in zip(texts, records, expected, strict=True):
         same = ours == [first, *theirs.ids]
         assert same, ascii(text[:300])
-    properties = json.loads((out / "manifest.json").read_text())["properties"]
+    properties = json.loads((folder / "data/manifest.json").read_text())["properties"]
     assert properties["vocabulary_size"] == reference.get_vocab_size()
 
 
@@ -81,11 +90,6 @@ def test_published_tokenizers_give_the_same_ids(phasor, tmp_path, translations, 
     reference = Tokenizer.from_file(str(path))
     assert_same_ids(phasor, tmp_path, f"hf:{name}", reference, texts, end_of_text)
     assert (tmp_path / "data/tokenizer.json").read_bytes() == path.read_bytes()
-
-
-def split_then_bytes(pattern, behavior="isolated", invert=False):
-    split = pre_tokenizers.Split(Regex(pattern), behavior, invert)
-    return pre_tokenizers.Sequence([split, pre_tokenizers.ByteLevel(False, use_regex=False)])
 
 
 @pytest.mark.parametrize("kind", ["llama3", "qwen2", "inverted", "prefix"])
@@ -114,3 +118,20 @@ def test_other_kinds_of_tokenizer_give_the_same_ids(phasor, tmp_path, translatio
     reference.add_tokens([*added, AddedToken("é ", normalized=True)])
     reference.save(str(tmp_path / "tokenizer.json"))
     assert_same_ids(phasor, tmp_path, tmp_path, reference, texts, "<|end_of_text|>")
+
+
+@pytest.mark.parametrize("legacy", [True, False])
+def test_a_bare_sentencepiece_model_gives_the_same_ids(phasor, tmp_path, translations, legacy):
+    """As SentencePiece itself, or as transformers where tokenizer_config.json departs from that."""
+    texts = [text[:2000] for text in translations] + random_texts(unicodedata)[:2000]
+    write_sentencepiece(tmp_path, [*TEXTS, *texts[:-2000:4]], 4000, legacy)
+    texts += [*TEXTS, " " * 999 + "x", "▁a ▁ <unk></s><0x41>"]
+    if legacy:
+        expected = SentencePieceProcessor(str(tmp_path / "tokenizer.model")).encode(texts)
+    else:
+        reference = AutoTokenizer.from_pretrained(tmp_path, split_special_tokens=True)
+        expected = reference(texts, add_special_tokens=False)["input_ids"]
+    records = prepared_ids(phasor, tmp_path, tmp_path, texts)
+    for text, ours, theirs in zip(texts, records, expected, strict=True):
+        same = ours == [1, *theirs]
+        assert same, ascii(text[:300])
