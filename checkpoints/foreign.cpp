@@ -4,12 +4,19 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "checkpoints/manifest.h"
 #include "platform/core/json.h"
 
 namespace phasor {
+namespace {
+
+at::ScalarType type_of(const SafetensorsReader::Entry& entry) { return entry.type; }
+at::ScalarType type_of(const TorchTensor& entry) { return entry.storage.type; }
+
+}  // namespace
 
 std::vector<std::string> foreign_weight_files(const fs::path& folder) {
   const auto first = std::ranges::find_if(
@@ -43,7 +50,8 @@ ForeignTensors::ForeignTensors(const fs::path& path,
       for (const std::string& prefix : optional_prefixes) {
         if (name.starts_with(prefix)) name.erase(0, prefix.size());
       }
-      if (!places_.emplace(name, Place{files_.size() - 1, stored, entry.shape}).second)
+      if (!places_.emplace(name, Place{files_.size() - 1, stored, entry.shape, type_of(entry)})
+               .second)
         fail("{}: tensor {} is stored twice", path, name);
     }
   };
@@ -75,20 +83,34 @@ std::vector<std::string> ForeignTensors::names() const {
   return all;
 }
 
-at::Tensor ForeignTensors::read(const std::string& name) {
+const ForeignTensors::Place& ForeignTensors::place_of(const std::string& name) const {
   if (!contains(name)) fail("{}: the weights lack {}, which config.json calls for", path_, name);
-  const Place& place = places_.at(name);
+  return places_.at(name);
+}
+
+at::Tensor ForeignTensors::read(const std::string& name) {
+  const Place& place = place_of(name);
   return std::visit([&](auto& file) { return file.read(place.stored_name); }, files_[place.file]);
 }
 
-at::Tensor ForeignTensors::read_weight(const std::string& name) {
-  const at::Tensor stored = read(name);
-  if (!stored.is_floating_point()) {
+void ForeignTensors::require_weight(const std::string& name,
+                                    const std::vector<int64_t>& shape) const {
+  const Place& place = place_of(name);
+  if (!at::isFloatingType(place.type)) {
     fail("{}: {} is {}; expected floating-point weights, not quantised ones", path_, name,
-         stored.is_complex() ? "complex" : safetensors_type_name(stored.scalar_type()));
+         at::isComplexType(place.type) ? "complex" : safetensors_type_name(place.type));
   }
-  at::Tensor value = stored.to(at::kFloat);
-  if (!value.isfinite().all().item<bool>())
+  if (place.shape != shape)
+    fail("{}: {} has shape {}, but config.json calls for {}", path_, name, place.shape, shape);
+}
+
+at::Tensor ForeignTensors::read_weight(const std::string& name, at::ScalarType as) {
+  require_weight(name, place_of(name).shape);
+  at::Tensor value = read(name).to(as);
+  if (value.numel() == 0) return value;
+  // The extremes tell without a temporary as large as the weight.
+  const auto [least, most] = value.aminmax();
+  if (!std::isfinite(least.item<double>()) || !std::isfinite(most.item<double>()))
     fail("{}: {} holds values that are not finite", path_, name);
   return value;
 }
@@ -101,34 +123,41 @@ std::string ForeignTensors::note(std::string_view path) const {
 NamedTensors ForeignTensors::import(const std::vector<ForeignWeight>& map) {
   NamedTensors ours;
   for (const ForeignWeight& weight : map) {
-    const at::Tensor stored = read_weight(weight.theirs);
     std::vector<int64_t> shape = weight.shape;
     if (weight.transposed) std::ranges::reverse(shape);
-    if (stored.sizes().vec() != shape) {
-      fail("{}: {} has shape {}, but config.json calls for {}", path_, weight.theirs,
-           stored.sizes().vec(), shape);
-    }
+    require_weight(weight.theirs, shape);
+    const at::Tensor stored = read_weight(weight.theirs);
     ours[weight.ours] = (weight.transposed ? stored.t() : stored).contiguous();
   }
   return ours;
 }
 
-NamedTensors export_weights(const NamedTensors& ours, const std::vector<ForeignWeight>& map,
-                            const std::string& prefix, const fs::path& origin) {
-  NamedTensors left = ours;
-  NamedTensors theirs;
-  for (const ForeignWeight& weight : map) {
-    const auto found = left.extract(weight.ours);
-    if (found.empty()) fail("{}: the weights lack {}", origin, weight.ours);
-    const at::Tensor& value = found.mapped();
-    if (value.sizes().vec() != weight.shape) {
-      fail("{}: {} has shape {}; expected {}", origin, weight.ours, value.sizes().vec(),
-           weight.shape);
+void write_foreign_weights(const fs::path& folder, const NamedTensors& tensors,
+                           uint64_t shard_bytes, const TensorSource& source) {
+  std::vector<NamedTensors> shards;
+  uint64_t total = 0;
+  uint64_t filled = 0;
+  for (const auto& [name, tensor] : tensors) {
+    if (shards.empty() || filled + tensor.nbytes() > shard_bytes) {
+      shards.emplace_back();
+      filled = 0;
     }
-    theirs[prefix + weight.theirs] = weight.transposed ? value.t() : value;
+    shards.back()[name] = tensor;
+    filled += tensor.nbytes();
+    total += tensor.nbytes();
   }
-  if (!left.empty()) fail("{}: the other format has no place for {}", origin, left.begin()->first);
-  return theirs;
+  if (shards.size() <= 1) {
+    write_safetensors(folder / kForeignWeightsFile, tensors, source);
+    return;
+  }
+  Json index{{"metadata", {{"total_size", total}}}};
+  for (size_t shard = 0; shard < shards.size(); ++shard) {
+    const std::string file =
+        fmt::format("model-{:05}-of-{:05}.safetensors", shard + 1, shards.size());
+    write_safetensors(folder / file, shards[shard], source);
+    for (const auto& [name, tensor] : shards[shard]) index["weight_map"][name] = file;
+  }
+  write_json(folder / fmt::format("{}.index.json", kForeignWeightsFile), index);
 }
 
 }  // namespace phasor

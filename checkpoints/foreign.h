@@ -34,8 +34,11 @@ class ForeignTensors {
   bool contains(const std::string& name) const { return places_.contains(name); }
   Shapes shapes() const;
   at::Tensor read(const std::string& name);
-  /// In fp32. One that is not floating-point or not finite is a UserError.
-  at::Tensor read_weight(const std::string& name);
+  /// One that is not floating-point or not finite is a UserError.
+  at::Tensor read_weight(const std::string& name, at::ScalarType as = at::kFloat);
+  /// Without reading it, refuses one that is missing, not floating-point or of another shape.
+  void require_weight(const std::string& name, const std::vector<int64_t>& shape) const;
+  at::ScalarType type(const std::string& name) const { return place_of(name).type; }
   /// See `TorchFile::note`.
   std::string note(std::string_view path) const;
 
@@ -48,16 +51,19 @@ class ForeignTensors {
     size_t file = 0;
     std::string stored_name;
     std::vector<int64_t> shape;
+    at::ScalarType type = at::kFloat;
   };
+
+  const Place& place_of(const std::string& name) const;
 
   fs::path path_;
   std::vector<std::variant<SafetensorsReader, TorchFile>> files_;
   std::map<std::string, Place> places_;
 };
 
-/// Views of our weights under their names, each after `prefix`. The map must cover `ours`
-/// exactly; otherwise that is a UserError that starts with `origin`.
-NamedTensors export_weights(const NamedTensors& ours, const std::vector<ForeignWeight>& map,
-                            const std::string& prefix, const fs::path& origin);
+/// Writes model.safetensors, or else shards of at most `shard_bytes` with their index. See
+/// `write_safetensors` for `source`.
+void write_foreign_weights(const fs::path& folder, const NamedTensors& tensors,
+                           uint64_t shard_bytes, const TensorSource& source);
 
 }  // namespace phasor

@@ -9,6 +9,12 @@
 #include "checkpoints/safetensors.h"
 
 namespace phasor {
+namespace {
+
+/// The most that is held on its way to another type or device.
+constexpr int64_t kStagedElements = 1 << 22;
+
+}  // namespace
 
 CheckpointReader::CheckpointReader(fs::path folder)
     : folder_(std::move(folder)), manifest_(read_checkpoint_manifest(folder_)) {}
@@ -54,6 +60,12 @@ void CheckpointReader::read_piece(const StoredTensor& stored, const TensorPiece&
   const at::Tensor target = piece.values.narrow(0, 0, end - piece.first);
   const at::ScalarType type = safetensors_type(stored.dtype, folder_.string());
   const bool direct = target.is_cpu() && target.scalar_type() == type;
+  if (!direct && target.numel() > kStagedElements) {
+    int64_t first = piece.first;
+    for (const at::Tensor& part : target.split(kStagedElements))
+      read_piece(stored, {std::exchange(first, first + part.numel()), part});
+    return;
+  }
   const at::Tensor host = direct ? target : at::empty(target.sizes(), type);
   const int64_t size = host.element_size();
   for (const StoredPiece& source : stored.pieces) {

@@ -1,14 +1,17 @@
 #include "checkpoints/new_folder.h"
 #include "checkpoints/reader.h"
 #include "launch/cli/command.h"
-#include "launch/exchange/export_gpt2.h"
+#include "launch/exchange/export_language.h"
 #include "launch/exchange/export_vision.h"
 #include "launch/run/weights.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
+#include "platform/device/arena.h"
 
 namespace phasor {
 namespace {
+
+constexpr double kMaxShardMegabytes = 1e7;
 
 class Export : public Command {
  public:
@@ -17,16 +20,23 @@ class Export : public Command {
             {"--out", &out_, "The folder to write; new or empty", true},
             {"--format", &format_,
              "For an image model: timm or rope-vit; the default follows the encoding"},
+            {"--shard-mb", &shard_megabytes_, "For a language model: the most megabytes in a file"},
             {"--set", &assignments_, "model.weights=averaged exports the average of the weights"}};
   }
 
   std::string footer() const override {
-    return "A text model goes to transformers, whose GPT-2 has a table of positions, so its "
-           "encoding\n"
-           "must be learned or none. An image model goes to timm or to the RoPE-ViT authors' code.";
+    return "A language model goes to transformers, where GPT-2 computes learned and none, and "
+           "Llama\n"
+           "what equals rope on text. An image model goes to timm or to the RoPE-ViT authors' "
+           "code.";
   }
 
   int run(const Communicator& world) override {
+    if (std::isnan(shard_megabytes_) || shard_megabytes_ <= 0 ||
+        shard_megabytes_ > kMaxShardMegabytes)
+      fail("--shard-mb {}: expected above 0, and at most {}", shard_megabytes_, kMaxShardMegabytes);
+    // malloc would reuse little of what each tensor leaves behind.
+    keep_freed_tensor_memory();
     world.on_root([&] {
       const fs::path checkpoint = find_checkpoint(run_);
       const RunConfig config = config_in(checkpoint);
@@ -36,7 +46,7 @@ class Export : public Command {
         export_vision(checkpoint, config, library(), out_);
       } else {
         if (format_) fail("--format {}: serves image models, and {} is none", *format_, run_);
-        export_gpt2(checkpoint, out_, config.weights_group());
+        export_text_model(checkpoint, config, out_, static_cast<uint64_t>(shard_megabytes_ * 1e6));
       }
       log::info("exported {} to {}", checkpoint, out_);
     });
@@ -65,6 +75,7 @@ class Export : public Command {
   std::string run_;
   std::string out_;
   std::optional<std::string> format_;
+  double shard_megabytes_ = kExportShardBytes / 1e6;
   std::vector<std::string> assignments_;
 };
 

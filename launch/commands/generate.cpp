@@ -1,5 +1,5 @@
 #include "checkpoints/safetensors.h"
-#include "datasets/tokenizers/tokenizer.h"
+#include "datasets/conversations/chat.h"
 #include "launch/cli/command.h"
 #include "launch/run/saved_model.h"
 #include "launch/tasks/text/text_generation.h"
@@ -17,11 +17,12 @@ class Generate final : public Command {
     return {
         {"RUN", &path_, "A run (its latest checkpoint), a checkpoint or an imported model", true},
         {"--prompt", &prompt_, "The text to continue; it starts a document"},
+        {"--chat", &chat_, "The prompt is a user's turn in chat.format; print the reply"},
         {"--tokens", &sampling_.tokens, "The most tokens to add"},
         {"--temperature", &sampling_.temperature, "0 always takes the likeliest token"},
         {"--top-k", &sampling_.top_k, "Draw among this many likeliest tokens; 0 for all"},
         {"--seed", &sampling_.seed, "The same seed gives the same text"},
-        {"--set", &assignments_, "key=value: train.device, an encoding's option"},
+        {"--set", &assignments_, "key=value: train.device, chat.system, an encoding's option"},
         {"--logits", &logits_, "Write the prompt's tokens and logits to this safetensors file"},
         {"--json", &json_, "Print the prompt, the added text and its tokens as JSON"}};
   }
@@ -45,31 +46,53 @@ class Generate final : public Command {
     assignments_.insert(assignments_.begin(), "train.precision=fp32");
     Devices devices;
     SavedModel saved(path_, parse_overrides(assignments_), devices, {});
-    saved.config.of<TextSettings>();
+    const auto& settings = saved.config.of<TextSettings>();
     const auto& model = dynamic_cast<const LanguageModel&>(saved.workload->model());
     saved.load(devices, {});
     const std::string definition = saved.checkpoint.file("tokenizer.json");
     if (definition.empty()) {
       fail("{}: has no tokenizer, since its data was prepared without --tokenizer", saved.folder);
     }
-    const auto tokenizer = make_tokenizer(definition, saved.folder.string());
-    std::vector<int32_t> prompt = tokenizer->encode(prompt_);
-    prompt.insert(prompt.begin(), tokenizer->end_of_text());
+    const std::shared_ptr<const Tokenizer> tokenizer =
+        make_tokenizer(definition, saved.folder.string());
+    std::optional<Chat> chat;
+    std::vector<int32_t> prompt;
+    if (chat_) {
+      chat.emplace(settings.chat, tokenizer, saved.config.config);
+      prompt = chat->encode({{Role::User, {{prompt_}}}}).ids;
+    } else {
+      prompt = tokenizer->encode(prompt_);
+      prompt.insert(prompt.begin(),
+                    saved.checkpoint.state.value("prompt_start", tokenizer->end_of_text()));
+    }
     const int64_t longest = std::ssize(prompt) + std::max<int64_t>(0, sampling_.tokens - 1);
     if (const auto reason = model.encoding().refuses(Layout::text(longest))) {
       fail("--tokens {} after a prompt of {}: {}", sampling_.tokens, prompt.size(), *reason);
     }
     if (!logits_.empty()) write_logits(model, prompt);
+    print_continuation(model, prompt, *tokenizer, chat);
+  }
 
-    if (!json_) fmt::print("{}", prompt_);
+  void print_continuation(const LanguageModel& model, const std::vector<int32_t>& prompt,
+                          const Tokenizer& tokenizer, const std::optional<Chat>& chat) const {
+    if (!json_ && !chat) fmt::print("{}", prompt_);
     std::vector<int32_t> added;
-    generate_text(model, prompt, tokenizer->end_of_text(), sampling_, [&](int32_t token) {
+    bool before_reply = chat.has_value();
+    const auto ends = [&](int32_t token) {
+      return chat ? chat->ends_reply(token) : tokenizer.ends_text(token);
+    };
+    generate_text(model, prompt, ends, sampling_, [&](int32_t token) {
       added.push_back(token);
       if (json_) return;
-      fmt::print("{}", tokenizer->decode({&token, 1}));
+      std::string text = tokenizer.decode({&token, 1});
+      if (before_reply) text.erase(0, text.find_first_not_of(" \n"));
+      before_reply = before_reply && text.empty();
+      fmt::print("{}", text);
       std::fflush(stdout);
     });
-    const Json result{{"prompt", prompt_}, {"text", tokenizer->decode(added)}, {"tokens", added}};
+    const Json result{{"prompt", prompt_},
+                      {"text", chat ? chat->reply_text(added) : tokenizer.decode(added)},
+                      {"tokens", added}};
     fmt::print("{}\n", json_ ? dump_json(result) : "");
   }
 
@@ -86,10 +109,12 @@ class Generate final : public Command {
   Sampling sampling_;
   std::vector<std::string> assignments_;
   std::string logits_;
+  bool chat_ = false;
   bool json_ = false;
 };
 
-const CommandRegistration<Generate> registration("generate", "Continue a text");
+const CommandRegistration<Generate> registration("generate",
+                                                 "Continue a text, or reply to a prompt");
 
 }  // namespace
 }  // namespace phasor

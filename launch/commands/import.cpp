@@ -3,6 +3,7 @@
 #include "launch/exchange/import_model.h"
 #include "platform/core/log.h"
 #include "platform/core/text.h"
+#include "platform/device/arena.h"
 
 namespace phasor {
 namespace {
@@ -14,8 +15,8 @@ class Import : public Command {
              "hf:OWNER/NAME, a model's folder, or one .safetensors, .bin or .pth file", true},
             {"--out", &out_, "The checkpoint folder to write; new or empty", true},
             {"--set", &assignments_,
-             "key=value, where an image model's files leave it open: encoding.name, model.heads, "
-             "data.mean"}};
+             "key=value, where a model's files leave it open: encoding.name, model.heads, "
+             "data.mean, chat.format"}};
   }
 
   std::string footer() const override {
@@ -24,6 +25,8 @@ class Import : public Command {
   }
 
   int run(const Communicator& world) override {
+    // malloc would reuse little of what each tensor leaves behind.
+    keep_freed_tensor_memory();
     world.on_root([&] {
       require_free_folder(out_);
       const Checkpoint model = import_model(source_, parse_overrides(assignments_));
@@ -43,7 +46,7 @@ class Import : public Command {
 };
 
 const CommandRegistration<Import> registration(
-    "import", "Turn another library's GPT-2, ViT or Swin into a checkpoint");
+    "import", "Turn another library's language or image model into a checkpoint");
 
 }  // namespace
 }  // namespace phasor

@@ -2,7 +2,8 @@
 
 #include <array>
 
-#include "platform/core/json.h"
+#include "datasets/conversations/chat_template.h"
+#include "datasets/tokenizers/definition_json.h"
 
 namespace phasor {
 namespace {
@@ -30,13 +31,7 @@ Json bytes_as_bpe(const Tokenizer& tokenizer, const std::string& end_of_text) {
                         {"add_prefix_space", false},
                         {"trim_offsets", false},
                         {"use_regex", true}};
-  const Json added{{"id", tokenizer.end_of_text()},
-                   {"content", end_of_text},
-                   {"special", true},
-                   {"single_word", false},
-                   {"lstrip", false},
-                   {"rstrip", false},
-                   {"normalized", false}};
+  const Json added = special_token_entry(tokenizer.end_of_text(), end_of_text);
   return {{"version", "1.0"},
           {"added_tokens", Json::array({added})},
           {"pre_tokenizer", byte_level},
@@ -46,22 +41,29 @@ Json bytes_as_bpe(const Tokenizer& tokenizer, const std::string& end_of_text) {
 
 }  // namespace
 
-void write_foreign_tokenizer(const fs::path& folder, const std::string& definition,
-                             const Tokenizer& tokenizer, int64_t max_length) {
-  const std::string end_of_text = tokenizer.decode(std::array{tokenizer.end_of_text()});
+Json write_foreign_tokenizer(const fs::path& folder, const std::string& definition,
+                             const Tokenizer& tokenizer, const Chat* chat, int64_t max_length) {
+  const auto name_of = [&](int32_t id) { return tokenizer.decode(std::array{id}); };
+  const int32_t between = tokenizer.end_of_text();
   if (parse_json(definition, "tokenizer.json").contains("model")) {
     write_file_atomically(folder / "tokenizer.json", definition);
   } else {
-    write_json(folder / "tokenizer.json", bytes_as_bpe(tokenizer, end_of_text));
+    write_json(folder / "tokenizer.json", bytes_as_bpe(tokenizer, name_of(between)));
   }
+  const int32_t begin = tokenizer.token_named(kBeginOfText).value_or(between);
+  const int32_t end =
+      chat != nullptr ? chat->end_of_reply() : tokenizer.token_named("</s>").value_or(between);
   // This class takes tokenizer.json as it is, where GPT2Tokenizer would impose GPT-2's splitting.
-  write_json(folder / "tokenizer_config.json",
-             {{"tokenizer_class", "PreTrainedTokenizerFast"},
-              {"bos_token", end_of_text},
-              {"eos_token", end_of_text},
+  Json config{{"tokenizer_class", "PreTrainedTokenizerFast"},
+              {"bos_token", name_of(begin)},
+              {"eos_token", name_of(end)},
               {"model_max_length", max_length},
               {"model_input_names", Json::array({"input_ids", "attention_mask"})},
-              {"clean_up_tokenization_spaces", false}});
+              {"clean_up_tokenization_spaces", false}};
+  if (chat != nullptr) config["chat_template"] = write_chat_template(*chat);
+  write_json(folder / "tokenizer_config.json", config);
+  return {{"bos_token_id", begin},
+          {"eos_token_id", end == between ? Json(end) : Json::array({end, between})}};
 }
 
 }  // namespace phasor

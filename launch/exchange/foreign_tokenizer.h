@@ -3,14 +3,15 @@
 #include <cstdint>
 #include <string>
 
-#include "datasets/tokenizers/tokenizer.h"
-#include "platform/core/files.h"
+#include "datasets/conversations/chat.h"
+#include "platform/core/json.h"
 
 namespace phasor {
 
 /// Writes the tokenizer.json and tokenizer_config.json from which AutoTokenizer gives the ids of
-/// `tokenizer`, which was made from `definition`.
-void write_foreign_tokenizer(const fs::path& folder, const std::string& definition,
-                             const Tokenizer& tokenizer, int64_t max_length);
+/// `tokenizer`, which was made from `definition`, and those of `chat`, which may be null. Returns
+/// the keys of config.json that name tokens.
+Json write_foreign_tokenizer(const fs::path& folder, const std::string& definition,
+                             const Tokenizer& tokenizer, const Chat* chat, int64_t max_length);
 
 }  // namespace phasor

@@ -1,8 +1,10 @@
 #include "launch/exchange/import_model.h"
 
 #include "launch/exchange/import_gpt2.h"
+#include "launch/exchange/import_llama.h"
 #include "launch/exchange/import_vision.h"
 #include "launch/exchange/source.h"
+#include "models/llama/llama_foreign.h"
 #include "models/vision_foreign/findings.h"
 #include "platform/core/error.h"
 
@@ -14,9 +16,10 @@ Checkpoint import_model(const std::string& source, const Settings& changes) {
   if (path && !config.is_object()) fail("{}: expected a JSON object", *path);
   if (!config.contains("model_type") || is_vision_model_type(config["model_type"]))
     return import_vision(source, config, changes);
+  if (is_llama_foreign_type(config["model_type"])) return import_llama(source, *path, changes);
   if (config["model_type"] != "gpt2") {
     fail(
-        R"({}: expected "model_type": "gpt2", "vit", "swin", "clip", "siglip" or "blip-2", found {:.40})",
+        R"({}: expected "model_type": "gpt2", "llama", "qwen2", "qwen3", "vit", "swin", "clip", "siglip" or "blip-2", found {:.40})",
         *path, dump_json(config["model_type"]));
   }
   if (!changes.empty())

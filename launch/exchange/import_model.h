@@ -5,7 +5,7 @@
 
 namespace phasor {
 
-/// The GPT-2, ViT or Swin in `source`, as a checkpoint of step 0. `changes` serve image models.
+/// The model in `source`, as a checkpoint of step 0. `changes` settle what its files leave open.
 Checkpoint import_model(const std::string& source, const Settings& changes);
 
 }  // namespace phasor

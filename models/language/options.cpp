@@ -71,6 +71,10 @@ void LanguageOptions::declare(Keys& keys) {
     keys.add("model.query_key_norm", query_key_norm,
              "Llama: an RMSNorm of each head's query and key");
     keys.add("model.tied", tied, "Llama: the embedding is also the output projection");
+    keys.add("model.context", context,
+             "Llama: the longest text that an export declares, if above the samples' length")
+        .between(0, 1 << 30)
+        .may_change();
   }
   keys.add("lora.rank", lora.rank,
            "Freeze the language model, and train adapters of this rank; 0 for none")

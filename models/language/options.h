@@ -20,6 +20,7 @@ struct LanguageOptions : ModelSizes {
   std::string biases = "none";
   bool query_key_norm = false;
   bool tied = true;
+  int64_t context = 0;
 
   /// Those of `family`.
   void declare(Keys& keys);

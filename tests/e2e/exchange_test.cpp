@@ -7,7 +7,7 @@
 #include "checkpoints/checkpoint.h"
 #include "checkpoints/safetensors.h"
 #include "datasets/tokenizers/tokenizer.h"
-#include "launch/exchange/export_gpt2.h"
+#include "launch/exchange/export_language.h"
 #include "launch/exchange/import_gpt2.h"
 #include "tests/support/folder.h"
 #include "tests/support/program.h"
@@ -145,17 +145,20 @@ TEST_CASE("export serves an encoding only where transformers is exact", "[exchan
   model.groups["model"].erase("encoding.learned.table");
   std::string& config = model.files["config.toml"];
   config.erase(config.find("name = "));
+  const auto export_it = [&] {
+    write_checkpoint(folder / "ours", model);
+    export_text_model(folder / "ours", RunConfig(stored_settings(model, "ours"), "ours"),
+                      folder / "back");
+  };
   SECTION("none is a table of zeros") {
     config += "name = 'none'";
-    write_checkpoint(folder / "ours", model);
-    export_gpt2(folder / "ours", folder / "back");
+    export_it();
     const NamedTensors back = read_safetensors(folder / "back/model.safetensors");
     CHECK(back.at("transformer.wpe.weight").equal(at::zeros({16, 8})));
   }
   SECTION("rope is refused") {
     config += "name = 'rope'";
-    write_checkpoint(folder / "ours", model);
-    CHECK_THROWS_WITH(export_gpt2(folder / "ours", folder / "back"),
+    CHECK_THROWS_WITH(export_it(),
                       ContainsSubstring("\"rope\"") && ContainsSubstring("ours/model.safetensors"));
     CHECK_FALSE(fs::exists(folder / "back"));
   }

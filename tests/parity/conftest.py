@@ -71,11 +71,11 @@ def train(phasor, byte_data, tmp_path):
 
 @pytest.fixture
 def logits_of(phasor, tmp_path):
-    """`logits_of(run, prompt)` gives the tokens that Phasor's model saw, and its logits."""
+    """`logits_of(run, prompt, *options)` gives the tokens that the model saw, and its logits."""
 
-    def run(model, prompt):
+    def run(model, prompt, *options):
         file = tmp_path / "logits.safetensors"
-        phasor("generate", model, "--prompt", prompt, "--tokens", 0, "--logits", file)
+        phasor("generate", model, "--prompt", prompt, "--tokens", 0, "--logits", file, *options)
         tensors = load_file(file)
         return tensors["tokens"].long(), tensors["logits"]
 

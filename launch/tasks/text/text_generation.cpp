@@ -19,7 +19,7 @@ at::Tensor as_input(const LanguageModel& model, const std::vector<int32_t>& ids)
 }
 
 void generate_text(const LanguageModel& model, const std::vector<int32_t>& prompt,
-                   int32_t end_of_text, const Sampling& sampling,
+                   const std::function<bool(int32_t)>& ends, const Sampling& sampling,
                    const std::function<void(int32_t)>& emit) {
   const at::NoGradGuard no_grad;
   DecodeState state;
@@ -27,7 +27,7 @@ void generate_text(const LanguageModel& model, const std::vector<int32_t>& promp
   for (int64_t index = 0; index < sampling.tokens; ++index) {
     const at::Tensor hidden = model.decode(as_input(model, fresh), state);
     const int32_t token = sample_token(model.logits(hidden.select(1, -1))[0], sampling, index);
-    if (token == end_of_text) return;
+    if (ends(token)) return;
     emit(token);
     fresh = {token};
   }

@@ -18,9 +18,9 @@ struct Sampling {
 int32_t sample_token(const at::Tensor& logits, const Sampling& sampling, int64_t index);
 
 /// Continues `prompt` with a cache of keys and values, handing each new token to `emit`, until
-/// there are enough or the model draws `end_of_text`.
+/// there are enough or the model draws one that `ends` it.
 void generate_text(const LanguageModel& model, const std::vector<int32_t>& prompt,
-                   int32_t end_of_text, const Sampling& sampling,
+                   const std::function<bool(int32_t)>& ends, const Sampling& sampling,
                    const std::function<void(int32_t)>& emit);
 
 /// Token ids as int64 [1, tokens] on the model's device.

@@ -39,6 +39,8 @@ void TextEvalOptions::declare(Keys& keys) {
 void TextSettings::declare(Keys& keys) {
   keys.add("data.sequence_length", sequence_length, "Tokens per sample").between(1, kMaxLength);
   model.declare(keys);
+  chat.declare(keys);
+  for (const char* key : {"chat.format", "chat.system"}) keys.at(key).may_change();
   eval.declare(keys);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "datasets/conversations/chat.h"
 #include "launch/tasks/registry.h"
 #include "models/language/options.h"
 
@@ -19,6 +20,7 @@ struct TextEvalOptions {
 struct TextSettings final : TaskSettings {
   int64_t sequence_length = 512;
   LanguageOptions model;
+  ChatOptions chat;  ///< For `generate --chat` and `export`.
   TextEvalOptions eval;
 
   void declare(Keys& keys) override;
