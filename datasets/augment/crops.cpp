@@ -45,7 +45,10 @@ Image shifted(const Image& image, int64_t down, int64_t right) {
 }  // namespace
 
 Image evaluation_crop(std::string_view bytes, Extent size, const ImageOptions& options) {
-  const Image image = decode_image(bytes);
+  return evaluation_crop(decode_image(bytes), size, options);
+}
+
+Image evaluation_crop(const Image& image, Extent size, const ImageOptions& options) {
   return options.eval_crop == "squash"
              ? resize(image, size, options.filter())
              : middle_of(image, size, options.eval_crop_ratio, options.filter());

@@ -9,6 +9,7 @@
 namespace phasor {
 
 Image evaluation_crop(std::string_view bytes, Extent size, const ImageOptions& options);
+Image evaluation_crop(const Image& image, Extent size, const ImageOptions& options);
 
 Image training_crop(std::string_view bytes, const ImageOptions& options,
                     const AugmentOptions& augment, Draws draws);

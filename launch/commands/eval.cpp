@@ -11,8 +11,9 @@ class Eval final : public Command {
         {"RUN", &path_, "A run (its latest checkpoint), a checkpoint or an imported model", true},
         {"--set", &assignments_,
          "key=value: eval.*, data.path, model.weights, train.device, an encoding's option"},
-        {"--by-position,--by-layer", &in_detail_,
-         "Also print the loss by position in a text, or attention by layer in images"},
+        {"--by-position,--by-layer,--by-task", &in_detail_,
+         "Also print the loss by position in a text, attention by layer in images, or a video "
+         "benchmark's tasks"},
         {"--json", &json_, "Print JSON, which always has those"}};
   }
 
@@ -34,7 +35,7 @@ class Eval final : public Command {
 };
 
 const CommandRegistration<Eval> registration(
-    "eval", "Score a model on held-out data, at any lengths or resolutions");
+    "eval", "Score a model on held-out data at any size, or on benchmarks");
 
 }  // namespace
 }  // namespace phasor

@@ -2,6 +2,7 @@
 #include "checkpoints/reader.h"
 #include "launch/cli/command.h"
 #include "launch/exchange/export_language.h"
+#include "launch/exchange/export_video.h"
 #include "launch/exchange/export_vision.h"
 #include "launch/run/weights.h"
 #include "platform/core/error.h"
@@ -46,7 +47,8 @@ class Export : public Command {
         export_vision(checkpoint, config, library(), out_);
       } else {
         if (format_) fail("--format {}: serves image models, and {} is none", *format_, run_);
-        export_text_model(checkpoint, config, out_, static_cast<uint64_t>(shard_megabytes_ * 1e6));
+        const auto write = config.task.task == "video" ? export_video_model : export_text_model;
+        write(checkpoint, config, out_, static_cast<uint64_t>(shard_megabytes_ * 1e6));
       }
       log::info("exported {} to {}", checkpoint, out_);
     });

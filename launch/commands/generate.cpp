@@ -4,12 +4,16 @@
 #include "launch/run/saved_model.h"
 #include "launch/tasks/text/text_generation.h"
 #include "launch/tasks/text/text_settings.h"
+#include "launch/tasks/video/video_workload.h"
 #include "platform/core/error.h"
+#include "platform/core/log.h"
 
 namespace phasor {
 namespace {
 
 constexpr int64_t kMaxTokens = 1 << 20;
+
+using Emit = std::function<void(int32_t)>;
 
 class Generate final : public Command {
  public:
@@ -18,6 +22,8 @@ class Generate final : public Command {
         {"RUN", &path_, "A run (its latest checkpoint), a checkpoint or an imported model", true},
         {"--prompt", &prompt_, "The text to continue; it starts a document"},
         {"--chat", &chat_, "The prompt is a user's turn in chat.format; print the reply"},
+        {"--video", &video_,
+         "For a video model: a video, a folder of frames or an image to ask about"},
         {"--tokens", &sampling_.tokens, "The most tokens to add"},
         {"--temperature", &sampling_.temperature, "0 always takes the likeliest token"},
         {"--top-k", &sampling_.top_k, "Draw among this many likeliest tokens; 0 for all"},
@@ -46,7 +52,35 @@ class Generate final : public Command {
     assignments_.insert(assignments_.begin(), "train.precision=fp32");
     Devices devices;
     SavedModel saved(path_, parse_overrides(assignments_), devices, {});
+    if (saved.config.task.task == "video") {
+      reply(saved, devices);
+    } else {
+      continue_text(saved, devices);
+    }
+  }
+
+  void reply(const SavedModel& saved, Devices& devices) const {
+    if (!logits_.empty()) fail("--logits {}: serves text models, and {} is none", logits_, path_);
+    Responder responder = dynamic_cast<const VideoWorkload&>(*saved.workload).responder();
+    if (responder.chat().format().only_media && !prompt_.empty())
+      log::warn("this model's chat.format leaves out the prompt");
+    Frames frames;
+    try {
+      if (video_)
+        frames = responder.frames_of({*video_}, saved.config.of<VideoSettings>().frames_to_read());
+    } catch (const UserError& error) {
+      fail("--video {}: {}", video_.value_or(""), error.what());
+    }
+    saved.load(devices, {});
+    const Sight sight = video_ ? responder.see(frames.images) : Sight();
+    print(responder.chat().tokenizer(), &responder.chat(), [&](const Emit& emit) {
+      responder.generate(responder.ask(video_ ? &sight : nullptr, prompt_), sampling_, emit);
+    });
+  }
+
+  void continue_text(const SavedModel& saved, Devices& devices) const {
     const auto& settings = saved.config.of<TextSettings>();
+    if (video_) fail("--video {}: serves video models, and {} is none", *video_, path_);
     const auto& model = dynamic_cast<const LanguageModel&>(saved.workload->model());
     saved.load(devices, {});
     const std::string definition = saved.checkpoint.file("tokenizer.json");
@@ -70,18 +104,20 @@ class Generate final : public Command {
       fail("--tokens {} after a prompt of {}: {}", sampling_.tokens, prompt.size(), *reason);
     }
     if (!logits_.empty()) write_logits(model, prompt);
-    print_continuation(model, prompt, *tokenizer, chat);
+    const auto ends = [&](int32_t token) {
+      return chat ? chat->ends_reply(token) : tokenizer->ends_text(token);
+    };
+    print(*tokenizer, chat ? &*chat : nullptr,
+          [&](const Emit& emit) { generate_text(model, prompt, ends, sampling_, emit); });
   }
 
-  void print_continuation(const LanguageModel& model, const std::vector<int32_t>& prompt,
-                          const Tokenizer& tokenizer, const std::optional<Chat>& chat) const {
-    if (!json_ && !chat) fmt::print("{}", prompt_);
+  /// Prints tokens as `draw` emits them: as a reply if there is a `chat`.
+  void print(const Tokenizer& tokenizer, const Chat* chat,
+             const std::function<void(const Emit&)>& draw) const {
+    if (!json_ && chat == nullptr) fmt::print("{}", prompt_);
     std::vector<int32_t> added;
-    bool before_reply = chat.has_value();
-    const auto ends = [&](int32_t token) {
-      return chat ? chat->ends_reply(token) : tokenizer.ends_text(token);
-    };
-    generate_text(model, prompt, ends, sampling_, [&](int32_t token) {
+    bool before_reply = chat != nullptr;
+    draw([&](int32_t token) {
       added.push_back(token);
       if (json_) return;
       std::string text = tokenizer.decode({&token, 1});
@@ -91,7 +127,7 @@ class Generate final : public Command {
       std::fflush(stdout);
     });
     const Json result{{"prompt", prompt_},
-                      {"text", chat ? chat->reply_text(added) : tokenizer.decode(added)},
+                      {"text", chat != nullptr ? chat->reply_text(added) : tokenizer.decode(added)},
                       {"tokens", added}};
     fmt::print("{}\n", json_ ? dump_json(result) : "");
   }
@@ -106,6 +142,7 @@ class Generate final : public Command {
 
   std::string path_;
   std::string prompt_;
+  std::optional<std::string> video_;
   Sampling sampling_;
   std::vector<std::string> assignments_;
   std::string logits_;

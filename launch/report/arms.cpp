@@ -83,7 +83,9 @@ bool bears_on_results(const std::string& key) {
         "seed", "device", "ranks", "commit", "train.exact", kEvaluateKey, "eval.attention_images"};
     for (const auto& [task, kind] : task_kinds()) {
       // What a task evaluates on bears on its figures, apart from the sizes that each is listed by.
-      names.insert(kind.sizes_key);
+      for (const Key& declared : task_keys(kind)) {
+        if (declared.name == kind.sizes_key && declared.is_list) names.insert(declared.name);
+      }
     }
     for (const Key& declared : run_keys()) {
       if (declared.changeable) names.insert(declared.name);

@@ -47,7 +47,9 @@ void record_encoding(const fs::path& run, const Model& model) {
   const std::optional<Extent> grid = attention_grid(model.shape().layout);
   const Layout layout =
       grid ? image_layout({std::min(kScoredSide, grid->rows), std::min(kScoredSide, grid->columns)})
-           : Layout::text(std::min(kScoredTokens, model.shape().layout.tokens()));
+      : is_mixed(model.shape().layout)
+          ? parse_layout("text:4,video:3x3x4,text:8")
+          : Layout::text(std::min(kScoredTokens, model.shape().layout.tokens()));
   if (model.encoding().refuses(layout)) return;
   Json record{{"scores",
                probe_scores(model.encoding(), model.shape(), layout, model.parameters().device())}};

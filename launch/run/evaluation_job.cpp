@@ -9,6 +9,15 @@
 #include "platform/core/log.h"
 
 namespace phasor {
+namespace {
+
+/// Empty for a checkpoint that stands alone.
+fs::path run_around(const fs::path& checkpoint) {
+  const fs::path run = fs::canonical(checkpoint).parent_path().parent_path();
+  return fs::exists(run / "run.json") ? run : fs::path();
+}
+
+}  // namespace
 
 EvaluationJob::EvaluationJob(const fs::path& model, const Settings& changes, JobOptions options,
                              Communicator ranks)
@@ -67,7 +76,9 @@ Json EvaluationJob::evaluate() {
   saved_.load(*options_.devices, ranks_);
   const auto interrupted = [&] { return ranks_.largest(std::ssize(options_.outside_stop())) > 0; };
   const Json result = saved_.workload->evaluate(
-      {Evaluation::Occasion::Alone, config().train.micro_batch, interrupted}, ranks_);
+      {Evaluation::Occasion::Alone, config().train.micro_batch, interrupted,
+       options_.run.empty() ? run_around(saved_.folder) : options_.run},
+      ranks_);
   const std::string data = saved_.workload->data_fingerprint();
   log::end_progress();
   if (result.is_null()) return nullptr;

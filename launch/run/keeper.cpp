@@ -77,6 +77,10 @@ Verdict Keeper::after_step(const StepReport& report) {
 
   if (!weights_are_finite()) return Verdict::Diverged;
   duties_.contents.state["loss"] = report.loss;
+  if (last && evaluates && duties_.ends_slowly && options.final) {
+    duties_.contents.state["eval_owed"] = true;
+    save(progress);
+  }
   Verdict verdict = evaluates ? evaluate(progress) : Verdict::Continue;
   if (verdict == Verdict::Diverged) return verdict;
   if (!last && duties_.interruption.requested()) verdict = Verdict::Stop;

@@ -26,6 +26,8 @@ class Keeper final : public StepObserver {
     Saver& saver;
     Interruption& interruption;
     Monitor* monitor = nullptr;  ///< The root's.
+    /// Saves the last step before its evaluation too.
+    bool ends_slowly = false;
   };
 
   Keeper(Duties duties, Communicator ranks)

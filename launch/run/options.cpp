@@ -9,7 +9,9 @@ void TaskOptions::declare(Keys& keys) {
   std::vector<std::string> presets;
   for (const auto& [name, kind] : task_kinds()) {
     tasks.push_back(name);
-    for (const auto& [own, settings] : kind.presets()) presets.push_back(own);
+    for (const auto& [own, settings] : kind.presets()) {
+      if (std::ranges::count(presets, own) == 0) presets.push_back(own);
+    }
   }
   keys.add("task", task, "What the model learns").one_of(tasks).required();
   keys.add("seed", seed, "Keys the first weights, the order of samples, augmentation and dropout")

@@ -24,16 +24,30 @@ std::string task_of(const TaskOptions& options, const Config& config) {
 
 }  // namespace
 
-RunConfig::RunConfig(Settings settings, std::string source)
+Settings add_model_defaults(Config& config, Settings defaults) {
+  Settings for_encoding = extract(defaults, "encoding.");
+  for (const std::string key : {"name", "layers"}) {
+    if (for_encoding.contains(key)) defaults["encoding." + key] = for_encoding.at(key);
+  }
+  config.add_defaults(defaults);
+  return for_encoding;
+}
+
+RunConfig::RunConfig(Settings settings, std::string source, Origin origin)
     : config(std::move(settings), std::move(source)), task(config.read<TaskOptions>()) {
   task.task = task_of(task, config);
+  Settings defaults =
+      origin == Origin::Written && kind().borrow != nullptr ? kind().borrow(config) : Settings();
+  if (const auto borrowed = defaults.extract("model.preset"); borrowed && task.preset.empty()) {
+    task.preset = plain_text(borrowed.mapped().value);
+    config.resolve("model.preset", {task.preset});
+  }
   const Presets& presets = kind().presets();
   const std::string& preset = task.preset.empty() ? presets.rbegin()->first : task.preset;
-  Settings defaults = presets.at(preset);
-  Settings encoding_defaults = extract(defaults, "encoding.");
-  defaults["encoding.name"] = encoding_defaults.at("name");
-  config.add_defaults(defaults);
+  defaults.merge(Settings(presets.at(preset)));
   std::unique_ptr<TaskSettings> chosen = kind().make(preset);
+  chosen->read_nested(config, defaults);
+  Settings encoding_defaults = add_model_defaults(config, std::move(defaults));
   Keys keys;
   chosen->declare(keys);
   config.apply(keys);
@@ -100,10 +114,11 @@ RunConfig earlier_config(Settings settings, const fs::path& origin) {
   settings.erase("plugins");
   const auto name = settings.find("encoding.name");
   if (name == settings.end() || is_known_encoding(plain_text(name->second.value), false)) {
-    return {settings, origin.string()};
+    return {settings, origin.string(), RunConfig::Origin::Stored};
   }
   const Value unknown = extract(settings, "encoding.").at("name").value;
-  RunConfig config(overlay(settings, parse_overrides({"encoding.name=none"})), origin.string());
+  RunConfig config(overlay(settings, parse_overrides({"encoding.name=none"})), origin.string(),
+                   RunConfig::Origin::Stored);
   config.config.resolve("encoding.name", unknown);
   config.encoding.name = plain_text(unknown);
   return config;

@@ -13,8 +13,11 @@ namespace phasor {
 
 /// A config whose keys are all known and in range.
 struct RunConfig {
+  /// Settings that a run has stored are complete, and borrow nothing from the models they name.
+  enum class Origin : uint8_t { Written, Stored };
+
   /// Keys that only training requires may be missing; see `check_for_training`.
-  RunConfig(Settings settings, std::string source);
+  RunConfig(Settings settings, std::string source, Origin origin = Origin::Written);
 
   void check_for_training() const;
 
@@ -47,7 +50,12 @@ struct RunConfig {
   LogOptions log;
   CheckpointOptions checkpoint;
   EvalOptions eval;
+  /// For a plan that is made before the weights to start from exist.
+  bool weights_may_be_absent = false;
 };
+
+/// Gives `config` a model's defaults, and returns those for `read_encoding_choice`.
+Settings add_model_defaults(Config& config, Settings defaults);
 
 /// A TOML file with `--set` assignments over it, and without its `[sweep]`.
 RunConfig read_run_config(const fs::path& file, const std::vector<std::string>& assignments);

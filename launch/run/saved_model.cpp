@@ -26,7 +26,8 @@ RunConfig config_with(const Checkpoint& checkpoint, const fs::path& folder, cons
   if (name != stored.end() && is_known_encoding(plain_text(name->second.value), true)) {
     stored.erase("plugins");
   }
-  RunConfig config(overlay(stored, changes), (folder / "config.toml").string());
+  RunConfig config(overlay(stored, changes), (folder / "config.toml").string(),
+                   RunConfig::Origin::Stored);
   const RunConfig trained = earlier_config(stored, folder / "config.toml");
   for (const auto& [key, setting] : changes) {
     const bool is_option = key.starts_with("encoding.") && key != "encoding.name" &&

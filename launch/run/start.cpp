@@ -151,9 +151,9 @@ Start fork(const StartRequest& request) {
 
 std::string Start::describe() const {
   if (kind == Kind::Fresh) {
-    std::string text = "from new weights";
+    std::string text = parts.empty() ? "from new weights" : "";
     for (const PretrainedPart& part : parts)
-      text += fmt::format(", and {} of {}", part.title, part.folder);
+      text += fmt::format("{} {} in {}", text.empty() ? "from" : " and", part.title, part.folder);
     return text;
   }
   if (kind == Kind::Weights) return fmt::format("from the weights of {}", folder);
@@ -187,8 +187,13 @@ void check_same_plugins(const EncodingChoice& encoding, const Json& recorded,
 Start choose_start(const StartRequest& request) {
   if (!request.own.empty()) return resume(request);
   if (!request.fork.empty()) return fork(request);
-  if (!request.job.config.task.init) return from_parts(request.job);
-  const Source source(*request.job.config.task.init);
+  const std::optional<fs::path>& path = request.job.config.task.init;
+  if (!path) return from_parts(request.job);
+  if (request.job.config.weights_may_be_absent && !fs::exists(*path)) {
+    log::warn("model.init = {} does not exist yet", *path);
+    return {};
+  }
+  const Source source(*path);
   check_has_weights(source.reader, request.job.config, source.folder);
   const Json init{{"checkpoint", fs::absolute(source.folder).string()},
                   {"checksum", checkpoint_checksum(source.folder)},

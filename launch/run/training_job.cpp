@@ -107,9 +107,15 @@ Keeper::Duties TrainingJob::keeper_duties(Saver& saver) {
   contents.frozen = parameters.frozen_pieces();
   if (optimizer_->averages()) contents.frozen_groups.emplace_back(kAverageGroup);
   contents.files["config.toml"] = config.config.to_toml();
-  Keeper::Duties duties{
-      config.checkpoint, setup_.plan.eval_every, nullptr, setup_.workload->merit(), contents, saver,
-      interruption_,     monitor_.get()};
+  Keeper::Duties duties{config.checkpoint,
+                        setup_.plan.eval_every,
+                        nullptr,
+                        setup_.workload->merit(),
+                        contents,
+                        saver,
+                        interruption_,
+                        monitor_.get(),
+                        setup_.workload->ends_slowly()};
   if (setup_.workload->evaluates())
     duties.evaluate = [this](int64_t step) { return evaluate(step == setup_.plan.total_steps); };
   return duties;
@@ -118,7 +124,7 @@ Keeper::Duties TrainingJob::keeper_duties(Saver& saver) {
 Json TrainingJob::evaluate(bool is_last) {
   const Evaluation evaluation{
       is_last ? Evaluation::Occasion::LastStep : Evaluation::Occasion::OnTheWay,
-      setup_.plan.micro_batch, [this] { return interruption_.requested(); }};
+      setup_.plan.micro_batch, [this] { return interruption_.requested(); }, options_.run};
   Json result = setup_.workload->evaluate(evaluation, ranks_);
   if (result.is_null() || !optimizer_->averages()) return result;
   optimizer_->with_average(

@@ -65,6 +65,25 @@ void check_covered(const ParameterStore& store, const NameChoice& covers, const 
   }
 }
 
+/// Takes the tables that are stored at another size out of `pieces`, whose names lack `prefix`, and
+/// fills them if they are weights.
+void read_resampled(CheckpointReader& reader, const std::string& group, bool is_weights,
+                    const ParameterStore& store, const std::string& prefix, NamedPieces& pieces) {
+  const Shapes stored = reader.shapes(group);
+  for (const Parameter& parameter : store.all()) {
+    const ParameterSpec& spec = parameter.spec();
+    if (!spec.resample || !spec.name.starts_with(prefix)) continue;
+    const std::string name = spec.name.substr(prefix.size());
+    if (!stored.contains(name) || stored.at(name) == spec.shape) continue;
+    const auto piece = pieces.extract(name);
+    if (!piece || !is_weights) continue;
+    const at::Tensor whole = at::empty(stored.at(name), at::kFloat);
+    reader.read(group, {{name, {0, whole.view(-1)}}});
+    const auto& [first, values] = piece.mapped();
+    values.copy_(spec.resample(whole, spec.shape).flatten().narrow(0, first, values.numel()));
+  }
+}
+
 }  // namespace
 
 void check_fit(const ParameterStore& store, const Shapes& stored, Fit fit, const fs::path& origin,
@@ -89,7 +108,9 @@ void read_part(const PretrainedPart& part, const ParameterStore& store) {
   for (const auto& [name, piece] : store.weight_pieces()) {
     if (part.covers(name)) pieces[name.substr(part.prefix.size())] = piece;
   }
-  CheckpointReader(part.folder).read("model", pieces);
+  CheckpointReader reader(part.folder);
+  read_resampled(reader, "model", true, store, part.prefix, pieces);
+  reader.read("model", pieces);
 }
 
 void check_has_weights(const CheckpointReader& reader, const RunConfig& config,
@@ -105,19 +126,8 @@ void check_has_weights(const CheckpointReader& reader, const RunConfig& config,
 void read_parts(CheckpointReader& reader, const std::string& group, bool is_weights,
                 const ParameterStore& store, NamedPieces pieces,
                 const std::set<std::string>& afresh) {
-  const Shapes stored = reader.shapes(group);
   for (const std::string& name : afresh) pieces.erase(name);
-  for (const Parameter& parameter : store.all()) {
-    const ParameterSpec& spec = parameter.spec();
-    if (!spec.resample || !stored.contains(spec.name) || stored.at(spec.name) == spec.shape)
-      continue;
-    const auto piece = pieces.extract(spec.name);
-    if (!piece || !is_weights) continue;
-    const at::Tensor whole = at::empty(stored.at(spec.name), at::kFloat);
-    reader.read(group, {{spec.name, {0, whole.view(-1)}}});
-    const auto& [first, values] = piece.mapped();
-    values.copy_(spec.resample(whole, spec.shape).flatten().narrow(0, first, values.numel()));
-  }
+  read_resampled(reader, group, is_weights, store, "", pieces);
   reader.read(group, pieces);
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "platform/comm/communicator.h"
+#include "platform/core/files.h"
 #include "platform/core/json.h"
 #include "platform/train/batch.h"
 
@@ -15,6 +16,8 @@ struct Evaluation {
   int64_t micro_batch = 0;
   /// Asked between passes, on all ranks at once.
   std::function<bool()> interrupted = [] { return false; };
+  /// The run's folder, for what an evaluation keeps; empty without one.
+  fs::path run;
 };
 
 /// Which field of an evaluation decides a run's best step.

@@ -12,6 +12,8 @@ class TaskSettings {
  public:
   virtual ~TaskSettings() = default;
 
+  /// Reads the keys of a model within the task's, and takes its `defaults` out of the others.
+  virtual void read_nested(Config& /*config*/, Settings& /*defaults*/) {}
   virtual void declare(Keys& keys) = 0;
   /// Refuses values that do not fit together.
   virtual void check(const RunConfig& config) const = 0;
@@ -35,6 +37,8 @@ struct TaskKind {
   const char* sizes_key;
   /// What reports call such a size.
   const char* size_name;
+  /// Defaults that go over the preset's, and come from the stored models that the config names.
+  Settings (*borrow)(Config& config) = nullptr;
 };
 
 /// By the value of `task`.

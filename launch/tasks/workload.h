@@ -58,6 +58,8 @@ class Workload {
   /// What a new run without `model.init` starts from.
   virtual std::vector<PretrainedPart> pretrained_parts() const { return {}; }
   virtual bool evaluates() const = 0;
+  /// Whether the last step's evaluation may take hours.
+  virtual bool ends_slowly() const { return false; }
 
   // For one that was opened from a stored model.
 

@@ -84,14 +84,24 @@ at::Tensor LanguageModel::decode(const at::Tensor& ids, DecodeState& state) cons
   return hidden(ids, pass);
 }
 
-double LanguageModel::flops_per_token() const {
-  int64_t flops = 6 * shape_.layers * shape_.heads * shape_.head_dim * shape_.layout.tokens();
+double LanguageModel::flops_per_token(double tokens, double targets) const {
+  double flops = static_cast<double>(6 * shape_.layers * shape_.heads * shape_.head_dim) * tokens;
   for (const Parameter& parameter : parameters().all()) {
     const ParameterSpec& spec = parameter.spec();
-    if (&parameter == &output() || (spec.name.starts_with("blocks.") && spec.shape.size() == 2))
-      flops += (parameter.is_frozen() ? 4 : 6) * spec.shape[0] * spec.shape[1];
+    const bool is_output = &parameter == &output();
+    if (is_output || (spec.name.starts_with("blocks.") && spec.shape.size() == 2))
+      flops +=
+          static_cast<double>((parameter.is_frozen() ? 4 : 6) * spec.shape[0] * spec.shape[1]) *
+          (is_output ? targets / tokens : 1);
   }
-  return static_cast<double>(flops);
+  return flops;
+}
+
+uint64_t LanguageModel::decoding_bytes(int64_t length, at::ScalarType precision) const {
+  // Keys and values; and their copies, for a reading that goes on while an earlier one is kept.
+  const uint64_t cached =
+      4 * shape_.layers * shape_.key_heads * shape_.head_dim * at::elementSize(precision);
+  return length * (cached + blocks_[0].bytes_per_token(precision));
 }
 
 uint64_t LanguageModel::activation_bytes(int64_t samples, int64_t length, at::ScalarType precision,

@@ -36,11 +36,18 @@ class LanguageModel final : public Model {
   at::Tensor decode(const at::Tensor& ids, DecodeState& state) const;
 
   /// 6 per weight, or 4 if it is frozen, and causal attention.
-  double flops_per_token() const override;
+  double flops_per_token() const override {
+    return flops_per_token(static_cast<double>(shape_.layout.tokens()),
+                           static_cast<double>(shape_.layout.tokens()));
+  }
+  /// In samples of so many tokens, of which so many pass the output projection.
+  double flops_per_token(double tokens, double targets) const;
   /// An estimate of the most that a pass holds at once, apart from logits, if the activations of
   /// `kept_blocks` blocks exist together: all in plain training, one when recomputing.
   uint64_t activation_bytes(int64_t samples, int64_t length, at::ScalarType precision,
                             int64_t kept_blocks) const;
+  /// The same for reading one sequence into a cache.
+  uint64_t decoding_bytes(int64_t length, at::ScalarType precision) const;
 
  private:
   ModelShape shape_;

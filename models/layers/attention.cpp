@@ -11,7 +11,7 @@ namespace {
 enum CacheSlot : uint8_t { kKeys, kValues };
 
 at::Tensor with_past(at::Tensor& cache, const at::Tensor& fresh) {
-  cache = cache.defined() ? at::cat({cache, fresh}, 1) : fresh;
+  cache = cache.defined() ? at::cat({cache, fresh}, 1) : fresh.contiguous();
   return cache;
 }
 

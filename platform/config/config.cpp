@@ -55,6 +55,21 @@ void Config::apply(const Keys& keys) {
   }
 }
 
+Config Config::nested(const std::string& prefix) const {
+  Settings all = settings_;
+  Config inner(extract(all, prefix), source_);
+  inner.prefix_ = prefix_ + prefix;
+  return inner;
+}
+
+void Config::adopt(const Config& nested) {
+  for (Entry entry : nested.entries_) {
+    entry.key.name.insert(0, nested.prefix_.substr(prefix_.size()));
+    entry.key.changeable = entry.key.changeable && entry.key.type == Key::Type::Path;
+    entries_.push_back(std::move(entry));
+  }
+}
+
 const Config::Entry* Config::find(const std::string& key) const {
   const auto entry = std::ranges::find(entries_, key, [](const Entry& e) { return e.key.name; });
   return entry == entries_.end() ? nullptr : &*entry;
@@ -88,9 +103,9 @@ void Config::refuse_unknown_keys() const {
     names.reserve(entries_.size());
     for (const Entry& entry : entries_) names.push_back(entry.key.name);
     const bool is_option = name.starts_with("encoding.") && find("encoding.name") != nullptr;
-    fail("{}: unknown key {}{}; the nearest is {}", setting.origin, name,
+    fail("{}: unknown key {}{}; the nearest is {}", setting.origin, prefix_ + name,
          is_option ? " for the encoding " + value_text("encoding.name") : "",
-         suggestion(name, names));
+         prefix_ + suggestion(name, names));
   }
 }
 
@@ -110,11 +125,11 @@ std::string Config::value_text(const std::string& key) const {
 void Config::refuse(const std::string& key, std::string_view problem) const {
   if (const auto setting = settings_.find(key); setting != settings_.end()) {
     const std::string value = phasor::to_toml(setting->second.value);
-    fail("{}: {} = {:.300} {}", setting->second.origin, key, value, problem);
+    fail("{}: {} = {:.300} {}", setting->second.origin, prefix_ + key, value, problem);
   }
   const Entry* entry = find(key);
-  if (entry == nullptr || !entry->value) fail("{}: {} {}", source_, key, problem);
-  fail("{}: {} = {} (the default) {}", source_, key, value_text(key), problem);
+  if (entry == nullptr || !entry->value) fail("{}: {} {}", source_, prefix_ + key, problem);
+  fail("{}: {} = {} (the default) {}", source_, prefix_ + key, value_text(key), problem);
 }
 
 std::string Config::to_toml() const {

@@ -30,6 +30,11 @@ class Config {
   /// Supplies values, such as a preset's, for keys that are not set.
   void add_defaults(const Settings& defaults);
 
+  /// A config of the settings under `prefix`, whose keys lack it and whose messages have it.
+  Config nested(const std::string& prefix) const;
+  /// Declares the keys that such a config has read, as keys that define the run.
+  void adopt(const Config& nested);
+
   void refuse_unknown_keys() const;
   void refuse_missing_keys() const;
 
@@ -69,6 +74,7 @@ class Config {
   Settings settings_;
   std::string source_;
   std::vector<Entry> entries_;
+  std::string prefix_;
 };
 
 }  // namespace phasor

@@ -98,7 +98,8 @@ Key& Key::may_change() {
 }
 
 std::string Key::expectation() const {
-  if (!choices.empty()) return fmt::format("one of {}", fmt::join(choices, ", "));
+  if (!choices.empty())
+    return fmt::format("{} of {}", is_list ? "a list of any" : "one", fmt::join(choices, ", "));
   constexpr std::array kOne{"true or false", "an integer", "a number", "a string", "a path"};
   constexpr std::array kMany{"booleans", "integers", "numbers", "strings", "paths"};
   const auto index = static_cast<size_t>(type);

@@ -11,6 +11,8 @@ PRESETS = {  # Layers, heads and width.
     "vit-base": (12, 12, 768),
     "swin-tiny": (12, 3, 96),
 }
+VIDEO_PRESETS = {"smollm2-135m": (30, 9, 576), "qwen2-1.5b": (28, 12, 1536)}
+QUESTION_BYTES, ANSWER_BYTES = 32, 64
 IMAGE_CLASSES = 100
 LEARNING_RATE = 6e-4
 
@@ -25,14 +27,18 @@ class Case:
     heads: int
     width: int
     encoding: str
-    length: int  # For images, the side in pixels.
+    length: int  # For images, the side in pixels; for videos, their frames.
     batch: int
     warmup: int
     steps: int
 
     @property
     def has_images(self) -> bool:
-        return not self.preset.startswith("gpt2")
+        return self.preset.startswith(("vit", "swin"))
+
+    @property
+    def has_videos(self) -> bool:
+        return self.preset in VIDEO_PRESETS
 
     @property
     def workers(self) -> int:
@@ -41,6 +47,8 @@ class Case:
     @property
     def tokens_per_sample(self) -> int:
         """An image's are its patches."""
+        if self.has_videos:
+            return 49 * self.length + QUESTION_BYTES + ANSWER_BYTES
         patch = 4 if self.preset.startswith("swin") else 16
         return (self.length // patch) ** 2 if self.has_images else self.length
 

@@ -16,7 +16,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tests.bench.case import IMAGE_CLASSES, LEARNING_RATE, Case, Measurement
+from tests.bench.case import (
+    ANSWER_BYTES,
+    IMAGE_CLASSES,
+    LEARNING_RATE,
+    QUESTION_BYTES,
+    Case,
+    Measurement,
+)
 from tests.reference.tokens import END_OF_TEXT, write_tokens
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -71,12 +78,36 @@ def prepare_images(folder: Path) -> None:
     )
 
 
+def prepare_videos(case: Case, folder: Path) -> None:
+    """Eight clips, each with a question and an answer of random letters."""
+    from tests.reference.photographs import photograph
+
+    letters = np.random.default_rng(0).integers(ord("a"), ord("z") + 1, 1000, dtype=np.uint8)
+    words, records = letters.tobytes().decode(), []
+    for clip in range(8):
+        (folder / f"clip{clip}").mkdir()
+        for frame in range(case.length):
+            photograph(100 * clip + frame, 224, 224).save(folder / f"clip{clip}/{frame}.jpg")
+        # The chat format adds two tokens to the question.
+        question, answer = (
+            words[clip:][: QUESTION_BYTES - 2],
+            words[-ANSWER_BYTES - clip :][:ANSWER_BYTES],
+        )
+        turns = [{"from": "human", "value": f"<video>{question}"}, {"from": "gpt", "value": answer}]
+        records.append({"video": f"clip{clip}", "conversations": turns})
+    (folder / "talks.json").write_text(json.dumps(records))
+    options = [f"--frames={case.length}", "--val-fraction=0"]
+    run([PROGRAM, "prepare", "video", folder / "talks.json", *options, "--out", folder / "data"], 1)
+
+
 @contextmanager
 def prepared(case: Case) -> Iterator[Path]:
     """A scratch folder with the peer's files, and Phasor's shards of them."""
     with tempfile.TemporaryDirectory(prefix="phasor-bench-") as scratch:
         if case.has_images:
             prepare_images(Path(scratch))
+        elif case.has_videos:
+            prepare_videos(case, Path(scratch))
         else:
             prepare_tokens(case, Path(scratch))
         yield Path(scratch)
@@ -86,6 +117,12 @@ def task_settings(case: Case) -> dict[str, object]:
     layers = {} if case.preset.startswith("swin") else {"model.layers": case.layers}
     if case.has_images:
         return {"task": "image", "data.image_size": case.length, "eval.images": 0, **layers}
+    if case.has_videos:
+        tower = ROOT / "launch/configs/video/towers/siglip-base.toml"
+        sizes = {"data.frames": case.length, "data.sequence_length": case.tokens_per_sample}
+        return (
+            {"task": "video", "model.tower_sizes": str(tower), "eval.records": 0} | sizes | layers
+        )
     return {"task": "text", "data.sequence_length": case.length, "eval.tokens": 0, **layers}
 
 

@@ -63,6 +63,10 @@ def measure(case: Case, data: Path, compiled: bool) -> Measurement:
         from tests.bench.image_peer import make_image_step  # Only images need timm and torchvision.
 
         step = make_image_step(case, data, compiled)
+    elif case.has_videos:
+        from tests.bench.video_peer import make_video_step  # Only videos need transformers.
+
+        step = make_video_step(case, compiled)
     else:
         step = make_step(case, data, compiled)
     for _ in range(case.warmup):

@@ -70,9 +70,10 @@ def as_text(case: Case, versions: dict[str, str], summaries: dict[str, Summary])
                 f"{summary.phasor_memory_ratio.median:.2f}" if peer else "",
             ]
         )
+    size = "side" if case.has_images else "frames" if case.has_videos else "length"
     heading = [
         f"{case.preset} ({case.layers} layers, {case.heads} heads, width {case.width}), "
-        f"{case.encoding}, {'side' if case.has_images else 'length'} {case.length}, "
+        f"{case.encoding}, {size} {case.length}, "
         f"batch {case.batch}, {case.precision}",
         f"{case.device}, {case.threads} threads; {', '.join(versions.values())}",
         f"Median (lowest to highest) of {len(summaries['phasor'].rounds)} rounds, "

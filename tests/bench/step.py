@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
 
-from tests.bench.case import PRESETS, Case, Measurement
+from tests.bench.case import PRESETS, VIDEO_PRESETS, Case, Measurement
 from tests.bench.contenders import PROGRAM, interleave, measure_peer, measure_phasor, prepared, run
 from tests.bench.report import as_text, summarize
 
@@ -18,6 +18,7 @@ ENCODINGS = {  # Those that the peer has, by family. The first is the default.
     "gpt2": ["rope", "learned", "carope"],
     "vit": ["rope_mixed", "rope_axial", "learned"],
     "swin": ["rpb"],
+    "video": ["vrope", "rope"],
 }
 
 
@@ -38,11 +39,11 @@ def parse_arguments(about: str | None = __doc__, **defaults: object) -> argparse
     parser = argparse.ArgumentParser(prog="./run bench", description=about)
     add = parser.add_argument
     add("--device", choices=["cpu", "cuda"], default="cpu")
-    add("--preset", choices=list(PRESETS), default="gpt2-tiny")
+    add("--preset", choices=list(PRESETS | VIDEO_PRESETS), default="gpt2-tiny")
     for size in ("--layers", "--heads", "--width"):
         add(size, type=positive, help="overrides the preset")
-    add("--length", type=positive, help="tokens per sample (512), or an image's side (224)")
-    add("--batch", type=positive, help="samples per step (default: 4 of text, 16 images)")
+    add("--length", type=positive, help="tokens (512), an image's side (224), or frames (4)")
+    add("--batch", type=positive, help="samples per step (default: 4 texts, 16 images, 2 videos)")
     add("--encoding", help=f"with a peer, one of {ENCODINGS}")
     add("--precision", choices=["fp32", "bf16"], help="default: fp32 on cpu, bf16 on cuda")
     add("--threads", type=positive, help="default: all cores")
@@ -57,8 +58,9 @@ def parse_arguments(about: str | None = __doc__, **defaults: object) -> argparse
 
 def make_case(arguments: argparse.Namespace) -> Case:
     cuda = arguments.device == "cuda"
-    layers, heads, width = PRESETS[arguments.preset]
-    family = arguments.preset.split("-")[0]
+    layers, heads, width = (PRESETS | VIDEO_PRESETS)[arguments.preset]
+    family = "video" if arguments.preset in VIDEO_PRESETS else arguments.preset.split("-")[0]
+    length, batch = {"gpt2": (512, 4), "video": (4, 2)}.get(family, (224, 16))
     if arguments.peers and arguments.encoding not in [None, *ENCODINGS[family]]:
         sys.exit(f"error: the peer has only {', '.join(ENCODINGS[family])}; add --peers none")
     if family == "swin" and (arguments.layers or arguments.heads or arguments.width):
@@ -72,8 +74,8 @@ def make_case(arguments: argparse.Namespace) -> Case:
         heads=arguments.heads or heads,
         width=arguments.width or width,
         encoding=arguments.encoding or ENCODINGS[family][0],
-        length=arguments.length or (512 if family == "gpt2" else 224),
-        batch=arguments.batch or (4 if family == "gpt2" else 16),
+        length=arguments.length or length,
+        batch=arguments.batch or batch,
         warmup=arguments.warmup or (10 if cuda else 2),
         steps=arguments.steps or (30 if cuda else 5),
     )

@@ -1,6 +1,9 @@
-"""`phasor encodings show` beside the RoPE and ALiBi of transformers."""
+"""`phasor encodings show` beside the RoPE and ALiBi of transformers, and the authors' VRoPE."""
 
 import json
+import os
+import random
+from importlib import import_module
 
 import pytest
 import torch
@@ -55,3 +58,25 @@ def test_alibi_equals_that_of_bloom(phasor):
     # BLOOM adds a constant to each row, which softmax ignores.
     expected = QUERY @ KEY + theirs - theirs[-1]
     torch.testing.assert_close(show(phasor, "alibi", "--heads", 12)[-1], expected)
+
+
+@pytest.mark.skipif("VROPE" not in os.environ, reason="VROPE names no clone of VRoPE")
+def test_vrope_has_the_positions_of_its_authors(phasor, monkeypatch):
+    monkeypatch.syspath_prepend(os.environ["VROPE"])
+    authors = import_module("vrope")
+    kinds = {"text": (authors.VRoPETextShape, 1), "image": (authors.VRoPEImageShape, 2)}
+    kinds |= {"video": (authors.VRoPEVideoShape, 3)}
+    draw = random.Random(0)
+    for _ in range(12):
+        theirs, layout = authors.VRoPE(HEAD_DIM // 2, 0), []
+        for kind in draw.choices(list(kinds), k=5):
+            sizes = [draw.randint(1, 5) for _ in range(kinds[kind][1])]
+            theirs.add_shape(kinds[kind][0](*sizes))
+            layout.append(f"{kind}:{'x'.join(map(str, sizes))}")
+        rates = 20 ** -torch.arange(0, 1, 2 / HEAD_DIM, dtype=torch.float64)
+        turns = torch.exp(1j * theirs() * rates)
+        query, key = (torch.view_as_complex(x.double().view(-1, 2)) * turns for x in (QUERY, KEY))
+        options = ["--layout", ",".join(layout), "--set=encoding.base=20", "--head-dim", HEAD_DIM]
+        found = json.loads(phasor("encodings", "show", "vrope", *options, "--json"))["scores"]
+        expected = (query @ key.conj().T).real.float()
+        torch.testing.assert_close(torch.tensor(found), expected, atol=2e-5, rtol=0)

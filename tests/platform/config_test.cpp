@@ -129,10 +129,24 @@ TEST_CASE("the docs hold the tables that the keys' declarations give", "[config]
     CHECK(holds);
   };
   check_page("config.md", run_keys());
-  for (const auto& [name, kind] : task_kinds()) check_page("config.md", task_keys(kind));
+  const auto beyond = [](const std::vector<Key>& shared, std::vector<Key> keys) {
+    std::erase_if(keys, [&](const Key& key) {
+      return std::ranges::any_of(shared, [&](const Key& other) {
+        return keys_as_markdown({key}) == keys_as_markdown({other});
+      });
+    });
+    return keys;
+  };
+  for (const auto& [name, kind] : task_kinds())
+    check_page("config.md", name == "video"
+                                ? beyond(task_keys(task_kinds().at("text")), task_keys(kind))
+                                : task_keys(kind));
   check_page("sweeps.md", keys_of<SweepOptions>());
   for (const auto& [name, kind] : encoding_kinds()) {
-    if (!kind.keys("").empty()) check_page("encodings.md", kind.keys(""));
+    std::vector<Key> keys = kind.keys("");
+    if (name != "rope" && std::ranges::count(keys, "scaling", &Key::name) > 0)
+      keys = beyond(encoding_kinds().at("rope").keys(""), keys);
+    if (!keys.empty()) check_page("encodings.md", keys);
   }
 }
 

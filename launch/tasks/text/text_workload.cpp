@@ -1,6 +1,7 @@
 #include "datasets/text/text_dataset.h"
 #include "datasets/tokenizers/tokenizer.h"
 #include "launch/run/run_config.h"
+#include "launch/tasks/text/same_tokenizer.h"
 #include "launch/tasks/text/text_benchmarks.h"
 #include "launch/tasks/text/text_task.h"
 #include "platform/core/log.h"
@@ -10,20 +11,7 @@
 namespace phasor {
 namespace {
 
-constexpr const char* kTokenizerFile = "tokenizer.json";
-
 int64_t default_tokens_per_pass(at::Device device) { return device.is_cuda() ? 16384 : 2048; }
-
-/// Two files may differ in layout, or in what does not bear on ids, and still be one tokenizer.
-bool same_tokenizer(const std::string& first, const std::string& second, int64_t vocabulary) {
-  if (first == second) return true;
-  const auto one = make_tokenizer(first, "the checkpoint's tokenizer");
-  const auto other = make_tokenizer(second, "the data's tokenizer");
-  for (int32_t id = 0; id < vocabulary; ++id) {
-    if (one->decode({&id, 1}) != other->decode({&id, 1})) return false;
-  }
-  return true;
-}
 
 class TextWorkload final : public Workload {
  public:

@@ -1,0 +1,145 @@
+#include "launch/tasks/video/borrowed.h"
+
+#include "launch/run/run_config.h"
+#include "launch/tasks/image/image_settings.h"
+#include "launch/tasks/video/video_settings.h"
+#include "platform/core/log.h"
+
+namespace phasor {
+namespace {
+
+/// The config of a stored model, with the rows of its embedding if it has one.
+std::optional<Settings> settings_at(const std::optional<fs::path>& path) {
+  if (!path || !fs::exists(*path)) return std::nullopt;
+  const fs::path folder = find_checkpoint(*path);
+  const Checkpoint checkpoint = read_checkpoint(folder, {});
+  Settings settings = stored_settings(checkpoint, folder);
+  if (checkpoint.state.contains("vocabulary"))
+    settings["model.vocabulary"] = {{checkpoint.state["vocabulary"].get<int64_t>()},
+                                    folder.string()};
+  return settings;
+}
+
+std::string text_in(const Settings& settings, const std::string& key) {
+  return settings.contains(key) ? plain_text(settings.at(key).value) : "";
+}
+
+void copy_keys(const std::vector<Key>& keys, const Settings& from, Settings& to) {
+  for (const Key& key : keys) {
+    if (from.contains(key.name) && key.name != "model.dropout")
+      to.emplace(key.name, from.at(key.name));
+  }
+}
+
+/// Options count where the same encoding is chosen, and those of a rotary one for any other too.
+void copy_encoding(Settings from, Settings& to) {
+  Settings options = extract(from, "encoding.");
+  if (const auto layers = options.extract("layers")) to.emplace("encoding.layers", layers.mapped());
+  const auto name = options.extract("name");
+  if (!name) return;
+  to.emplace("encoding.name", name.mapped());
+  const std::string text = plain_text(name.mapped().value);
+  const bool is_single = text.find('+') == std::string::npos;
+  for (const auto& [option, setting] : options) {
+    to.emplace(fmt::format("encoding.{}{}", is_single ? text + "." : "", option), setting);
+    if (options.contains("pairing")) to.emplace("encoding.any." + option, setting);
+  }
+}
+
+Settings language_of(const Settings& stored) {
+  Settings taken{{"model.preset", stored.at("model.preset")}};
+  for (const auto& [name, setting] : stored) {
+    if (name.starts_with("lora.") || name.starts_with("chat.")) taken.emplace(name, setting);
+  }
+  LanguageOptions options{.family = language_family_of(text_in(stored, "model.preset"))};
+  Keys keys;
+  options.declare(keys);
+  copy_keys({keys.all().begin(), keys.all().end()}, stored, taken);
+  copy_encoding(stored, taken);
+  return taken;
+}
+
+Settings tower_of(const Settings& stored) {
+  Settings taken;
+  copy_keys({Key{.name = "model.preset"}, Key{.name = "plugins"}}, stored, taken);
+  copy_keys(keys_of<ImageOptions>(), stored, taken);
+  copy_keys(keys_of<VisionOptions>(), stored, taken);
+  copy_encoding(stored, taken);
+  Settings prefixed;
+  for (const auto& [name, setting] : taken) prefixed.emplace("tower." + name, setting);
+  return prefixed;
+}
+
+std::optional<Settings> source_at(const std::optional<fs::path>& path, const char* key,
+                                  std::string_view task, const Config& config) {
+  std::optional<Settings> settings = settings_at(path);
+  if (settings && text_in(*settings, "task") != task)
+    config.refuse(key, fmt::format(R"(is a model of the task "{}"; expected "{}")",
+                                   text_in(*settings, "task"), task));
+  return settings;
+}
+
+Settings from_sources(Config& config) {
+  const auto sources = config.read<VideoSources>();
+  const std::optional<fs::path> init = config.read<TaskOptions>().init;
+  const auto language = source_at(sources.language, "model.language", "text", config);
+  if (auto whole = source_at(init, "model.init", "video", config)) {
+    Settings taken = language_of(*whole);
+    copy_keys({Key{.name = "model.tower_layer"}, Key{.name = "model.pooling"}}, *whole, taken);
+    taken.merge(tower_of(extract(*whole, "tower.")));
+    if (!language) return taken;
+    // An earlier stage may have used no chat format.
+    extract(taken, "chat.");
+    copy_keys(keys_of<ChatOptions>(), *language, taken);
+    return taken;
+  }
+  if (!language && !config.is_set("model.preset") && (init || sources.language))
+    config.refuse(init ? "model.init" : "model.language", "does not exist");
+  Settings taken = language ? language_of(*language) : Settings();
+  if (const auto tower = source_at(sources.tower, "model.tower", "image", config)) {
+    if (family_of(text_in(*tower, "model.preset")) != VisionFamily::Vit)
+      config.refuse("model.tower", "is not a ViT");
+    taken.merge(tower_of(*tower));
+  } else if (sources.tower_sizes && fs::exists(*sources.tower_sizes)) {
+    taken.merge(tower_of(read_settings(*sources.tower_sizes)));
+  } else if (sources.tower_sizes && !config.is_set("tower.model.width")) {
+    config.refuse("model.tower_sizes", "does not exist");
+  }
+  return taken;
+}
+
+}  // namespace
+
+Settings borrow_video_settings(Config& config) {
+  Settings taken = from_sources(config);
+  // A system prompt goes with its format.
+  if (config.is_set("chat.format") &&
+      Config(config).read<ChatOptions>().format != text_in(taken, "chat.format"))
+    taken.erase("chat.system");
+  return taken;
+}
+
+void check_borrowed_settings(const Config& config) {
+  Config copy = config;
+  const bool has_tower = copy.read<VideoSources>().tower.has_value();
+  const std::string tower_encoding = fmt::format(
+      "tower.encoding.{}.", plain_text(config.value("tower.encoding.name").value_or(Value())));
+  for (const auto& [name, stored] : from_sources(copy)) {
+    const bool is_part = name.starts_with("model.") || (has_tower && name.starts_with("tower."));
+    const std::string key = name.starts_with(tower_encoding)
+                                ? "tower.encoding." + name.substr(tower_encoding.size())
+                                : name;
+    const std::optional<Value> own = config.value(key);
+    if (!is_part || key.ends_with(".preset") || key == "tower.model.drop_path" || !own ||
+        *own == stored.value)
+      continue;
+    // Another number of heads may change no shape, and changes every result.
+    if (key.ends_with(".heads"))
+      config.refuse(key, fmt::format("differs from the {} heads of {}", to_toml(stored.value),
+                                     stored.origin));
+    log::warn("{} = {} changes what weights compute that had {} ({})", key, to_toml(*own),
+              to_toml(stored.value), stored.origin);
+  }
+}
+
+}  // namespace phasor

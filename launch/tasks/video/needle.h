@@ -1,0 +1,46 @@
+#pragma once
+
+#include "launch/tasks/video/examination.h"
+#include "launch/tasks/video/video_settings.h"
+
+namespace phasor {
+
+/// V-NIAH (Zhang et al. 2024, arXiv 2406.16852): one image stands among the first frames of a long
+/// video, and a question asks about it.
+class NeedleSearch {
+ public:
+  /// Reads the needles, and checks that the haystack is long enough.
+  NeedleSearch(const NeedleOptions& options, const Config& config);
+
+  /// Of the needles and the haystack.
+  const std::string& fingerprint() const { return fingerprint_; }
+
+  /// Null if interrupted. Collective.
+  Json score(const Examination& exam) const;
+
+ private:
+  struct Needle {
+    fs::path image;
+    std::string question;
+    std::string answer;
+  };
+  struct Trial {
+    int64_t frames;
+    int64_t place;
+    size_t needle;
+
+    std::string id() const { return fmt::format("{}/{}/{}", frames, place, needle); }
+    auto operator<=>(const Trial&) const = default;
+  };
+
+  static Trial trial_at(int64_t frames, double depth, size_t needle);
+  void read_needles(Checksum& checksum);
+  at::Tensor see_haystack(const Responder& responder, int64_t frames) const;
+  bool finds(const Trial& trial, const at::Tensor& haystack, Responder& responder) const;
+
+  const NeedleOptions& options_;
+  std::vector<Needle> needles_;
+  std::string fingerprint_;
+};
+
+}  // namespace phasor

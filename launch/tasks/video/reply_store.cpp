@@ -1,0 +1,85 @@
+#include "launch/tasks/video/reply_store.h"
+
+#include "platform/core/log.h"
+#include "platform/core/stopwatch.h"
+
+namespace phasor {
+namespace {
+
+std::string replies_to_text(const Replies& replies) {
+  Json all = Json::object();
+  for (const auto& [id, reply] : replies)
+    all[id] = reply.option ? Json(*reply.option) : Json(reply.text);
+  return dump_json(all);
+}
+
+Replies replies_from_text(const std::string& text) {
+  const Json all = Json::parse(text);
+  Replies replies;
+  for (const auto& [id, reply] : all.items())
+    replies[id] =
+        reply.is_string() ? Reply{reply.get<std::string>()} : Reply{"", reply.get<int64_t>()};
+  return replies;
+}
+
+}  // namespace
+
+ReplyStore::ReplyStore(fs::path file, Communicator ranks)
+    : file_(std::move(file)), ranks_(std::move(ranks)) {
+  ranks_.on_root([&] {
+    lock_ = std::make_unique<FolderLock>(
+        logs(), 0, fmt::format("{}: another job is giving these replies", file_.string()));
+    const auto take = [&](const fs::path& path) {
+      if (path.extension() == ".jsonl" && fs::exists(path) && !fs::is_empty(path))
+        replies_.merge(read_replies(path));
+    };
+    take(file_);
+    for (const fs::directory_entry& entry : fs::directory_iterator(logs())) take(entry.path());
+  });
+  replies_ = replies_from_text(ranks_.broadcast(replies_to_text(replies_)));
+}
+
+void ReplyStore::add(const std::string& id, const Reply& reply) {
+  if (!log_)
+    log_ = std::make_unique<ReplyLog>(logs() / fmt::format("rank-{}.jsonl", ranks_.rank()));
+  log_->add(id, reply);
+  own_[id] = reply;
+}
+
+void ReplyStore::finish() {
+  log_.reset();
+  for (const std::string& text : ranks_.gather(replies_to_text(own_)))
+    replies_.merge(replies_from_text(text));
+  ranks_.on_root([&] {
+    const fs::path whole = logs() / "whole";
+    fs::remove(whole);
+    {
+      ReplyLog log(whole);
+      for (const auto& [id, reply] : replies_) log.add(id, reply);
+    }
+    publish(whole, file_);
+    lock_.reset();
+    fs::remove_all(logs());
+  });
+}
+
+bool share_out(size_t count, size_t per_round, const std::string& label,
+               const std::function<bool()>& interrupted, const Communicator& ranks,
+               const std::function<void(std::span<const size_t>)>& work) {
+  const size_t round = per_round * ranks.size();
+  Stopwatch quiet;
+  for (size_t done = 0; done < count; done += round) {
+    if (interrupted()) return false;
+    std::vector<size_t> own;
+    for (size_t next = done + ranks.rank(); next < std::min(count, done + round);
+         next += ranks.size())
+      own.push_back(next);
+    ranks.together([&] { work(own); });
+    if (quiet.seconds() < (log::is_terminal() ? 1 : 30)) continue;
+    log::progress(fmt::format("evaluating {}: {}%", label, 100 * done / count));
+    quiet.restart();
+  }
+  return true;
+}
+
+}  // namespace phasor

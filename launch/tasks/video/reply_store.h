@@ -1,0 +1,40 @@
+#pragma once
+
+#include "datasets/benchmarks/replies.h"
+#include "platform/comm/communicator.h"
+#include "platform/core/folder_lock.h"
+
+namespace phasor {
+
+/// The replies that ranks give to one list of questions. Until all are there, each rank appends to
+/// a log of its own beside `file`, so any number of ranks goes on after a stop or a kill.
+class ReplyStore {
+ public:
+  /// Reads the replies that were given before. Collective.
+  ReplyStore(fs::path file, Communicator ranks);
+
+  /// The same on all ranks, until one calls `add`.
+  const Replies& replies() const { return replies_; }
+  void add(const std::string& id, const Reply& reply);
+
+  /// Gives every rank all replies, and replaces the logs by the file. Collective.
+  void finish();
+
+ private:
+  fs::path logs() const { return fs::path(file_).replace_extension(".logs"); }
+
+  fs::path file_;
+  Communicator ranks_;
+  std::unique_ptr<FolderLock> lock_;
+  std::unique_ptr<ReplyLog> log_;
+  Replies replies_;
+  Replies own_;
+};
+
+/// Deals out the numbers below `count`, and calls `work` with this rank's share of each round. Asks
+/// `interrupted` between rounds, and returns false if it was. Collective.
+bool share_out(size_t count, size_t per_round, const std::string& label,
+               const std::function<bool()>& interrupted, const Communicator& ranks,
+               const std::function<void(std::span<const size_t>)>& work);
+
+}  // namespace phasor

@@ -1,0 +1,151 @@
+#include "launch/tasks/video/video_settings.h"
+
+#include "datasets/benchmarks/benchmark.h"
+#include "launch/run/run_config.h"
+#include "launch/tasks/video/borrowed.h"
+#include "launch/tasks/video/video_table.h"
+
+namespace phasor {
+namespace {
+
+constexpr double kMostVideoTokens = 1 << 20;
+constexpr double kMostVideoFrames = 1 << 14;
+
+struct TowerPreset {
+  std::string name = "vit-tiny";
+
+  void declare(Keys& keys) {
+    std::vector<std::string> names;
+    for (const auto& [preset, settings] : vision_presets()) {
+      if (family_of(preset) == VisionFamily::Vit) names.push_back(preset);
+    }
+    keys.add("model.preset", name, "The tower and its sizes").one_of(names);
+  }
+};
+
+std::unique_ptr<TaskSettings> make_video_settings(const std::string& preset) {
+  auto settings = std::make_unique<VideoSettings>();
+  settings->model.language.family = language_family_of(preset);
+  return settings;
+}
+
+const TaskRegistration registration("video", {language_presets, make_video_settings, "data.frames",
+                                              "eval.frames", "frames", borrow_video_settings});
+
+}  // namespace
+
+void VideoSources::declare(Keys& keys) {
+  keys.add(
+          "model.language", language,
+          "An imported language model or a text run: its weights, sizes, tokenizer and chat format")
+      .may_change();
+  keys.add("model.tower", tower, "An imported tower or a ViT's run: its weights and sizes")
+      .may_change();
+  keys.add("model.tower_sizes", tower_sizes,
+           "An image config that gives the tower's sizes where no weights do")
+      .may_change();
+  keys.add("data.tokenizer", tokenizer,
+           "A tokenizer's file or folder, for a new language model; bytes without one")
+      .may_change();
+}
+
+void BenchmarkOptions::declare(Keys& keys) {
+  for (const std::string& name : video_benchmark_names())
+    keys.add("eval." + name, paths[name], "That benchmark's folder").may_change();
+  keys.add("eval.frames", frames, "Frames of a benchmark's video; 0 for data.frames")
+      .between(0, kMostVideoFrames)
+      .may_change();
+  keys.add("eval.answers", answers,
+           "Generate a reply, or take the option with the likeliest tokens")
+      .one_of({"generate", "likelihood"})
+      .may_change();
+  keys.add("eval.reply_tokens", reply_tokens, "The most tokens of a generated reply")
+      .between(1, 4096)
+      .may_change();
+  keys.add("eval.subtitles", subtitles, "Show subtitles where a benchmark has them").may_change();
+  keys.add(
+          "eval.max_missing", max_missing,
+          "Videos of a benchmark that may be missing or unreadable; their questions count as wrong")
+      .at_least(0)
+      .may_change();
+}
+
+void NeedleOptions::declare(Keys& keys) {
+  keys.add("eval.needles", needles,
+           "JSON Lines of images to hide, each with a question and its answer")
+      .may_change();
+  keys.add("eval.haystack", haystack, "The long video to hide them in").may_change();
+  keys.add("eval.haystack_rate", rate, "Its frames a second that are used")
+      .between(1e-3, 1e3)
+      .may_change();
+  keys.add("eval.needle_frames", frames, "Lengths of the haystack")
+      .between(1, kMostVideoFrames)
+      .may_change();
+  keys.add("eval.needle_depths", depths, "Where the needle stands: 0 is the start")
+      .between(0, 1)
+      .may_change();
+}
+
+void NeedleOptions::check(const Config& config) const {
+  if (needles && !haystack) config.refuse("eval.needles", "needs eval.haystack");
+  if (haystack && !needles) config.refuse("eval.haystack", "needs eval.needles");
+  if (frames.empty() || depths.empty())
+    config.refuse(frames.empty() ? "eval.needle_frames" : "eval.needle_depths", "is empty");
+}
+
+void VideoEvalOptions::declare(Keys& keys) {
+  keys.add("eval.records", records, "The most held-out records to score; 0 for none")
+      .at_least(0)
+      .may_change();
+  keys.add("eval.attention_records", attention_records,
+           "Those on which attention to frames is measured")
+      .between(0, 100000)
+      .may_change();
+  keys.add("eval.shuffle_frames", shuffle_frames, "Show each video's frames in a random order")
+      .may_change();
+  keys.add("eval.replies", replies, "The folder for saved replies, if not the run's").may_change();
+  benchmarks.declare(keys);
+  needle.declare(keys);
+}
+
+void VideoSettings::read_nested(Config& config, Settings& defaults) {
+  TowerOptions& tower = model.tower;
+  tower.config = config.nested("tower.");
+  Settings own = extract(defaults, "tower.");
+  if (const auto preset = own.extract("model.preset"))
+    tower.config.add_defaults({{preset.key(), preset.mapped()}});
+  own.merge(Settings(vision_presets().at(tower.config.read<TowerPreset>().name)));
+  Settings for_encoding = add_model_defaults(tower.config, std::move(own));
+  images = tower.config.read<ImageOptions>();
+  tower.model = tower.config.read<VisionOptions>();
+  tower.encoding = read_encoding_choice(tower.config, std::move(for_encoding));
+  tower.config.refuse_unknown_keys();
+  images.check(tower.config);
+  tower.model.check(tower.config);
+  tower.image_size = images.size();
+  config.adopt(tower.config);
+}
+
+void VideoSettings::declare(Keys& keys) {
+  keys.add("data.sequence_length", sequence_length,
+           "The most tokens of a sample, those of frames included")
+      .between(2, kMostVideoTokens);
+  keys.add("data.frames", frames, "Frames of each video").between(1, kMostVideoFrames);
+  sources.declare(keys);
+  model.declare(keys);
+  chat.declare(keys);
+  eval.declare(keys);
+}
+
+void VideoSettings::check(const RunConfig& config) const {
+  model.check(config.config);
+  eval.needle.check(config.config);
+  if (sources.tokenizer && sources.language)
+    config.config.refuse("data.tokenizer", "stands beside model.language, which brings its own");
+}
+
+std::string VideoSettings::table(const Json& result, bool in_detail) const {
+  return video_table(result, in_detail);
+}
+
+}  // namespace phasor

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "datasets/augment/options.h"
+#include "datasets/conversations/chat.h"
+#include "launch/tasks/registry.h"
+#include "models/video/options.h"
+
+namespace phasor {
+
+/// What the parts of a new model start from.
+struct VideoSources {
+  std::optional<fs::path> language;
+  std::optional<fs::path> tower;
+  std::optional<fs::path> tower_sizes;
+  std::optional<fs::path> tokenizer;
+
+  void declare(Keys& keys);
+};
+
+struct BenchmarkOptions {
+  /// By the benchmark's name.
+  std::map<std::string, std::optional<fs::path>> paths;
+  int64_t frames = 0;
+  std::string answers = "generate";
+  int64_t reply_tokens = 16;
+  bool subtitles = false;
+  int64_t max_missing = 0;
+
+  void declare(Keys& keys);
+};
+
+struct NeedleOptions {
+  std::optional<fs::path> needles;
+  std::optional<fs::path> haystack;
+  double rate = 1;
+  std::vector<int64_t> frames{256, 448, 640, 832, 1024, 1216};
+  std::vector<double> depths{0, 0.2, 0.4, 0.6, 0.8, 1};
+
+  void declare(Keys& keys);
+  void check(const Config& config) const;
+};
+
+struct VideoEvalOptions {
+  int64_t records = 1000;
+  int64_t attention_records = 16;
+  bool shuffle_frames = false;
+  std::optional<fs::path> replies;
+  BenchmarkOptions benchmarks;
+  NeedleOptions needle;
+
+  void declare(Keys& keys);
+};
+
+/// `task = "video"`: answering questions about images and videos.
+struct VideoSettings final : TaskSettings {
+  int64_t sequence_length = 2048;
+  int64_t frames = 16;
+  VideoSources sources;
+  VideoOptions model;
+  ImageOptions images;  ///< The tower's.
+  ChatOptions chat;
+  VideoEvalOptions eval;
+
+  void read_nested(Config& config, Settings& defaults) override;
+  void declare(Keys& keys) override;
+  void check(const RunConfig& config) const override;
+  std::unique_ptr<Workload> open(const RunConfig& config) const override;
+  std::unique_ptr<Workload> open(const RunConfig& config, const StoredModel& stored) const override;
+  std::string table(const Json& result, bool in_detail) const override;
+
+  /// Of a video that is read from its file.
+  int64_t frames_to_read() const {
+    return eval.benchmarks.frames > 0 ? eval.benchmarks.frames : frames;
+  }
+};
+
+}  // namespace phasor

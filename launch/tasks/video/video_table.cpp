@@ -1,0 +1,54 @@
+#include "launch/tasks/video/video_table.h"
+
+#include <fmt/ranges.h>
+
+#include "datasets/benchmarks/benchmark.h"
+#include "launch/tasks/evaluation.h"
+
+namespace phasor {
+namespace {
+
+std::string held_out_lines(const Json& result) {
+  const auto line = [](const std::string& kind, const Json& score) {
+    return fmt::format("{:<24} {:>9} {:>8.2f}\n", kind, score.at("questions").get<int64_t>(),
+                       number_in(score, "accuracy"));
+  };
+  std::string text = fmt::format("held-out loss {:.4f} over {} tokens\n{:<24} {:>9} {:>8}\n",
+                                 number_in(result, "loss"), result.at("tokens").get<int64_t>(),
+                                 "kind", "questions", "accuracy");
+  const Json kinds = result.value("kinds", Json::object());
+  for (const auto& [kind, score] : kinds.items()) text += line(kind, score);
+  return text + line("all", result);
+}
+
+std::string needle_lines(const Json& needle) {
+  std::string text = fmt::format("needles found: {:.2f}%\n{:>14} {:>5}\n",
+                                 number_in(needle, "mean"), "frames \\ depth",
+                                 fmt::join(needle.at("depths").get<std::vector<double>>(), " "));
+  for (size_t row = 0; row < needle.at("frames").size(); ++row) {
+    text += fmt::format("{:>14} {:>5.0f}\n", needle["frames"][row].get<int64_t>(),
+                        fmt::join(needle.at("accuracy")[row].get<std::vector<double>>(), " "));
+  }
+  return text;
+}
+
+std::string attention_lines(const Json& attention) {
+  std::string text = fmt::format("attention by frame: {:.3f}\nand by cell:\n",
+                                 fmt::join(attention.at("frames").get<std::vector<double>>(), " "));
+  for (const Json& row : attention.at("share"))
+    text += fmt::format("  {:.4f}\n", fmt::join(row.get<std::vector<double>>(), " "));
+  return text;
+}
+
+}  // namespace
+
+std::string video_table(const Json& result, bool in_detail) {
+  std::string text = result.contains("loss") ? held_out_lines(result) : "";
+  const Json benchmarks = result.value("benchmarks", Json::object());
+  for (const auto& [name, score] : benchmarks.items()) text += score_table(name, score, in_detail);
+  if (result.contains("needle")) text += needle_lines(result["needle"]);
+  if (in_detail && result.contains("attention")) text += attention_lines(result["attention"]);
+  return text;
+}
+
+}  // namespace phasor

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "launch/tasks/video/video_tests.h"
+
+namespace phasor {
+
+class VideoWorkload final : public Workload {
+ public:
+  explicit VideoWorkload(const RunConfig& config);
+  VideoWorkload(const RunConfig& config, const StoredModel& stored);
+
+  /// It refers to this workload.
+  Responder responder() const { return {*model_, chat_, own_.images}; }
+
+  Model& model() const override { return *model_; }
+  std::string data_fingerprint() const override { return data_ ? data_->fingerprint() : ""; }
+  std::shared_ptr<SampleSource> training_samples() const override {
+    return samples("train", INT64_MAX);
+  }
+  void move_data(const fs::path& copy) override { data_.emplace(copy); }
+  std::unique_ptr<Task> objective() const override;
+  int64_t default_micro_batch(const Hardware& hardware) const override;
+  uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const override;
+  Json describe() const override;
+  void label(Checkpoint& checkpoint) const override;
+  std::set<std::string> check_start(const StoredModel& stored, const Config& theirs) const override;
+  std::vector<PretrainedPart> pretrained_parts() const override;
+  bool evaluates() const override { return eval_records() > 0; }
+  bool ends_slowly() const override { return tests_ && tests_->any(); }
+  Json open_evaluation(const StoredModel& stored) override;
+  Json evaluate(const Evaluation& evaluation, const Communicator& ranks) const override;
+  Merit merit() const override;
+
+ private:
+  /// A tokenizer's definition, and the chat format that goes with it.
+  struct Words {
+    std::string tokenizer;
+    ChatOptions chat;
+  };
+
+  VideoWorkload(const RunConfig& config, const Words& words);
+  static Words words_for(const RunConfig& config);
+
+  void open_data();
+  void survey_data();
+  std::shared_ptr<ConversationSamples> samples(const std::string& split, int64_t most) const;
+  int64_t eval_records() const {
+    return data_ ? std::min(own_.eval.records, data_->records("val")) : 0;
+  }
+  Json evaluate_held_out(const Evaluation& evaluation, const Communicator& ranks) const;
+
+  const RunConfig& config_;
+  const VideoSettings& own_;
+  std::string tokenizer_;
+  Chat chat_;
+  std::unique_ptr<VideoModel> model_;
+  std::optional<ConversationDataset> data_;
+  SampleSurvey survey_;
+  std::optional<VideoTests> tests_;
+};
+
+}  // namespace phasor

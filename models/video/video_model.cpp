@@ -1,0 +1,123 @@
+#include "models/video/video_model.h"
+
+#include <ATen/ATen.h>
+
+#include "platform/parameters/backward.h"
+
+namespace phasor {
+namespace {
+
+/// Bounds the memory of a tower that keeps nothing for backward.
+constexpr int64_t kPatchesAtOnce = 16384;
+
+}  // namespace
+
+std::string part_of(const std::string& name) {
+  return is_language_parameter(name) ? "language" : name.substr(0, name.find('.'));
+}
+
+VideoModel::VideoModel(const VideoOptions& options, const ops::PixelStatistics& statistics,
+                       int64_t vocabulary, int64_t frames, int64_t length,
+                       const EncodingChoice& encoding, const Config& config)
+    : statistics_(statistics), pooling_(options.pooling), trains_tower_(!options.freezes("tower")) {
+  const TowerOptions& tower = options.tower;
+  parameters().with_prefix(std::string(kTowerPrefix), [&] {
+    tower_.emplace(tower.model, options.tower_blocks(), tower.image_size, tower.encoding,
+                   tower.config, parameters());
+  });
+  const int64_t width = options.language.width;
+  // The spread of PyTorch's default, which LLaVA keeps.
+  const auto by_inputs = [](int64_t inputs) { return LinearOptions{1 / std::sqrt(3 * inputs)}; };
+  connector_.emplace(parameters(), "connector", tower.model.width, width, width,
+                     MlpOptions{.gelu = ops::GeluForm::Exact,
+                                .up = by_inputs(tower.model.width),
+                                .down = by_inputs(width)});
+  const Segment video = Segment::video(frames, cells().rows, cells().columns);
+  if (video.tokens() >= length) {
+    config.refuse("data.sequence_length",
+                  fmt::format("leaves no room for text beside {} frames of {} tokens", frames,
+                              cells().area()));
+  }
+  language_.emplace(options.language, vocabulary,
+                    Layout{{{video, Segment::text(length - video.tokens())}}}, encoding, config,
+                    &parameters());
+  parameters().freeze(
+      [&](const std::string& name) { return options.freezes(part_of(name)) && !is_adapter(name); });
+}
+
+int64_t VideoModel::frames_at_once() const {
+  return std::max<int64_t>(1, kPatchesAtOnce / tower_->grid().area());
+}
+
+at::Tensor VideoModel::pooled(const at::Tensor& pixels, bool recompute) const {
+  const at::Tensor patches =
+      ops::patches({pixels}, statistics_, tower_->options().patch_size, tower_->precision());
+  const auto [rows, columns] = tower_->grid();
+  const at::Tensor planes = tower_->features(patches, {.recompute = recompute})
+                                .unflatten(1, {rows, columns})
+                                .permute({0, 3, 1, 2});
+  const std::array window{std::min(pooling_, rows), std::min(pooling_, columns)};
+  return at::avg_pool2d(planes, window, window, 0, /*ceil_mode=*/true, /*count_include_pad=*/false)
+      .permute({0, 2, 3, 1})
+      .flatten(0, 2)
+      .to(tower_->precision());
+}
+
+at::Tensor VideoModel::see(const at::Tensor& pixels, bool recompute) const {
+  if (trains_tower_ && at::GradMode::is_enabled())
+    return (*connector_)(pooled(pixels, recompute)).to(at::kFloat);
+  TensorList parts;
+  for (const at::Tensor& part : pixels.split(frames_at_once())) {
+    const at::NoGradGuard no_grad;
+    parts.push_back(pooled(part, false));
+  }
+  return (*connector_)(at::cat(parts)).to(at::kFloat);
+}
+
+at::Tensor VideoModel::hidden(std::span<const Segment> segments, const at::Tensor& ids,
+                              const at::Tensor& seen, Pass& pass, const Mode& mode) const {
+  const auto source_of = [](const Segment& segment) {
+    return segment.kind == TokenKind::Text ? 0 : 1;
+  };
+  std::array<std::vector<int64_t>, 2> sizes;
+  for (const Segment& segment : segments) sizes.at(source_of(segment)).push_back(segment.tokens());
+  const std::array runs{
+      sizes[0].empty() ? TensorList() : language_->embed(ids).split_with_sizes(sizes[0]),
+      sizes[1].empty() ? TensorList() : seen.split_with_sizes(sizes[1])};
+  std::array next{runs[0].begin(), runs[1].begin()};
+  TensorList in_order;
+  for (const Segment& segment : segments) in_order.push_back(*next.at(source_of(segment))++);
+  return language_->transform(at::cat(in_order).unsqueeze(0), pass, mode).squeeze(0);
+}
+
+double VideoModel::flops_per_token() const {
+  const auto patches = static_cast<double>(tower_->tokens(tower_->training_size()));
+  const double per_frame =
+      (tower_->flops_per_token() * patches / (trains_tower_ ? 1 : 3)) +
+      static_cast<double>(6 * cells().area() * parameters().count("connector."));
+  return language_->flops_per_token(typical_.tokens, typical_.targets) +
+         (per_frame * typical_.frames / typical_.tokens);
+}
+
+uint64_t VideoModel::activation_bytes(int64_t samples, int64_t length, int64_t frames,
+                                      at::ScalarType precision, bool recompute) const {
+  using Keeps = ImageModel::Keeps;
+  const Extent size = tower_->training_size();
+  const int64_t all = samples * frames;
+  const uint64_t language =
+      language_->activation_bytes(1, samples * length, precision, recompute ? 1 : shape().layers);
+  // The pixels, the connector's inside, and its tokens before and after they join the text.
+  const uint64_t per_frame =
+      (3 * size.area()) +
+      (cells().area() * ((connector_->inner_elements() * at::elementSize(precision)) +
+                         (2 * shape().width * sizeof(float))));
+  if (trains_tower_)
+    return language + (all * (per_frame + tower_->activation_bytes(
+                                              size, precision,
+                                              recompute ? Keeps::Inputs : Keeps::Activations)));
+  return (all * per_frame) +
+         std::max(language, std::min(all, frames_at_once()) *
+                                tower_->activation_bytes(size, precision, Keeps::Nothing));
+}
+
+}  // namespace phasor

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <span>
+
+#include "models/language/language_model.h"
+#include "models/video/options.h"
+#include "models/vision/vit.h"
+#include "platform/ops/patches/patches.h"
+
+namespace phasor {
+
+inline constexpr std::string_view kTowerPrefix = "tower.";
+
+/// What a sample holds, on average.
+struct SampleSize {
+  double tokens = 1;
+  double targets = 1;
+  double frames = 0;
+};
+
+/// A language model that reads images and videos, as in LLaVA (Liu et al. 2023): a tower's patches
+/// are pooled, and a connector turns them into tokens. The language model's parameters have the
+/// names that they have alone; the others start with `tower.` and `connector.`.
+class VideoModel final : public Model {
+ public:
+  /// Training samples have at most `length` tokens, and videos of `frames`.
+  VideoModel(const VideoOptions& options, const ops::PixelStatistics& statistics,
+             int64_t vocabulary, int64_t frames, int64_t length, const EncodingChoice& encoding,
+             const Config& config);
+
+  using Model::encoding;
+  using Model::shape;
+  const EncodingStack& encoding(int64_t /*layer*/) const override { return language_->encoding(); }
+  const ModelShape& shape(int64_t /*layer*/) const override { return language_->shape(); }
+  const LanguageModel& language() const { return *language_; }
+  /// The tokens of a frame.
+  Extent cells() const { return tower_->grid().in_tiles({pooling_, pooling_}); }
+
+  /// uint8 [frames, height, width, 3] to their tokens, fp32 [frames * cells, width].
+  at::Tensor see(const at::Tensor& pixels, bool recompute = false) const;
+
+  /// What the output projection takes, [tokens, width], for one row of `segments` whose text has
+  /// the `ids` and whose media were `seen`. Either may be undefined if there is none.
+  at::Tensor hidden(std::span<const Segment> segments, const at::Tensor& ids,
+                    const at::Tensor& seen, Pass& pass, const Mode& mode = {}) const;
+
+  void expect(const SampleSize& typical) { typical_ = typical; }
+  /// Of the samples that it expects.
+  double flops_per_token() const override;
+
+  /// An estimate of the most that a training pass over such samples holds, apart from logits.
+  uint64_t activation_bytes(int64_t samples, int64_t length, int64_t frames,
+                            at::ScalarType precision, bool recompute) const;
+
+ private:
+  at::Tensor pooled(const at::Tensor& pixels, bool recompute) const;
+  int64_t frames_at_once() const;
+
+  ops::PixelStatistics statistics_;
+  int64_t pooling_;
+  bool trains_tower_;
+  std::optional<Vit> tower_;
+  std::optional<Mlp> connector_;
+  std::optional<LanguageModel> language_;
+  SampleSize typical_;
+};
+
+/// "tower", "connector", "language" or "encoding", by a parameter's name.
+std::string part_of(const std::string& name);
+
+}  // namespace phasor
