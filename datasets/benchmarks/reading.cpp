@@ -116,10 +116,8 @@ std::optional<int64_t> only_letter(std::string_view text, const OptionTexts& opt
 }  // namespace
 
 std::string without_end_marks(std::string_view reply) {
-  if (find_invalid_utf8(reply) == std::string_view::npos)
-    return erased(reply, reply_patterns().end_mark);
   // A reply may be cut within a character. It must read as it will once it has been saved.
-  return without_end_marks(Json::parse(dump_json(std::string(reply))).get<std::string>());
+  return erased(as_valid_utf8(std::string(reply)), reply_patterns().end_mark);
 }
 
 std::optional<int64_t> read_option(std::string_view reply, const OptionTexts& options) {

@@ -94,10 +94,6 @@ std::string read_annotation_text(const fs::path& file) {
   return text;
 }
 
-std::vector<std::string> lines_in(std::string_view text) {
-  return split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n');
-}
-
 bool is_parquet_file(const fs::path& file) { return InputFile(file).read_up_to(0, 4) == "PAR1"; }
 
 std::vector<Annotation> parse_annotations(const std::string& text, const fs::path& file) {

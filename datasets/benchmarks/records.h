@@ -45,9 +45,6 @@ class Annotation {
 /// The text of a file that is within the limit and no Git LFS pointer.
 std::string read_annotation_text(const fs::path& file);
 
-/// The lines of a text, which may end in LF, CRLF or CR.
-std::vector<std::string> lines_in(std::string_view text);
-
 bool is_parquet_file(const fs::path& file);
 
 /// The objects of a JSON array, or the lines of JSON Lines.

@@ -66,11 +66,9 @@ Replies read_replies(const fs::path& file) {
   return replies;
 }
 
-void write_replies(const fs::path& file, const VideoBenchmark& benchmark, const Replies& replies) {
+void write_replies(const fs::path& file, const Replies& replies) {
   std::string lines;
-  for (const VideoQuestion& question : benchmark.questions()) {
-    if (replies.contains(question.id)) lines += reply_line(question.id, replies.at(question.id));
-  }
+  for (const auto& [id, reply] : replies) lines += reply_line(id, reply);
   create_folder(fs::absolute(file).parent_path());
   write_file_atomically(file, lines);
 }

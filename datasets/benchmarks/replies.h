@@ -12,8 +12,8 @@ namespace phasor {
 /// reads TempCompass's nested predictions.
 Replies read_replies(const fs::path& file);
 
-/// The replies to the benchmark's questions, in their order, atomically.
-void write_replies(const fs::path& file, const VideoBenchmark& benchmark, const Replies& replies);
+/// In the order of the ids, atomically.
+void write_replies(const fs::path& file, const Replies& replies);
 
 /// Appends replies to a file, each flushed at once.
 class ReplyLog {

@@ -5,6 +5,7 @@
 
 #include "datasets/benchmarks/download.h"
 #include "datasets/benchmarks/records.h"
+#include "datasets/io/utf8.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 
@@ -48,8 +49,7 @@ std::vector<Cue> srt_cues(const fs::path& file) {
   std::vector<Cue> cues;
   bool in_cue = false;
   // Stray bytes of another encoding must not reach a tokenizer.
-  const Json valid = Json::parse(dump_json(read_annotation_text(file)));
-  for (const std::string& line : lines_in(valid.get<std::string>())) {
+  for (const std::string& line : lines_in(as_valid_utf8(read_annotation_text(file)))) {
     const size_t arrow = line.find("-->");
     const auto start =
         arrow == std::string::npos ? std::nullopt : clock_seconds(line.substr(0, arrow));

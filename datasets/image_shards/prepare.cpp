@@ -9,6 +9,7 @@
 #include "datasets/image_sources/survey.h"
 #include "datasets/images/codec.h"
 #include "datasets/io/threads.h"
+#include "datasets/shards/check_range.h"
 #include "datasets/shards/skipped.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -24,11 +25,8 @@ void check_image_options(const PrepareImagesOptions& options) {
   if (options.input.sources.empty()) fail("expected at least one source file or folder");
   const bool is_share = options.val_fraction >= 0 && options.val_fraction <= 1;
   if (!is_share) fail("--val-fraction: expected 0 to 1, found {}", options.val_fraction);
-  if (options.quality < 1 || options.quality > 100) {
-    fail("--quality: expected 1 to 100, found {}", options.quality);
-  }
-  if (options.max_skipped < 0)
-    fail("--max-skipped: expected 0 or more, found {}", options.max_skipped);
+  check_range("--quality", options.quality, 1, 100);
+  check_range("--max-skipped", options.max_skipped, 0);
   const auto check = [](std::string_view name, int64_t value, int64_t least, int64_t most,
                         std::string_view zero) {
     if (value == 0 || (value >= least && value <= most)) return;

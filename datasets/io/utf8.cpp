@@ -6,6 +6,7 @@
 
 #include "datasets/io/bytes.h"
 #include "platform/core/error.h"
+#include "platform/core/json.h"
 
 namespace phasor {
 
@@ -32,6 +33,11 @@ void require_utf8(std::string_view text, std::string_view origin) {
   if (at == std::string_view::npos) return;
   fail("{}: invalid UTF-8 on line {}: found 0x{:02X} at byte {}; convert it, as with iconv", origin,
        std::ranges::count(text.substr(0, at), '\n') + 1, static_cast<uint8_t>(text[at]), at);
+}
+
+std::string as_valid_utf8(std::string text) {
+  if (find_invalid_utf8(text) == std::string_view::npos) return text;
+  return Json::parse(dump_json(text)).get<std::string>();
 }
 
 }  // namespace phasor

@@ -49,7 +49,7 @@ std::vector<Question> read_questions(const fs::path& path) {
   const std::string text = decode_text(std::move(bytes), path);
   std::vector<Question> questions;
   int64_t number = 0;
-  for (const std::string& line : split(text, text.find('\n') == std::string::npos ? '\r' : '\n')) {
+  for (const std::string& line : lines_in(text)) {
     ++number;
     if (trim(line).empty()) continue;
     questions.push_back(parse_question(line, fmt::format("{}:{}", path.string(), number)));

@@ -8,12 +8,6 @@
 /// What the readers and writers of tokenizer.json share.
 namespace phasor {
 
-/// The member `key`; null if there is none.
-inline const Json& member_or_null(const Json& object, const char* key) {
-  static const Json none;
-  return object.contains(key) ? object[key] : none;
-}
-
 /// Whether an option is there, and other than false, zero or empty.
 inline bool has_option(const Json& object, const char* key) {
   const Json& value = member_or_null(object, key);

@@ -35,15 +35,16 @@ class Surveyor {
   void add(size_t set_number, size_t file, const AnnotationText& text) {
     const MixtureSet& set = survey_->sets[set_number];
     LlavaRecord parsed = parse_llava_record(text.json);
-    SurveyedRecord record{static_cast<uint32_t>(set_number),
-                          static_cast<uint32_t>(file),
-                          text.line,
-                          text.number,
-                          std::move(parsed.id),
-                          checksum_bits(text.json),
-                          checksum_bits(dump_json(stored::turns_as_json(parsed.turns))),
-                          {},
-                          std::move(parsed.problem)};
+    SurveyedRecord record{
+        static_cast<uint32_t>(set_number),
+        static_cast<uint32_t>(file),
+        text.line,
+        text.number,
+        std::move(parsed.id),
+        checksum_bits(text.json),
+        parsed.media.empty() ? checksum_bits(dump_json(stored::turns_as_json(parsed.turns))) : 0,
+        {},
+        std::move(parsed.problem)};
     const auto is_url = [](const NamedMedium& named) {
       return named.name.find("://") != std::string::npos;
     };

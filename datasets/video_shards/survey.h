@@ -37,7 +37,7 @@ struct SurveyedRecord {
   int64_t line = 0;
   int64_t number = 0;
   std::string id;
-  /// Of the JSON as the file has it, and of the turns.
+  /// Of the JSON as the file has it, and of the turns of a record without media.
   uint64_t json_hash = 0;
   uint64_t turns_hash = 0;
   std::vector<int64_t> media;

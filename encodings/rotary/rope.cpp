@@ -11,15 +11,7 @@ namespace {
 
 class Rope final : public RotaryEncoding {
  public:
-  struct Options {
-    RotaryOptions rotary;
-    Spectrum spectrum;
-
-    void declare(Keys& keys) {
-      rotary.declare(keys);
-      spectrum.declare(keys);
-    }
-  };
+  using Options = RopeOptions;
 
   Rope(const Options& options, const EncodingSetup& setup)
       : RotaryEncoding(options.rotary, setup),

@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include "encodings/core/setup.h"
+#include "encodings/rotary/rotary_encoding.h"
 #include "platform/config/keys.h"
 
 namespace phasor {
@@ -26,6 +27,17 @@ struct Spectrum {
   at::Tensor frequencies(double base, int64_t pairs) const;
   /// What YaRN multiplies queries and keys by; otherwise 1.
   double magnitude() const;
+};
+
+/// Those of `rope`, and of the encodings that equal it on text.
+struct RopeOptions {
+  RotaryOptions rotary;
+  Spectrum spectrum;
+
+  void declare(Keys& keys) {
+    rotary.declare(keys);
+    spectrum.declare(keys);
+  }
 };
 
 }  // namespace phasor

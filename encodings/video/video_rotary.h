@@ -11,16 +11,7 @@ namespace phasor {
 /// of them, so it is plain RoPE. An image is a video of one frame.
 class VideoRotary : public RotaryEncoding {
  public:
-  /// Those of `rope`.
-  struct Options {
-    RotaryOptions rotary;
-    Spectrum spectrum;
-
-    void declare(Keys& keys) {
-      rotary.declare(keys);
-      spectrum.declare(keys);
-    }
-  };
+  using Options = RopeOptions;
   using Axes = std::array<int64_t, 4>;
 
  protected:

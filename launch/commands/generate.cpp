@@ -2,6 +2,7 @@
 #include "datasets/conversations/chat.h"
 #include "launch/cli/command.h"
 #include "launch/run/saved_model.h"
+#include "launch/tasks/text/same_tokenizer.h"
 #include "launch/tasks/text/text_generation.h"
 #include "launch/tasks/text/text_settings.h"
 #include "launch/tasks/video/video_workload.h"
@@ -83,7 +84,7 @@ class Generate final : public Command {
     if (video_) fail("--video {}: serves video models, and {} is none", *video_, path_);
     const auto& model = dynamic_cast<const LanguageModel&>(saved.workload->model());
     saved.load(devices, {});
-    const std::string definition = saved.checkpoint.file("tokenizer.json");
+    const std::string definition = saved.checkpoint.file(kTokenizerFile);
     if (definition.empty()) {
       fail("{}: has no tokenizer, since its data was prepared without --tokenizer", saved.folder);
     }

@@ -1,5 +1,6 @@
 #include "datasets/classification/synthetic.h"
 #include "datasets/conversations/moving_shapes.h"
+#include "datasets/shards/check_range.h"
 #include "datasets/text/synthetic.h"
 #include "launch/cli/command.h"
 #include "launch/commands/prepare_summary.h"
@@ -31,7 +32,7 @@ class PrepareSynthetic : public Command {
   }
 
   int run(const Communicator& world) override {
-    if (seed_ < 0) fail("--seed: expected 0 or more, found {}", seed_);
+    check_range("--seed", seed_, 0);
     const auto seed = static_cast<uint64_t>(seed_);
     if (task_ != "video" && (frames_ || side_)) fail("--frames and --side are for --task video");
     if (task_ == "text") {

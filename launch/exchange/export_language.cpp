@@ -6,6 +6,7 @@
 #include "checkpoints/new_folder.h"
 #include "launch/exchange/foreign_tokenizer.h"
 #include "launch/exchange/merged_weights.h"
+#include "launch/tasks/text/same_tokenizer.h"
 #include "launch/tasks/text/text_settings.h"
 #include "models/gpt2/gpt2_foreign.h"
 #include "models/llama/llama_foreign.h"
@@ -139,7 +140,7 @@ void export_text_model(const fs::path& checkpoint, const RunConfig& config, cons
   write_language_model({.checkpoint = checkpoint,
                         .config = config,
                         .model = text.model,
-                        .tokenizer = read_checkpoint(checkpoint, {}).file("tokenizer.json"),
+                        .tokenizer = read_checkpoint(checkpoint, {}).file(kTokenizerFile),
                         .chat = chats ? std::optional(text.chat) : std::nullopt,
                         .length = text.sequence_length,
                         .shard_bytes = shard_bytes},

@@ -7,12 +7,6 @@
 namespace phasor {
 namespace {
 
-/// Null unless `object` is one, and has `key`.
-const Json& member(const Json& object, const std::string& key) {
-  static const Json missing;
-  return object.contains(key) ? object[key] : missing;
-}
-
 /// Of numbers, or cell by cell of lists shaped like the first.
 Json mean_of(const std::vector<const Json*>& samples) {
   if (samples.front()->is_array()) {
@@ -39,8 +33,10 @@ Json mean_section(const Arm& arm, const char* section, const std::vector<std::st
                   const std::vector<std::string>& fields) {
   std::vector<const Json*> alike;
   for (const auto& [run, eval] : evaluations_of(arm, arm.step)) {
-    const Json& own = member(*eval, section);
-    const auto is_list = [&](const std::string& key) { return member(own, key).is_array(); };
+    const Json& own = member_or_null(*eval, section);
+    const auto is_list = [&](const std::string& key) {
+      return member_or_null(own, key).is_array();
+    };
     const auto agrees = [&](const std::string& key) {
       return alike.empty() || own[key] == (*alike.front())[key];
     };
@@ -52,7 +48,7 @@ Json mean_section(const Arm& arm, const char* section, const std::vector<std::st
   for (const std::string& field : fields) {
     std::vector<const Json*> samples;
     samples.reserve(alike.size());
-    for (const Json* own : alike) samples.push_back(&member(*own, field));
+    for (const Json* own : alike) samples.push_back(&member_or_null(*own, field));
     mean[field] = mean_of(samples);
   }
   return mean;
@@ -70,10 +66,10 @@ using TaskTable = std::map<std::string, std::map<size_t, TaskSamples>>;
 void add_tasks(const Json& rows, size_t arm, TaskTable& table) {
   if (!rows.is_object()) return;
   for (const auto& [task, tally] : rows.items()) {
-    if (!member(tally, "accuracy").is_number()) continue;
+    if (!member_or_null(tally, "accuracy").is_number()) continue;
     TaskSamples& samples = table[task][arm];
     samples.accuracies.push_back(tally["accuracy"].get<double>());
-    samples.questions = member(tally, "questions");
+    samples.questions = member_or_null(tally, "questions");
   }
 }
 
@@ -101,11 +97,11 @@ void note_benchmark(const std::string& name, const std::vector<Arm>& arms,
   std::vector<std::string> incomplete;
   for (const Arm& arm : arms) {
     for (const auto& [run, eval] : evaluations_of(arm, arm.step)) {
-      const Json& score = member(member(*eval, "benchmarks"), name);
+      const Json& score = member_or_null(member_or_null(*eval, "benchmarks"), name);
       if (score.is_null()) continue;
-      fingerprints.insert(member(score, "fingerprint"));
-      settings.insert(member(score, "settings"));
-      if (const Json& count = member(score, "unanswered"); count.is_number() && count > 0)
+      fingerprints.insert(member_or_null(score, "fingerprint"));
+      settings.insert(member_or_null(score, "settings"));
+      if (const Json& count = member_or_null(score, "unanswered"); count.is_number() && count > 0)
         incomplete.push_back(fmt::format("{} in {}", count.dump(), run->name));
     }
   }
@@ -146,10 +142,10 @@ Json task_tables(const Comparison& comparison) {
     }
   };
   add("held_out", "Held-out questions",
-      [](const Json& eval) { return Json{{"kind", member(eval, "kinds")}}; });
+      [](const Json& eval) { return Json{{"kind", member_or_null(eval, "kinds")}}; });
   for (const std::string& name : video_benchmark_names()) {
     add(name, video_benchmark_title(name), [&](const Json& eval) {
-      return member(member(member(eval, "benchmarks"), name), "tasks");
+      return member_or_null(member_or_null(member_or_null(eval, "benchmarks"), name), "tasks");
     });
   }
   return all;

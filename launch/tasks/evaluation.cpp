@@ -6,6 +6,20 @@
 
 namespace phasor {
 
+bool in_rounds(int64_t count, int64_t round, const std::string& label,
+               const std::function<bool()>& interrupted, const Communicator& ranks,
+               const std::function<void(int64_t done)>& work) {
+  Stopwatch quiet;
+  for (int64_t done = 0; done < count; done += round) {
+    if (interrupted()) return false;
+    ranks.together([&] { work(done); });
+    if (quiet.seconds() < (log::is_terminal() ? 1 : 30)) continue;
+    log::progress(fmt::format("evaluating {}: {}%", label, 100 * done / count));
+    quiet.restart();
+  }
+  return true;
+}
+
 bool visit_batches(const Tour& tour, const Communicator& ranks,
                    const std::function<void(const Batch&)>& visit) {
   const int64_t count = tour.samples->size();
@@ -23,15 +37,8 @@ bool visit_batches(const Tour& tour, const Communicator& ranks,
     const Waits::Scope reading(ranks.waits(), Waits::For::Data);
     return loader.next();
   };
-  Stopwatch quiet;
-  for (int64_t done = 0; done < count; done += round) {
-    if (tour.interrupted()) return false;
-    ranks.together([&] { std::ranges::for_each(next(), visit); });
-    if (quiet.seconds() < (log::is_terminal() ? 1 : 30)) continue;
-    log::progress(fmt::format("evaluating {}: {}%", tour.label, 100 * done / count));
-    quiet.restart();
-  }
-  return true;
+  return in_rounds(count, round, tour.label, tour.interrupted, ranks,
+                   [&](int64_t /*done*/) { std::ranges::for_each(next(), visit); });
 }
 
 at::Tensor sum_over_ranks(const at::Tensor& totals, const Communicator& ranks) {

@@ -31,6 +31,12 @@ struct Merit {
   std::string (*summary)(const Json&);
 };
 
+/// Calls `work` on every rank for each `round` of `count` items, and shows the progress. Asks
+/// `interrupted` between rounds, and returns false if it was. Collective.
+bool in_rounds(int64_t count, int64_t round, const std::string& label,
+               const std::function<bool()>& interrupted, const Communicator& ranks,
+               const std::function<void(int64_t done)>& work);
+
 /// One pass over held-out samples.
 struct Tour {
   std::shared_ptr<const SampleSource> samples;

@@ -9,6 +9,12 @@ namespace phasor {
 
 using Json = nlohmann::json;
 
+/// Null unless `object` is one, and has `key`.
+inline const Json& member_or_null(const Json& object, const std::string& key) {
+  static const Json none;
+  return object.contains(key) ? object[key] : none;
+}
+
 /// Parses JSON nested at most 64 deep. A mistake is a UserError that starts with `origin`.
 Json parse_json(std::string_view text, std::string_view origin);
 

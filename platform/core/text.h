@@ -18,6 +18,10 @@ std::string format_duration(double seconds);
 std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
+/// The lines of a text, which may end in LF, CRLF or CR.
+inline std::vector<std::string> lines_in(std::string_view text) {
+  return split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n');
+}
 
 /// The candidate that the fewest edits turn into `word`; empty without candidates.
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates);

@@ -18,19 +18,30 @@ at::Tensor as_input(const LanguageModel& model, const std::vector<int32_t>& ids)
   return at::tensor(ids).unsqueeze(0).to(model.parameters().device(), at::kLong);
 }
 
+std::vector<int32_t> draw_tokens(
+    const std::function<at::Tensor(const std::vector<int32_t>&)>& logits_after,
+    const std::function<bool(int32_t)>& ends, const Sampling& sampling,
+    const std::function<void(int32_t)>& emit) {
+  const at::NoGradGuard no_grad;
+  std::vector<int32_t> drawn;
+  while (std::ssize(drawn) < sampling.tokens) {
+    const int32_t token = sample_token(logits_after(drawn), sampling, std::ssize(drawn));
+    if (ends(token)) break;
+    drawn.push_back(token);
+    if (emit) emit(token);
+  }
+  return drawn;
+}
+
 void generate_text(const LanguageModel& model, const std::vector<int32_t>& prompt,
                    const std::function<bool(int32_t)>& ends, const Sampling& sampling,
                    const std::function<void(int32_t)>& emit) {
-  const at::NoGradGuard no_grad;
   DecodeState state;
-  std::vector<int32_t> fresh = prompt;
-  for (int64_t index = 0; index < sampling.tokens; ++index) {
-    const at::Tensor hidden = model.decode(as_input(model, fresh), state);
-    const int32_t token = sample_token(model.logits(hidden.select(1, -1))[0], sampling, index);
-    if (ends(token)) return;
-    emit(token);
-    fresh = {token};
-  }
+  const auto logits_after = [&](const std::vector<int32_t>& drawn) {
+    const at::Tensor fresh = as_input(model, drawn.empty() ? prompt : std::vector{drawn.back()});
+    return model.logits(model.decode(fresh, state).select(1, -1))[0];
+  };
+  draw_tokens(logits_after, ends, sampling, emit);
 }
 
 }  // namespace phasor

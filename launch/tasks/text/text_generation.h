@@ -17,8 +17,14 @@ struct Sampling {
 /// Draws token number `index` of a text from fp32 `logits` [vocabulary].
 int32_t sample_token(const at::Tensor& logits, const Sampling& sampling, int64_t index);
 
-/// Continues `prompt` with a cache of keys and values, handing each new token to `emit`, until
-/// there are enough or the model draws one that `ends` it.
+/// Draws tokens from the logits that follow those drawn so far, handing each to any `emit`, until
+/// there are enough or one `ends` them.
+std::vector<int32_t> draw_tokens(
+    const std::function<at::Tensor(const std::vector<int32_t>&)>& logits_after,
+    const std::function<bool(int32_t)>& ends, const Sampling& sampling,
+    const std::function<void(int32_t)>& emit);
+
+/// The same after `prompt`, with a cache of keys and values.
 void generate_text(const LanguageModel& model, const std::vector<int32_t>& prompt,
                    const std::function<bool(int32_t)>& ends, const Sampling& sampling,
                    const std::function<void(int32_t)>& emit);

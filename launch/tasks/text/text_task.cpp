@@ -11,17 +11,25 @@ constexpr const char* kCrossEntropy = "cross_entropy";
 
 }  // namespace
 
+std::vector<LossTerm> token_loss_terms(const LanguageModel& model) {
+  std::vector<LossTerm> terms{{kCrossEntropy, "targets"}};
+  for (const std::string& name : model.loss_terms()) terms.push_back({name, "tokens"});
+  return terms;
+}
+
+void add_token_loss(const LanguageModel& model, const at::Tensor& hidden, const Batch& batch,
+                    const Pass& pass, Loss& loss) {
+  const auto [losses, gradient] = ops::linear_cross_entropy(
+      hidden, model.output(), batch.tensors.at("targets"), loss.scale(kCrossEntropy));
+  loss.add(kCrossEntropy, losses.sum(at::kDouble), hidden, gradient);
+  for (const auto& [term, sum] : pass.losses) loss.add(term, sum);
+}
+
 TextTask::TextTask(const LanguageModel& model, double dropout, uint64_t seed, bool recompute)
     : model_(model),
       dropout_(dropout),
       dropout_key_(RandomKey(seed).with("dropout")),
       recompute_(recompute) {}
-
-std::vector<LossTerm> TextTask::loss_terms() const {
-  std::vector<LossTerm> terms{{kCrossEntropy, "targets"}};
-  for (const std::string& name : model_.loss_terms()) terms.push_back({name, "tokens"});
-  return terms;
-}
 
 const Tokens& TextTask::tokens_of(const Batch& batch) {
   if (!tokens_ || tokens_->layout() != batch.layout) {
@@ -34,10 +42,7 @@ void TextTask::forward(const Batch& batch, Loss& loss) {
   Pass pass{tokens_of(batch)};
   const at::Tensor hidden = model_.hidden(batch.tensors.at("tokens"), pass,
                                           {dropout_, dropout_key_, batch.positions, recompute_});
-  const auto [losses, gradient] = ops::linear_cross_entropy(
-      hidden, model_.output(), batch.tensors.at("targets"), loss.scale(kCrossEntropy));
-  loss.add(kCrossEntropy, losses.sum(at::kDouble), hidden, gradient);
-  for (const auto& [term, sum] : pass.losses) loss.add(term, sum);
+  add_token_loss(model_, hidden, batch, pass, loss);
 }
 
 at::Tensor TextTask::token_losses(const Batch& batch) {

@@ -48,9 +48,7 @@ void copy_encoding(Settings from, Settings& to) {
 
 Settings language_of(const Settings& stored) {
   Settings taken{{"model.preset", stored.at("model.preset")}};
-  for (const auto& [name, setting] : stored) {
-    if (name.starts_with("lora.") || name.starts_with("chat.")) taken.emplace(name, setting);
-  }
+  copy_keys(keys_of<ChatOptions>(), stored, taken);
   LanguageOptions options{.family = language_family_of(text_in(stored, "model.preset"))};
   Keys keys;
   options.declare(keys);

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "datasets/benchmarks/records.h"
 #include "datasets/images/codec.h"
 #include "launch/tasks/video/reply_store.h"
 #include "platform/core/error.h"
@@ -14,24 +15,10 @@ namespace {
 constexpr uint64_t kMostNeedleBytes = 1 << 20;
 constexpr size_t kHaystackFramesAtOnce = 32;
 
-/// Those of a JSON array, or one a line.
-std::vector<Json> needle_records(const fs::path& file) {
-  const std::string text = read_text_file(file, kMostNeedleBytes);
-  if (trim(text).starts_with('[')) return parse_json(text, file.string());
-  std::vector<Json> records;
-  int number = 0;
-  for (const std::string& line : split(text, text.find('\n') == std::string::npos ? '\r' : '\n')) {
-    ++number;
-    if (!trim(line).empty())
-      records.push_back(parse_json(line, fmt::format("{}:{}", file.string(), number)));
-  }
-  return records;
-}
-
 /// LongVA's file has the other names.
-std::string needle_field(const Json& record, const char* name, const char* other,
+std::string needle_field(const Annotation& record, const char* name, const char* other,
                          const std::string& where) {
-  const Json value = record.is_object() ? record.value(name, record.value(other, Json())) : Json();
+  const Json& value = record.field(record.holds(name) ? name : other);
   std::string text(trim(value.is_string()   ? value.get<std::string>()
                         : value.is_number() ? value.dump()
                                             : ""));
@@ -65,7 +52,7 @@ NeedleSearch::NeedleSearch(const NeedleOptions& options, const Config& config) :
 
 void NeedleSearch::read_needles(Checksum& checksum) {
   const fs::path& file = *options_.needles;
-  for (const Json& record : needle_records(file)) {
+  for (const Annotation& record : parse_annotations(read_text_file(file, kMostNeedleBytes), file)) {
     const std::string where = fmt::format("{}: needle {}", file.string(), needles_.size() + 1);
     const Needle& needle = needles_.emplace_back(
         Needle{file.parent_path() / needle_field(record, "image", "path", where),

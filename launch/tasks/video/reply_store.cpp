@@ -1,7 +1,6 @@
 #include "launch/tasks/video/reply_store.h"
 
-#include "platform/core/log.h"
-#include "platform/core/stopwatch.h"
+#include "launch/tasks/evaluation.h"
 
 namespace phasor {
 namespace {
@@ -51,13 +50,7 @@ void ReplyStore::finish() {
   for (const std::string& text : ranks_.gather(replies_to_text(own_)))
     replies_.merge(replies_from_text(text));
   ranks_.on_root([&] {
-    const fs::path whole = logs() / "whole";
-    fs::remove(whole);
-    {
-      ReplyLog log(whole);
-      for (const auto& [id, reply] : replies_) log.add(id, reply);
-    }
-    publish(whole, file_);
+    write_replies(file_, replies_);
     lock_.reset();
     fs::remove_all(logs());
   });
@@ -67,19 +60,14 @@ bool share_out(size_t count, size_t per_round, const std::string& label,
                const std::function<bool()>& interrupted, const Communicator& ranks,
                const std::function<void(std::span<const size_t>)>& work) {
   const size_t round = per_round * ranks.size();
-  Stopwatch quiet;
-  for (size_t done = 0; done < count; done += round) {
-    if (interrupted()) return false;
-    std::vector<size_t> own;
-    for (size_t next = done + ranks.rank(); next < std::min(count, done + round);
-         next += ranks.size())
-      own.push_back(next);
-    ranks.together([&] { work(own); });
-    if (quiet.seconds() < (log::is_terminal() ? 1 : 30)) continue;
-    log::progress(fmt::format("evaluating {}: {}%", label, 100 * done / count));
-    quiet.restart();
-  }
-  return true;
+  return in_rounds(static_cast<int64_t>(count), static_cast<int64_t>(round), label, interrupted,
+                   ranks, [&](size_t done) {
+                     std::vector<size_t> own;
+                     for (size_t next = done + ranks.rank(); next < std::min(count, done + round);
+                          next += ranks.size())
+                       own.push_back(next);
+                     work(own);
+                   });
 }
 
 }  // namespace phasor

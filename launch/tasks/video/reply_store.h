@@ -31,8 +31,8 @@ class ReplyStore {
   Replies own_;
 };
 
-/// Deals out the numbers below `count`, and calls `work` with this rank's share of each round. Asks
-/// `interrupted` between rounds, and returns false if it was. Collective.
+/// Deals out the numbers below `count`, and calls `work` with this rank's share of each round. See
+/// `in_rounds`.
 bool share_out(size_t count, size_t per_round, const std::string& label,
                const std::function<bool()>& interrupted, const Communicator& ranks,
                const std::function<void(std::span<const size_t>)>& work);

@@ -56,15 +56,12 @@ Responder::Asked Responder::ask(const Sight* sight, const std::string& text) {
 
 std::vector<int32_t> Responder::generate(Asked asked, const Sampling& sampling,
                                          const std::function<void(int32_t)>& emit) const {
-  std::vector<int32_t> reply;
-  while (std::ssize(reply) < sampling.tokens) {
+  const auto logits_after = [&](const std::vector<int32_t>& reply) {
     if (!reply.empty()) asked.reading.add(reply.back());
-    const int32_t token = sample_token(asked.reading.logits(), sampling, std::ssize(reply));
-    if (chat_.ends_reply(token)) break;
-    reply.push_back(token);
-    if (emit) emit(token);
-  }
-  return reply;
+    return asked.reading.logits();
+  };
+  return draw_tokens(
+      logits_after, [&](int32_t token) { return chat_.ends_reply(token); }, sampling, emit);
 }
 
 std::vector<int64_t> Responder::tokens_of(const Asked& asked, const std::string& answer) const {

@@ -2,14 +2,9 @@
 
 #include <ATen/ATen.h>
 
-#include "platform/ops/cross_entropy/cross_entropy.h"
+#include "launch/tasks/text/text_task.h"
 
 namespace phasor {
-namespace {
-
-constexpr const char* kAnswerLoss = "cross_entropy";
-
-}  // namespace
 
 at::Tensor hidden_of_targets(const VideoModel& model, const Batch& batch, Pass& pass,
                              const Mode& mode) {
@@ -20,21 +15,14 @@ at::Tensor hidden_of_targets(const VideoModel& model, const Batch& batch, Pass& 
       .index_select(0, tensors.at("predicting"));
 }
 
-std::vector<LossTerm> VideoTask::loss_terms() const {
-  std::vector<LossTerm> terms{{kAnswerLoss, "targets"}};
-  for (const std::string& name : model_.loss_terms()) terms.push_back({name, "tokens"});
-  return terms;
-}
+std::vector<LossTerm> VideoTask::loss_terms() const { return token_loss_terms(model_.language()); }
 
 void VideoTask::forward(const Batch& batch, Loss& loss) {
   if (batch.counts.at("targets") == 0) return;
   Pass pass{tokens_.emplace(batch.layout, batch.positions.device())};
   mode_.positions = batch.tensors.at("draws");
   const at::Tensor hidden = hidden_of_targets(model_, batch, pass, mode_);
-  const auto [losses, gradient] = ops::linear_cross_entropy(
-      hidden, model_.language().output(), batch.tensors.at("targets"), loss.scale(kAnswerLoss));
-  loss.add(kAnswerLoss, losses.sum(at::kDouble), hidden, gradient);
-  for (const auto& [term, sum] : pass.losses) loss.add(term, sum);
+  add_token_loss(model_.language(), hidden, batch, pass, loss);
 }
 
 }  // namespace phasor

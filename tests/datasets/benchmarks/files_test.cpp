@@ -101,11 +101,9 @@ TEST_CASE("replies shared out among any number of ranks count once each", "[scor
 TEST_CASE("a log of replies that is cut at any byte keeps its whole lines, and goes on",
           "[scoring]") {
   const Folder folder;
-  const auto benchmark = open_video_benchmark(
-      "mlvu", folder.write("3_ego.json", dump_json(colour_questions({"red", "red"}))));
   const Replies replies{{"ego/1", {"é \"a\": {\n"}}, {"ego/2", {.option = 2}}};
   const fs::path file = folder / "new/replies.jsonl";
-  write_replies(file, *benchmark, replies);
+  write_replies(file, replies);
   const std::string bytes = read_file(file, 1000);
   for (size_t cut = 0; cut <= bytes.size(); ++cut) {
     CAPTURE(cut);
