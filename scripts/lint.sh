@@ -40,6 +40,7 @@ check() {
 tools=$(environment_prefix pytorch)/bin
 bash scripts/layering.sh || failed+=(layering)
 check clang-format formatted clang-format --dry-run --Werror
+check "type names" formatted bash scripts/unique-types.sh
 check shellcheck shell "$tools/shellcheck"
 check "ruff check" python "$tools/ruff" check --quiet
 check "ruff format" python "$tools/ruff" format --quiet --diff

@@ -32,7 +32,7 @@ std::string text_field(const Json& record, const char* field) {
   return value.get<std::string>();
 }
 
-Annotation annotation_of(const Json& record) {
+SceneObject annotation_of(const Json& record) {
   const Json& numbers = member_or_null(record, "bbox");
   if (!numbers.is_array() || numbers.size() != 4 || !std::ranges::all_of(numbers, &Json::is_number))
     fail(R"(expected [x, y, width, height] as "bbox", found {})", shortened(numbers));
@@ -85,7 +85,7 @@ class CocoReader {
   struct Pending {
     std::string name;
     int64_t image;
-    Annotation object;
+    SceneObject object;
   };
 
   void take(const Json& record) {

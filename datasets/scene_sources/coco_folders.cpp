@@ -84,7 +84,7 @@ void number_classes(const std::map<int64_t, std::string>& categories, SceneSurve
   }
   survey.classes.labels = survey.classes.names;
   for (FoundScene& scene : survey.scenes) {
-    for (Annotation& object : scene.record.objects) {
+    for (SceneObject& object : scene.record.objects) {
       object.label = static_cast<double>(
           std::ranges::lower_bound(survey.category_ids, static_cast<int64_t>(object.label)) -
           survey.category_ids.begin());

@@ -26,7 +26,7 @@ SceneChecker::Result SceneChecker::operator()(const FoundScene& scene) const {
       fail("it is {} pixels wide and {} high, and its annotations are for {} and {}", size.columns,
            size.rows, scene.size.columns, scene.size.rows);
     }
-    for (const Annotation& object : scene.record.objects)
+    for (const SceneObject& object : scene.record.objects)
       result.classes.insert(static_cast<int64_t>(object.label));
     file = &scene.mask;
     if (!scene.mask.empty())

@@ -37,11 +37,12 @@ SceneRecord drawn_scene(int64_t number, RandomKey key) {
     const int64_t left = draws.below(kSceneSize.columns - side + 1);
     const int64_t top = draws.below(kSceneSize.rows - side + 1);
     const auto length = static_cast<double>(side);
-    Annotation object{{static_cast<double>(left), static_cast<double>(top), length, length},
-                      0,
-                      static_cast<double>(shape)};
-    if (std::ranges::any_of(
-            scene.objects, [&](const Annotation& other) { return touches(other.box, object.box); }))
+    SceneObject object{{static_cast<double>(left), static_cast<double>(top), length, length},
+                       0,
+                       static_cast<double>(shape)};
+    if (std::ranges::any_of(scene.objects, [&](const SceneObject& other) {
+          return touches(other.box, object.box);
+        }))
       continue;
     std::string colour;
     for (int64_t channel = 0; channel < 3; ++channel)

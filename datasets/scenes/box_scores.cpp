@@ -34,7 +34,7 @@ double spaced(double first, double last, size_t count, size_t index) {
 }
 
 /// With a crowd, the share of the detection that lies within it.
-double overlap_of(const Box& found, const Annotation& object) {
+double overlap_of(const Box& found, const SceneObject& object) {
   const Box& box = object.box;
   const double width =
       std::min(found.left + found.width, box.left + box.width) - std::max(found.left, box.left);
@@ -49,7 +49,7 @@ double overlap_of(const Box& found, const Annotation& object) {
 
 /// What one image has of one class, with the detections from the surest on.
 struct ClassInImage {
-  std::vector<Annotation> objects;
+  std::vector<SceneObject> objects;
   std::vector<Detection> detections;
 };
 
@@ -63,7 +63,7 @@ struct Judged {
 /// Each detection in turn takes the free object that it overlaps most. One that is ignored is only
 /// taken in want of another, and a crowd is always free. Returns how many objects count.
 int64_t judge(ClassInImage image, const AreaRange& range, std::vector<Judged>& judged) {
-  const auto counts = [&](const Annotation& object) {
+  const auto counts = [&](const SceneObject& object) {
     return object.is_crowd == 0 && !range.lacks(object.area);
   };
   const size_t counted =
@@ -127,7 +127,7 @@ std::vector<std::map<int64_t, ClassInImage>> by_class(const std::vector<Detected
                                                       int64_t classes) {
   std::vector<std::map<int64_t, ClassInImage>> all(classes);
   for (const DetectedImage& image : images) {
-    for (const Annotation& object : image.objects)
+    for (const SceneObject& object : image.objects)
       all.at(static_cast<size_t>(object.label))[image.id].objects.push_back(object);
     std::vector<Detection> sorted = image.detections;
     std::ranges::stable_sort(sorted, std::greater(), &Detection::score);

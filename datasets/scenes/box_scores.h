@@ -12,7 +12,7 @@ struct Detection {
 
 struct DetectedImage {
   int64_t id = 0;
-  std::vector<Annotation> objects;
+  std::vector<SceneObject> objects;
   std::vector<Detection> detections;
 };
 

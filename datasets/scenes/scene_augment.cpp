@@ -55,7 +55,7 @@ void flip_and_distort(Scene& scene, const SceneOptions& options, RandomKey key) 
   const int64_t columns = scene.image.size().columns;
   for (auto row = scene.mask.labels.begin(); row != scene.mask.labels.end(); row += columns)
     std::reverse(row, row + columns);
-  for (Annotation& object : scene.objects)
+  for (SceneObject& object : scene.objects)
     object.box.left = static_cast<double>(columns) - object.box.left - object.box.width;
 }
 
@@ -105,7 +105,7 @@ Scene augmented_for_detection(const SceneRecord& record, const SceneOptions& opt
     return moved(x, part.left, part.size.columns, size.columns);
   };
   const auto down = [&](double y) { return moved(y, part.top, part.size.rows, size.rows); };
-  for (Annotation object : record.objects) {
+  for (SceneObject object : record.objects) {
     const auto [left, top, width, height] = object.box;
     object.box = {across(left), down(top), across(left + width) - across(left),
                   down(top + height) - down(top)};

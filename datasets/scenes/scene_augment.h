@@ -9,7 +9,7 @@ namespace phasor {
 struct Scene {
   Image image;
   Mask mask;
-  std::vector<Annotation> objects;
+  std::vector<SceneObject> objects;
 };
 
 /// Scale jitter, a crop of at most `data.image_size`, a flip and photometric distortion.

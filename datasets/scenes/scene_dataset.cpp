@@ -64,8 +64,8 @@ SceneRecord SceneDataset::read(std::string_view split, int64_t index, bool with_
   }
   record.id = number_at<int64_t>(fields.at("id").values(index, 1), 0);
   const std::string objects = fields.at("objects").record(index);
-  for (size_t i = 0; i < objects.size() / sizeof(Annotation); ++i)
-    record.objects.push_back(number_at<Annotation>(objects, i));
+  for (size_t i = 0; i < objects.size() / sizeof(SceneObject); ++i)
+    record.objects.push_back(number_at<SceneObject>(objects, i));
   return record;
 }
 

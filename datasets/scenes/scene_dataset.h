@@ -23,7 +23,7 @@ struct Box {
 };
 
 /// An object, in the seven numbers that a record holds of it.
-struct Annotation {
+struct SceneObject {
   Box box;
   double area = 0;  ///< Decides whether it counts as small, medium or large.
   double label = 0;
@@ -38,7 +38,7 @@ struct SceneRecord {
   std::string mask;
   // For detection.
   int64_t id = 0;
-  std::vector<Annotation> objects;
+  std::vector<SceneObject> objects;
 
   void add_to(ShardWriter& shard, std::string_view kind) const;
 };

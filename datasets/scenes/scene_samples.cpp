@@ -70,7 +70,7 @@ void add_objects(std::span<const Scene> scenes, Batch& batch) {
     counts.push_back(0);
     const auto rows = static_cast<double>(size.rows);
     const auto columns = static_cast<double>(size.columns);
-    for (const Annotation& object : scene.objects) {
+    for (const SceneObject& object : scene.objects) {
       if (object.is_crowd != 0) continue;
       const auto [left, top, width, height] = object.box;
       boxes.insert(boxes.end(), {(left + (width / 2)) / columns, (top + (height / 2)) / rows,

@@ -27,7 +27,7 @@ void Keeper::note_evaluation(int64_t step, const Json& result) {
   }
 }
 
-Verdict Keeper::evaluate(Progress progress) {
+Verdict Keeper::evaluate(RunProgress progress) {
   Json& state = duties_.contents.state;
   state["eval_owed"] = true;
   Json result;
@@ -69,7 +69,7 @@ bool Keeper::is_due(int64_t step) const {
 Verdict Keeper::after_step(const StepReport& report) {
   duties_.saver.check();
   const CheckpointOptions& options = duties_.checkpoint;
-  const Progress progress{report.step, report.position};
+  const RunProgress progress{report.step, report.position};
   const bool last = report.is_last();
   const bool evaluates = duties_.evaluate && (last || is_multiple(report.step, duties_.eval_every));
   const bool due = is_due(report.step);
@@ -94,7 +94,7 @@ Verdict Keeper::after_step(const StepReport& report) {
   return verdict;
 }
 
-Verdict Keeper::catch_up(Progress progress) {
+Verdict Keeper::catch_up(RunProgress progress) {
   if (!owes_evaluation(state())) return Verdict::Continue;
   duties_.contents.state.erase("eval_owed");
   const Verdict verdict = duties_.evaluate ? evaluate(progress) : Verdict::Continue;
@@ -102,7 +102,7 @@ Verdict Keeper::catch_up(Progress progress) {
   return verdict;
 }
 
-void Keeper::save(Progress progress, bool wait) {
+void Keeper::save(RunProgress progress, bool wait) {
   const Stopwatch stall;
   Checkpoint& checkpoint = duties_.contents;
   checkpoint.step = progress.step;

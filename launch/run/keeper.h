@@ -36,21 +36,21 @@ class Keeper final : public StepObserver {
   Verdict after_step(const StepReport& report) override;
 
   /// Makes up for an evaluation that the checkpoint at `progress` was saved without.
-  Verdict catch_up(Progress progress);
+  Verdict catch_up(RunProgress progress);
   static bool owes_evaluation(const Json& state) { return state.contains("eval_owed"); }
 
   /// Returns when the checkpoint is whole.
-  void save(Progress progress) { save(progress, /*wait=*/true); }
+  void save(RunProgress progress) { save(progress, /*wait=*/true); }
 
   /// Holds `loss`, `eval`, `eval_step` and `best` once there are any.
   const Json& state() const { return duties_.contents.state; }
 
  private:
-  Verdict evaluate(Progress progress);
+  Verdict evaluate(RunProgress progress);
   void note_evaluation(int64_t step, const Json& result);
   bool weights_are_finite() const;
   bool is_due(int64_t step) const;
-  void save(Progress progress, bool wait);
+  void save(RunProgress progress, bool wait);
 
   Duties duties_;
   Communicator ranks_;

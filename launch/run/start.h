@@ -11,7 +11,7 @@ struct Start {
 
   Kind kind = Kind::Fresh;
   fs::path folder;  ///< The checkpoint, unless fresh.
-  Progress progress;
+  RunProgress progress;
   /// What the run's checkpoints go on holding.
   Json state = Json::object();
   std::set<std::string>

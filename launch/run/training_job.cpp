@@ -195,7 +195,7 @@ TrainingResult TrainingJob::run_steps(Keeper& keeper, Gradients& gradients,
   return result;
 }
 
-Json TrainingJob::finish(Outcome outcome, Progress progress, Json results) {
+Json TrainingJob::finish(Outcome outcome, RunProgress progress, Json results) {
   log::end_progress();
   const auto peak = static_cast<int64_t>(peak_memory_bytes(setup_.hardware.device));
   results.update({{"status", outcome == Outcome::Done      ? "done"

@@ -33,7 +33,7 @@ class TrainingJob {
   Json evaluate(bool is_last);
   void open_logs();
   TrainingResult run_steps(Keeper& keeper, Gradients& gradients, const ProfileRequest& profile);
-  Json finish(Outcome outcome, Progress progress, Json results);
+  Json finish(Outcome outcome, RunProgress progress, Json results);
 
   JobOptions options_;
   Communicator ranks_;

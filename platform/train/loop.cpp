@@ -98,7 +98,7 @@ void take_step(const Training& training, const Communicator& ranks, std::optiona
 
 }  // namespace
 
-TrainingResult train(const Training& training, Progress start, const Communicator& ranks) {
+TrainingResult train(const Training& training, RunProgress start, const Communicator& ranks) {
   StepReport report{
       .step = start.step, .total_steps = training.total_steps, .position = start.position};
   std::optional<StepInput> input;

@@ -25,7 +25,7 @@ struct Training {
 };
 
 /// How far a run has come.
-struct Progress {
+struct RunProgress {
   int64_t step = 0;
   int64_t position = 0;
 };
@@ -39,6 +39,6 @@ struct TrainingResult {
 
 /// The training loop. All ranks return the same outcome. Observers never see a step whose loss or
 /// gradient is not finite, so nothing of such a step is saved.
-TrainingResult train(const Training& training, Progress start, const Communicator& ranks);
+TrainingResult train(const Training& training, RunProgress start, const Communicator& ranks);
 
 }  // namespace phasor

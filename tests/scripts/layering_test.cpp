@@ -43,5 +43,21 @@ TEST_CASE("the layering check names the line of an include against the table", "
   CHECK_THAT(result.err, ContainsSubstring(file + ":2: includes "));
 }
 
+TEST_CASE("lint names two types that the linker would take for one", "[scripts]") {
+  const Folder tree;
+  const auto check = [&](const std::string& second) {
+    return Process({"bash", source_folder() / "scripts/unique-types.sh",
+                    tree.write("a.h", "namespace phasor {\nclass Box final {\n};\n"),
+                    tree.write("b.cpp", second)})
+        .wait();
+  };
+  CHECK(check("namespace phasor {\nstruct Box;\nnamespace {\nstruct Box {\n").status == 0);
+  CHECK(check("namespace phasor::ops {\nstruct Box {\n").status == 0);
+  const ProcessResult twice =
+      check("namespace phasor {\nnamespace {\n}  // namespace\nenum class Box : int { A };\n");
+  CHECK(twice.status == 1);
+  CHECK_THAT(twice.err, ContainsSubstring("b.cpp:4: phasor::Box is also defined in"));
+}
+
 }  // namespace
 }  // namespace phasor::test

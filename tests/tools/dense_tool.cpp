@@ -131,7 +131,7 @@ Json boxes(const fs::path& truth, const fs::path& results) {
   for (const FoundScene& scene : file.images) {
     DetectedImage& image =
         images.emplace_back(DetectedImage{scene.record.id, scene.record.objects});
-    for (Annotation& object : image.objects)
+    for (SceneObject& object : image.objects)
       object.label = static_cast<double>(label_of(static_cast<int64_t>(object.label)));
     for (const Json& one : detections) {
       const Json& box = one["bbox"];

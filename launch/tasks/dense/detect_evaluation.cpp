@@ -51,7 +51,7 @@ void draw_boxes(Predictions& predictions, int64_t index, Extent size, const Scen
              label);
     shown.insert(label);
   };
-  for (const Annotation& object : data.read("val", index, /*with_image=*/false).objects) {
+  for (const SceneObject& object : data.read("val", index, /*with_image=*/false).objects) {
     if (object.is_crowd == 0) draw(*truth, object.box, static_cast<int64_t>(object.label));
   }
   for (const Detection& detection : found) {

@@ -189,7 +189,7 @@ TEST_CASE("augmentation keeps masks and boxes on their shapes", "[scenes]") {
       if (scene.image.bytes()[at] < 170) continue;
       const int64_t row = at / 3 / size.columns;
       const int64_t column = at / 3 % size.columns;
-      const auto covers = [&](const Annotation& object) {
+      const auto covers = [&](const SceneObject& object) {
         const auto [left, top, width, height] = object.box;
         return object.label == static_cast<double>(at % 3) &&
                std::abs(static_cast<double>(column) + 0.5 - left - (width / 2)) <= width / 2 &&
