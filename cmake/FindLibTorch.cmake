@@ -47,6 +47,11 @@ endif()
 
 add_library(LibTorch::LibTorch INTERFACE IMPORTED)
 target_include_directories(LibTorch::LibTorch INTERFACE ${headers} ${headers}/torch/csrc/api/include)
+# LibTorch is released with NDEBUG, on which the layout of its RecordFunction depends.
+string(TOUPPER "CMAKE_CXX_FLAGS_${CMAKE_BUILD_TYPE}" flags)
+if(NOT "${${flags}}" MATCHES NDEBUG)
+  target_compile_definitions(LibTorch::LibTorch INTERFACE NDEBUG)
+endif()
 # libtorch_cuda registers its operators when it loads, so it must stay even if no symbol is used.
 set(CMAKE_LINK_LIBRARY_USING_always LINKER:--push-state,--no-as-needed <LINK_ITEM> LINKER:--pop-state
   CACHE INTERNAL "")

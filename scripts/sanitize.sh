@@ -32,6 +32,8 @@ fuzz() {
 export ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0:quarantine_size_mb=64
 export UBSAN_OPTIONS=print_stacktrace=1
 export TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1
+# Open MPI and UCX would patch mmap, and PMIx would map an address, where the sanitizers are.
+export OMPI_MCA_memory=^patcher UCX_MEM_EVENTS=no PMIX_MCA_gds=hash
 case ${1:-} in
   address)
     enter address phasor_tests

@@ -19,11 +19,16 @@ if(NOT PHASOR_CUDA)
   target_link_libraries(phasor_emulated PRIVATE Catch2::Catch2)
   set(options -O1 -fno-strict-aliasing -fsanitize=alignment -Wno-pass-failed
     -include ${CMAKE_CURRENT_SOURCE_DIR}/emulator/builtins.cuh)
+  if(PHASOR_FUZZED) # AddressSanitizer cannot follow the fibers' stacks.
+    target_compile_options(phasor_emulated PRIVATE -mllvm -asan-stack=0)
+  endif()
   set_source_files_properties(${emulated} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "${options}")
   target_link_libraries(phasor_tests PRIVATE phasor_emulated)
 endif()
 add_library(phasor_faults MODULE faults/storage_faults.cpp)
 target_link_libraries(phasor_faults PRIVATE ${CMAKE_DL_LIBS})
+# It is preloaded into mpirun too, which has no sanitizer.
+target_compile_options(phasor_faults PRIVATE -fno-sanitize=all)
 set_target_properties(phasor_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 foreach(tool image_tool tower_tool dense_tool)
   add_executable(phasor_${tool} tools/${tool}.cpp)

@@ -20,7 +20,8 @@ std::string Metric::title() const {
 
 std::optional<Metric> parse_metric(const std::string& id) {
   int64_t size = 0;
-  std::from_chars(id.data() + id.find('@') + 1, id.data() + id.size(), size);
+  if (const size_t at = id.find('@'); at != std::string::npos)
+    std::from_chars(id.data() + at + 1, id.data() + id.size(), size);
   for (size_t kind = 0; kind < metric_kinds().size(); ++kind) {
     const Metric metric{
         kind, metric_kinds().at(kind).size != nullptr ? std::optional(size) : std::nullopt};

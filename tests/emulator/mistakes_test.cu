@@ -52,8 +52,10 @@ TEST_CASE("the emulator shows a copy that is misaligned or not waited for", "[em
 
 TEST_CASE("the emulator refuses what would fault or hang on a GPU", "[emulator]") {
   alignas(16) float values[12]{};
+#ifndef __SANITIZE_ADDRESS__  // That build ends the program instead.
   CHECK_THROWS_WITH(launch_kernel(copy_pack, 1, 1, nullptr, values + 2),
                     ContainsSubstring("misaligned"));
+#endif
   CHECK_NOTHROW(launch_kernel(copy_pack, 1, 1, nullptr, values + 4));
   CHECK_THROWS_WITH(launch_kernel(part_ways, 1, 32, nullptr, 0), ContainsSubstring("lanes wait"));
   CHECK_THROWS_WITH(launch_kernel(copy_pack, dim3(1, 65536), 1, nullptr, +values),

@@ -180,9 +180,11 @@ const Slot* meet_warp(const Slot& own) {
   return all.data();
 }
 
-/// What code compiled with -fsanitize=alignment calls, in GCC and Clang.
+/// What code compiled with -fsanitize=alignment calls, in GCC and Clang, unless a sanitizer's own
+/// library is linked.
 // NOLINTNEXTLINE(readability-identifier-naming, misc-use-internal-linkage)
-extern "C" void __ubsan_handle_type_mismatch_v1(const void* report, void* /*address*/) {
+extern "C" [[gnu::weak]] void __ubsan_handle_type_mismatch_v1(const void* report,
+                                                              void* /*address*/) {
   struct SourceLine {
     const char* file;
     uint32_t line;

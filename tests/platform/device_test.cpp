@@ -34,6 +34,9 @@ TEST_CASE("an arena never overlaps blocks, and joins them when they are freed", 
 }
 
 TEST_CASE("a large tensor that is made again touches no fresh page", "[device]") {
+#ifdef __SANITIZE_ADDRESS__
+  SKIP("this build keeps no freed tensors");
+#endif
   keep_freed_tensor_memory();
   const auto faults_for_tensor = [] {
     rusage before{};
