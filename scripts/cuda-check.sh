@@ -20,4 +20,7 @@ expect libtorch_cuda.so readelf --dynamic "$program"
 expect sm_80 cuobjdump --list-elf "$program"
 expect sm_90 cuobjdump --list-elf "$program"
 "$program" --version
+# The CPU kernels use extensions that GCC reads otherwise than Clang.
+find "$root"/{platform,datasets} -name '*_cpu.cpp' -exec \
+  x86_64-conda-linux-gnu-g++ -std=c++20 -fsyntax-only "-I$root" {} +
 say "the CUDA and NCCL build links, with kernels for sm_80 and sm_90"

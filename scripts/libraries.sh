@@ -19,6 +19,6 @@ copy_with_mpi() {
     etc/{openmpi,pmix,prte}-mca-params.conf etc/prte-default-hostfile
   while IFS= read -r -d '' link; do
     target=$(realpath -m --relative-base . "$link")
-    if [[ -f $folder/$target ]]; then ln -sfrT "$folder/$target" "$folder/$link"; fi
+    if [[ -f $folder/$target && -d $folder/${link%/*} ]]; then ln -sfrT "$folder/$target" "$folder/$link"; fi
   done < <(find bin lib -maxdepth 2 -type l \( -path 'bin/*' -o -name '*.so*' \) -print0)
 }

@@ -70,17 +70,18 @@ PHASOR_INLINE inline void find_taps(const float* sampling, int64_t count, const 
 
 template <int N>
 struct Lanes {
-  using Vector [[gnu::vector_size(4 * N), gnu::aligned(4), gnu::may_alias]] = float;
+  // NOLINTNEXTLINE(modernize-use-using): GCC ignores the size on an alias in a template
+  typedef float Vector __attribute__((vector_size(4 * N), aligned(4), may_alias));
 
   PHASOR_INLINE static Vector& at(const float* first) {
     return *reinterpret_cast<Vector*>(const_cast<float*>(first));
   }
   PHASOR_INLINE static float sum(const Vector& lanes) {
+    const auto* first = reinterpret_cast<const float*>(&lanes);
     if constexpr (N == 1) {
-      return lanes[0];
+      return *first;
     } else {
       using Half = Lanes<N / 2>;
-      const auto* first = reinterpret_cast<const float*>(&lanes);
       const typename Half::Vector halves = Half::at(first) + Half::at(first + (N / 2));
       return Half::sum(halves);
     }
