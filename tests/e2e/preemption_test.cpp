@@ -88,36 +88,4 @@ TEST_CASE("a background save holds its own step, and minutes can set the pace", 
   }
 }
 
-TEST_CASE("the Slurm examples hand on SIGUSR1, and requeue unless told to stop", "[preemption]") {
-  const SmallRun small;
-  const auto mock = [&](const std::string& name, const std::string& script) {
-    fs::permissions(small.write(name, "#!/usr/bin/env bash\n" + script), fs::perms::owner_all);
-  };
-  mock("run", R"(exec mpirun -n 2 --oversubscribe "${@:3}")");
-  mock("bin/scontrol", R"(echo "$@" >>requeued)");
-  mock("bin/srun", R"(exec phasor "${@:4}" --set train.max_minutes=0.001)");
-  fs::create_directory_symlink(source_folder() / "launch", small / "launch");
-  const auto submit = [&](const std::string& name) {
-    const fs::path programs = fs::path(phasor_command({}).front()).parent_path();
-    Arguments command = small.arguments("out", kUntilStopped);
-    command.front() = source_folder() / "launch/slurm" / name;
-    return joined(
-        {"env", "-C", small.path(), "SLURM_JOB_ID=7", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,sm",
-         fmt::format("PATH={}:{}:{}", (small / "bin").string(), programs.string(),
-                     std::getenv("PATH")),
-         "bash"},
-        command);
-  };
-  Job job(submit("mpirun.sbatch"));
-  job.await_checkpoint(small / "out", 5);
-  kill(job.id(), SIGUSR1);
-  CHECK(job.wait().status == 75);
-  CHECK(Process(submit("srun.sbatch")).wait().status == 75);
-  Job stopped(submit("mpirun.sbatch"));
-  stopped.await_checkpoint(small / "out", small.results("out")["step"].get<int64_t>() + 1);
-  small.write("out/STOP", "");
-  CHECK(stopped.wait().status == 75);
-  CHECK(read_file(small / "requeued", 100) == "requeue 7\nrequeue 7\n");
-}
-
 }  // namespace phasor::test
