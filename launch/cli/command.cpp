@@ -42,11 +42,23 @@ void add_argument(CLI::App& app, const Argument& argument) {
               argument.name, [variable](const T::value_type& value) { *variable = value; },
               argument.help);
         } else {
-          return app.add_option(argument.name, *variable, argument.help)->capture_default_str();
+          CLI::Option* plain = app.add_option(argument.name, *variable, argument.help);
+          return argument.required ? plain : plain->capture_default_str();
         }
       },
       argument.variable);
   option->required(argument.required);
+}
+
+std::string complaint(const CLI::App& reached, const CLI::ParseError& error) {
+  const std::vector<std::string> unknown = reached.remaining();
+  if (unknown.empty()) return error.what();
+  std::vector<std::string> names;
+  for (const CLI::App* next : reached.get_subcommands({})) names.push_back(next->get_name());
+  const bool is_command = !names.empty() && !unknown.front().starts_with("-");
+  return fmt::format(
+      "{} is not expected here{}", unknown.front(),
+      is_command ? "; the nearest command is " + nearest(unknown.front(), names) : "");
 }
 
 }  // namespace
@@ -79,10 +91,7 @@ int run_command_line(int argc, char** argv, const Communicator& world) {
     for (; !reached->get_subcommands().empty(); words += " " + reached->get_name()) {
       reached = reached->get_subcommands().front();
     }
-    const std::vector<std::string> unknown = reached->remaining();
-    fail("{}; see `{} --help`",
-         unknown.empty() ? error.what() : fmt::format("{} is not expected here", unknown.front()),
-         words);
+    fail("{}; see `{} --help`", complaint(*reached, error), words);
   }
   for (const auto& [parser, command] : parsers) {
     if (parser->parsed()) return command->run(world);

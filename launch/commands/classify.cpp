@@ -105,8 +105,11 @@ class Classify final : public Command {
         const auto share = shares[place].item<double>();
         best.push_back(
             {{"class", number}, {"label", classes.labels[number]}, {"probability", share}});
-        if (!json_)
-          fmt::print("{:>7.2f}% {:>5}  {}\n", 100 * share, number, classes.labels[number]);
+        const std::string& label = classes.labels[number];
+        if (!json_) {
+          fmt::print("{:>7.2f}% {:>5}{}\n", 100 * share, number,
+                     label == std::to_string(number) ? "" : "  " + label);
+        }
       }
       images.push_back({{"file", files_[image]}, {"top", best}});
     }

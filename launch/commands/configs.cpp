@@ -7,14 +7,23 @@
 namespace phasor {
 namespace {
 
+/// `part` for what only other configs can use.
+std::string command_for(Settings settings) {
+  if (!extract(settings, "sweep.").empty()) return "sweep";
+  const bool has_model = settings.contains("model.preset") || settings.contains("model.init");
+  return has_model && settings.contains("data.path") ? "train" : "part";
+}
+
 class Configs final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"NAME", &name_, "Print this config"}, {"--json", &json_, "List them as JSON"}};
+    return {{"NAME", &name_, "Print this config, to save and edit"},
+            {"--json", &json_, "List them as JSON"}};
   }
 
   std::string footer() const override {
-    return "`train`, `sweep` and `extends` take these names in place of a file.";
+    return "`train`, `sweep` and `extends` take these names in place of a file.\n"
+           "A `part` is for other configs to build on.";
   }
 
   int run(const Communicator& world) override {
@@ -29,15 +38,14 @@ class Configs final : public Command {
       fail("{}: holds no configs; install them with the program", shipped_configs_folder());
     Json all = Json::array();
     for (const std::string& name : names) {
-      Settings settings = read_settings(file_of(name));
-      const std::string command = extract(settings, "sweep.").empty() ? "train" : "sweep";
+      const std::string command = command_for(read_settings(file_of(name)));
       all.push_back({{"name", name}, {"command", command}, {"file", file_of(name).string()}});
-      if (!json_) fmt::print("{}  {}\n", command, name);
+      if (!json_) fmt::print("{:<5}  {}\n", command, name);
     }
     if (json_) fmt::print("{}\n", dump_json(all));
   }
 
-  void show() const { fmt::print("{}", read_text_file(file_of(name_), 1 << 20)); }
+  void show() const { fmt::print("{}", shipped_config_text(file_of(name_))); }
 
   static fs::path file_of(const std::string& name) {
     const std::optional<fs::path> file = shipped_config(name);

@@ -30,7 +30,9 @@ std::string one_line(const std::string& key, const Json& value) {
       break;
     }
     if (item.value().empty() || item.value() == false) continue;
-    const std::string text = one_line(item.key(), item.value());
+    const bool is_long =
+        value.is_object() && item.value().is_object() && item.value().size() > 2 * kMaxItems;
+    const std::string text = is_long ? "(see --json)" : one_line(item.key(), item.value());
     parts.push_back(value.is_array() ? text : fmt::format("{} {}", item.key(), text));
   }
   return fmt::format("{}", fmt::join(parts, ", "));

@@ -74,7 +74,7 @@ Json write_preview(const PreviewRequest& request) {
   const RunConfig config(overlay(settings_for(request), parse_overrides(request.assignments)),
                          (request.config.empty() ? request.path : request.config).string());
   const std::vector<Picture> pictures = config.own->preview(config, kPreviewRows * kPreviewColumns);
-  if (pictures.empty()) config.config.refuse("task", "is not one that this command serves");
+  if (pictures.empty()) config.config.refuse("task", "has no pictures for --preview to draw");
   TensorList tiles;
   Json rows = Json::array();
   for (const auto& [pixels, caption] : pictures) {

@@ -101,9 +101,10 @@ void Config::refuse_unknown_keys() const {
     names.reserve(entries_.size());
     for (const Entry& entry : entries_) names.push_back(entry.key.name);
     const bool is_option = name.starts_with("encoding.") && find("encoding.name") != nullptr;
-    fail("{}: unknown key {}{}; the nearest is {}", setting.origin, prefix_ + name,
+    fail("{}: unknown key {}{}; the nearest is {}{}", setting.origin, prefix_ + name,
          is_option ? " for the encoding " + value_text("encoding.name") : "",
-         prefix_ + suggestion(name, names));
+         prefix_ + suggestion(name, names),
+         is_option ? ", and `phasor encodings list` has each encoding's keys" : "");
   }
 }
 

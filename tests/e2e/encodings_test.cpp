@@ -36,6 +36,7 @@ TEST_CASE("encodings list names each encoding with its options", "[encodings]") 
        {"none:", "learned:", "sinusoidal:", "alibi:", "carope:", "\nrope:", "base = 10000"}) {
     CHECK_THAT(text, ContainsSubstring(words));
   }
+  CHECK_THAT(phasor_mistake({"encodings", "shwo"}), ContainsSubstring("nearest command is show"));
   CHECK_THAT(phasor_mistake({"encodings", "show", "rope", "--layout", "text:4000"}),
              ContainsSubstring("at most 2048 tokens"));
 }

@@ -3,6 +3,7 @@
 
 #include "launch/run/run_config.h"
 #include "platform/config/shipped.h"
+#include "platform/core/installation.h"
 #include "platform/core/text.h"
 #include "tests/support/folder.h"
 #include "tests/support/program.h"
@@ -24,13 +25,36 @@ TEST_CASE("a shipped config goes by its name, with paths from where it is named"
   CHECK(read_settings(folder.write("own.toml", "extends = 'demo'")).size() == 1);
   REQUIRE_REFUSED(read_settings("imagenet/vit-smal"), "lists is imagenet/vit-small");
   REQUIRE_REFUSED(read_settings("gone/configs/demo.toml"), "goes by the name demo");
-  CHECK_THAT(phasor_output({"configs"}), Catch::Matchers::ContainsSubstring("sweep  demo-sweep\n"));
-  CHECK(phasor_output({"configs", "demo"}) ==
-        read_file(source_folder() / "launch/configs/demo.toml", 1 << 20));
+  const std::string list = phasor_output({"configs"});
+  for (const char* line : {"sweep  demo-sweep\n", "train  demo\n", "part   imagenet/base\n"})
+    CHECK_THAT(list, Catch::Matchers::ContainsSubstring(line));
+}
+
+TEST_CASE("a shipped config that is printed and saved means what its name does", "[install]") {
+  const Folder folder;
+  const auto meaning = [&](const std::string& text) {
+    std::map<std::string, std::string> values;
+    for (const auto& [key, setting] : read_settings(folder.write("mine.toml", text))) {
+      const std::string value = plain_text(setting.value);
+      const bool is_path =
+          setting.value.as<std::string>() != nullptr && value.find('/') != value.npos;
+      values[key] = is_path ? (setting.folder / value).lexically_normal().string() : value;
+    }
+    return values;
+  };
+  for (const std::string& name : shipped_config_names()) {
+    CAPTURE(name);
+    const auto saved = meaning(shipped_config_text(shipped_configs_folder() / (name + ".toml")));
+    CHECK(saved == meaning(fmt::format("extends = '{}'", name)));
+  }
+  CHECK(meaning(phasor_output({"configs", "docs"})).at("data.path") == folder / "data/docs");
 }
 
 TEST_CASE("an installation that is moved trains on two ranks with its own libraries",
           "[install][.slow]") {
+#ifdef __SANITIZE_ADDRESS__
+  SKIP("MPI needs the variables of scripts/sanitize.sh, and this clears them");
+#endif
   const Folder folder;
   const auto output_of = [&](const Arguments& command) {
     const ProcessResult result =

@@ -180,9 +180,10 @@ TEST_CASE("the moving shapes are learned, and two questions need the order of th
                      folder / "run", "--set", "data.path=" + (folder / "shapes").string(), "--set",
                      "train.threads=1", "--json"}))["eval"]["kinds"];
   const Json shuffled = Json::parse(phasor_output(
-      {"eval", folder / "run", "--set", "eval.shuffle_frames=true", "--json"}))["eval"]["kinds"];
+      {"eval", folder / "run", "--set", "eval.shuffle_frames=true", "--json"}))["eval"];
+  CHECK(shuffled.at("shuffled_frames") == true);
   for (const char* kind : {"direction", "order", "place"}) CHECK(seen[kind]["accuracy"] > 90);
-  for (const char* kind : {"direction", "order"}) CHECK(shuffled[kind]["accuracy"] < 60);
+  for (const char* kind : {"direction", "order"}) CHECK(shuffled["kinds"][kind]["accuracy"] < 60);
 }
 
 }  // namespace phasor::test

@@ -129,6 +129,8 @@ TEST_CASE("exec passes on arguments, folder and status, and prints nothing", "[s
   CHECK(result.status == 75);
   CHECK(result.out == "two  words\n" + fs::current_path().string() + "\n");
   CHECK(result.err.empty());
+  CHECK(host.run({"exec", "bash", "-c", "echo $PRTE_MCA_hwloc_default_binding_policy"}).out ==
+        "none\n");
 }
 
 TEST_CASE("test ends with the counts and fails when a test does", "[scripts]") {

@@ -51,7 +51,10 @@ std::string attention_lines(const Json& attention) {
 }  // namespace
 
 std::string video_table(const Json& result, bool in_detail) {
-  std::string text = result.contains("loss") ? held_out_lines(result) : "";
+  const bool is_shuffled = result.contains("shuffled_frames") &&
+                           (result.contains("loss") || result.contains("benchmarks"));
+  std::string text = is_shuffled ? "with frames in a random order\n" : "";
+  if (result.contains("loss")) text += held_out_lines(result);
   if (result.contains("record_frames")) text += frames_lines(result["record_frames"]);
   const Json benchmarks = result.value("benchmarks", Json::object());
   for (const auto& [name, score] : benchmarks.items()) text += score_table(name, score, in_detail);

@@ -150,17 +150,18 @@ uint64_t VideoWorkload::activation_bytes(const Hardware& hardware, int64_t micro
 
 Json VideoWorkload::describe() const {
   const auto [rows, columns] = model_->cells();
-  return {{"vocabulary", model_->language().vocabulary()},
-          {"sequence_length", own_.sequence_length},
-          {"frames", own_.frames},
-          {"cells", {rows, columns}},
-          {"eval_records", eval_records()},
-          {"tokens_per_step",
-           std::llround(survey_.tokens * static_cast<double>(config_.train.global_batch))},
-          {"data", fmt::format("records of about {:.0f} tokens, {:.0f} of them answers, as {}; {} "
-                               "frames of {} by {} tokens; evaluates on {} records",
-                               survey_.tokens, survey_.targets, own_.chat.format, own_.frames, rows,
-                               columns, format_count(static_cast<double>(eval_records())))}};
+  return {
+      {"vocabulary", model_->language().vocabulary()},
+      {"sequence_length", own_.sequence_length},
+      {"frames", own_.frames},
+      {"cells", {rows, columns}},
+      {"eval_records", eval_records()},
+      {"tokens_per_step",
+       std::llround(survey_.tokens * static_cast<double>(config_.train.global_batch))},
+      {"data", fmt::format("records of about {:.0f} tokens, {:.0f} of them answers, in the "
+                           "chat format {}; {} frames of {} by {} tokens; evaluates on {} records",
+                           survey_.tokens, survey_.targets, own_.chat.format, own_.frames, rows,
+                           columns, format_count(static_cast<double>(eval_records())))}};
 }
 
 void VideoWorkload::label(Checkpoint& checkpoint) const {
@@ -273,6 +274,7 @@ Json VideoWorkload::evaluate_held_out(const Evaluation& evaluation,
 Json VideoWorkload::evaluate(const Evaluation& evaluation, const Communicator& ranks) const {
   Json result = evaluates() ? evaluate_held_out(evaluation, ranks) : Json::object();
   if (result.is_null() || evaluation.occasion == Evaluation::Occasion::OnTheWay) return result;
+  if (own_.eval.shuffle_frames) result["shuffled_frames"] = true;
   return tests_->added_to(result, responder(), evaluation, ranks);
 }
 
