@@ -93,7 +93,7 @@ tidy() {
     command=${command//"$unit"/"$target"}
     echo "[{${command%,}}]" >"$database/compile_commands.json"
   fi
-  if ! report=$(clang-tidy -p "$database" --quiet "${extra[@]}" "$target" 2>&1); then
+  if ! report=$(clang-tidy -p "$database" --quiet --experimental-custom-checks "${extra[@]}" "$target" 2>&1); then
     locate_in_sources "$target" "${files[@]}" <<<"$report" >&2
     return 1
   fi

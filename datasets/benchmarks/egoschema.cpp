@@ -57,8 +57,8 @@ QuestionSet load_egoschema(const fs::path& path) {
     const std::string video = record.text(record.has("video_idx") ? "video_idx" : "q_uid");
     if (only_subset && !answers.contains(video)) continue;
     VideoQuestion question{.id = video,
-                           .clip = {download.locate({"videos", "videos/videos", ""},
-                                                    {video + ".mp4", video + ".MP4"})},
+                           .clip = Clip{download.locate({"videos", "videos/videos", ""},
+                                                        {video + ".mp4", video + ".MP4"})},
                            .bare_prompt = record.text_or_blank("question"),
                            .options = egoschema_options(record)};
     question.prompt = lettered_prompt(question.bare_prompt, question.options);

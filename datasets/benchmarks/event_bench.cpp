@@ -14,7 +14,7 @@ QuestionSet load_event_bench(const fs::path& path) {
   int64_t number = 0;
   for (const Annotation& record : download.records()) {
     VideoQuestion question{
-        .clip = {download.locate({"videos", "video", ""}, {record.text("video")})},
+        .clip = Clip{download.locate({"videos", "video", ""}, {record.text("video")})},
         .bare_prompt = record.text_or_blank("question"),
         .options = record.options("candidates"),
         .item = std::to_string(++number),

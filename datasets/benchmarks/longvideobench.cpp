@@ -33,8 +33,8 @@ QuestionSet load_longvideobench(const fs::path& path) {
     if (duration <= 0) record.refuse("duration", "seconds above 0");
     VideoQuestion question{
         .id = record.text("id"),
-        .clip = {.path = download.locate({"videos", ""}, {record.text("video_path")}),
-                 .end = duration},
+        .clip = Clip{.path = download.locate({"videos", ""}, {record.text("video_path")}),
+                     .end = duration},
         .bare_prompt = record.text_or_blank("question"),
         .options = longvideobench_options(record),
         .tasks = tasks_in(record, {"duration_group", "question_category", "topic_category"})};

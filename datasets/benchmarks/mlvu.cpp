@@ -50,7 +50,7 @@ QuestionSet load_mlvu(const fs::path& path) {
         parts = {record.text_or_blank("question"), record.options("candidates")};
       const VideoQuestion question{
           .id = fmt::format("{}/{}", task, ++counts[task]),
-          .clip = {mlvu_video(download, task, record.text(is_copy ? "video_name" : "video"))},
+          .clip = Clip{mlvu_video(download, task, record.text(is_copy ? "video_name" : "video"))},
           .prompt =
               bracketed_prompt("Carefully watch this video and pay attention to every detail.",
                                parts.question, parts.options),

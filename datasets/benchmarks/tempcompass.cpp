@@ -100,7 +100,7 @@ QuestionSet load_tempcompass(const fs::path& path, std::string_view format) {
     }
     VideoQuestion question{
         .id = one.id(format),
-        .clip = {download.locate({"videos", ""}, {one.video + ".mp4"})},
+        .clip = Clip{download.locate({"videos", ""}, {one.video + ".mp4"})},
         .prompt = text + (format == kYesNo ? "\nPlease answer yes or no:"
                                            : "\nPlease directly give the best option:"),
         .bare_prompt = text,

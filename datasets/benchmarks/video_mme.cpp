@@ -13,8 +13,8 @@ QuestionSet load_video_mme(const fs::path& path) {
     const std::string video = record.text("videoID");
     VideoQuestion question{
         .id = record.text("question_id"),
-        .clip = {download.locate({"data", "videos", ""},
-                                 {video + ".mp4", video + ".MP4", video + ".mkv"})},
+        .clip = Clip{download.locate({"data", "videos", ""},
+                                     {video + ".mp4", video + ".MP4", video + ".mkv"})},
         .bare_prompt = record.text_or_blank("question"),
         .options = without_letters(record.options("options")),
         .tasks = tasks_in(record, {"duration", "domain", "sub_category", "task_type"})};

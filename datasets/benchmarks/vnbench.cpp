@@ -21,7 +21,8 @@ QuestionSet load_vnbench(const fs::path& path) {
     if (ability == abilities.end()) record.refuse("type", "a task such as ret_edit1");
     VideoQuestion question{
         .id = fmt::format("{}_{}", video.stem().string(), record.index("try", kTries)),
-        .clip = {download.locate({"", "VNBench", "videos", "video"}, {video, video.filename()})},
+        .clip =
+            Clip{download.locate({"", "VNBench", "videos", "video"}, {video, video.filename()})},
         .bare_prompt = record.text_or_blank("question"),
         .options = record.options("options"),
         .item = video.stem(),

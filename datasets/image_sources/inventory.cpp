@@ -165,7 +165,7 @@ class LooseFiles {
 
   size_t folder_for(const fs::path& root) {
     const auto [found, is_new] = folders_.try_emplace(root.native(), inventory_.size());
-    if (is_new) inventory_.push_back({{ContainerKind::Folder, root}, {own_name(root)}});
+    if (is_new) inventory_.push_back({Container{ContainerKind::Folder, root}, {own_name(root)}});
     return found->second;
   }
 
@@ -175,7 +175,8 @@ class LooseFiles {
     const std::string above = own_name(root);
     if (!file.named_directly || split_called(to_lower(above))) place.insert(place.begin(), above);
     inventory_.push_back(
-        {{kind == FileKind::Archive ? ContainerKind::Archive : ContainerKind::Parquet, file.path},
+        {Container{kind == FileKind::Archive ? ContainerKind::Archive : ContainerKind::Parquet,
+                   file.path},
          std::move(place)});
   }
 

@@ -152,7 +152,7 @@ SceneSurvey survey_mask_folders(const MaskFolderOptions& options, const fs::path
           fmt::format("{}: it has no mask, which would be {}", image.path,
                       fs::path(folders.masks / image.name).replace_extension(".png")));
     } else {
-      survey.scenes.push_back({.record = {composed_name(image.name.generic_string())},
+      survey.scenes.push_back({.record = SceneRecord{composed_name(image.name.generic_string())},
                                .image = image.path,
                                .mask = mask.mapped().path,
                                .is_held_out = *is_held_out});

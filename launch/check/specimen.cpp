@@ -77,9 +77,8 @@ Specimen::Encoded Specimen::encode(const at::Tensor& embeddings, const Layout& l
     all_scores.push_back(encoding_.rewrite_logits(scores, after, site));
   }
   const auto each_layer = [&](const at::Tensor& x) { return x.repeat({shape_.layers, 1, 1, 1}); };
-  return {{each_layer(before.query), each_layer(before.key)},
-          {at::cat(queries), at::cat(keys)},
-          at::cat(all_scores)};
+  return {QueryKey{each_layer(before.query), each_layer(before.key)},
+          QueryKey{at::cat(queries), at::cat(keys)}, at::cat(all_scores)};
 }
 
 NamedTensors Specimen::parameters() const {

@@ -151,8 +151,9 @@ void TrainingJob::open_logs() {
         .log_every = setup_.config.log.every,
         .flops_per_token = setup_.model().flops_per_token(),
         .peak_flops = setup_.hardware.peak_flops * ranks_.size(),
-        .unit = {facts["plan"].value("unit", "tokens"),
-                 facts["plan"].contains("unit") ? setup_.model().tokens_per_sample() : 1}});
+        .unit =
+            SpeedUnit{facts["plan"].value("unit", "tokens"),
+                      facts["plan"].contains("unit") ? setup_.model().tokens_per_sample() : 1}});
   });
 }
 

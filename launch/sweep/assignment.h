@@ -19,7 +19,7 @@ struct Assignment {
     settings.erase(kEvaluateKey);
     const auto init = settings.extract("model.init");
     if (init && !evaluates() && !origin.empty()) {
-      settings["model.init"] = {{origin.string()}, init.mapped().origin};
+      settings["model.init"] = {Value{origin.string()}, init.mapped().origin};
     }
     return settings;
   }

@@ -10,7 +10,7 @@ std::optional<Settings> settings_at(const std::optional<fs::path>& path) {
   const Checkpoint checkpoint = read_checkpoint(folder, {});
   Settings settings = stored_settings(checkpoint, folder);
   if (checkpoint.state.contains("vocabulary"))
-    settings["model.vocabulary"] = {{checkpoint.state["vocabulary"].get<int64_t>()},
+    settings["model.vocabulary"] = {Value{checkpoint.state["vocabulary"].get<int64_t>()},
                                     folder.string()};
   return settings;
 }

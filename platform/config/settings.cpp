@@ -44,7 +44,8 @@ void flatten(const toml::table& table, const std::string& prefix, const fs::path
       size_t index = 0;
       for (const toml::node& item : *node.as_array()) {
         const std::string element = fmt::format("{}[{}]", key, index++);
-        settings[element] = {{true}, fmt::format("{}:{}", file.string(), item.source().begin.line)};
+        settings[element] = {Value{true},
+                             fmt::format("{}:{}", file.string(), item.source().begin.line)};
         flatten(*item.as_table(), element + ".", file, depth + 1, settings);
       }
     } else if (!settings.emplace(key, Setting{to_value(node, where, 0), origin, file.parent_path()})

@@ -37,7 +37,7 @@ TEST_CASE("a shipped config that is printed and saved means what its name does",
     for (const auto& [key, setting] : read_settings(folder.write("mine.toml", text))) {
       const std::string value = plain_text(setting.value);
       const bool is_path =
-          setting.value.as<std::string>() != nullptr && value.find('/') != value.npos;
+          setting.value.as<std::string>() != nullptr && value.find('/') != std::string::npos;
       values[key] = is_path ? (setting.folder / value).lexically_normal().string() : value;
     }
     return values;

@@ -29,7 +29,7 @@ Files token_samples(const Folder& /*scratch*/) {
 
 void read_tokens(const std::string& bytes, const Folder& scratch) {
   const fs::path path = scratch.write(bytes.starts_with('\x93') ? "a.npy" : "a.bin", bytes);
-  const Source source{{path, "a"}, inspect_token_file(path)};
+  const Source source{ListedFile{path, "a"}, inspect_token_file(path)};
   const auto reader = read_token_file(
       {&source, 0, std::ssize(source.facts.unit_bytes), std::ssize(bytes)},
       {.vocabulary_size = source.facts.vocabulary_size, .end_of_text = source.facts.end_of_text});

@@ -47,8 +47,9 @@ struct Attended {
   AttentionRule rule;
 
   static Attended of(const TensorList& saved, bool causal) {
-    return {saved[0], saved[1], saved[2],
-            saved[3], saved[4], {causal, {saved[5], saved[6], saved[7]}, saved[8]}};
+    return {saved[0], saved[1],
+            saved[2], saved[3],
+            saved[4], AttentionRule{causal, TableBias{saved[5], saved[6], saved[7]}, saved[8]}};
   }
   TensorList saved() const {
     const auto& [table, query_codes, key_codes] = rule.bias;
@@ -86,7 +87,7 @@ struct Attended {
 QueryKeyValue empty_gradients(const at::Tensor& query, const at::Tensor& key) {
   const auto empty = [&](at::IntArrayRef sizes) { return at::empty(sizes, key.options()); };
   if (query.size(1) != key.size(1))
-    return {{empty(query.sizes()), empty(key.sizes())}, empty(key.sizes())};
+    return {QueryKey{empty(query.sizes()), empty(key.sizes())}, empty(key.sizes())};
   return parts_of(
       {empty({key.size(0), key.size(1), query.size(2) + (2 * key.size(2)), key.size(3)}),
        query.size(2), key.size(2)});
@@ -157,16 +158,16 @@ at::Tensor attention(const QueryKey& encoded, const at::Tensor& value, const Att
       {encoded.query, encoded.key, value, table},
       [&] {
         const at::Tensor& query = encoded.query;
-        const Attended forward{
-            aligned_heads(query),
-            aligned_heads(encoded.key),
-            aligned_heads(value),
-            at::empty(query.sizes(), query.options()),
-            at::empty({query.size(0), query.size(2), query.size(1)},
-                      query.options().dtype(at::kFloat)),
-            {rule.causal,
-             {dense(table), dense(rule.bias.query_codes), dense(rule.bias.key_codes)},
-             dense(rule.spans)}};
+        const Attended forward{aligned_heads(query),
+                               aligned_heads(encoded.key),
+                               aligned_heads(value),
+                               at::empty(query.sizes(), query.options()),
+                               at::empty({query.size(0), query.size(2), query.size(1)},
+                                         query.options().dtype(at::kFloat)),
+                               AttentionRule{rule.causal,
+                                             TableBias{dense(table), dense(rule.bias.query_codes),
+                                                       dense(rule.bias.key_codes)},
+                                             dense(rule.spans)}};
         launch(forward.arguments(), query.device());
         return Forward{{forward.output}, forward.saved()};
       },

@@ -84,7 +84,7 @@ CrossEntropy linear_cross_entropy(const at::Tensor& input, const Parameter& weig
       const auto part = [&](const at::Tensor& whole) {
         return whole.defined() ? whole.slice(0, first, first + step) : whole;
       };
-      const Chunk chunk{part(rows), part(labels), {part(losses), part(gradient)}};
+      const Chunk chunk{part(rows), part(labels), CrossEntropy{part(losses), part(gradient)}};
       is_fused(Op::CrossEntropy) ? fused(chunk, weight, scale, sum)
                                  : reference(chunk, weight, scale, sum);
     }

@@ -65,7 +65,7 @@ QueryKeyValue parts_of(const Projection& projection) {
   const auto part = [&](int64_t first, int64_t count) {
     return count == 0 ? at::Tensor() : at::Tensor(packed.narrow(2, first, count).variable_data());
   };
-  return {{part(0, heads), part(heads, key_heads)}, part(heads + key_heads, values)};
+  return {QueryKey{part(0, heads), part(heads, key_heads)}, part(heads + key_heads, values)};
 }
 
 QueryKey apply(const HeadChange& change, const QueryKey& input) {
@@ -105,18 +105,19 @@ QueryKeyValue apply_in_place(const HeadChange& change, const Projection& project
         if (!backward) return TensorList{packed.defined() ? packed : at::cat(from, 2)};
         const bool copies_values = !packed.defined() && from.size() == 3;
         if (!packed.defined()) packed = at::empty(sizes, from[0].options());
-        const Move move{{{from[0], from[1]}, copies_values ? from[2] : at::Tensor()},
-                        parts_of({packed, heads, key_heads})};
+        const Move move{
+            QueryKeyValue{QueryKey{from[0], from[1]}, copies_values ? from[2] : at::Tensor()},
+            parts_of({packed, heads, key_heads})};
         return joined_lists({packed}, backward(move, {saved.end()[-2], saved.back()}, saved));
       });
-  return {{output[0], output[1]}, output.size() == 3 ? output[2] : at::Tensor()};
+  return {QueryKey{output[0], output[1]}, output.size() == 3 ? output[2] : at::Tensor()};
 }
 
 QueryKeyValue split(const Projection& projection) {
   if (is_fused(Op::Split)) return apply_in_place({}, projection);
   const auto& [packed, heads, key_heads] = projection;
   const TensorList parts = packed.tensor_split({heads, heads + key_heads}, 2);
-  return {{parts[0], parts[1]}, parts[2].size(2) > 0 ? parts[2] : at::Tensor()};
+  return {QueryKey{parts[0], parts[1]}, parts[2].size(2) > 0 ? parts[2] : at::Tensor()};
 }
 
 }  // namespace phasor::ops

@@ -14,7 +14,7 @@ void write_images(const Folder& folder, const std::vector<std::string>& names) {
 }
 
 PrepareImagesOptions image_options(const Folder& folder) {
-  return {.input = {.sources = {folder / "source"}},
+  return {.input = ImageSourceOptions{.sources = {folder / "source"}},
           .out = folder / "data",
           .val_fraction = 0,
           .threads = 2};
