@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.25.2)
 project(phasor VERSION 0.2.0 LANGUAGES C CXX)
 
 option(PHASOR_CUDA "Build the CUDA kernels and NCCL collectives" OFF)

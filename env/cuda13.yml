@@ -12,8 +12,8 @@ dependencies:
   - nccl=2.*
   - gxx_linux-64=14.*  # nvcc's host compiler
   - openmpi=5.0.*
-  - hdf5=2.1.*=nompi*
-  - highfive=3.3.*
+  - hdf5=1.14.*=nompi*  # the newest that libmatio is built for
+  - highfive=3.2.*
   - tomlplusplus=3.3.*
   - cli11=2.7.*
   - spdlog=1.17.*
@@ -25,12 +25,16 @@ dependencies:
   - libpng=1.6.*
   - libwebp-base=1.6.*
   - giflib=5.2.*
+  - libtiff=4.7.*
+  - libmatio=1.5.*
   - zlib=1.3.*
   - zstd=1.5.*
   - pcre2=10.47.*
   - libutf8proc=2.11.*
+  - icu=78.*
   - xxhash=0.8.*
   - huggingface_hub=1.*  # the `hf` command, for hf:OWNER/NAME sources
+  - jinja2=3.1.*  # renders chat templates, to check the prompts that Phasor builds
   - clangxx=22.1.0
   - clang-tools=22.1.0
   - lld=22.1.*
