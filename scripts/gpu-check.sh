@@ -5,7 +5,8 @@ root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 source "$root/scripts/common.sh"
 folder=$root/build-offline
 kit=$folder/kit
-archive=$root/offline-kit.tar.xz
+libraries=$root/offline-kit.tar.xz
+programs=$root/offline-kit-programs.tar.xz
 
 usage() {
   cat <<'END'
@@ -37,19 +38,32 @@ need() {
   done
 }
 
+# unpack ARCHIVE FOLDER: unpacks unless FOLDER already holds that very archive.
 unpack() {
   local hash
-  if [[ ! -e $archive ]]; then
-    [[ -e $kit/.complete ]] && return
-    die "$archive is missing; make it with ./run offline-kit on a host with a network"
-  fi
-  hash=$(sha256sum <"$archive")
-  [[ $(cat "$kit/.complete" 2>/dev/null) == "$hash" ]] && return
+  hash=$(sha256sum <"$1")
+  [[ $(cat "$2/.complete" 2>/dev/null) == "$hash" ]] && return
   need cmake
-  rm -rf "$kit"
-  mkdir -p "$kit"
-  (cd "$kit" && cmake -E tar xf "$archive") || die "$archive is damaged; copy it again"
-  echo "$hash" >"$kit/.complete"
+  rm -rf "$2"
+  mkdir -p "$2"
+  (cd "$2" && cmake -E tar xf "$1") || die "$1 is damaged; copy it again"
+  echo "$hash" >"$2/.complete"
+}
+
+# The programs find their libraries and configs by paths relative to themselves, so that a build
+# from another host runs here.
+set_up() {
+  local torch
+  [[ -e $libraries ]] || die "$libraries is missing; make it with ./run offline-kit on a host with a network"
+  unpack "$libraries" "$kit"
+  if [[ -e $programs && ! -e $folder/build.ninja ]]; then unpack "$programs" "$folder/bin"; fi
+  need python3
+  torch=$(python3 -c 'import importlib.util as u
+print(u.find_spec("torch").submodule_search_locations[0])' 2>/dev/null) ||
+    die "$(command -v python3) has no PyTorch; put a python3 that has it first on PATH"
+  mkdir -p "$folder/share/phasor"
+  ln -sfT "${torch%/*}" "$folder/wheels"
+  ln -sfT "$root/launch/configs" "$folder/share/phasor/configs"
 }
 
 # Prints the architectures of the GPUs present, as in "80;90", or nothing.
@@ -61,17 +75,28 @@ gpu_architectures() {
 # A stage sets `note` for the table. Its failures must be returned, since `set -e` is off here.
 stage_build() {
   local architectures jobs
-  need python3 nvcc cmake ninja
-  PHASOR_TORCH=$(python3 -c 'import importlib.util as u
-print(u.find_spec("torch").submodule_search_locations[0])' 2>/dev/null) ||
-    die "$(command -v python3) has no PyTorch; put a python3 that has it first on PATH"
+  need nvcc cmake ninja
+  PHASOR_TORCH=$(realpath "$folder/wheels/torch")
   export PHASOR_TORCH
   architectures=$(gpu_architectures)
-  : "${architectures:=80;90}"
+  : "${architectures:=${CUDAARCHS:-80;90}}"
   jobs=$(job_count 2560) || exit
   note="sm_${architectures//;/, sm_}; $jobs jobs"
   cmake -S "$root" --preset offline "-DCMAKE_CUDA_ARCHITECTURES=$architectures" &&
     cmake --build "$folder" --parallel "$jobs" -- -k 0
+}
+
+stage_pack() {
+  local work status=0 name
+  work=$(mktemp -d)
+  for name in phasor phasor_tests libphasor_faults.so; do
+    strip -o "$work/$name" "$folder/bin/$name" || status=1
+  done
+  (cd "$work" && cmake -E tar cJf "$programs.part" -- *) && ((status == 0)) &&
+    mv "$programs.part" "$programs" || status=1
+  rm -rf "$work" "$programs.part"
+  note="$(du -m "$programs" | cut -f1) MiB in ${programs##*/}"
+  return "$status"
 }
 
 run_tests() {
@@ -157,7 +182,7 @@ done
 ((${#stages[@]} + $#)) || stages=(build test bench)
 
 mkdir -p "$folder"
-with_lock "$folder/.lock" unpack
+with_lock "$folder/.lock" set_up
 export PATH="$folder/bin:$kit/bin:$PATH:${CUDA_HOME:-/usr/local/cuda}/bin"
 export PHASOR_PREFIX=$kit PHASOR_PROGRAM=$folder/bin/phasor PYTHONUNBUFFERED=1
 # Open MPI's parts would otherwise look for their files where they were first installed.

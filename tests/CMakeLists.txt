@@ -10,8 +10,6 @@ target_link_libraries(phasor_tests PRIVATE Catch2::Catch2WithMain phasor_dataset
 # Clang refuses the precompiled header under -O0, so its optional passes are skipped instead.
 target_compile_options(phasor_tests PRIVATE
   "$<$<CXX_COMPILER_ID:Clang>:SHELL:-mllvm -opt-bisect-limit=0 -mllvm -opt-bisect-verbose=false>")
-set_source_files_properties(support/program.cpp PROPERTIES COMPILE_DEFINITIONS
-  "PHASOR_PROGRAM=\"$<TARGET_FILE:phasor>\";PHASOR_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
 if(NOT PHASOR_CUDA)
   file(GLOB_RECURSE emulated CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/platform/*.cu emulator/*.cu)
   add_library(phasor_emulated OBJECT emulator/threads.cpp ${emulated})

@@ -2,6 +2,8 @@
 
 #include <catch2/catch_test_macros.hpp>
 
+#include "platform/core/installation.h"
+
 namespace phasor::test {
 
 Arguments phasor_command(const Arguments& arguments, int ranks) {
@@ -12,7 +14,7 @@ Arguments phasor_command(const Arguments& arguments, int ranks) {
                "--mca",           "pml",       "ob1",
                "--mca",           "btl",       "self,sm"};
   }
-  command.emplace_back(PHASOR_PROGRAM);
+  command.emplace_back(fs::read_symlink("/proc/self/exe").replace_filename("phasor"));
   command.insert(command.end(), arguments.begin(), arguments.end());
   return command;
 }
@@ -38,6 +40,7 @@ std::string phasor_mistake(const Arguments& arguments, int ranks) {
   return result.err;
 }
 
-fs::path source_folder() { return PHASOR_SOURCE_DIR; }
+// A build's shipped configs are a link to launch/configs, which holds when the tree is moved.
+fs::path source_folder() { return fs::canonical(shipped_configs_folder() / "../.."); }
 
 }  // namespace phasor::test
