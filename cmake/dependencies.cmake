@@ -28,10 +28,12 @@ phasor_find_library(jpeg jpeglib.h) # libjpeg-turbo's, which can decode a crop.
 phasor_find_library(png png.h)
 phasor_find_library(gif gif_lib.h)
 phasor_find_library(webpdemux webp/demux.h)
+phasor_find_library(tiff tiffio.h)
+phasor_find_library(matio matio.h)
 add_library(phasor_dataset_libraries INTERFACE)
 target_link_libraries(phasor_dataset_libraries INTERFACE
   HighFive::HighFive ZLIB::ZLIB phasor::zstd phasor::pcre2-8 phasor::utf8proc
-  phasor::jpeg phasor::png phasor::gif phasor::webpdemux)
+  phasor::jpeg phasor::png phasor::gif phasor::webpdemux phasor::tiff phasor::matio)
 if(PHASOR_ARCHIVES)
   phasor_find_library(archive archive.h)
   target_link_libraries(phasor_dataset_libraries INTERFACE phasor::archive)
