@@ -19,7 +19,6 @@ class Alibi final : public Encoding {
   Alibi(const Options& /*options*/, const EncodingSetup& setup) : heads_(setup.shape.heads) {}
 
   Claims claims() const override { return {.preserves_norms = true, .relative = true}; }
-  bool biases_logits() const override { return true; }
 
   LogitBias bias(const Site& site) const override {
     const Tokens& tokens = site.pass.tokens;

@@ -44,8 +44,6 @@ class Rpb final : public Encoding {
 
   Claims claims() const override { return {.preserves_norms = true, .relative = true}; }
 
-  bool biases_logits() const override { return true; }
-
   LogitBias bias(const Site& site) const override {
     at::Tensor table = tables_.at(site.layer)->use();
     if (stretches_)

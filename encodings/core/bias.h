@@ -15,7 +15,7 @@ enum class IndexRule : uint8_t {
   GridOffset,
 };
 
-/// An addition to the scaled logits, described by a rule. Set one of the two tensors.
+/// An addition to the scaled logits, described by a rule. With neither tensor, it is none.
 struct LogitBias {
   IndexRule rule = IndexRule::Distance;
   at::Tensor slopes;  ///< fp32 [heads]: adds the slope times the index.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,14 @@ using ops::QueryKey;
 struct Claims {
   bool preserves_norms = false;  ///< Of each query and key, through `transform`.
   bool relative = false;         ///< Moving all tokens by the same offset changes no score.
+};
+
+/// The hooks that a class overrides. Where that is not known, all of them count.
+struct Overrides {
+  bool transform = true;
+  bool in_place = true;  ///< False if it stands for the `transform` of a base class.
+  bool bias = true;
+  bool rewrite = true;
 };
 
 /// A positional encoding. Override the hooks that it needs, with ATen and autograd alone; the
@@ -41,19 +50,15 @@ class Encoding {
   }
 
   /// A faster way to the scores of `transform`, which may overwrite the projection. It is tried
-  /// first where no other encoding, cache or watcher sees the queries and keys, and only in a
-  /// class that overrides `transform` too.
+  /// first where no other encoding, cache or watcher sees the queries and keys. A class that
+  /// overrides it needs `transform` too.
   virtual std::optional<ops::QueryKeyValue> transform_in_place(
       const ops::Projection& /*projection*/, const Site& /*site*/) const {
     return {};
   }
 
-  /// Return true to get the hook below. Layers that return the same tensors share one mask.
-  virtual bool biases_logits() const { return false; }
+  /// Adds to the scaled logits. Layers that return the same tensors share one mask.
   virtual LogitBias bias(const Site& /*site*/) const { return {}; }
-
-  /// Return true to get the two hooks below, at the price of attention that is not fused.
-  virtual bool rewrites_attention() const { return false; }
 
   /// Takes scaled and biased logits before masking, fp32 [batch, heads, queries, keys].
   virtual at::Tensor rewrite_logits(const at::Tensor& logits, const QueryKey& /*encoded*/,
@@ -67,6 +72,11 @@ class Encoding {
     return values;
   }
 
+  /// Whether `bias` is called, and whether the two rewrites are, which keep attention from being
+  /// fused. Override these only to let an option switch such a hook off.
+  virtual bool biases_logits() const { return overrides_.bias; }
+  virtual bool rewrites_attention() const { return overrides_.rewrite; }
+
   /// For reports: the radians by which each pair of each head turns per column and per row, fp32
   /// [any, 2], or undefined. The site's tokens are an image of 2 by 2.
   virtual at::Tensor frequencies(const Site& /*site*/) const { return {}; }
@@ -74,13 +84,44 @@ class Encoding {
   /// The terms that it adds to with `Pass::add_loss`. Each is divided by the global batch's tokens.
   virtual std::vector<std::string> loss_terms() const { return {}; }
 
-  /// False if it is known not to override `transform`.
-  bool may_transform() const { return may_transform_; }
+  const Overrides& overrides() const { return overrides_; }
+  bool may_transform() const { return overrides_.transform; }
 
  private:
   template <class E>
   friend struct EncodingRegistration;
-  bool may_transform_ = true;
+  Overrides overrides_;
 };
+
+/// For `decltype`: points to the class that declares a member.
+template <class Member, class Class>
+Class* owner_of(Member Class::* member);
+
+/// A hook that cannot be named from here, because it is private or overloaded, counts as
+/// overridden.
+template <class E>
+Overrides overrides_of() {
+  constexpr bool kInheritsTransform = requires {
+    { owner_of(&E::transform) } -> std::same_as<Encoding*>;
+  };
+  constexpr bool kInheritsInPlace = requires {
+    { owner_of(&E::transform_in_place) } -> std::same_as<Encoding*>;
+  };
+  constexpr bool kTransformIsNewer = requires {
+    requires !std::convertible_to<decltype(owner_of(&E::transform_in_place)),
+                                  decltype(owner_of(&E::transform))>;
+  };
+  constexpr bool kInheritsBias = requires {
+    { owner_of(&E::bias) } -> std::same_as<Encoding*>;
+  };
+  constexpr bool kInheritsRewrites = requires {
+    { owner_of(&E::rewrite_logits) } -> std::same_as<Encoding*>;
+    { owner_of(&E::rewrite_values) } -> std::same_as<Encoding*>;
+  };
+  return {.transform = !kInheritsTransform,
+          .in_place = !kInheritsInPlace && !kTransformIsNewer,
+          .bias = !kInheritsBias,
+          .rewrite = !kInheritsRewrites};
+}
 
 }  // namespace phasor

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <concepts>
 #include <functional>
 #include <map>
 #include <memory>
@@ -41,9 +40,6 @@ struct NoOptions {
   void declare(Keys& /*keys*/) {}
 };
 
-template <class E>
-concept InheritsTransform = std::same_as<decltype(&E::transform), decltype(&Encoding::transform)>;
-
 /// Makes an encoding known under a name. `E` has a struct `Options` (see `Keys`) and a constructor
 /// from `(const Options&, const EncodingSetup&)`.
 template <class E>
@@ -57,7 +53,7 @@ struct EncodingRegistration {
       fill(keys);
       return [options](const EncodingSetup& setup) {
         std::unique_ptr<Encoding> encoding = std::make_unique<E>(options, setup);
-        encoding->may_transform_ = !InheritsTransform<E>;
+        encoding->overrides_ = overrides_of<E>();
         return encoding;
       };
     };

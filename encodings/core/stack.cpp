@@ -52,6 +52,13 @@ EncodingStack::EncodingStack(const EncodingChoice& choice, const ModelShape& sha
     const std::string name =
         stage ? fmt::format("{}.stage{}", part.name, stage->number) : part.name;
     encodings_.push_back(part.build({shape, layers, name, part.option_prefix, config, store}));
+    const Overrides& overrides = encodings_.back()->overrides();
+    if (overrides.in_place && !overrides.transform) {
+      config.refuse("encoding.name",
+                    fmt::format("cannot be used: {} overrides transform_in_place and not "
+                                "transform, which decoding and most other passes need",
+                                part.name));
+    }
     for (const int64_t layer : layers) by_layer_[layer].push_back(encodings_.back().get());
   }
   if (const auto reason = refuses(shape.layout)) {
@@ -106,7 +113,9 @@ ops::QueryKeyValue EncodingStack::transform_in_place(const ops::Projection& proj
   if (std::ranges::count_if(all, &Encoding::may_transform) == 1) {
     const profile::Span span("transform", profile::Part::Encoding);
     const Encoding* only = *std::ranges::find_if(all, &Encoding::may_transform);
-    if (auto changed = only->transform_in_place(projection, site)) return *changed;
+    if (only->overrides().in_place) {
+      if (auto changed = only->transform_in_place(projection, site)) return *changed;
+    }
   }
   const ops::QueryKeyValue parts = ops::split(projection);
   return {transform(parts.pair, site), parts.value};
@@ -117,9 +126,10 @@ std::vector<LogitBias> EncodingStack::biases(const Site& site) const {
   std::vector<LogitBias> all;
   for (const Encoding* encoding : by_layer_.at(site.layer)) {
     if (!encoding->biases_logits()) continue;
-    const LogitBias& bias = all.emplace_back(encoding->bias(site));
-    TORCH_CHECK(bias.slopes.defined() != bias.table.defined(),
+    LogitBias bias = encoding->bias(site);
+    TORCH_CHECK(!bias.slopes.defined() || !bias.table.defined(),
                 "a LogitBias has either slopes or a table");
+    if (bias.slopes.defined() || bias.table.defined()) all.push_back(std::move(bias));
   }
   return all;
 }
@@ -149,7 +159,7 @@ at::Tensor EncodingStack::rewrite_logits(at::Tensor logits, const QueryKey& enco
                                          const Site& site) const {
   const profile::Span span("rewrite_logits", profile::Part::Encoding);
   for (const Encoding* encoding : by_layer_.at(site.layer)) {
-    logits = encoding->rewrite_logits(logits, encoded, site);
+    if (encoding->rewrites_attention()) logits = encoding->rewrite_logits(logits, encoded, site);
   }
   return logits;
 }
@@ -158,7 +168,7 @@ at::Tensor EncodingStack::rewrite_values(at::Tensor values, const at::Tensor& we
                                          const Site& site) const {
   const profile::Span span("rewrite_values", profile::Part::Encoding);
   for (const Encoding* encoding : by_layer_.at(site.layer)) {
-    values = encoding->rewrite_values(values, weights, site);
+    if (encoding->rewrites_attention()) values = encoding->rewrite_values(values, weights, site);
   }
   return values;
 }
