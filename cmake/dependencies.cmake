@@ -17,6 +17,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(CLI11 REQUIRED)
 phasor_find_library(xxhash xxhash.h)
+phasor_find_library(icuuc unicode/ucnv.h)
 
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(HighFive REQUIRED)

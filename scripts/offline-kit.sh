@@ -8,9 +8,9 @@ source "$root/scripts/libraries.sh"
 
 limit_mib=40
 # Conda packages whose headers and CMake files go in.
-packages=(catch2 cli11 fmt giflib hdf5 highfive libjpeg-turbo libpng libutf8proc libwebp-base
+packages=(catch2 cli11 fmt giflib hdf5 highfive icu libjpeg-turbo libpng libutf8proc libwebp-base
   nlohmann_json openmpi pcre2 spdlog tomlplusplus xxhash zlib zstd)
-libraries=(lib/lib{Catch2,Catch2Main,fmt,gif,hdf5,jpeg,mpi,pcre2-8,png,spdlog,utf8proc,webpdemux,xxhash,z,zstd}.so)
+libraries=(lib/lib{Catch2,Catch2Main,fmt,gif,hdf5,icuuc,jpeg,mpi,pcre2-8,png,spdlog,utf8proc,webpdemux,xxhash,z,zstd}.so)
 
 work=$(mktemp -d)
 trap 'rm -rf "$work" "$root/offline-kit.part"' EXIT

@@ -5,7 +5,7 @@
 #ifdef PHASOR_PARQUET
 
 #include "datasets/benchmarks/records.h"
-#include "datasets/io/utf8.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {

@@ -3,10 +3,10 @@
 #include <cctype>
 #include <set>
 
-#include "datasets/io/utf8.h"
 #include "datasets/tokenizers/regex.h"
 #include "platform/core/json.h"
 #include "platform/core/text.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {
@@ -117,7 +117,7 @@ std::optional<int64_t> only_letter(std::string_view text, const OptionTexts& opt
 
 std::string without_end_marks(std::string_view reply) {
   // A reply may be cut within a character. It must read as it will once it has been saved.
-  return erased(as_valid_utf8(std::string(reply)), reply_patterns().end_mark);
+  return erased(as_valid_utf8(reply), reply_patterns().end_mark);
 }
 
 std::optional<int64_t> read_option(std::string_view reply, const OptionTexts& options) {

@@ -5,6 +5,7 @@
 
 #include "platform/core/error.h"
 #include "platform/core/log.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {

@@ -3,6 +3,7 @@
 #include "datasets/image_sources/mat_file.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {

@@ -19,6 +19,7 @@
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/text.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {

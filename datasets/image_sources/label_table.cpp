@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "datasets/image_sources/file_kinds.h"
-#include "datasets/io/utf8.h"
 #include "datasets/sources/file_names.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {

@@ -31,10 +31,7 @@ class Utf8Names {
 
  private:
   static locale_t utf8() {
-    static locale_t locale = [] {
-      locale_t plain = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-      return plain != nullptr ? plain : newlocale(LC_CTYPE_MASK, "en_US.UTF-8", nullptr);
-    }();
+    static locale_t locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
     return locale;
   }
 

@@ -4,9 +4,9 @@
 #include <array>
 #include <cctype>
 
-#include "datasets/io/utf8.h"
 #include "datasets/tokenizers/nfc.h"
 #include "platform/core/text.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "datasets/io/utf8.h"
 #include "platform/core/json.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {

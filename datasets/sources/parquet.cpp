@@ -1,14 +1,13 @@
 #include "datasets/sources/parquet.h"
 
 #include "datasets/sources/parquet_file.h"
+#include "platform/core/unicode.h"
 
 #ifdef PHASOR_PARQUET
 
 #include <fmt/ranges.h>
 
 #include <array>
-
-#include "datasets/io/utf8.h"
 
 namespace phasor {
 namespace {

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "datasets/io/byte_stream.h"
-#include "datasets/io/utf8.h"
 #include "platform/core/error.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {
@@ -68,8 +68,7 @@ std::string read_document(const fs::path& path) {
     fail("{}: a text file is one document, of at most 1 GiB; cut it up, as with `split -C 1M`",
          path);
   }
-  std::string text = decode_text(std::move(bytes), path);
-  require_utf8(text, path.string());
+  std::string text = decode_text(bytes, path);
   unify_line_ends(text);
   return text;
 }

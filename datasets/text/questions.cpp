@@ -6,6 +6,7 @@
 #include "platform/core/error.h"
 #include "platform/core/json.h"
 #include "platform/core/text.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {
@@ -46,7 +47,7 @@ std::vector<Question> read_questions(const fs::path& path) {
     if (std::ssize(bytes) > kMaxBytes) fail("{}: holds over {}", path, format_bytes(kMaxBytes));
   }
   if (bytes.starts_with("PAR1")) fail("{}: expected JSON Lines, found Parquet", path);
-  const std::string text = decode_text(std::move(bytes), path);
+  const std::string text = decode_text(bytes, path);
   std::vector<Question> questions;
   int64_t number = 0;
   for (const std::string& line : lines_in(text)) {

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "datasets/io/bytes.h"
-#include "datasets/io/utf8.h"
 #include "datasets/tokenizers/gpt2_words.h"
 #include "datasets/tokenizers/word_cache.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {

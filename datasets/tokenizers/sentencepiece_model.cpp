@@ -7,10 +7,10 @@
 #include <unordered_set>
 
 #include "datasets/io/bytes.h"
-#include "datasets/io/utf8.h"
 #include "datasets/tokenizers/definition_json.h"
 #include "datasets/tokenizers/text_steps.h"
 #include "platform/core/error.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {

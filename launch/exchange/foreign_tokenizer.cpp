@@ -6,6 +6,7 @@
 #include "datasets/tokenizers/bpe_definition.h"
 #include "datasets/tokenizers/definition_json.h"
 #include "platform/core/text.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {
@@ -13,8 +14,7 @@ namespace {
 Json byte_vocabulary(const Tokenizer& tokenizer) {
   Json vocabulary;
   for (int byte = 0; byte < 0x100; ++byte) {
-    std::string name;
-    append_utf8(name, kByteCharacters.at(byte));
+    const std::string name = character_text(kByteCharacters.at(byte));
     vocabulary[name] = tokenizer.encode(std::string{static_cast<char>(byte)}).at(0);
   }
   return vocabulary;

@@ -8,6 +8,7 @@
 #include "platform/core/error.h"
 #include "platform/core/json.h"
 #include "platform/core/text.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {
@@ -26,7 +27,7 @@ std::string suggestion(const std::string& key, const std::vector<std::string>& n
   return nearest(key, namesakes.empty() ? names : namesakes);
 }
 
-bool is_utf8(const std::string& text) { return Json::parse(dump_json(text)) == text; }
+bool is_utf8(const std::string& text) { return find_invalid_utf8(text) == std::string::npos; }
 
 }  // namespace
 

@@ -9,7 +9,7 @@
 
 #include "platform/core/error.h"
 #include "platform/core/output_file.h"
-#include "platform/core/text.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {
@@ -38,29 +38,6 @@ void sync(const fs::path& path) {
   }
 }
 
-std::string utf16_to_utf8(std::string_view bytes, bool big_endian, const fs::path& origin) {
-  const auto unit = [&](size_t at) -> uint32_t {
-    if (at + 1 >= bytes.size()) fail("{}: UTF-16 text is cut short at byte {}", origin, at);
-    const uint32_t first = static_cast<uint8_t>(bytes[at]);
-    const uint32_t second = static_cast<uint8_t>(bytes[at + 1]);
-    return big_endian ? (first << 8) | second : (second << 8) | first;
-  };
-  std::string out;
-  for (size_t at = 2; at < bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if (code >= 0xD800 && code < 0xE000) {
-      const uint32_t low = unit(at + 2);
-      if (code >= 0xDC00 || low < 0xDC00 || low >= 0xE000) {
-        fail("{}: invalid UTF-16 at byte {}", origin, at);
-      }
-      code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
-      at += 2;
-    }
-    append_utf8(out, code);
-  }
-  return out;
-}
-
 }  // namespace
 
 std::string read_file(const fs::path& path, uint64_t max_bytes) {
@@ -76,15 +53,6 @@ std::string read_file(const fs::path& path, uint64_t max_bytes) {
     if (got < 0 && errno != EINTR) fail("{}: cannot read: {}", path, last_error());
   }
   fail("{}: larger than the limit of {} bytes", path, max_bytes);
-}
-
-std::string decode_text(std::string bytes, const fs::path& origin) {
-  if (bytes.starts_with("\xEF\xBB\xBF")) return bytes.substr(3);
-  if (bytes.starts_with("\xFF\xFE")) return utf16_to_utf8(bytes, false, origin);
-  if (bytes.starts_with("\xFE\xFF")) return utf16_to_utf8(bytes, true, origin);
-  if (bytes.size() >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0'))
-    fail("{}: expected UTF-8, found binary data or UTF-16 without a byte order mark", origin);
-  return bytes;
 }
 
 std::string read_text_file(const fs::path& path, uint64_t max_bytes) {

@@ -12,12 +12,8 @@ namespace fs = std::filesystem;
 /// The bytes of a file. A file that is missing, unreadable or over `max_bytes` is a UserError.
 std::string read_file(const fs::path& path, uint64_t max_bytes);
 
-/// Like `read_file`, for text that people save: drops a byte order mark and turns UTF-16 into
-/// UTF-8. Line ends stay as they are.
+/// Like `read_file`, for text that people save, which `decode_text` turns into UTF-8.
 std::string read_text_file(const fs::path& path, uint64_t max_bytes);
-
-/// What `read_text_file` does to the bytes of the file at `origin`.
-std::string decode_text(std::string bytes, const fs::path& origin);
 
 /// Writes aside, syncs, then renames: `path` holds the old content or the new, never a part.
 void write_file_atomically(const fs::path& path, std::string_view content);

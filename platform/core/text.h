@@ -28,7 +28,6 @@ inline std::vector<std::string> lines_in(std::string_view text) {
 
 /// The last word of a dotted key.
 inline std::string leaf_of(const std::string& key) { return key.substr(key.rfind('.') + 1); }
-void append_utf8(std::string& text, uint32_t code);
 
 inline bool is_digits(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;

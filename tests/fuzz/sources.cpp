@@ -11,6 +11,7 @@
 #include "datasets/video/container.h"
 #include "platform/config/settings.h"
 #include "platform/core/error.h"
+#include "platform/core/unicode.h"
 #include "platform/layout/layout.h"
 #include "tests/datasets/sample_files.h"
 #include "tests/datasets/tokenizers/sample_pieces.h"
