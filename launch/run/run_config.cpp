@@ -160,7 +160,7 @@ std::vector<Key> task_keys(const TaskKind& kind) {
     settings->declare(keys);
     for (const Key& key : keys.all()) {
       if (std::ranges::count(all, key.name, &Key::name) == 0)
-        all.emplace_back(key).assign = nullptr;
+        all.emplace_back(key).unbind();
     }
   }
   const auto section = [](const Key& key) { return key.name.substr(0, key.name.find('.')); };

@@ -3,8 +3,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <regex>
 #include <set>
 
+#include "platform/config/suggestion.h"
 #include "platform/core/error.h"
 #include "platform/core/json.h"
 #include "platform/core/text.h"
@@ -18,13 +20,8 @@ std::string section_of(const std::string& key) {
   return dot == std::string::npos ? "" : key.substr(0, dot);
 }
 
-/// A key put under the wrong heading is nearer to its namesake than to any misspelling.
-std::string suggestion(const std::string& key, const std::vector<std::string>& names) {
-  std::vector<std::string> namesakes;
-  for (const std::string& name : names) {
-    if (leaf_of(name) == leaf_of(key)) namesakes.push_back(name);
-  }
-  return nearest(key, namesakes.empty() ? names : namesakes);
+bool has_word(const std::string& text, const std::string& word) {
+  return std::regex_search(text, std::regex("\\b" + word + "\\b"));
 }
 
 bool is_utf8(const std::string& text) { return find_invalid_utf8(text) == std::string::npos; }
@@ -36,12 +33,35 @@ Config::Config(Settings settings, std::string source)
 
 void Config::add_defaults(const Settings& defaults) {
   settings_.insert(defaults.begin(), defaults.end());
+  defaults_.insert(defaults.begin(), defaults.end());
+}
+
+Settings Config::take(const std::function<bool(const std::string&, const Setting&)>& chosen) {
+  Settings taken;
+  for (const auto& [key, setting] : settings_) {
+    if (chosen(key, setting)) taken.emplace(key, setting);
+  }
+  for (const auto& [key, setting] : taken) settings_.erase(key);
+  return taken;
+}
+
+bool Config::is_idle(const Key& key, const Keys& neighbours) const {
+  if (!key.has_effect || !is_set(key.name) || key.has_effect()) return false;
+  const Setting& own = settings_.at(key.name);
+  const std::optional<Value> value = key.accept(own);
+  for (const Settings* known : {&defaults_, &recorded_}) {
+    if (known->contains(key.name) && key.accept(known->at(key.name)) == value) return false;
+  }
+  return value != key.fallback && std::ranges::none_of(neighbours.all(), [&](const Key& other) {
+           return is_set(other.name) && settings_.at(other.name).level > own.level &&
+                  has_word(key.needs, leaf_of(other.name));
+         });
 }
 
 void Config::apply(const Keys& keys) {
   for (const Key& key : keys.all()) {
     Entry entry{key, key.fallback};
-    entry.key.assign = nullptr;
+    entry.key.unbind();
     if (const auto setting = settings_.find(key.name); setting != settings_.end()) {
       entry.value = key.accept(setting->second);
       if (!entry.value) refuse(key.name, "is not " + key.expectation());
@@ -52,18 +72,24 @@ void Config::apply(const Keys& keys) {
     }
     if (find(key.name) == nullptr) entries_.push_back(std::move(entry));
   }
+  for (const Key& key : keys.all()) {
+    if (is_idle(key, keys)) refuse(key.name, "has no effect without " + key.needs);
+  }
 }
 
 Config Config::nested(const std::string& prefix) const {
   Settings all = settings_;
   Config inner(extract(all, prefix), source_);
   inner.prefix_ = prefix_ + prefix;
+  all = recorded_;
+  inner.recorded_ = extract(all, prefix);
   return inner;
 }
 
 void Config::adopt(const Config& nested) {
   for (Entry entry : nested.entries_) {
     entry.key.name.insert(0, nested.prefix_.substr(prefix_.size()));
+    entry.key.changes_score = false;
     entry.key.changeable = entry.key.changeable && entry.key.type == Key::Type::Path;
     entries_.push_back(std::move(entry));
   }
@@ -95,17 +121,20 @@ void Config::resolve(const std::string& key, Value value) {
   entry->value = std::move(value);
 }
 
-void Config::refuse_unknown_keys() const {
+void Config::refuse_unknown_keys(
+    const std::function<std::string(const std::string&)>& elsewhere) const {
   for (const auto& [name, setting] : settings_) {
     if (find(name) != nullptr) continue;
-    std::vector<std::string> names;
-    names.reserve(entries_.size());
-    for (const Entry& entry : entries_) names.push_back(entry.key.name);
+    if (const std::string owner = elsewhere ? elsewhere(name) : ""; !owner.empty())
+      fail("{}: {} is a key of {}", setting.origin, prefix_ + name, owner);
+    std::vector<Key> declared;
+    declared.reserve(entries_.size());
+    for (const Entry& entry : entries_) declared.push_back(entry.key);
     const bool is_option = name.starts_with("encoding.") && find("encoding.name") != nullptr;
-    fail("{}: unknown key {}{}; the nearest is {}{}", setting.origin, prefix_ + name,
+    fail("{}: unknown key {}{}{}{}", setting.origin, prefix_ + name,
          is_option ? " for the encoding " + value_text("encoding.name") : "",
-         prefix_ + suggestion(name, names),
-         is_option ? ", and `phasor encodings list` has each encoding's keys" : "");
+         suggest_key(name, declared, prefix_),
+         is_option ? "; `phasor encodings list` has each encoding's keys" : "");
   }
 }
 
@@ -154,6 +183,15 @@ std::vector<std::string> Config::assignments_without_paths() const {
     const bool is_path = key.type == Key::Type::Path;
     if (value)
       lines.push_back(fmt::format("{} = {}", key.name, is_path ? "a path" : value_text(key.name)));
+  }
+  return lines;
+}
+
+std::vector<std::string> Config::assignments(const std::function<bool(const Key&)>& chosen) const {
+  std::vector<std::string> lines;
+  for (const auto& [key, value] : entries_) {
+    if (value && chosen(key))
+      lines.push_back(fmt::format("{} = {}", key.name, value_text(key.name)));
   }
   return lines;
 }

@@ -27,15 +27,21 @@ class Config {
   /// Gives the fields that `keys` are bound to their settings.
   void apply(const Keys& keys);
 
-  /// Supplies values, such as a preset's, for keys that are not set.
+  /// Supplies values, such as a preset's, for keys that are not set. Earlier ones come first.
   void add_defaults(const Settings& defaults);
+  /// The settings of a run that has started, none of which is refused for having no effect.
+  void excuse(Settings recorded) { recorded_ = std::move(recorded); }
+  /// Removes the settings that are `chosen`, and returns them.
+  Settings take(const std::function<bool(const std::string&, const Setting&)>& chosen);
 
   /// A config of the settings under `prefix`, whose keys lack it and whose messages have it.
   Config nested(const std::string& prefix) const;
   /// Declares the keys that such a config has read, as keys that define the run.
   void adopt(const Config& nested);
 
-  void refuse_unknown_keys() const;
+  /// `elsewhere` may know a key, and say what it belongs to.
+  void refuse_unknown_keys(
+      const std::function<std::string(const std::string&)>& elsewhere = nullptr) const;
   void refuse_missing_keys() const;
 
   bool is_set(const std::string& key) const { return settings_.contains(key); }
@@ -58,6 +64,9 @@ class Config {
   /// `key = value` for every key that has a value, with "a path" in place of any path.
   std::vector<std::string> assignments_without_paths() const;
 
+  /// `key = value` for each key that has a value, and is `chosen`.
+  std::vector<std::string> assignments(const std::function<bool(const Key&)>& chosen) const;
+
   /// `key: old -> new` for each key that differs from `before`, and is `chosen`.
   std::vector<std::string> changes(const Config& before,
                                    const std::function<bool(const Key&)>& chosen) const;
@@ -70,8 +79,11 @@ class Config {
 
   const Entry* find(const std::string& key) const;
   std::string value_text(const std::string& key) const;
+  bool is_idle(const Key& key, const Keys& neighbours) const;
 
   Settings settings_;
+  Settings defaults_;
+  Settings recorded_;
   std::string source_;
   std::vector<Entry> entries_;
   std::string prefix_;

@@ -97,6 +97,32 @@ Key& Key::may_change() {
   return *this;
 }
 
+Key& Key::scores() {
+  changes_score = true;
+  return may_change();
+}
+
+Key& Key::inherited() {
+  follows_weights = true;
+  return *this;
+}
+
+Key& Key::known_as(std::vector<std::string> names) {
+  usual_names = std::move(names);
+  return *this;
+}
+
+Key& Key::only_if(std::string condition, std::function<bool()> holds) {
+  needs = std::move(condition);
+  has_effect = std::move(holds);
+  return *this;
+}
+
+void Key::unbind() {
+  assign = nullptr;
+  has_effect = nullptr;
+}
+
 std::string Key::expectation() const {
   if (!choices.empty())
     return fmt::format("{} of {}", is_list ? "a list of any" : "one", fmt::join(choices, ", "));

@@ -33,6 +33,13 @@ struct Key {
   std::function<void(const Value&)> assign;
   /// A list that may be given as its one item.
   bool takes_single = false;
+  /// It changes the figure by which evaluations are ranked.
+  bool changes_score = false;
+  /// It changes what stored weights compute, though not their shapes.
+  bool follows_weights = false;
+  std::vector<std::string> usual_names;
+  std::string needs;
+  std::function<bool()> has_effect;
 
   Key& at_least(double bound);
   Key& above(double bound);
@@ -43,7 +50,22 @@ struct Key {
   Key& required();
   /// The key does not define the run, so it may differ when the run resumes.
   Key& may_change();
+  /// It may change, but evaluations that differ in it are not compared.
+  Key& scores();
+  /// Its default is the value in the model that `model.init` names.
+  Key& inherited();
+  /// What other trainers call it. These are not keys: they lead an error message to this one.
+  Key& known_as(std::vector<std::string> names);
+  /// Refuses a value other than the default unless `holds`, which is asked once all keys of the
+  /// struct are read. `condition` says that in words, and names each key that decides it: a value
+  /// is let be if a later file, a sweep's grid or `--set` gives one of those.
+  ///
+  ///     keys.add("power", power, "...").only_if(R"(name = "linear")", [this] { return is_linear();
+  ///     });
+  Key& only_if(std::string condition, std::function<bool()> holds);
 
+  /// Lets go of the struct that it was declared by.
+  void unbind();
   /// What the key takes, in words: "an integer of at least 1".
   std::string expectation() const;
   /// The setting as a value of the key's type, or nothing if it is not one or is out of range.
@@ -125,7 +147,7 @@ std::vector<Key> keys_of(const std::string& prefix = "") {
   Keys keys(prefix);
   options.declare(keys);
   std::vector<Key> declared(keys.all().begin(), keys.all().end());
-  for (Key& key : declared) key.assign = nullptr;
+  for (Key& key : declared) key.unbind();
   return declared;
 }
 

@@ -181,7 +181,20 @@ Settings overlay(Settings base, const Settings& top) {
   // Either gives the length of training, so a later one replaces the other.
   if (top.contains("train.steps")) base.erase("train.epochs");
   if (top.contains("train.epochs")) base.erase("train.steps");
-  for (const auto& [key, setting] : top) base.insert_or_assign(key, setting);
+  // So with the warm-up, where two of its keys may stand together if one is 0.
+  for (const char* length : {"schedule.warmup_steps", "schedule.warmup_epochs"}) {
+    if (top.contains(length)) base.erase("schedule.warmup_fraction");
+    if (top.contains("schedule.warmup_fraction")) base.erase(length);
+  }
+  const bool replaces_encoding = top.contains("encoding.name") && base.contains("encoding.name");
+  int level = 0;
+  for (auto& [key, setting] : base) {
+    level = std::max(level, setting.level + 1);
+    if (replaces_encoding && key.starts_with("encoding.") && setting.written_for.empty())
+      setting.written_for = plain_text(base.at("encoding.name").value);
+  }
+  for (const auto& [key, setting] : top)
+    base.insert_or_assign(key, setting).first->second.level += level;
   return base;
 }
 

@@ -18,6 +18,10 @@ struct Setting {
   fs::path folder;     ///< What a relative path starts from.
   /// The text of a `--set`, which a key that takes a string reads even if it looks like a number.
   std::optional<std::string> typed;
+  /// Higher for a setting that was laid over another.
+  int level = 0;
+  /// For an encoding's option: the `encoding.name` that a later setting has replaced.
+  std::string written_for;
 };
 
 /// By dotted key. Table N of a list under `[sweep]` is the key `list[N]`, with its own keys below.

@@ -7,8 +7,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "platform/core/spelling.h"
+
 namespace phasor {
-namespace {
 
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
@@ -23,8 +24,6 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   }
   return row.back();
 }
-
-}  // namespace
 
 std::string format_count(double count) {
   if (count < 999.5) return fmt::format("{:.0f}", count);
