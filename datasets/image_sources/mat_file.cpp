@@ -1,181 +1,74 @@
 #include "datasets/image_sources/mat_file.h"
 
-#include <utf8proc.h>
+#include <matio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-#include <algorithm>
-#include <array>
+#include <memory>
+#include <system_error>
 
-#include "datasets/io/bytes.h"
-#include "datasets/io/inflate.h"
+#include "datasets/image_sources/mat_limits.h"
 #include "platform/core/error.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {
 
-constexpr size_t kMatHeaderBytes = 128;
-constexpr int64_t kMaxMatBytes = int64_t{64} << 20;
-constexpr int64_t kMaxMatValues = int64_t{1} << 20;
+using MatFile = std::unique_ptr<mat_t, int (*)(mat_t*)>;
 
-enum class MatType : uint32_t {
-  Int8 = 1,
-  UInt8 = 2,
-  Int16 = 3,
-  UInt16 = 4,
-  Int32 = 5,
-  UInt32 = 6,
-  Single = 7,
-  Double = 9,
-  Int64 = 12,
-  UInt64 = 13,
-  Matrix = 14,
-  Compressed = 15,
-  Utf16 = 17,
-};
-
-// The classes of arrays. Those from the first numeric one on hold numbers.
-constexpr int kMatStruct = 2;
-constexpr int kMatChar = 4;
-constexpr int kMatFirstNumeric = 6;
-
-struct MatElement {
-  MatType type;
-  std::string_view data;
-};
-
-/// A run of elements, each a tag of type and size and then its data.
-struct MatElements {
-  std::string_view rest;
-  const fs::path* origin;
-
-  MatElement next() {
-    if (rest.size() < 8) fail("{}: truncated: expected another element, found the end", *origin);
-    const auto first = number_at<uint32_t>(rest, 0);
-    const bool small = (first >> 16) != 0;  // Then the data lies within the tag.
-    const size_t start = small ? 4 : 8;
-    const size_t size = small ? first >> 16 : number_at<uint32_t>(rest, 1);
-    if (size > rest.size() - start) {
-      fail("{}: truncated or damaged: an element claims {} bytes, but {} are left", *origin, size,
-           rest.size() - start);
-    }
-    const MatElement element{static_cast<MatType>(first & 0xFFFF), rest.substr(start, size)};
-    const size_t end =
-        element.type == MatType::Compressed ? start + size : (start + size + 7) / 8 * 8;
-    rest.remove_prefix(std::min(end, rest.size()));
-    return element;
-  }
-};
-
-struct MatArray {
-  int kind;
-  std::string_view name;
-  MatElements content;
-};
-
-MatArray open_mat_array(std::string_view data, const fs::path& origin) {
-  MatElements parts{data, &origin};
-  const std::string_view flags = parts.next().data;
-  parts.next();  // The dimensions. The content says how much there really is.
-  const std::string_view name = parts.next().data;
-  return {flags.empty() ? 0 : static_cast<uint8_t>(flags[0]), name, parts};
+/// libmatio opens only paths, and the bytes may come from an archive.
+MatFile open_mat(std::string_view bytes) {
+  const int memory = memfd_create("mat", MFD_CLOEXEC);
+  if (memory < 0 || write(memory, bytes.data(), bytes.size()) != std::ssize(bytes))
+    throw std::system_error(errno, std::generic_category(), "cannot hold a MAT-file in memory");
+  MatFile file(Mat_Open(fmt::format("/proc/self/fd/{}", memory).c_str(), MAT_ACC_RDONLY),
+               Mat_Close);
+  close(memory);
+  return file;
 }
 
-template <class T>
-std::optional<double> first_as(std::string_view data) {
-  if (data.size() < sizeof(T)) return std::nullopt;
-  return static_cast<double>(number_at<T>(data, 0));
+/// The types stand in the order of their classes, from MAT_C_DOUBLE on.
+template <class... Types>
+std::optional<double> first_number(const matvar_t& array) {
+  std::optional<double> number;
+  int kind = MAT_C_DOUBLE;
+  const auto read = [&]<class T>(T value) {
+    if (kind++ != array.class_type || array.nbytes < sizeof(value)) return;
+    number = static_cast<double>(*static_cast<const T*>(array.data));
+  };
+  (read(Types{}), ...);
+  return number;
 }
 
-/// MATLAB stores numbers in the smallest type that holds them, whatever their class.
-std::optional<double> mat_number(const MatElement& element) {
-  switch (element.type) {
-    case MatType::Int8:
-      return first_as<int8_t>(element.data);
-    case MatType::UInt8:
-      return first_as<uint8_t>(element.data);
-    case MatType::Int16:
-      return first_as<int16_t>(element.data);
-    case MatType::UInt16:
-      return first_as<uint16_t>(element.data);
-    case MatType::Int32:
-      return first_as<int32_t>(element.data);
-    case MatType::UInt32:
-      return first_as<uint32_t>(element.data);
-    case MatType::Int64:
-      return first_as<int64_t>(element.data);
-    case MatType::UInt64:
-      return first_as<uint64_t>(element.data);
-    case MatType::Single:
-      return first_as<float>(element.data);
-    case MatType::Double:
-      return first_as<double>(element.data);
-    default:
-      return std::nullopt;
+MatValue mat_value(const matvar_t* array, const fs::path& origin) {
+  if (array == nullptr || array->data == nullptr || array->isComplex != 0) return {};
+  if (array->class_type != MAT_C_CHAR) {
+    return {.number = first_number<double, float, int8_t, uint8_t, int16_t, uint16_t, int32_t,
+                                   uint32_t, int64_t, uint64_t>(*array)};
   }
-}
-
-std::string mat_text(const MatElement& element) {
-  if (element.type != MatType::UInt16 && element.type != MatType::Utf16) {
-    return std::string(element.data);
-  }
-  std::string text;
-  for (size_t i = 0; i < element.data.size() / 2; ++i) {
-    std::array<uint8_t, 4> encoded{};
-    const auto size = utf8proc_encode_char(number_at<uint16_t>(element.data, i), encoded.data());
-    text.append(encoded.begin(), encoded.begin() + size);
-  }
-  return text;
-}
-
-MatValue mat_value(std::string_view data, const fs::path& origin) {
-  if (data.empty()) return {};
-  MatArray array = open_mat_array(data, origin);
-  if (array.content.rest.empty()) return {};
-  if (array.kind == kMatChar) return {.text = mat_text(array.content.next())};
-  if (array.kind >= kMatFirstNumeric) return {.number = mat_number(array.content.next())};
-  return {};
-}
-
-std::vector<std::vector<MatValue>> mat_structs(MatElements content, const fs::path& origin) {
-  const MatElement name_length = content.next();
-  const size_t names = content.next().data.size();
-  const size_t length = name_length.data.size() == 4 ? number_at<uint32_t>(name_length.data, 0) : 0;
-  if (length == 0 || names < length)
-    fail("{}: damaged: expected a struct's fields, found none", origin);
-  const size_t fields = names / length;
-  std::vector<std::vector<MatValue>> rows;
-  for (int64_t i = 0; !content.rest.empty() || i % fields != 0; ++i) {
-    if (i == kMaxMatValues) fail("{}: expected at most {} values, found more", origin, i);
-    if (i % fields == 0) rows.emplace_back();
-    rows.back().push_back(mat_value(content.next().data, origin));
-  }
-  return rows;
+  std::string bytes = Mat_SizeOf(array->data_type) == 2 ? "\xFF\xFE" : "";
+  bytes.append(static_cast<const char*>(array->data), array->nbytes);
+  return {.text = decode_text(bytes, origin, BadBytes::Replace)};
 }
 
 }  // namespace
 
-std::vector<std::vector<MatValue>> read_mat_structs(std::string_view bytes, std::string_view name,
+std::vector<std::vector<MatValue>> read_mat_structs(std::string_view bytes, const std::string& name,
                                                     const fs::path& origin) {
-  if (bytes.size() < kMatHeaderBytes ||
-      bytes.substr(kMatHeaderBytes - 4, 4) != std::string_view("\0\1IM", 4)) {
-    fail("{}: expected a little-endian MAT-file of level 5, found another header", origin);
+  check_mat_limits(bytes, origin);
+  const MatFile file = open_mat(bytes);
+  const std::unique_ptr<matvar_t, void (*)(matvar_t*)> structs(
+      file ? Mat_VarRead(file.get(), name.c_str()) : nullptr, Mat_VarFree);
+  const size_t fields = Mat_VarGetNumberOfFields(structs.get());
+  if (fields == 0 || structs->data == nullptr)
+    fail("{}: expected a struct array called {}, found none", origin, name);
+  std::vector<std::vector<MatValue>> rows(structs->nbytes / sizeof(matvar_t*) / fields);
+  for (size_t row = 0; row < rows.size(); ++row) {
+    for (size_t field = 0; field < fields; ++field)
+      rows[row].push_back(
+          mat_value(Mat_VarGetStructFieldByIndex(structs.get(), field, row), origin));
   }
-  MatElements variables{bytes.substr(kMatHeaderBytes), &origin};
-  int64_t allowance = kMaxMatBytes;
-  while (!variables.rest.empty()) {
-    MatElement variable = variables.next();
-    std::string unpacked;
-    if (variable.type == MatType::Compressed) {
-      unpacked = inflate_up_to(variable.data, allowance + 1, origin);
-      allowance -= std::ssize(unpacked);
-      if (allowance < 0)
-        fail("{}: expected at most {} bytes unpacked, found more", origin, kMaxMatBytes);
-      variable = MatElements{unpacked, &origin}.next();
-    }
-    if (variable.type != MatType::Matrix) continue;
-    const MatArray array = open_mat_array(variable.data, origin);
-    if (array.name == name && array.kind == kMatStruct) return mat_structs(array.content, origin);
-  }
-  fail("{}: expected a struct array called {}, found none", origin, name);
+  return rows;
 }
 
 }  // namespace phasor

@@ -16,8 +16,8 @@ struct MatValue {
 };
 
 /// The struct array `name` of a little-endian MAT-file of level 5, compressed or not: for each
-/// element, its fields in order. At most 64 MiB are unpacked, and 2^20 values read.
-std::vector<std::vector<MatValue>> read_mat_structs(std::string_view bytes, std::string_view name,
+/// element, its fields in order. `check_mat_limits` comes first.
+std::vector<std::vector<MatValue>> read_mat_structs(std::string_view bytes, const std::string& name,
                                                     const fs::path& origin);
 
 }  // namespace phasor
