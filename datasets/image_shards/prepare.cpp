@@ -6,6 +6,7 @@
 #include "datasets/classification/image_dataset.h"
 #include "datasets/image_shards/shuffle.h"
 #include "datasets/image_sources/completeness.h"
+#include "datasets/image_sources/splits.h"
 #include "datasets/image_sources/survey.h"
 #include "datasets/images/codec.h"
 #include "datasets/io/threads.h"
@@ -23,7 +24,7 @@ constexpr int64_t kImagesPerCopy = 20;
 
 void check_image_options(const PrepareImagesOptions& options) {
   if (options.input.sources.empty()) fail("expected at least one source file or folder");
-  check_val_fraction(options.val_fraction);
+  check_val_fraction(options.val_fraction.value_or(0));
   check_range("--quality", options.quality, 1, 100);
   check_range("--max-skipped", options.max_skipped, 0);
   check_range_or_zero("--max-side", options.max_side, 1, kMaxImageSide, "to keep every size");
@@ -52,8 +53,10 @@ PartReceipt sum_of_parts(const std::vector<PartReceipt>& parts) {
   for (const PartReceipt& part : parts) {
     sum.training += part.training;
     sum.validation += part.validation;
+    sum.test += part.test;
     sum.shrunk += part.shrunk;
     sum.skipped_validation += part.skipped_validation;
+    sum.skipped_test += part.skipped_test;
     sum.skipped.insert(sum.skipped.end(), part.skipped.begin(), part.skipped.end());
   }
   return sum;
@@ -62,11 +65,11 @@ PartReceipt sum_of_parts(const std::vector<PartReceipt>& parts) {
 /// How many training images go to validation. Refuses a split that would be empty.
 int64_t images_to_hold_out(const Catalog& catalog, const PartReceipt& sum, double fraction,
                            const fs::path& source) {
-  for (const auto& [split, images] :
-       {std::pair(SourceSplit::Train, sum.training), {SourceSplit::Val, sum.validation}}) {
+  for (const auto& [split, images] : {std::pair(SourceSplit::Train, sum.training),
+                                      {SourceSplit::Val, sum.validation},
+                                      {SourceSplit::Test, sum.test}}) {
     if (images > 0 || !catalog.has(split)) continue;
-    fail("{}: expected a {} image that can be decoded, found none", source,
-         split == SourceSplit::Train ? "training" : "validation");
+    fail("{}: expected a {} image that can be decoded, found none", source, spoken_name(split));
   }
   return held_out_count(fraction, sum.training);
 }
@@ -81,11 +84,12 @@ void finish_images(const ImageJob& job, const ClassMap& classes, const PartRecei
       std::ranges::copy(shards, std::back_inserter(manifest.splits[split]));
     }
   }
-  if (copies * kImagesPerCopy > sum.training + sum.validation) {
+  const int64_t images = sum.training + sum.validation + sum.test;
+  if (copies * kImagesPerCopy > images) {
     log::warn(
         "{} of the {} images are exact copies of others; do the sources hold an archive and "
         "what was unpacked from it?",
-        copies, sum.training + sum.validation);
+        copies, images);
   }
   if (sum.shrunk > 0) log::info("images shrunk: {}", sum.shrunk);
   std::map<std::string, std::string> attachments{{ClassMap::kFile, classes.text()}};
@@ -101,7 +105,8 @@ void prepare_images(const PrepareImagesOptions& options, const Communicator& wor
   const Catalog catalog = shared_catalog(options, threads, world);
   const ImagePlan plan = plan_images(catalog, options.shard_bytes);
   const bool has_val = catalog.has(SourceSplit::Val);
-  const double val_fraction = has_val ? 0 : options.val_fraction;
+  const bool has_test = catalog.has(SourceSplit::Test);
+  const double val_fraction = has_val ? 0 : share_to_hold_out(options.val_fraction, has_test);
   // --max-skipped is no part of this, so that raising it keeps the work.
   const OutputFolder out(options.out,
                          {{"command", "prepare images"},
@@ -112,8 +117,9 @@ void prepare_images(const PrepareImagesOptions& options, const Communicator& wor
                           {"--shard-bytes", options.shard_bytes}});
   if (!out.begin_unless_done(plan.stamp, world)) return;
   log::info("preparing {} of images in {} classes{}", format_bytes(catalog.bytes()),
-            catalog.classes.count(), has_val ? ", in the splits that their names give" : "");
-  if (!catalog.has(SourceSplit::Train) && options.val_fraction < 1) {
+            catalog.classes.count(),
+            has_val || has_test ? ", in the splits that their names give" : "");
+  if (!catalog.has(SourceSplit::Train) && options.val_fraction != 1) {
     log::warn("all sources are named for validation or testing, so there is nothing to train on");
   }
 
@@ -124,9 +130,10 @@ void prepare_images(const PrepareImagesOptions& options, const Communicator& wor
   world.on_root([&] {
     report_skipped(out, sum.skipped, options.max_skipped, "images", "cannot be decoded");
   });
-  warn_unless_whole_imagenet(catalog.classes.count(),
-                             sum.training + std::ssize(sum.skipped) - sum.skipped_validation,
-                             sum.validation + sum.skipped_validation);
+  warn_unless_whole_imagenet(
+      catalog.classes.count(),
+      sum.training + std::ssize(sum.skipped) - sum.skipped_validation - sum.skipped_test,
+      sum.validation + sum.skipped_validation);
   const int64_t hold_out =
       images_to_hold_out(catalog, sum, val_fraction, options.input.sources.front());
   shuffle_images(job, parts, ImageDataset::manifest_for(catalog.classes).fields, hold_out, ranges);

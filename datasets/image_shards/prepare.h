@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "datasets/image_sources/inventory.h"
 #include "platform/comm/communicator.h"
@@ -10,9 +11,9 @@ namespace phasor {
 struct PrepareImagesOptions {
   ImageSourceOptions input;
   fs::path out;
-  /// The share to hold out when the sources have no validation split. 1 takes all, whatever they
-  /// have.
-  double val_fraction = 0.01;
+  /// The share of the training split to hold out when the sources have no validation split. 1 takes
+  /// all of it, whatever they have. Without one, see `share_to_hold_out`.
+  std::optional<double> val_fraction;
   /// An image with a longer side is shrunk to this, and stored as JPEG. 0 keeps all as they are.
   int64_t max_side = 0;
   int64_t quality = 90;

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "datasets/classification/image_dataset.h"
+#include "datasets/image_sources/splits.h"
 #include "datasets/io/bytes.h"
 #include "datasets/io/progress.h"
 #include "datasets/io/threads.h"
@@ -72,11 +73,17 @@ class RangeSpills {
   std::deque<ShardReader> readers_;
 };
 
-/// Moves the first `wanted` images to validation, never parting copies. Returns how many.
+/// Moves the first `wanted` training images to validation, never parting copies. Returns how many.
 int64_t hold_out_first(std::vector<SpillKey>& keys, int64_t wanted) {
-  int64_t held = std::clamp<int64_t>(wanted, 0, std::ssize(keys));
-  while (held > 0 && held < std::ssize(keys) && keys[held].hash == keys[held - 1].hash) ++held;
-  for (SpillKey& key : std::span(keys).first(held)) key.is_validation = 1;
+  int64_t held = 0;
+  uint64_t last = 0;
+  for (SpillKey& key : keys) {
+    if (key.split != static_cast<int64_t>(SourceSplit::Train)) continue;
+    if (held >= wanted && (held == 0 || key.hash != last)) break;
+    key.split = static_cast<int64_t>(SourceSplit::Val);
+    last = key.hash;
+    ++held;
+  }
   return held;
 }
 
@@ -95,14 +102,14 @@ struct ShardCut {
 std::vector<ShardCut> cut_shards(const std::vector<SpillKey>& keys, int64_t range,
                                  int64_t shard_bytes) {
   std::vector<ShardCut> cuts;
-  for (const int64_t is_validation : {0, 1}) {
+  for (const SourceSplit split : kSourceSplits) {
     int64_t filled = shard_bytes;
     int64_t count = 0;
     for (const SpillKey& key : keys) {
-      if (key.is_validation != is_validation) continue;
+      if (key.split != static_cast<int64_t>(split)) continue;
       if (filled >= shard_bytes) {
         cuts.push_back(
-            {is_validation != 0 ? "val" : "train", fmt::format("{:02}-{:05}", range, count++)});
+            {std::string(stored_name(split)), fmt::format("{:02}-{:05}", range, count++)});
         filled = 0;
       }
       cuts.back().keys.push_back(key);

@@ -20,7 +20,7 @@ struct PartItem {
   /// None at the end of a part.
   std::optional<CheckedImage> image;
   int32_t label = 0;
-  bool is_validation = false;
+  SourceSplit split = SourceSplit::Train;
   int64_t source_bytes = 0;
 };
 
@@ -45,7 +45,7 @@ class ImageJobs {
         return Job{[] { return PartItem{}; }};
       }
       const auto& [container, units] = runs[run_];
-      is_validation_ = units[unit_].split == SourceSplit::Val;
+      split_ = units[unit_].split;
       images_ = reader_.open(*container, units[unit_]);
       unit_ = (unit_ + 1) % units.size();
       if (unit_ == 0) ++run_;
@@ -56,8 +56,8 @@ class ImageJobs {
  private:
   Job job_for(SourceImage image) const {
     const int64_t weight = std::max(image.size, kLeastImageWeight);
-    return {[image = std::move(image), options = job_->options, is_validation = is_validation_] {
-              return PartItem{check_image(image, *options), image.label, is_validation, image.size};
+    return {[image = std::move(image), options = job_->options, split = split_] {
+              return PartItem{check_image(image, *options), image.label, split, image.size};
             },
             weight};
   }
@@ -68,7 +68,7 @@ class ImageJobs {
   size_t unit_ = 0;
   ImageReader reader_;
   ImageReader::Images images_;
-  bool is_validation_ = false;
+  SourceSplit split_ = SourceSplit::Train;
 };
 
 /// The spills of one part that are being filled, one for each range.
@@ -85,16 +85,19 @@ class OpenSpills {
     const CheckedImage& image = *item.image;
     if (!image.problem.empty()) {
       receipt_.skipped.push_back(image.problem);
-      if (item.is_validation) ++receipt_.skipped_validation;
+      if (item.split == SourceSplit::Val) ++receipt_.skipped_validation;
+      if (item.split == SourceSplit::Test) ++receipt_.skipped_test;
       return;
     }
-    ++(item.is_validation ? receipt_.validation : receipt_.training);
+    ++(item.split == SourceSplit::Train ? receipt_.training
+       : item.split == SourceSplit::Val ? receipt_.validation
+                                        : receipt_.test);
     if (image.shrunk) ++receipt_.shrunk;
     Spill& spill = open_[job_->plan->range_of(image.hash)];
     const SpillKey key{.hash = image.hash,
                        .label = item.label,
                        .bytes = std::ssize(image.bytes),
-                       .is_validation = item.is_validation ? 1 : 0,
+                       .split = static_cast<int64_t>(item.split),
                        .offset = spill.image_bytes};
     spill.shard.add({{spill_fields()[0].name, image.bytes},
                      {spill_fields()[1].name, bytes_of(std::span(&key, 1))}});

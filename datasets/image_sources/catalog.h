@@ -60,7 +60,7 @@ struct Container {
   }
 };
 
-/// All that is to be prepared. Every unit is for training or validation, and has its labels.
+/// All that is to be prepared. Every unit has its split and its labels.
 struct Catalog {
   std::vector<Container> containers;
   ClassMap classes;

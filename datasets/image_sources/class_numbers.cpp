@@ -29,6 +29,35 @@ bool has_training(const Listing& listing) {
       image, known.size(), name, nearest(name, known));
 }
 
+/// What the names spell, if all are class numbers. A table may have 7.0 for 7.
+std::optional<std::vector<int32_t>> as_numbers(const std::vector<std::string>& names) {
+  std::vector<int32_t> numbers;
+  for (std::string_view name : names) {
+    if (name.ends_with(".0")) name.remove_suffix(2);
+    const std::optional<int32_t> number = parse_class_number(name);
+    if (!number) return std::nullopt;
+    numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+/// Makes the class called N class N, whether a folder, a table or a file's metadata calls it that.
+void take_names_as_numbers(Inventory& inventory, const ClassNames& names) {
+  const auto of_names = as_numbers(names.all());
+  for (Listing& listing : inventory) {
+    if (listing.labelled_by_words) listing.words.clear();
+    const auto of_words = listing.words.empty() ? std::nullopt : as_numbers(listing.words);
+    for_each_label(listing, [&](const Unit& /*unit*/, int32_t& label) {
+      if (ClassNames::is_name(label)) {
+        if (of_names) label = of_names->at(ClassNames::index_of(label));
+      } else if (of_words && label < std::ssize(*of_words)) {
+        label = of_words->at(label);
+      }
+    });
+    if (of_words) listing.words = ClassMap::numbered(std::ranges::max(*of_words) + 1).labels;
+  }
+}
+
 /// Refuses sources of which some name their classes and others number them.
 bool classes_are_named(Inventory& inventory) {
   fs::path named;
@@ -144,6 +173,7 @@ int32_t ClassNames::label_for(const std::string& name) {
 }
 
 ClassMap number_classes(Inventory& inventory, const ClassNames& names, const Synsets& synsets) {
+  take_names_as_numbers(inventory, names);
   return classes_are_named(inventory) ? sort_names(inventory, names, synsets)
                                       : keep_numbers(inventory);
 }

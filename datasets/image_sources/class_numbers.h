@@ -23,8 +23,8 @@ class ClassNames {
 };
 
 /// Makes the one class map, and turns every label into a position in it. Names are sorted, and
-/// numbers are kept. The training split says which classes there are; without one, `synsets` does
-/// if it has them all.
+/// numbers are kept, as are names that are all numbers. The training split says which classes there
+/// are; without one, `synsets` does if it has them all.
 ClassMap number_classes(Inventory& inventory, const ClassNames& names, const Synsets& synsets);
 
 }  // namespace phasor

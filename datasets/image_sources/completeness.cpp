@@ -44,7 +44,8 @@ void check_info(const SideFile& file, std::map<SourceSplit, int64_t> images) {
   if (!info.contains("splits")) return;
   for (const auto& [name, split] : info["splits"].items()) {
     const std::optional<SourceSplit> mark = image_split_in(name);
-    if (!mark || mark == SourceSplit::Test || !split.contains("num_samples")) continue;
+    if (!mark || !split.contains("num_samples")) continue;
+    if (mark == SourceSplit::Test && images[*mark] == 0) continue;
     if (split["num_samples"] == images[*mark]) continue;
     log::warn("{}: expected {} images in the split {}, found {}; is the download complete?",
               file.path, dump_json(split["num_samples"]), name, images[*mark]);

@@ -11,16 +11,22 @@
 namespace phasor {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, FileKind>, 11> kKnownFiles{{
+constexpr std::array<std::pair<std::string_view, FileKind>, 17> kKnownFiles{{
     {"train.bin", FileKind::Cifar100},
     {"test.bin", FileKind::Cifar100},
     {"test_batch.bin", FileKind::Cifar10},
     {"batches.meta.txt", FileKind::Cifar10Names},
     {"fine_label_names.txt", FileKind::Cifar100Names},
+    {"data_batch_1", FileKind::CifarPickle},
+    {"test_batch", FileKind::CifarPickle},
+    {"meta", FileKind::CifarPickle},
     {"meta.mat", FileKind::DevkitMeta},
     {"ilsvrc2012_validation_ground_truth.txt", FileKind::DevkitTruth},
     {"loc_val_solution.csv", FileKind::KaggleSolution},
     {"loc_synset_mapping.txt", FileKind::SynsetMapping},
+    {"val_annotations.txt", FileKind::TinyAnnotations},
+    {"wnids.txt", FileKind::TinyClasses},
+    {"words.txt", FileKind::TinyWords},
     {"_info.json", FileKind::WebDatasetInfo},
     {"info.json", FileKind::WebDatasetInfo},
 }};

@@ -22,6 +22,8 @@ enum class FileKind : uint8_t {
   IdxImages,
   /// A WebDataset's .cls.
   ClassNumber,
+  /// Of CIFAR's Python version, if its first byte is that of a pickle.
+  CifarPickle,
   // Side files, which are kept whole.
   IdxLabels,
   Cifar10Names,
@@ -30,6 +32,9 @@ enum class FileKind : uint8_t {
   DevkitTruth,
   KaggleSolution,
   SynsetMapping,
+  TinyAnnotations,
+  TinyClasses,
+  TinyWords,
   WebDatasetInfo,
 };
 

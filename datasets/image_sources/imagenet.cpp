@@ -1,5 +1,7 @@
 #include "datasets/image_sources/imagenet.h"
 
+#include <sstream>
+
 #include "datasets/image_sources/mat_file.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
@@ -45,6 +47,33 @@ void read_synset_mapping(const SideFile& file, Synsets& synsets) {
   }
 }
 
+/// Tiny-ImageNet's rows of a name, a WordNet id and a box. Other data sets have files of this name
+/// too, so one without any WordNet id is passed over.
+void read_tiny_annotations(const SideFile& file, LabelTable& table) {
+  LabelTable found{file.path};
+  int64_t number = 0;
+  for (const std::string& line :
+       lines_in(decode_text(file.content, file.path, BadBytes::Replace))) {
+    ++number;
+    std::string image;
+    std::string wnid;
+    std::istringstream(line) >> image >> wnid;
+    if (is_wnid(wnid)) found.add(image, wnid, number);
+  }
+  if (!found.rows.empty()) table = std::move(found);
+}
+
+/// Its words.txt has all of WordNet, and its wnids.txt says which of that are classes.
+void read_tiny_classes(const SideFile& classes, const SideFile& words, Synsets& synsets) {
+  Synsets wordnet;
+  read_synset_mapping(words, wordnet);
+  for (const std::string& wnid : lines_of(classes)) {
+    if (!wordnet.contains(wnid))
+      fail("{}: expected WordNet ids that {} has, found {:?}", classes.path, words.path, wnid);
+    synsets[wnid] = wordnet[wnid];
+  }
+}
+
 }  // namespace
 
 ImageNetFacts read_imagenet_facts(const Inventory& inventory) {
@@ -66,6 +95,13 @@ ImageNetFacts read_imagenet_facts(const Inventory& inventory) {
     const SideFile& file = *files.front();
     facts.validation = parse_label_table(decode_text(file.content, file.path), file.path);
   }
+  for (const SideFile* file : side_files_of(inventory, FileKind::TinyAnnotations)) {
+    if (facts.validation.rows.empty()) read_tiny_annotations(*file, facts.validation);
+  }
+  const auto classes = side_files_of(inventory, FileKind::TinyClasses);
+  const auto words = side_files_of(inventory, FileKind::TinyWords);
+  if (!classes.empty() && !words.empty())
+    read_tiny_classes(*classes.front(), *words.front(), facts.synsets);
   for (const SideFile* file : side_files_of(inventory, FileKind::SynsetMapping)) {
     read_synset_mapping(*file, facts.synsets);
   }

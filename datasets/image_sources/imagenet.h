@@ -11,7 +11,7 @@ namespace phasor {
 /// The words of classes, by WordNet id.
 using Synsets = std::map<std::string, std::string>;
 
-/// What the ILSVRC devkit or Kaggle's side files say. Without them, both parts are empty.
+/// What the side files of ILSVRC, Kaggle or Tiny-ImageNet say. Without any, both parts are empty.
 struct ImageNetFacts {
   Synsets synsets;
   /// The WordNet ids of the validation images.

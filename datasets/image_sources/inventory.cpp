@@ -107,6 +107,9 @@ void add_entry(const Entry& entry, Listing& listing, ClsFiles& numbers) {
     case FileKind::ClassNumber:
       add_cls(entry, path, numbers);
       break;
+    case FileKind::CifarPickle:
+      listing.side_files.push_back({entry.kind, path, entry.read(1)});
+      break;
     default:
       listing.side_files.push_back({entry.kind, path, whole(kMaxSideFileBytes)});
   }
@@ -219,7 +222,7 @@ std::vector<const SideFile*> side_files_of(const Inventory& inventory, FileKind 
 
 std::vector<std::string> lines_of(const SideFile& file) {
   std::vector<std::string> lines;
-  for (const std::string& line : split(decode_text(file.content, file.path), '\n')) {
+  for (const std::string& line : lines_in(decode_text(file.content, file.path))) {
     if (!trim(line).empty()) lines.emplace_back(trim(line));
   }
   return lines;

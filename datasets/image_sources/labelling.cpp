@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "datasets/image_sources/folder_tree.h"
+#include "datasets/image_sources/splits.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/text.h"
@@ -38,10 +39,8 @@ class Labeller {
 
   ClassNames run() {
     assign_splits();
-    const SourceSplit held = count(SourceSplit::Val).all > 0 ? SourceSplit::Val : SourceSplit::Test;
-    if (held == SourceSplit::Val) leave_out("as a test split", in(SourceSplit::Test));
-    find_class_folders(held);
-    for (const SourceSplit split : {SourceSplit::Train, held}) {
+    find_class_folders();
+    for (const SourceSplit split : kSourceSplits) {
       if (folders_[split].empty()) {
         label_from_tables(split);
       } else {
@@ -49,8 +48,6 @@ class Labeller {
       }
       settle_unlabelled(split);
     }
-    if (count(SourceSplit::Test).all > 0) log::info("the test split serves for validation");
-    for_each(SourceSplit::Test, [](const Item& item) { item.unit->split = SourceSplit::Val; });
     report_unused_rows();
     return std::move(names_);
   }
@@ -121,24 +118,22 @@ class Labeller {
     for_each(SourceSplit::Train, [&](const Item& item) { item.unit->split = *split_of(item); });
   }
 
-  void find_class_folders(SourceSplit held) {
+  void find_class_folders() {
     std::set<std::string> known(names_.all().begin(), names_.all().end());
     for (const auto& [wnid, words] : imagenet_->synsets) known.insert(wnid);
-    bool any_flat = false;
-    for (const SourceSplit split : {SourceSplit::Train, held}) {
+    std::set<SourceSplit> listed;
+    for (const SourceSplit split : kSourceSplits) {
       folders_[split] = tree_.class_folders(split, known);
       for (const auto& [node, name] : folders_[split]) known.insert(name);
-      any_flat = any_flat || (folders_[split].empty() && count(split).unlabelled.count > 0);
+      for_each(split, [&](const Item& item) {
+        if (given_.rows.empty() || listed.contains(split) || !item.unlabelled()) return;
+        if (given_.find(item.path()) != nullptr) listed.insert(split);
+      });
     }
     // A table that no flat split needs was given because the folders are not the classes.
-    for (auto& [split, folders] : folders_) {
-      if (any_flat || given_.rows.empty()) break;
-      bool listed = false;
-      for_each(split, [&](const Item& item) {
-        listed = listed || (item.unlabelled() && given_.find(item.path()) != nullptr);
-      });
-      if (listed) folders.clear();
-    }
+    if (std::ranges::any_of(listed, [&](SourceSplit split) { return folders_[split].empty(); }))
+      return;
+    for (const SourceSplit split : listed) folders_[split].clear();
   }
 
   void label_from_folders(SourceSplit split) {
@@ -150,22 +145,11 @@ class Labeller {
     });
   }
 
-  /// Whether --labels only numbers its classes. A first row may be a header in unknown words.
-  bool table_is_numeric() const {
-    const auto has_folders = [](const auto& entry) { return !entry.second.empty(); };
-    return names_.all().empty() && std::ranges::none_of(folders_, has_folders) &&
-           std::ranges::all_of(given_.rows, [](const auto& entry) {
-             return entry.second.line == 1 || parse_class_number(entry.second.name_of_class);
-           });
-  }
-
   void label_from_tables(SourceSplit split) {
-    const bool numeric = table_is_numeric();
     const std::set<std::string> exact(names_.all().begin(), names_.all().end());
     std::map<std::string, std::string> spellings;
     for (const std::string& name : exact) spellings.emplace(to_lower(name), name);
     const auto label_for = [&](const std::string& name) {
-      if (const auto number = parse_class_number(name); number && numeric) return *number;
       const auto known = spellings.find(to_lower(name));
       return names_.label_for(exact.contains(name) || known == spellings.end() ? name
                                                                                : known->second);
@@ -198,11 +182,12 @@ class Labeller {
     if (2 * found.unlabelled.count < found.all) {
       leave_out("as in no class",
                 [&](const Item& item) { return item.unit->split == split && item.unlabelled(); });
-    } else if (split == SourceSplit::Test && count(SourceSplit::Train).all > 0) {
+    } else if (split == SourceSplit::Test &&
+               count(SourceSplit::Train).all + count(SourceSplit::Val).all > 0) {
       leave_out("as a test split without labels", in(split));
     } else {
-      fail("expected a class for each {} image, found none for {}; {}",
-           split == SourceSplit::Train ? "training" : "validation", found.unlabelled.text(),
+      fail("expected a class for each {} image, found none for {}; {}", spoken_name(split),
+           found.unlabelled.text(),
            given_.rows.empty()
                ? "sort them into a folder per class, pass --labels with a table of names and "
                  "classes, or for ImageNet add the devkit or LOC_val_solution.csv to the sources"

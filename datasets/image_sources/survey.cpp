@@ -29,6 +29,13 @@ void warn_of_unread_files(const Inventory& inventory, const fs::path& labels) {
 void require_images(const Inventory& inventory, const std::vector<fs::path>& sources) {
   const auto is_empty = [](const Listing& listing) { return listing.container.units.empty(); };
   if (!std::ranges::all_of(inventory, is_empty)) return;
+  for (const SideFile* file : side_files_of(inventory, FileKind::CifarPickle)) {
+    if (!file->content.starts_with('\x80')) continue;
+    fail(
+        "{}: expected CIFAR's binary version, found a pickle of its Python version; download "
+        "https://www.cs.toronto.edu/~kriz/cifar-{}-binary.tar.gz, and name that file as the source",
+        file->path, file->path.filename() == "meta" ? 100 : 10);
+  }
   fail(
       "{}{}: expected labelled images in folders, tar or zip files, Parquet, IDX files or CIFAR's "
       "binary version, found none",
@@ -56,7 +63,7 @@ Catalog survey_images(const ImageSourceOptions& options, const fs::path& out, bo
   warn_of_missing_files(inventory);
   for (Listing& listing : inventory) {
     for (Unit& unit : listing.container.units) {
-      if (validation_only) unit.split = SourceSplit::Val;
+      if (validation_only && unit.split == SourceSplit::Train) unit.split = SourceSplit::Val;
     }
   }
   Catalog catalog{.classes = number_classes(inventory, names, imagenet.synsets)};

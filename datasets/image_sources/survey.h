@@ -6,7 +6,7 @@ namespace phasor {
 
 /// Finds the images in the sources, apart from the folder `out`, with their splits and classes.
 /// Every mistake in labels surfaces here, before any image is decoded. With `validation_only`,
-/// all splits become the validation split.
+/// the training split joins the validation split.
 Catalog survey_images(const ImageSourceOptions& options, const fs::path& out, bool validation_only,
                       int threads);
 

@@ -20,7 +20,7 @@ inline constexpr int kExitResumable = 75;
 struct Argument {
   std::string name;
   std::variant<bool*, int64_t*, double*, std::string*, std::vector<std::string>*,
-               std::optional<int64_t>*, std::optional<std::string>*>
+               std::optional<int64_t>*, std::optional<double>*, std::optional<std::string>*>
       variable;
   std::string help;
   bool required = false;

@@ -11,7 +11,8 @@ class PrepareImages : public Command {
     return {{"SRC", &sources_, "Folders, archives and files", true},
             {"--out", &out_, "The folder to write", true},
             {"--val-fraction", &options_.val_fraction,
-             "The share to hold out when the sources have no validation split; 1 takes all images"},
+             "The share of the training images to hold out when the sources have no validation "
+             "split; by default 0.01, or 0 beside a test split"},
             {"--max-side", &options_.max_side,
              "Shrink larger images to this longest side; 0 keeps every size"},
             {"--quality", &options_.quality, "The JPEG quality of shrunk images"},
@@ -26,8 +27,9 @@ class PrepareImages : public Command {
   }
 
   std::string footer() const override {
-    return "Reads class folders, the ILSVRC tars with their devkit, Kaggle's ImageNet, Parquet,\n"
-           "WebDataset, CIFAR's binary version and IDX files. Tar and zip files need no "
+    return "Reads class folders, the ILSVRC tars with their devkit, Kaggle's ImageNet, "
+           "Tiny-ImageNet,\n"
+           "Parquet, WebDataset, CIFAR's binary version and IDX files. Tar and zip files need no "
            "unpacking.\n"
            "After a kill, the same command continues.";
   }

@@ -75,7 +75,62 @@ TEST_CASE("A table keeps its numbers, and overrules folders that are no classes"
   CHECK(labels_for({"part1/a.jpg", "part2/b.jpg"}, "a,10\nb,2\n").first ==
         Labels{{"part1/a.jpg", 10}, {"part2/b.jpg", 2}});
   CHECK(labels_for({"train/10/a.jpg", "train/2/b.jpg", "val/c.jpg"}, "c,2\n").second ==
-        Labels{{"val/c.jpg", 1}});
+        Labels{{"val/c.jpg", 2}});
+}
+
+TEST_CASE("The folder called N is class N", "[image_sources]") {
+  const Folder folder;
+  const std::vector<int32_t> numbers =
+      GENERATE(std::vector{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, std::vector{3, 7, 11});
+  const size_t digits = GENERATE(1, 5);
+  Labels expected;
+  for (const int32_t number : numbers)
+    expected[fmt::format("val/{:0{}}/a.png", number, digits)] = number;
+  for (const auto& [name, number] : expected) write_images(folder, {name});
+  prepare_images(image_options(folder));
+  CHECK(stored_labels(folder / "data", "val") == expected);
+  CHECK(stored_classes(folder / "data").names.empty());
+  CHECK(stored_classes(folder / "data").labels ==
+        Names{"0", "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11"});
+}
+
+TEST_CASE("Numbered folders go with the numbers of a table and of .cls files", "[image_sources]") {
+  const Folder folder;
+  write_images(folder, {"train/a.jpg", "train/b.jpg", "val/2/c.jpg", "val/10/d.jpg", "test/e.jpg"});
+  folder.write("source/train/a.cls", "2");
+  folder.write("source/train/b.cls", "10");
+  PrepareImagesOptions options = image_options(folder);
+  options.input.labels = folder.write("labels.csv", "e.jpg,10.0\n");
+  prepare_images(options);
+  CHECK(stored_labels(options.out, "val") == Labels{{"val/2/c.jpg", 2}, {"val/10/d.jpg", 10}});
+  CHECK(stored_labels(options.out, "test") == Labels{{"test/e.jpg", 10}});
+}
+
+TEST_CASE("Tiny-ImageNet is read as it is downloaded", "[image_sources]") {
+  const Folder folder;
+  write_images(
+      folder, {"train/n02124075/images/n02124075_0.JPEG", "train/n01443537/images/n01443537_0.JPEG",
+               "val/images/val_0.JPEG", "val/images/val_1.JPEG", "test/images/test_0.JPEG"});
+  folder.write("source/train/n02124075/n02124075_boxes.txt", "n02124075_0.JPEG\t0\t10\t63\t58\n");
+  folder.write("source/val/val_annotations.txt",
+               "val_0.JPEG\tn02124075\t0\t32\t44\t62\nval_1.JPEG\tn01443537\t5\t5\t9\t9\n");
+  folder.write("source/wnids.txt", "n02124075\nn01443537\n");
+  folder.write(
+      "source/words.txt",
+      "n00001740\tentity\nn01443537\tgoldfish, Carassius auratus\nn02124075\tEgyptian cat\n");
+  PrepareImagesOptions options = image_options(folder);
+  options.val_fraction.reset();
+  SECTION("whole") {
+    prepare_images(options);
+    CHECK(split_sizes(options.out) == SplitSizes{{"train", 2}, {"val", 2}});
+  }
+  SECTION("without its training split") {
+    fs::remove_all(folder / "source/train");
+    prepare_images(options);
+  }
+  CHECK(stored_labels(options.out, "val") ==
+        Labels{{"val/images/val_0.JPEG", 1}, {"val/images/val_1.JPEG", 0}});
+  CHECK(stored_classes(options.out).labels == Names{"goldfish, Carassius auratus", "Egyptian cat"});
 }
 
 TEST_CASE("Accents match whether they are composed or not", "[image_sources]") {
@@ -104,16 +159,35 @@ TEST_CASE("Wrappers, strays and litter make no classes", "[image_sources]") {
   CHECK(val == Labels{{"x/valid/a/1.jpg", 0}});
 }
 
-TEST_CASE("A test split serves for validation only if it is needed and labelled",
+TEST_CASE("A test split is kept if it has labels, and never serves for validation",
           "[image_sources]") {
-  const auto val_with = [](Names files) {
+  const auto sizes = [](Names files, std::optional<double> val_fraction = {}) {
+    const Folder folder;
     files.insert(files.end(), {"train/a/1.jpg", "train/b/1.jpg"});
-    return labels_for(files).second;
+    write_images(folder, files);
+    PrepareImagesOptions options = image_options(folder);
+    options.val_fraction = val_fraction;
+    prepare_images(options);
+    for (const auto& [name, label] : stored_labels(options.out, "val"))
+      CHECK(!name.starts_with("test"));
+    return split_sizes(options.out);
   };
-  CHECK(val_with({"test/b/1.jpg"}) == Labels{{"test/b/1.jpg", 1}});
-  CHECK(val_with({"test/b/1.jpg", "val/a/1.jpg"}) == Labels{{"val/a/1.jpg", 0}});
-  CHECK(val_with({"test/1.jpg", "test/2.jpg"}).empty());
-  CHECK(val_with({"test/unknown/1.jpg"}).empty());
+  const Names test{"test/a/1.jpg", "test/a/2.jpg", "test/b/1.jpg", "test/b/2.jpg", "test/b/3.jpg"};
+  CHECK(sizes(test) == SplitSizes{{"train", 2}, {"val", 0}, {"test", 5}});
+  CHECK(sizes(test, 0.5) == SplitSizes{{"train", 1}, {"val", 1}, {"test", 5}});
+  CHECK(sizes(test, 1) == SplitSizes{{"train", 0}, {"val", 2}, {"test", 5}});
+  CHECK(sizes({"test/b/1.jpg", "val/a/1.jpg"}) ==
+        SplitSizes{{"train", 2}, {"val", 1}, {"test", 1}});
+  CHECK(sizes({"test/1.jpg", "test/2.jpg"}) == SplitSizes{{"train", 1}, {"val", 1}});
+  CHECK(sizes({"test/unknown/1.jpg"}) == SplitSizes{{"train", 1}, {"val", 1}});
+}
+
+TEST_CASE("A lone test folder is the test split", "[image_sources]") {
+  const Folder folder;
+  write_images(folder, {"test/a/1.jpg", "test/b/1.jpg"});
+  prepare_images(
+      {.input = ImageSourceOptions{.sources = {folder / "source/test"}}, .out = folder / "data"});
+  CHECK(split_sizes(folder / "data") == SplitSizes{{"train", 0}, {"val", 0}, {"test", 2}});
 }
 
 TEST_CASE("Sources may be the classes or the splits themselves", "[image_sources]") {

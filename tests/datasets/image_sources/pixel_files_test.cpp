@@ -1,4 +1,5 @@
 #include "datasets/image_sources/mat_file.h"
+#include "datasets/io/bytes.h"
 #include "tests/datasets/image_sources/sample_images.h"
 #include "tests/datasets/sample_files.h"
 #include "tests/datasets/sample_text.h"
@@ -16,7 +17,7 @@ TEST_CASE("Plain and compressed copies of an IDX file count once", "[image_sourc
   prepare_images(image_options(folder));
   CHECK(stored_images(folder / "data", "train").size() == 2);
   CHECK(stored_labels(folder / "data", "train") == Labels{{"one", 2}, {"two", 1}});
-  CHECK(stored_labels(folder / "data", "val") == Labels{{"six", 1}});
+  CHECK(stored_labels(folder / "data", "test") == Labels{{"six", 1}});
 }
 
 TEST_CASE("IDX files that do not hold what they claim are refused", "[image_sources]") {
@@ -49,6 +50,17 @@ TEST_CASE("CIFAR files of the wrong size or with unknown classes are refused", "
   REQUIRE_REFUSED(prepare_images(image_options(folder)), "found CIFAR-10 and CIFAR-100");
 }
 
+TEST_CASE("CIFAR's Python version is answered with the download to take", "[image_sources]") {
+  const Folder ten;
+  ten.write("source/cifar-10-batches-py/data_batch_1", "\x80\2}.");
+  REQUIRE_REFUSED(prepare_images(image_options(ten)), "/cifar-10-binary.tar.gz");
+  const Folder hundred;
+  hundred.write("source/meta", "\x80\2}.");
+  REQUIRE_REFUSED(prepare_images(image_options(hundred)), "/cifar-100-binary.tar.gz");
+  hundred.write("source/meta", "notes");
+  REQUIRE_REFUSED(prepare_images(image_options(hundred)), "expected labelled images");
+}
+
 TEST_CASE("A MAT-file that claims more than it holds is refused", "[image_sources]") {
   const std::string header = std::string(124, ' ') + std::string("\0\1IM", 4);
   const auto read = [](const std::string& bytes) {
@@ -58,6 +70,18 @@ TEST_CASE("A MAT-file that claims more than it holds is refused", "[image_source
   REQUIRE_REFUSED(read(header), "a struct array called synsets");
   REQUIRE_REFUSED(read(header + std::string("\x0E\0\0\0\xFF\xFF\xFF\xFF", 8)),
                   "claims 4294967295 bytes");
+  // Flags, dimensions and an empty name.
+  const auto array = [](uint32_t kind, uint32_t rows, const std::string& content) {
+    const auto size = static_cast<uint32_t>(40 + content.size());
+    return std::string(
+               bytes_of(std::vector<uint32_t>{14, size, 6, 8, kind, 0, 5, 8, rows, 1, 1, 0})) +
+           content;
+  };
+  const std::string number = array(6, 1, std::string(bytes_of(std::vector<uint32_t>{9, 8, 0, 0})));
+  REQUIRE_REFUSED(read(header + array(1, 2'000'000'000, number)), "expected array 1 to hold");
+  std::string cells = number;
+  for (int depth = 0; depth < 17; ++depth) cells = array(1, 1, cells);
+  REQUIRE_REFUSED(read(header + cells), "nested 16 deep");
 }
 
 }  // namespace phasor::test

@@ -57,7 +57,7 @@ TEST_CASE("Copies of an image stay on one side", "[image_shards]") {
   CHECK(stored_labels(options.out, "val").size() == 1);
 }
 
-TEST_CASE("A fraction of 1 makes every split the validation split", "[image_shards]") {
+TEST_CASE("A fraction of 1 moves the training split into validation", "[image_shards]") {
   const Folder folder;
   write_images(folder, {"train/a/1.jpg", "train/b/1.jpg", "val/b/1.jpg"});
   PrepareImagesOptions options = image_options(folder);

@@ -39,6 +39,13 @@ Labels stored_labels(const fs::path& data, std::string_view split) {
   return labels;
 }
 
+SplitSizes split_sizes(const fs::path& data) {
+  const Json manifest = read_json(data / kManifestFile);
+  SplitSizes sizes;
+  for (const auto& [name, split] : manifest.at("splits").items()) sizes[name] = split.at("records");
+  return sizes;
+}
+
 ClassMap stored_classes(const fs::path& data) {
   return ClassMap::parse(Dataset(data).attachment(ClassMap::kFile), data);
 }

@@ -25,4 +25,8 @@ Labels stored_labels(const fs::path& data, std::string_view split);
 std::vector<std::string> stored_images(const fs::path& data, std::string_view split);
 ClassMap stored_classes(const fs::path& data);
 
+/// The records of each split that the manifest has.
+using SplitSizes = std::map<std::string, int64_t>;
+SplitSizes split_sizes(const fs::path& data);
+
 }  // namespace phasor::test
