@@ -14,6 +14,7 @@ CheckedImage check_image(const SourceImage& source, const PrepareImagesOptions& 
   // A failure to read may pass, so it stops the job and does not count against the image.
   CheckedImage checked{source.load()};
   try {
+    checked.bytes = unclipped_grey(std::move(checked.bytes));
     const Image image = decode_image(checked.bytes);
     const auto [rows, columns] = image.size();
     const int64_t longer = std::max(rows, columns);

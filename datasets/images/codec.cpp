@@ -4,17 +4,20 @@
 namespace phasor {
 namespace {
 
-Image decode_whole(std::string_view bytes) {
-  if (bytes.starts_with("\x89PNG")) return decode_png(bytes);
-  if (bytes.starts_with("GIF8")) return decode_gif(bytes);
-  if (bytes.starts_with("RIFF") && bytes.size() >= 12 && bytes.substr(8, 4) == "WEBP")
-    return decode_webp(bytes);
-  if (bytes.starts_with("P5") || bytes.starts_with("P6")) return decode_pnm(bytes);
-  const bool is_tiff = bytes.starts_with("II*") || bytes.starts_with(std::string_view("MM\0*", 4));
-  fail("expected JPEG, PNG, GIF, WebP, PGM or PPM, found {}", bytes.empty() ? "an empty file"
-                                                              : bytes.starts_with("BM") ? "BMP"
-                                                              : is_tiff ? "TIFF"
-                                                                        : "other bytes");
+using WholeDecoder = Image (*)(std::string_view);
+
+/// Null for a JPEG, and for what is no image.
+WholeDecoder whole_decoder(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  if (is_png(bytes)) return decode_png;
+  if (bytes.starts_with("GIF8")) return decode_gif;
+  if (is_webp(bytes)) return decode_webp;
+  if (bytes.starts_with("P5") || bytes.starts_with("P6")) return decode_pnm;
+  if (bytes.starts_with("BM")) return decode_bmp;
+  for (const std::string_view mark : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
+    if (bytes.starts_with(mark)) return decode_tiff;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -29,9 +32,18 @@ Extent checked_size(int64_t rows, int64_t columns) {
   return {rows, columns};
 }
 
+bool starts_as_image(std::string_view head) {
+  return is_jpeg(head) || whole_decoder(head) != nullptr;
+}
+
 Image decode_image(std::string_view bytes, const RegionChoice& choose) {
-  if (bytes.starts_with("\xFF\xD8\xFF")) return decode_jpeg(bytes, choose);
-  Image whole = decode_whole(bytes);
+  if (is_jpeg(bytes)) return decode_jpeg(bytes, choose);
+  const WholeDecoder decode = whole_decoder(bytes);
+  if (decode == nullptr) {
+    fail("expected JPEG, PNG, GIF, WebP, BMP, TIFF, PGM or PPM, found {}",
+         bytes.empty() ? "an empty file" : "other bytes");
+  }
+  Image whole = decode(bytes);
   return choose ? whole.crop(choose(whole.size())) : std::move(whole);
 }
 

@@ -17,10 +17,17 @@ inline constexpr int64_t kMaxImageBytes = int64_t{256} << 20;
 /// Takes an image's size, and says which part of it is wanted.
 using RegionChoice = std::function<Region(Extent)>;
 
-/// Decodes JPEG, PNG, GIF, WebP or binary PGM and PPM, as the first bytes say, to the pixels of
-/// Pillow's `convert("RGB")`. Of a JPEG it decodes little more than the chosen part. A failure is a
-/// UserError that gives the reason but no name.
+/// Whether the first 12 bytes of a file are those of a format that `decode_image` reads.
+bool starts_as_image(std::string_view head);
+
+/// Decodes JPEG, PNG, GIF, WebP, BMP, TIFF or binary PGM and PPM, as the first bytes say, to the
+/// pixels of Pillow's `convert("RGB")`: only a TIFF's orientation applies. Of a JPEG it decodes
+/// little more than the chosen part. A failure is a UserError that gives the reason but no name.
 Image decode_image(std::string_view bytes, const RegionChoice& choose = {});
+
+/// Pillow and `decode_image` cut a PNG's 16-bit grey off at 255, which leaves most such pictures
+/// white. A file with larger values becomes one of their high bytes, as a TIFF's do in decoding.
+std::string unclipped_grey(std::string bytes);
 
 /// A number for each pixel, row by row.
 struct Mask {

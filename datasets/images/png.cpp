@@ -89,7 +89,7 @@ Image decode_png(std::string_view bytes) {
 }
 
 Mask decode_mask(std::string_view bytes) {
-  if (!bytes.starts_with("\x89PNG")) fail("expected a PNG, which keeps labels exact");
+  if (!is_png(bytes)) fail("expected a PNG, which keeps labels exact");
   PngReader reader(bytes);
   png_structp png = reader.png;
   Mask mask{reader.read_header()};
@@ -115,6 +115,17 @@ Mask decode_mask(std::string_view bytes) {
       fail("expected labels as grey values or palette indices, found colours");
   }
   return mask;
+}
+
+std::string unclipped_grey(std::string bytes) {
+  constexpr size_t kDepthAndColour = 24;  // In the header, which comes first.
+  if (!is_png(bytes) || bytes.size() < kDepthAndColour + 2 || bytes[kDepthAndColour] != 16 ||
+      bytes[kDepthAndColour + 1] != PNG_COLOR_TYPE_GRAY)
+    return bytes;
+  Mask greys = decode_mask(bytes);
+  if (std::ranges::max(greys.labels) <= 255) return bytes;
+  for (uint16_t& grey : greys.labels) grey >>= 8;
+  return encode_mask(greys);
 }
 
 std::string encode_png(const Image& image) {

@@ -66,7 +66,8 @@ class CocoReader {
     return depth > 2;
   }
 
-  CocoFile finish() {
+  CocoFile finish(bool may_be_unlabelled) {
+    if (may_be_unlabelled && pending_.empty() && file_.problems.empty()) return {};
     if (file_.images.empty() || !has_annotations_ || file_.categories.empty())
       fail(
           R"({}: expected COCO's annotations, an object with the lists "images", "annotations" and "categories")",
@@ -152,10 +153,10 @@ class CocoReader {
 
 }  // namespace
 
-CocoFile read_coco_file(const fs::path& path) {
+CocoFile read_coco_file(const fs::path& path, bool may_be_unlabelled) {
   CocoReader reader(path);
   parse_json(read_text_file(path, kMostCocoBytes), path.string(), std::ref(reader));
-  return reader.finish();
+  return reader.finish(may_be_unlabelled);
 }
 
 }  // namespace phasor

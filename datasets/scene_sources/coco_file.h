@@ -12,7 +12,8 @@ struct CocoFile {
   std::vector<std::string> problems;
 };
 
-/// Reads a file of at most 2 GiB, nested at most 64 deep, and keeps none of its polygons.
-CocoFile read_coco_file(const fs::path& path);
+/// Reads a file of at most 2 GiB, nested at most 64 deep, and keeps none of its polygons. One
+/// without annotations comes back empty if it `may_be_unlabelled`.
+CocoFile read_coco_file(const fs::path& path, bool may_be_unlabelled = false);
 
 }  // namespace phasor

@@ -2,9 +2,11 @@
 
 #include <fmt/ranges.h>
 
+#include "datasets/image_sources/splits.h"
 #include "datasets/scene_sources/coco_file.h"
 #include "datasets/sources/file_names.h"
 #include "datasets/sources/listing.h"
+#include "datasets/sources/named_splits.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/text.h"
@@ -12,41 +14,33 @@
 namespace phasor {
 namespace {
 
-/// By whether they are for validation. COCO's captions and keypoints lie beside its instances.
-std::map<bool, fs::path> annotation_files(const std::vector<fs::path>& sources,
-                                          const fs::path& out) {
-  std::vector<ListedFile> files;
-  visit_files(sources, out, [&](ListedFile file, const fs::path& /*source*/) {
+/// A file that was named counts as found in its folder, which may be called "my_val" too.
+SourceSplit split_of_annotations(const ListedFile& file, const fs::path& source) {
+  if (!file.named_directly) return scene_split(file.name, source);
+  const fs::path folder = fs::absolute(file.path).lexically_normal().parent_path();
+  const bool is_val = split_named_in(folder.filename().string()) == SourceSplit::Val;
+  return scene_split(file.name, is_val ? "val" : folder);
+}
+
+/// COCO's captions and keypoints lie beside its instances.
+std::multimap<SourceSplit, ListedFile> annotation_files(const std::vector<fs::path>& sources,
+                                                        const fs::path& out) {
+  std::multimap<SourceSplit, ListedFile> files;
+  visit_files(sources, out, [&](const ListedFile& file, const fs::path& source) {
     if (file.named_directly || to_lower(file.path.extension().string()) == ".json")
-      files.push_back(std::move(file));
+      files.emplace(split_of_annotations(file, source), file);
   });
-  const auto is_instances = [](const ListedFile& file) {
-    return to_lower(file.path.filename().string()).starts_with("instances");
+  const auto is_instances = [](const auto& entry) {
+    return to_lower(entry.second.path.filename().string()).starts_with("instances");
   };
-  if (std::ranges::any_of(files, is_instances))
-    std::erase_if(
-        files, [&](const ListedFile& file) { return !file.named_directly && !is_instances(file); });
-  std::map<bool, fs::path> chosen;
-  for (const ListedFile& file : files) {
-    const fs::path whole = fs::absolute(file.path).lexically_normal();
-    const std::optional<bool> by_name = is_named_held_out(file.name);
-    // The folder of a file that was named may be called val, too.
-    const std::optional<bool> is_held_out =
-        file.named_directly
-            ? std::optional(
-                  is_named_held_out(whole.parent_path().filename() / file.name).value_or(!by_name))
-            : by_name;
-    if (!is_held_out) {
-      log::info("{} is named for testing, and is left out", file.path);
-    } else if (const auto [first, is_new] = chosen.emplace(*is_held_out, file.path); !is_new) {
-      fail(
-          "{} and {} are both for {}; name one file for training, and one with \"val\" in its name",
-          first->second, file.path, *is_held_out ? "validation" : "training");
-    }
+  if (std::ranges::any_of(files, is_instances)) {
+    std::erase_if(files, [&](const auto& entry) {
+      return !entry.second.named_directly && !is_instances(entry);
+    });
   }
-  if (chosen.empty())
+  if (files.empty())
     fail("{}: expected COCO's annotations as a .json file, found none", sources.at(0));
-  return chosen;
+  return files;
 }
 
 /// For annotations/instances_val2017.json, that may be val2017 or images/val2017.
@@ -98,8 +92,21 @@ SceneSurvey survey_coco(const std::vector<fs::path>& sources, const fs::path& im
                         const fs::path& out) {
   SceneSurvey survey{kDetectKind};
   std::map<int64_t, std::string> categories;
-  for (const auto& [is_held_out, file] : annotation_files(sources, out)) {
-    CocoFile content = read_coco_file(file);
+  std::map<SourceSplit, fs::path> chosen;
+  const auto files = annotation_files(sources, out);
+  for (const auto& [split, listed] : files) {
+    const fs::path& file = listed.path;
+    const bool may_be_unlabelled = split == SourceSplit::Test && files.size() > 1;
+    CocoFile content = read_coco_file(file, may_be_unlabelled);
+    if (content.images.empty()) {
+      log::info("{} is a test split without annotations, and is left out", file);
+      continue;
+    }
+    if (const auto [first, is_new] = chosen.emplace(split, file); !is_new) {
+      fail(
+          R"({} and {} are both for the split "{}"; name one file for each split, with "val" or "test" in the names of those)",
+          first->second, file, stored_name(split));
+    }
     for (const auto& [id, name] : content.categories) {
       const std::string& before = categories.emplace(id, name).first->second;
       if (before != name)
@@ -109,7 +116,7 @@ SceneSurvey survey_coco(const std::vector<fs::path>& sources, const fs::path& im
     const fs::path folder = image_folder(file, content, images);
     for (FoundScene& scene : content.images) {
       scene.image = file_named(folder, scene.record.name);
-      scene.is_held_out = is_held_out;
+      scene.split = split;
       if (std::error_code missing; fs::is_regular_file(scene.image, missing)) {
         survey.scenes.push_back(std::move(scene));
       } else {

@@ -4,8 +4,8 @@
 
 namespace phasor {
 
-/// `sources` are annotation files or folders that have them: at most one for training and one for
-/// validation. The images lie near them, or in or below `images` if that is not empty.
+/// `sources` are annotation files or folders that have them: at most one for each split. The images
+/// lie near them, or in or below `images` if that is not empty.
 SceneSurvey survey_coco(const std::vector<fs::path>& sources, const fs::path& images,
                         const fs::path& out);
 

@@ -141,11 +141,19 @@ SceneSurvey survey_mask_folders(const MaskFolderOptions& options, const fs::path
   SceneSurvey survey{kSegmentKind};
   choose_classes(options, folders.masks, survey);
   std::map<std::string, ListedFile> masks = images_in(folders.masks, out, survey.problems);
+  const bool has_own_name =
+      to_lower((folders.images / "").parent_path().filename().string()) != "images";
+  const auto split_of = [&](const ListedFile& file) {
+    return scene_split(file.name.parent_path(),
+                       has_own_name ? folders.images : folders.images / "..");
+  };
+  const bool has_test_masks = std::ranges::any_of(
+      masks, [&](const auto& entry) { return split_of(entry.second) == SourceSplit::Test; });
   int64_t for_testing = 0;
   for (const auto& [key, image] : images_in(folders.images, out, survey.problems)) {
     const auto mask = masks.extract(key);
-    const std::optional<bool> is_held_out = is_named_held_out(image.name.parent_path());
-    if (!is_held_out) {
+    const SourceSplit split = split_of(image);
+    if (split == SourceSplit::Test && !has_test_masks) {
       ++for_testing;
     } else if (mask.empty()) {
       survey.problems.push_back(
@@ -155,14 +163,14 @@ SceneSurvey survey_mask_folders(const MaskFolderOptions& options, const fs::path
       survey.scenes.push_back({.record = SceneRecord{composed_name(image.name.generic_string())},
                                .image = image.path,
                                .mask = mask.mapped().path,
-                               .is_held_out = *is_held_out});
+                               .split = split});
     }
   }
   for (const auto& [key, mask] : masks)
     survey.problems.push_back(
         fmt::format("{}: this mask has no image in {}", mask.path, folders.images));
   if (for_testing > 0)
-    log::info("{} images in a folder named for testing are left out", for_testing);
+    log::info("the {} images of the test split have no masks, and are left out", for_testing);
   return survey;
 }
 

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "datasets/images/exif.h"
+#include "datasets/image_sources/splits.h"
 #include "datasets/io/bytes.h"
 #include "datasets/io/progress.h"
 #include "datasets/io/threads.h"
@@ -33,18 +33,22 @@ struct SceneReceipt {
   std::string stamp;
   ShardEntry shard;
   std::vector<std::string> problems;
-  std::set<int64_t> classes;        // that occur
-  std::vector<std::string> turned;  // by EXIF data
+  std::set<int64_t> classes;  // that occur
+  int64_t rotated = 0;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SceneReceipt, stamp, shard, problems, classes, turned)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SceneReceipt, stamp, shard, problems, classes, rotated)
 
-void order_and_hold_out(std::vector<FoundScene>& scenes, double fraction) {
+/// Validation comes first, then training, then the test split.
+void order_and_hold_out(std::vector<FoundScene>& scenes, std::optional<double> fraction) {
   std::ranges::sort(scenes, {}, [](const FoundScene& scene) {
-    return std::tuple(!scene.is_held_out, checksum_bits(scene.record.name), scene.record.id);
+    return std::tuple(scene.split != SourceSplit::Val, scene.split,
+                      checksum_bits(scene.record.name), scene.record.id);
   });
-  if (scenes.front().is_held_out) return;
-  const int64_t count = held_out_count(fraction, std::ssize(scenes));
-  for (FoundScene& scene : std::span(scenes).first(count)) scene.is_held_out = true;
+  if (scenes.front().split == SourceSplit::Val) return;
+  const int64_t count =
+      held_out_count(share_to_hold_out(fraction, scenes.back().split == SourceSplit::Test),
+                     std::ranges::count(scenes, SourceSplit::Train, &FoundScene::split));
+  for (FoundScene& scene : std::span(scenes).first(count)) scene.split = SourceSplit::Val;
 }
 
 /// An image counts by its size alone, so that a second run does not read them all.
@@ -55,34 +59,34 @@ std::vector<ScenePart> divide_scenes(std::span<const FoundScene> scenes) {
     uint64_t bytes = 0;
     std::string stamps;
     for (; count < std::min(scenes.size(), kScenesPerShard) && bytes < kSceneShardBytes &&
-           scenes[count].is_held_out == scenes[0].is_held_out;
+           scenes[count].split == scenes[0].split;
          ++count) {
       const FoundScene& scene = scenes[count];
       const uint64_t own = fs::file_size(scene.image);
       bytes += own;
-      stamps += fmt::format("{} {} {} {} {} {} {} {}\n", scene.record.name, scene.is_held_out, own,
-                            scene.record.id, scene.size.rows, scene.size.columns,
-                            scene.mask.empty() ? "" : stamp_of(scene.mask),
+      stamps += fmt::format("{} {} {} {} {} {} {} {}\n", scene.record.name,
+                            scene.split == SourceSplit::Val, own, scene.record.id, scene.size.rows,
+                            scene.size.columns, scene.mask.empty() ? "" : stamp_of(scene.mask),
                             checksum_of(bytes_of(scene.record.objects)));
     }
+    if (scenes[0].split == SourceSplit::Test) stamps += "test";
     parts.push_back({scenes.first(count), checksum_of(stamps)});
     scenes = scenes.subspan(count);
   }
   return parts;
 }
 
-std::string_view split_of(const ScenePart& part) {
-  return part.scenes[0].is_held_out ? "val" : "train";
-}
+std::string_view split_of(const ScenePart& part) { return stored_name(part.scenes[0].split); }
 
 struct SceneJob {
   const SceneSurvey& survey;
+  const SceneChecker& check;
   const std::vector<ScenePart>& parts;
   const OutputFolder& out;
   const Manifest& manifest;
   int threads;
 
-  static std::string receipt_name(int64_t part) { return fmt::format("part-{:05}", part); }
+  static std::string receipt_name(int64_t part) { return fmt::format("scenes-{:05}", part); }
 
   std::optional<SceneReceipt> saved(int64_t part) const {
     const std::optional<Json> json = out.read_receipt(receipt_name(part));
@@ -97,7 +101,6 @@ struct SceneJob {
 
   SceneReceipt write(int64_t number, Progress& progress) const {
     const ScenePart& part = parts[number];
-    const SceneChecker check(survey);
     std::vector<SceneChecker::Result> results(part.scenes.size());
     for_each_index(std::ssize(results), threads, [&](int64_t i) {
       results[i] = check(part.scenes[i]);
@@ -108,7 +111,7 @@ struct SceneJob {
     for (SceneChecker::Result& result : results) {
       receipt.classes.merge(result.classes);
       if (result.problem.empty()) {
-        if (is_turned_by_exif(result.record.image)) receipt.turned.push_back(result.record.name);
+        if (result.is_rotated) ++receipt.rotated;
         std::exchange(result.record, {}).add_to(shard, survey.kind);
       } else {
         receipt.problems.push_back(result.problem);
@@ -120,6 +123,11 @@ struct SceneJob {
     return receipt;
   }
 };
+
+std::optional<SourceSplit> scene_split_called(std::string_view name) {
+  const std::string word = to_lower(name);
+  return split_called(word == "training" ? "train" : word == "testing" ? "test" : word);
+}
 
 void warn_of_absent(const ClassMap& classes, const std::set<int64_t>& present) {
   constexpr size_t kShown = 10;
@@ -138,14 +146,14 @@ void finish_scenes(const SceneJob& job, const std::vector<SceneReceipt>& receipt
   Manifest manifest = job.manifest;
   std::vector<std::string> problems = job.survey.problems;
   std::set<int64_t> present;
-  std::vector<std::string> turned;
+  int64_t rotated = 0;
   std::map<std::string_view, bool> is_labelled;
   for (size_t part = 0; part < receipts.size(); ++part) {
     const SceneReceipt& receipt = receipts[part];
     if (receipt.shard.records > 0)
       manifest.splits[std::string(split_of(job.parts[part]))].push_back(receipt.shard);
     std::ranges::copy(receipt.problems, std::back_inserter(problems));
-    std::ranges::copy(receipt.turned, std::back_inserter(turned));
+    rotated += receipt.rotated;
     is_labelled[split_of(job.parts[part])] |= !receipt.classes.empty();
     present.insert(receipt.classes.begin(), receipt.classes.end());
   }
@@ -161,12 +169,7 @@ void finish_scenes(const SceneJob& job, const std::vector<SceneReceipt>& receipt
     if (!has_labels)
       log::warn("no image for \"{}\" has {}", split, has_masks ? "a labelled pixel" : "an object");
   }
-  if (!turned.empty()) {
-    log::warn(
-        "EXIF rotation is not applied, so the labels must be for the pixels as stored; {} of the "
-        "images have one, such as {}",
-        turned.size(), turned.front());
-  }
+  if (rotated > 0) log::info("images rotated upright, as their EXIF data says: {}", rotated);
   std::map<std::string, std::string> attachments{{ClassMap::kFile, job.survey.classes.text()}};
   if (!problems.empty()) attachments[std::string(kSkippedFile)] = skipped_text(problems);
   job.out.finish(manifest, attachments, content);
@@ -174,24 +177,20 @@ void finish_scenes(const SceneJob& job, const std::vector<SceneReceipt>& receipt
 
 }  // namespace
 
-std::optional<bool> is_named_held_out(const fs::path& name) {
-  bool is_held_out = false;
-  bool is_test = false;
+SourceSplit scene_split(const fs::path& name, const fs::path& folder) {
+  std::string own = (fs::absolute(folder) / ".").lexically_normal().parent_path().filename();
+  std::erase_if(own, [](char c) { return c >= '0' && c <= '9'; });
+  SourceSplit split = scene_split_called(own).value_or(SourceSplit::Train);
   for (const fs::path& part : name) {
-    const std::string word = to_lower(part.string());
-    const auto split = word == "training"  ? SourceSplit::Train
-                       : word == "testing" ? SourceSplit::Test
-                                           : split_named_in(word);
-    if (!split) continue;
-    is_held_out = split == SourceSplit::Val;
-    is_test = split == SourceSplit::Test;
+    split =
+        scene_split_called(part.string()).value_or(split_named_in(part.string()).value_or(split));
   }
-  return is_test ? std::nullopt : std::optional(is_held_out);
+  return split;
 }
 
 void prepare_scenes(const std::function<SceneSurvey()>& survey_sources,
                     const PrepareScenesOptions& options, const Communicator& world) {
-  check_val_fraction(options.val_fraction);
+  check_val_fraction(options.val_fraction.value_or(0));
   check_range("--max-skipped", options.max_skipped, 0);
   const int threads = threads_for(options.threads);
   SceneSurvey survey;
@@ -213,11 +212,13 @@ void prepare_scenes(const std::function<SceneSurvey()>& survey_sources,
   if (has_masks) request.update({{"--labels", survey.category_ids}, {"--ignore", survey.ignored}});
   const OutputFolder out(options.out, request);
   if (!out.begin_unless_done(content, world)) return;
-  if (survey.scenes.back().is_held_out && options.val_fraction < 1)
-    log::warn("all sources are named for validation, so there is nothing to train on");
+  if (std::ranges::count(survey.scenes, SourceSplit::Train, &FoundScene::split) == 0 &&
+      options.val_fraction != 1)
+    log::warn("all sources are named for validation or testing, so there is nothing to train on");
 
   const Manifest manifest = SceneDataset::manifest_for(survey.kind, survey.category_ids);
-  const SceneJob job{survey, parts, out, manifest, threads};
+  const SceneChecker check(survey);
+  const SceneJob job{survey, check, parts, out, manifest, threads};
   const std::vector<SceneReceipt> receipts = share_parts<SceneReceipt>(
       std::ssize(parts), out, world, [&](int64_t part) { return job.saved(part); },
       [&](const std::vector<int64_t>& open, std::map<int64_t, SceneReceipt>& made) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "datasets/scenes/scene_dataset.h"
+#include "datasets/sources/source.h"
 #include "platform/comm/communicator.h"
 
 namespace phasor {
@@ -13,7 +14,7 @@ struct FoundScene {
   fs::path mask;
   /// What an annotation file says; empty if none does.
   Extent size;
-  bool is_held_out = false;
+  SourceSplit split = SourceSplit::Train;
 };
 
 /// What the sources hold.
@@ -30,7 +31,8 @@ struct SceneSurvey {
 
 struct PrepareScenesOptions {
   fs::path out;
-  double val_fraction = 0.01;
+  /// Without one, see `share_to_hold_out`.
+  std::optional<double> val_fraction;
   int64_t max_skipped = 0;
   int64_t threads = 0;
 };
@@ -40,8 +42,8 @@ struct PrepareScenesOptions {
 void prepare_scenes(const std::function<SceneSurvey()>& survey, const PrepareScenesOptions& options,
                     const Communicator& world = {});
 
-/// Whether a path's folders or name say that it is for validation (true) or for testing (none).
-/// The innermost word that names a split decides; without any it is for training.
-std::optional<bool> is_named_held_out(const fs::path& name);
+/// The split of the file or folder `name` in `folder`. The innermost word of `name` that gives one
+/// decides. Without any, `folder` does if it is called just that, as in "test" or "val2017".
+SourceSplit scene_split(const fs::path& name, const fs::path& folder);
 
 }  // namespace phasor

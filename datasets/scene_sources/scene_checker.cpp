@@ -1,10 +1,42 @@
 #include "datasets/scene_sources/scene_checker.h"
 
-#include "datasets/images/exif.h"
 #include "platform/core/error.h"
 #include "platform/train/batch.h"
 
 namespace phasor {
+namespace {
+
+Mask upright_mask(std::string_view bytes) {
+  return upright(decode_mask(bytes), exif_orientation(bytes));
+}
+
+/// Whether the labels were made by a tool that ignores EXIF data. Only photographs that lie on
+/// their side can tell: some have labels of the stored size, and none of the upright one.
+bool labels_ignore_exif(const std::vector<FoundScene>& scenes) {
+  bool any_as_stored = false;
+  for (const FoundScene& scene : scenes) {
+    const std::string image = read_file(scene.image, kMaxImageBytes);
+    const Orientation orientation = exif_orientation(image);
+    if (!orientation.swapped) continue;
+    const std::string mask = scene.mask.empty() ? "" : read_file(scene.mask, kMaxImageBytes);
+    try {
+      Extent stored;
+      decode_image(image, [&](Extent size) {
+        stored = size;
+        return Region{0, 0, {1, 1}};
+      });
+      const Extent labelled = scene.mask.empty() ? scene.size : upright_mask(mask).size;
+      if (stored.rows == stored.columns) continue;
+      if (labelled == orientation.turned(stored)) return false;
+      any_as_stored = any_as_stored || labelled == stored;
+    } catch (const UserError&) {
+      continue;  // It is reported when its scene is checked.
+    }
+  }
+  return any_as_stored;
+}
+
+}  // namespace
 
 SceneChecker::SceneChecker(const SceneSurvey& survey)
     : survey_(survey), class_of_(UINT16_MAX + 1, -1) {
@@ -21,7 +53,18 @@ SceneChecker::Result SceneChecker::operator()(const FoundScene& scene) const {
   const std::string mask = scene.mask.empty() ? "" : read_file(scene.mask, kMaxImageBytes);
   const fs::path* file = &scene.image;
   try {
-    const Extent size = decode_image(result.record.image).size();
+    std::string& image = result.record.image;
+    const Extent stored = decode_image(image).size();
+    const Orientation orientation = exif_orientation(image);
+    file = &scene.mask;
+    Mask labels = scene.mask.empty() ? Mask{scene.size} : upright_mask(mask);
+    file = &scene.image;
+    // A mask with an orientation of its own has just been rotated by it.
+    result.is_rotated =
+        !orientation.is_upright() && (!exif_orientation(mask).is_upright() ||
+                                      is_labelled_upright(stored, orientation, labels.size));
+    image = result.is_rotated ? upright_file(std::move(image)) : unclipped_grey(std::move(image));
+    const Extent size = result.is_rotated ? orientation.turned(stored) : stored;
     if (scene.size != Extent{} && scene.size != size) {
       fail("it is {} pixels wide and {} high, and its annotations are for {} and {}", size.columns,
            size.rows, scene.size.columns, scene.size.rows);
@@ -30,14 +73,19 @@ SceneChecker::Result SceneChecker::operator()(const FoundScene& scene) const {
       result.classes.insert(static_cast<int64_t>(object.label));
     file = &scene.mask;
     if (!scene.mask.empty())
-      result.record.mask = relabelled(decode_mask(mask), size, result.classes);
+      result.record.mask = relabelled(std::move(labels), size, result.classes);
   } catch (const UserError& error) {
-    return {.problem = fmt::format("{}: {}{}", *file, error.what(),
-                                   is_turned_by_exif(result.record.image)
-                                       ? "; the image has an EXIF rotation, which is not applied"
-                                       : "")};
+    return {.problem = fmt::format("{}: {}", *file, error.what())};
   }
   return result;
+}
+
+bool SceneChecker::is_labelled_upright(Extent stored, Orientation orientation,
+                                       Extent labelled) const {
+  if (labelled != Extent{} && orientation.turned(stored) != stored) return labelled != stored;
+  std::call_once(frames_compared_,
+                 [&] { labels_ignore_exif_ = labels_ignore_exif(survey_.scenes); });
+  return !labels_ignore_exif_;
 }
 
 std::string SceneChecker::relabelled(Mask mask, Extent size, std::set<int64_t>& classes) const {

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "datasets/images/codec.h"
 #include "datasets/io/bytes.h"
 #include "platform/core/error.h"
 
@@ -64,8 +65,7 @@ void check_matroska(const InputFile& file) {
 
 bool is_image_file(const InputFile& file, bool gif_too) {
   const std::string head = file.read_up_to(0, 12);
-  return head.starts_with("\xFF\xD8\xFF") || head.starts_with("\x89PNG") || is_riff(head, "WEBP") ||
-         head.starts_with("P5") || head.starts_with("P6") || (gif_too && head.starts_with("GIF8"));
+  return starts_as_image(head) && (gif_too || !head.starts_with("GIF8"));
 }
 
 bool ends_in_zeros(const InputFile& file) {

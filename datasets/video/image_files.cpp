@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "datasets/image_sources/file_kinds.h"
-#include "datasets/images/codec.h"
 #include "datasets/images/geometry.h"
+#include "datasets/images/orientation.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 
@@ -57,7 +57,7 @@ class ImageTimeline : public Timeline {
  private:
   Image decoded(const fs::path& file) const {
     try {
-      return decode_image(read_image_file(file));
+      return decode_upright(read_image_file(file));
     } catch (const UserError& error) {
       if (is_still_) throw;
       fail("its frame {}: {}", file.filename(), error.what());

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "datasets/images/geometry.h"
+#include "datasets/images/orientation.h"
 #include "datasets/io/bytes.h"
 #include "datasets/video/demuxer.h"
 #include "platform/core/error.h"
@@ -17,15 +18,6 @@ constexpr int kScalerFlags = SWS_BICUBIC | SWS_ACCURATE_RND | SWS_BITEXACT | SWS
 /// Past some 40, the scaler works in two stages, and the second ignores the colour matrix.
 constexpr int64_t kMostReduction = 32;
 constexpr int kFixedOne = 1 << 16;
-
-/// Rows and columns are swapped first, and the result is then mirrored.
-struct Orientation {
-  bool swapped = false;
-  bool mirrors_x = false;
-  bool mirrors_y = false;
-
-  Extent turned(Extent size) const { return swapped ? Extent{size.columns, size.rows} : size; }
-};
 
 /// The display matrix sends (x, y) to (ax + cy, bx + dy). Other angles go to the nearest right one.
 Orientation orientation_of(const AVFrame& frame) {
@@ -89,17 +81,7 @@ Image UprightRenderer::render(const AVFrame& frame, Extent size) {
                                  std::max(2 * size.columns, least.columns)}),
                   size, Filter::Bicubic);
   const ffmpeg::Owned<AVFrame> rgb = to_rgb(frame, turn.turned(size));
-  const int64_t step_x = turn.swapped ? rgb->linesize[0] : 3;
-  const int64_t step_y = turn.swapped ? 3 : rgb->linesize[0];
-  Image image(size);
-  for (int64_t y = 0; y < size.rows; ++y) {
-    const uint8_t* line = rgb->data[0] + ((turn.mirrors_y ? size.rows - 1 - y : y) * step_y);
-    uint8_t* row = image.row(y);
-    for (int64_t x = 0; x < size.columns; ++x) {
-      std::copy_n(line + ((turn.mirrors_x ? size.columns - 1 - x : x) * step_x), 3, row + (3 * x));
-    }
-  }
-  return image;
+  return upright(rgb->data[0], turn.turned(size), rgb->linesize[0], turn);
 }
 
 }  // namespace phasor

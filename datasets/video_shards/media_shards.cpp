@@ -6,6 +6,7 @@
 #include "datasets/conversations/stored_form.h"
 #include "datasets/images/codec.h"
 #include "datasets/images/geometry.h"
+#include "datasets/images/orientation.h"
 #include "datasets/io/packing.h"
 #include "datasets/io/progress.h"
 #include "datasets/io/read_ahead.h"
@@ -36,9 +37,9 @@ struct DecodedMedium {
 
 std::string stored_image(const fs::path& path, const PrepareVideoOptions& options) {
   std::string bytes = read_image_file(path);
-  const Image image = decode_image(bytes);
+  const Image image = decode_upright(bytes);
   const Extent size = shrunk_to(image.size(), options.side);
-  if (size == image.size()) return bytes;
+  if (size == image.size()) return upright_file(std::move(bytes));
   return encode_jpeg(resize(image, size, Filter::Bicubic), static_cast<int>(options.quality));
 }
 

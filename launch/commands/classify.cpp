@@ -2,7 +2,7 @@
 #include "checkpoints/safetensors.h"
 #include "datasets/augment/crops.h"
 #include "datasets/classification/image_dataset.h"
-#include "datasets/images/codec.h"
+#include "datasets/images/orientation.h"
 #include "launch/cli/command.h"
 #include "launch/run/saved_model.h"
 #include "launch/tasks/image/image_settings.h"
@@ -28,7 +28,7 @@ Extent parse_size(const std::string& text) {
 at::Tensor read_pixels(const std::string& file, Extent size, const ImageOptions& options) {
   const std::string bytes = read_file(file, kMaxImageBytes);
   try {
-    Image image = evaluation_crop(bytes, size, options);
+    Image image = evaluation_crop(decode_upright(bytes), size, options);
     return tensor_view(image).unsqueeze(0).clone();
   } catch (const UserError& error) {
     fail("{}: {}", file, error.what());
@@ -40,7 +40,7 @@ class Classify final : public Command {
   std::vector<Argument> arguments() override {
     return {
         {"RUN", &path_, "A run (its latest checkpoint), a checkpoint or an imported model", true},
-        {"IMAGE", &files_, "JPEG, PNG, GIF, WebP, PGM or PPM files", true},
+        {"IMAGE", &files_, "JPEG, PNG, GIF, WebP, BMP, TIFF, PGM or PPM files", true},
         {"--size", &size_, "A side or HEIGHTxWIDTH in pixels; the default is the training size"},
         {"--top", &top_, "How many classes to print"},
         {"--set", &assignments_,

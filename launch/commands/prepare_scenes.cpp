@@ -11,14 +11,13 @@ class PrepareScenes : public Command {
   std::vector<Argument> arguments() final {
     std::vector<Argument> all = own_arguments();
     all.insert(all.begin() + 1, {"--out", &out_, "The folder to write", true});
-    all.insert(
-        all.end(),
-        {{"--val-fraction", &options_.val_fraction,
-          "The share to hold out when the sources have no validation split; 1 takes all images"},
-         {"--max-skipped", &options_.max_skipped,
-          "How many faulty images, masks or annotations may be left out"},
-         {"--threads", &options_.threads, "Threads per rank; 0 takes all cores"},
-         {"--json", &json_, "Print the summary as JSON"}});
+    all.insert(all.end(), {{"--val-fraction", &options_.val_fraction,
+                            "The share of the training images to hold out when the sources have no "
+                            "validation split; by default 0.01, or 0 beside a test split"},
+                           {"--max-skipped", &options_.max_skipped,
+                            "How many faulty images, masks or annotations may be left out"},
+                           {"--threads", &options_.threads, "Threads per rank; 0 takes all cores"},
+                           {"--json", &json_, "Print the summary as JSON"}});
     return all;
   }
 
@@ -47,7 +46,8 @@ class PrepareAde20k final : public PrepareScenes {
  public:
   std::string footer() const override {
     return "A mask is a PNG of grey values or palette indices, with its image's path and name.\n"
-           "Folders named for validation are held out. After a kill, the same command continues.";
+           "Folders named for validation or testing are those splits.\n"
+           "After a kill, the same command continues.";
   }
 
  private:
@@ -72,7 +72,8 @@ class PrepareAde20k final : public PrepareScenes {
 class PrepareCoco final : public PrepareScenes {
  public:
   std::string footer() const override {
-    return "A file named for validation is held out. After a kill, the same command continues.";
+    return "A file named for validation or testing is that split.\n"
+           "After a kill, the same command continues.";
   }
 
  private:

@@ -6,6 +6,7 @@
 #include "datasets/images/codec.h"
 #include "launch/run/job_setup.h"
 #include "launch/sweep/grid.h"
+#include "tests/datasets/images/sample_pictures.h"
 #include "tests/e2e/job.h"
 #include "tests/e2e/small_image_run.h"
 #include "tests/support/devices.h"
@@ -83,6 +84,23 @@ TEST_CASE("fine-tuning at another size starts from the averaged weights, with re
              ContainsSubstring("is not one that this command serves"));
   CHECK_THAT(phasor_mistake({"eval", small / "first", "--set", "data.image_size=48"}),
              ContainsSubstring("set eval.resolutions instead"));
+}
+
+TEST_CASE("classify sees a photograph upright", "[images]") {
+  const SmallImageRun small;
+  small.train("run", {"train.steps=1"});
+  const std::string photo = photo_file(decode_image(encode_pnm("a0z", {1, 3}, 1)), 8);
+  const Image stored = decode_image(photo);
+  // A quarter turn counter-clockwise brings the last pixel of a row to the top.
+  std::string column;
+  for (const int x : {2, 1, 0}) column += bytes_of(stored.bytes().subspan(3 * x, 3));
+  const auto seen = [&](const std::string& name, const std::string& bytes) {
+    phasor_output(
+        {"classify", small / "run", small.write(name, bytes), "--logits", small / "seen"});
+    return read_file(small / "seen", 1 << 20);
+  };
+  const bool same = seen("photo.jpg", photo) == seen("upright.ppm", encode_pnm(column, {3, 1}, 3));
+  CHECK(same);
 }
 
 TEST_CASE("other classes get a new head, and are not evaluated with the old one", "[images]") {

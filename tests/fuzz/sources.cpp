@@ -3,7 +3,7 @@
 #include "datasets/image_sources/mat_file.h"
 #include "datasets/image_sources/pixel_files.h"
 #include "datasets/images/codec.h"
-#include "datasets/images/exif.h"
+#include "datasets/images/orientation.h"
 #include "datasets/scene_sources/coco_file.h"
 #include "datasets/sources/token_file.h"
 #include "datasets/tokenizers/sentencepiece_model.h"
@@ -13,6 +13,7 @@
 #include "platform/core/error.h"
 #include "platform/core/unicode.h"
 #include "platform/layout/layout.h"
+#include "tests/datasets/images/sample_pictures.h"
 #include "tests/datasets/sample_files.h"
 #include "tests/datasets/tokenizers/sample_pieces.h"
 #include "tests/fuzz/parsers.h"
@@ -57,7 +58,7 @@ std::string mat_array(char kind, const std::string& name, const std::string& con
 Files mat_samples(const Folder& /*scratch*/) {
   std::string header = "MATLAB 5.0 MAT-file";
   header.resize(124, ' ');
-  const std::string fields = mat_element(5, "\4\0\0\0"s) + mat_element(1, "id\0\0wn\0\0"s) +
+  const std::string fields = "\5\0\4\0\4\0\0\0"s + mat_element(1, "id\0\0wn\0\0"s) +
                              mat_array(6, "", mat_element(2, "\7")) +
                              mat_array(4, "", mat_element(4, "n\0001\0"s));
   return {header + "\0\1IM"s + mat_array(2, "synsets", fields)};
@@ -82,9 +83,18 @@ Files tokenizer_samples(const Folder& scratch) {
 
 Files image_samples(const Folder& /*scratch*/) {
   const std::string pnm = encode_pnm("abcdefghijkl", {2, 2}, 3);
-  const std::string exif = "\xFF\xE1\0\036Exif\0\0II*\0\x08\0\0\0\1\0\x12\1\3\0\1\0\0\0\6\0\0\0"s;
-  return {pnm, "P5 # grey\n1 2 255\nab", encode_jpeg(decode_image(pnm), 90).insert(2, exif),
+  return {pnm, "P5 # grey\n1 2 255\nab", photo_file(decode_image(pnm), 6),
           encode_png(decode_image(pnm))};
+}
+
+Files bmp_samples(const Folder& /*scratch*/) {
+  return {bmp_file(1, 2, 24, 0, "", "bgr.BGR."), bmp_file(3, -1, 1, 0, "aaa.bbb.", "x..."),
+          bmp_file(2, 1, 16, 3, "\0\xF8\0\0\xE0\7\0\0\x1F\0\0\0"s, "abcd"),
+          bmp_file(3, 3, 4, 2, "aaa.bbb.", "\3\1\0\0\0\2\0\1\0\3\x10\x10\0\1"s)};
+}
+
+Files tiff_samples(const Folder& /*scratch*/) {
+  return {tiff_file(3, 2, 8, 6, "abcdef"), tiff_file(2, 1, 16, 1, "abcd")};
 }
 
 /// Larger ones are within the limits, and only slow.
@@ -146,9 +156,11 @@ const std::map<std::string, FuzzedParser>& source_parsers() {
       {"image",
        {image_samples,
         [](Bytes bytes, Scratch) {
-          is_turned_by_exif(bytes);
           decode_image(bytes, whole_if_small);
+          upright_file(bytes);
         }}},
+      {"bmp", {bmp_samples, [](Bytes bytes, Scratch) { decode_image(bytes); }}},
+      {"tiff", {tiff_samples, [](Bytes bytes, Scratch) { decode_image(bytes); }}},
       {"container",
        {[](Scratch) {
           return Files{"RIFF\4\0\0\0AVI "s, "\0\0\0\020ftypisom\0\0\0\0\0\0\0\020mdat12345678"s,

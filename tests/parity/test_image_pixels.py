@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import struct
 import subprocess
 from pathlib import Path
 
@@ -80,7 +81,65 @@ def test_every_kind_of_file_decodes_to_the_pixels_of_pillow(differences):
         "ppm": encoded(PICTURE, "PPM"),
         "pgm": encoded(PICTURE.convert("L"), "PPM"),
     }
-    cases = {name: (data, {}, Image.open(io.BytesIO(data))) for name, data in files.items()}
+    assert inexact(differences(as_pillow_reads(files))) == {}
+
+
+def as_pillow_reads(files):
+    return {name: (data, {}, Image.open(io.BytesIO(data))) for name, data in files.items()}
+
+
+def bitmap(bits, compression, table, pixels, height=5):
+    """A BMP 7 pixels wide, of a kind that Pillow reads but does not write."""
+    colours = len(table) // 4 if bits <= 8 else 0
+    header = struct.pack("<IiiHHI12xI4x", 40, 7, height, 1, bits, compression, colours)
+    return b"BM" + struct.pack("<8xI", 54 + len(table)) + header + table + pixels
+
+
+def test_bmp_decodes_to_the_pixels_of_pillow(differences):
+    files = {mode: encoded(PICTURE.convert(mode), "BMP") for mode in ("1", "L", "P", "RGB", "RGBA")}
+    noise = np.random.default_rng(0).bytes(1024)
+    files |= {
+        "4 bits": bitmap(4, 0, noise[:64], noise),
+        "555": bitmap(16, 0, b"", noise),
+        "565": bitmap(16, 3, struct.pack("<3I", 0xF800, 0x7E0, 0x1F), noise),
+        "xbgr": bitmap(32, 3, struct.pack("<3I", 0xFF000000, 0xFF0000, 0xFF00), noise),
+        "top down": bitmap(24, 0, b"", noise, height=-5),
+        "runs of 8 bits": bitmap(8, 1, noise, bytes([4, 9, 0, 3, 1, 2, 3, 0, 0, 0] * 5 + [0, 1])),
+        "runs of 4 bits": bitmap(4, 2, noise[:64], bytes([3, 0x9A, 0, 4, 0x12, 0x34, 0, 0] * 5)),
+        "os/2": b"BM" + struct.pack("<8xII4H", 26 + 768, 12, 7, 5, 1, 8) + noise,
+    }
+    assert inexact(differences(as_pillow_reads(files))) == {}
+
+
+def test_tiff_decodes_to_the_pixels_of_pillow(differences):
+    alpha = PICTURE.copy()
+    alpha.putalpha(photograph(2, 101, 67).convert("L"))
+    files = {mode: encoded(alpha.convert(mode), "TIFF") for mode in ("1", "L", "LA", "RGB", "RGBA")}
+    for name in ("tiff_lzw", "tiff_adobe_deflate", "packbits", "jpeg"):
+        files[name] = encoded(PICTURE, "TIFF", compression=name)
+    for number in range(2, 9):
+        files[number] = encoded(PICTURE, "TIFF", tiffinfo={0x0112: number})
+    files |= {
+        "palette": encoded(PICTURE.quantize(200), "TIFF"),
+        "fax": encoded(PICTURE.convert("1"), "TIFF", compression="group4"),
+        "big": encoded(PICTURE, "TIFF", big_tiff=True),
+        "pages": encoded(PICTURE, "TIFF", save_all=True, append_images=[alpha]),
+        "low bytes": encoded(Image.fromarray(np.asarray(PICTURE.convert("L"), np.uint16)), "TIFF"),
+    }
+    assert inexact(differences(as_pillow_reads(files))) == {}
+    inks = encoded(Image.merge("CMYK", alpha.split()), "TIFF")
+    assert inexact(differences(as_pillow_reads({"cmyk": inks})), most=1) == {}
+
+
+def test_exif_orientation_follows_pillow(differences):
+    cases = {}
+    for kind in ("JPEG", "PNG", "WEBP", "TIFF"):
+        for number in range(10):
+            exif = Image.Exif()
+            exif[0x0112] = number
+            data = encoded(PICTURE, kind, exif=exif)
+            expected = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+            cases[kind, number] = (data, {"op": "upright"}, expected)
     assert inexact(differences(cases)) == {}
 
 

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import pickle
 import struct
 import subprocess
 import tarfile
@@ -241,11 +242,42 @@ def test_cifar_planes_become_pixels(prepare, tmp_path, classes):
     contents = [rows[0] + rows[1], rows[2], "\n".join([*words, "\n"]).encode()]
     members = {f"cifar/{name}": content for name, content in zip(names, contents, strict=True)}
     prepare({"cifar-binary.tar.gz": tar(members, "w:gz")})
-    found = records(tmp_path / "data", "train") + records(tmp_path / "data", "val")
+    found = records(tmp_path / "data", "train") + records(tmp_path / "data", "test")
     assert [label for label, _ in found] == [5, 6, 7]
     for (_, content), expected in zip(found, planes, strict=True):
         assert np.array_equal(Image.open(io.BytesIO(content)), expected.transpose(1, 2, 0))
     assert read_json(tmp_path / "data/classes.json") == {"names": [], "labels": words}
+
+
+def test_cifar_for_python_is_answered_with_the_download(prepare):
+    batch = pickle.dumps({"labels": [0], "data": np.zeros((1, 3072), np.uint8)}, 2)
+    archive = tar({"cifar-10-batches-py/data_batch_1": batch}, "w:gz")
+    assert "cifar-10-binary.tar.gz" in prepare({"cifar-10-python.tar.gz": archive}, status=2)
+
+
+@pytest.mark.parametrize("in_metadata", [False, True])
+def test_parquet_classes_that_are_called_by_numbers_keep_them(prepare, tmp_path, in_metadata):
+    words = sorted(str(number) for number in range(12))
+    rows = [(w, i if in_metadata else w, picture(int(w))) for i, w in enumerate(words)]
+    prepare({"test.parquet": parquet(rows, words if in_metadata else None)})
+    assert records(tmp_path / "data", "test") == [(n, picture(n)) for n in range(12)]
+    classes = read_json(tmp_path / "data/classes.json")
+    assert classes == {"names": [], "labels": [str(number) for number in range(12)]}
+
+
+def test_bmp_and_tiff_are_stored_as_they_came(prepare, tmp_path):
+    files = {"a/1.bmp": picture(1, kind="BMP"), "b/2.tif": picture(2, kind="TIFF")}
+    prepare(files, "--val-fraction", "0")
+    assert records(tmp_path / "data", "train") == list(enumerate(files.values()))
+
+
+def test_grey_of_16_bits_is_not_stored_as_white(prepare, tmp_path):
+    greys = np.arange(1000, 65000, 1000, dtype=np.uint16).reshape(8, 8)
+    file = io.BytesIO()
+    Image.fromarray(greys).save(file, "PNG")
+    prepare({"a/1.png": file.getvalue(), "b/2.jpg": picture(2)}, "--val-fraction", "0")
+    stored = records(tmp_path / "data", "train")[0][1]
+    assert np.array_equal(Image.open(io.BytesIO(stored)), greys >> 8)
 
 
 def test_only_larger_images_are_shrunk(prepare, tmp_path):

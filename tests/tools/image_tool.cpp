@@ -4,7 +4,7 @@
 #include <iostream>
 
 #include "datasets/augment/distortions.h"
-#include "datasets/images/codec.h"
+#include "datasets/images/orientation.h"
 #include "datasets/images/tone.h"
 #include "platform/core/json.h"
 
@@ -16,11 +16,13 @@ Image run_job(const Json& job) {
   if (job.contains("region")) {
     choose = [box = job["region"]](Extent) { return Region{box[0], box[1], {box[2], box[3]}}; };
   }
-  Image image = decode_image(read_file(job.at("in").get<std::string>(), kMaxImageBytes), choose);
+  const std::string bytes = read_file(job.at("in").get<std::string>(), kMaxImageBytes);
+  Image image = decode_image(bytes, choose);
   const std::string op = job.value("op", "decode");
   const Json args = job.value("args", Json::array());
   const Filter filter = job.value("bilinear", false) ? Filter::Bilinear : Filter::Bicubic;
   if (op == "resize") return resize(image, {args[0], args[1]}, filter);
+  if (op == "upright") return decode_upright(bytes);
   if (op == "mirror") return mirrored(image);
   if (op == "blur") gaussian_blur(image, args[0]);
   if (op == "grey") adjust_saturation(image, 0);

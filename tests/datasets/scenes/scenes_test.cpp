@@ -4,12 +4,12 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "datasets/augment/photometric.h"
-#include "datasets/images/exif.h"
 #include "datasets/scene_sources/coco_folders.h"
 #include "datasets/scene_sources/mask_folders.h"
 #include "datasets/scene_sources/synthetic.h"
 #include "datasets/scenes/scene_augment.h"
 #include "datasets/scenes/scene_samples.h"
+#include "tests/datasets/image_sources/sample_images.h"
 #include "tests/support/folder.h"
 #include "tests/support/refusal.h"
 
@@ -154,18 +154,47 @@ TEST_CASE("a COCO file without its list of annotations is refused", "[scenes]") 
   REQUIRE_REFUSED(coco.prepare(), "expected COCO's annotations");
 }
 
-TEST_CASE("an image that EXIF data turns is named as such when its size is wrong", "[scenes]") {
-  using namespace std::string_literals;
-  // One entry: the orientation, a 16-bit 6.
-  const std::string tiff = GENERATE("MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0"s,
-                                    "II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0"s);
-  std::string jpeg = encode_jpeg(decode_image(grey_image({30, 20})), 90);
-  CHECK(!is_turned_by_exif(jpeg));
-  jpeg.insert(20, "\xFF\xE1\0\x1E"s + "Exif\0\0"s + tiff);
-  for (size_t size = 0; size < 48; ++size) CHECK(!is_turned_by_exif(jpeg.substr(0, size)));
+TEST_CASE("a test split of masks is kept if it has masks", "[scenes]") {
+  const SmallAde ade;
+  ade.write("ade/images/testing/d.ppm", grey_image({4, 6}));
+  SECTION("without") {
+    ade.prepare();
+    CHECK(split_sizes(ade / "out") == SplitSizes{{"train", 2}, {"val", 1}});
+  }
+  SECTION("with") {
+    ade.write("ade/annotations/testing/d.png", mask_of({4, 6}, {}));
+    ade.prepare();
+    CHECK(split_sizes(ade / "out") == SplitSizes{{"train", 2}, {"val", 1}, {"test", 1}});
+  }
+  SECTION("alone") {
+    ade.write("ade/annotations/testing/d.png", mask_of({4, 6}, {}));
+    const MaskFolderOptions options{{ade / "ade/images/testing", ade / "ade/annotations/testing"},
+                                    "0-1"};
+    prepare_scenes([&] { return survey_mask_folders(options, ade / "out"); }, {ade / "out"});
+    CHECK(split_sizes(ade / "out") == SplitSizes{{"train", 0}, {"val", 0}, {"test", 1}});
+  }
+}
+
+TEST_CASE("a test split of boxes is kept, and training stays whole beside it", "[scenes]") {
   const SmallCoco coco;
-  coco.write("coco/train2017/a.ppm", jpeg);
-  REQUIRE_REFUSED(coco.prepare(), "are for 30 and 20; the image has an EXIF rotation");
+  const auto sizes = [&](const std::vector<fs::path>& sources,
+                         std::optional<double> fraction = {}) {
+    const Folder out;
+    prepare_scenes([&] { return survey_coco(sources, coco / "coco/train2017", out / "data"); },
+                   {out / "data", fraction});
+    return split_sizes(out / "data");
+  };
+  const fs::path train = coco.write("train/boxes.json", dump_json(coco.file));
+  const fs::path test = coco.write("test/boxes.json", dump_json(coco.file));
+  const fs::path bare =
+      coco.write("image_info_test.json", dump_json({{"images", coco.file["images"]}}));
+  CHECK(sizes({train, test, bare}) == SplitSizes{{"train", 2}, {"val", 0}, {"test", 2}});
+  CHECK(sizes({train, test}, 0.5) == SplitSizes{{"train", 1}, {"val", 1}, {"test", 2}});
+  CHECK(sizes({train, bare}) == SplitSizes{{"train", 1}, {"val", 1}});
+  CHECK(sizes({test}) == SplitSizes{{"train", 0}, {"val", 0}, {"test", 2}});
+  CHECK(sizes({coco / "test"}) == SplitSizes{{"train", 0}, {"val", 0}, {"test", 2}});
+  REQUIRE_REFUSED(sizes({train, coco.write("more.json", dump_json(coco.file))}),
+                  R"(are both for the split "train")");
 }
 
 TEST_CASE("augmentation keeps masks and boxes on their shapes", "[scenes]") {
