@@ -41,7 +41,7 @@ install(TARGETS phasor)
 install(PROGRAMS scripts/demo.sh DESTINATION bin RENAME phasor-demo)
 install(DIRECTORY launch/configs DESTINATION share/phasor)
 install(DIRECTORY docs examples python DESTINATION share/phasor PATTERN __pycache__ EXCLUDE)
-install(FILES README.md DESTINATION share/phasor)
+install(FILES README.md CHANGELOG.md DESTINATION share/phasor)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/phasor)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/launch/configs ${PROJECT_BINARY_DIR}/share/phasor/configs SYMBOLIC)
 

@@ -31,6 +31,11 @@ struct ClassMap {
   void require_classifier(const fs::path& model) const;
   /// How `other` is known to differ, in words such as "10 classes, not 100"; empty if it is not.
   std::string difference_from(const ClassMap& other) const;
+  /// For each of these classes, the class of `model` that has its name, its label or its number; -1
+  /// where that is none. Lists of one length that cannot be told apart by name agree by position.
+  std::vector<int64_t> places_in(const ClassMap& model) const;
+  /// Whether each class is known by a number alone.
+  bool has_only_numbers() const;
 };
 
 }  // namespace phasor

@@ -157,6 +157,16 @@ ImageDataset::ImageDataset(const fs::path& folder) : dataset_(std::make_shared<D
 
 std::string ImageDataset::fingerprint() const { return dataset_->manifest().fingerprint(); }
 
+Splits ImageDataset::splits() const { return filled_splits(dataset_->manifest()); }
+
+std::vector<int64_t> ImageDataset::classes_in(std::string_view split) const {
+  const FieldReader field = dataset_->field(split, kLabelField);
+  const std::string labels = field.values(0, field.value_count());
+  std::set<int64_t> found;
+  for (int64_t i = 0; i < field.value_count(); ++i) found.insert(number_at<int32_t>(labels, i));
+  return {found.begin(), found.end()};
+}
+
 int64_t ImageDataset::images(std::string_view split) const {
   return dataset_->field(split, kImageField).record_count();
 }
@@ -171,7 +181,7 @@ std::shared_ptr<SampleSource> ImageDataset::training_samples(const ImageOptions&
                                                              int64_t tokens_per_image,
                                                              std::string_view split) const {
   if (images(split) == 0)
-    fail("{}: expected images to train on, found only a validation split", dataset_->folder());
+    fail("{}: expected images to train on, found only held-out ones", dataset_->folder());
   const RandomKey key = RandomKey(seed).with("augment");
   const auto render = [=](std::string_view bytes, int64_t position) {
     Image image = training_crop(bytes, options, augment, Draws(key.with(position).with("crop")));
@@ -183,8 +193,9 @@ std::shared_ptr<SampleSource> ImageDataset::training_samples(const ImageOptions&
 }
 
 std::shared_ptr<SampleSource> ImageDataset::evaluation_samples(const ImageOptions& options,
-                                                               Extent size, int64_t most) const {
-  return std::make_shared<Images>(dataset_, "val", most, size, 0,
+                                                               Extent size, std::string_view split,
+                                                               int64_t most) const {
+  return std::make_shared<Images>(dataset_, split, most, size, 0,
                                   [=](std::string_view bytes, int64_t /*position*/) {
                                     return evaluation_crop(bytes, size, options);
                                   });

@@ -5,6 +5,7 @@
 #include "datasets/augment/options.h"
 #include "datasets/classification/classes.h"
 #include "datasets/shards/manifest.h"
+#include "datasets/shards/splits.h"
 #include "platform/train/batch.h"
 
 namespace phasor {
@@ -28,6 +29,7 @@ class ImageDataset {
 
   std::string fingerprint() const;
   const ClassMap& classes() const { return classes_; }
+  Splits splits() const;
   int64_t images(std::string_view split) const;
   Extent size_of_first(std::string_view split) const;
 
@@ -38,9 +40,12 @@ class ImageDataset {
                                                  int64_t tokens_per_image,
                                                  std::string_view split = "train") const;
 
-  /// The first `most` images of "val".
+  /// The first `most` images of a split. Records stand in the order of a hash, so they are a
+  /// sample.
   std::shared_ptr<SampleSource> evaluation_samples(const ImageOptions& options, Extent size,
-                                                   int64_t most) const;
+                                                   std::string_view split, int64_t most) const;
+  /// The classes that some image of a split has, ascending.
+  std::vector<int64_t> classes_in(std::string_view split) const;
 
  private:
   std::shared_ptr<const Dataset> dataset_;

@@ -16,13 +16,16 @@ struct ConversationDataset::Readers {
     FieldReader media;
   };
 
-  explicit Readers(const fs::path& folder) : dataset(folder) {}
+  explicit Readers(const fs::path& folder) : dataset(folder) {
+    for (const auto& [name, shards] : dataset.manifest().splits) {
+      if (name != stored::kMediaSplit) splits.try_emplace(name, dataset, name);
+    }
+  }
 
   const Split& split(std::string_view name) const {
-    if (name != "train" && name != "val") {
-      fail("{}: expected the split train or val, found \"{}\"", dataset.folder(), name);
-    }
-    return name == "train" ? train : val;
+    const auto found = splits.find(name);
+    if (found == splits.end()) fail("{}: has no split \"{}\" of records", dataset.folder(), name);
+    return found->second;
   }
 
   const Dataset& checked_kind() const {
@@ -34,9 +37,8 @@ struct ConversationDataset::Readers {
   }
 
   Dataset dataset;
-  Split train{checked_kind(), "train"};
-  Split val{dataset, "val"};
-  FieldReader frames = dataset.field(stored::kMediaSplit, stored::kFrames);
+  std::map<std::string, Split, std::less<>> splits;
+  FieldReader frames = checked_kind().field(stored::kMediaSplit, stored::kFrames);
   FieldReader frame_ends = dataset.field(stored::kMediaSplit, stored::kFrameEnds);
   FieldReader is_video = dataset.field(stored::kMediaSplit, stored::kIsVideo);
 };
@@ -47,6 +49,8 @@ ConversationDataset::ConversationDataset(const fs::path& folder)
 std::string ConversationDataset::fingerprint() const {
   return readers_->dataset.manifest().fingerprint();
 }
+
+Splits ConversationDataset::splits() const { return filled_splits(readers_->dataset.manifest()); }
 
 int64_t ConversationDataset::records(std::string_view split) const {
   return readers_->split(split).conversations.record_count();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "datasets/conversations/conversation.h"
+#include "datasets/shards/splits.h"
 #include "platform/core/files.h"
 
 namespace phasor {
@@ -31,7 +32,8 @@ class ConversationDataset {
   explicit ConversationDataset(const fs::path& folder);
 
   std::string fingerprint() const;
-  /// Of the split "train" or "val". The latter is stored in a shuffled order.
+  Splits splits() const;
+  /// Held-out records are stored in a shuffled order, so the first of them are a sample.
   int64_t records(std::string_view split) const;
   /// Of each video.
   int64_t frames() const;

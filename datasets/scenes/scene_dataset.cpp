@@ -1,6 +1,9 @@
 #include "datasets/scenes/scene_dataset.h"
 
+#include <ranges>
+
 #include "datasets/io/bytes.h"
+#include "platform/core/checksum.h"
 #include "platform/core/error.h"
 
 namespace phasor {
@@ -44,7 +47,7 @@ SceneDataset::SceneDataset(const fs::path& folder, std::string_view kind)
   if (std::ssize(category_ids_) != classes_.count())
     fail("{}: damaged: it has {} classes and {} category_ids", folder, classes_.count(),
          category_ids_.size());
-  for (const char* split : {"train", "val"}) {
+  for (const auto& [split, shards] : manifest.splits) {
     for (const Field& field : manifest_for(kind, {}).fields)
       splits_[split].emplace(field.name, dataset_->field(split, field.name));
   }
@@ -52,6 +55,20 @@ SceneDataset::SceneDataset(const fs::path& folder, std::string_view kind)
 
 int64_t SceneDataset::images(std::string_view split) const {
   return splits_.find(split)->second.at("name").record_count();
+}
+
+std::vector<int64_t> SceneDataset::choose(std::string_view split, int64_t count,
+                                          bool spread) const {
+  const FieldReader& names = splits_.find(split)->second.at("name");
+  const bool hashes = spread && count < names.record_count();
+  std::vector<std::pair<uint64_t, int64_t>> order(names.record_count());
+  for (int64_t index = 0; index < names.record_count(); ++index)
+    order[index] = {hashes ? checksum_bits(names.record(index)) : 0, index};
+  std::ranges::sort(order);
+  std::vector<int64_t> chosen;
+  for (const auto& [hash, index] : order | std::views::take(count)) chosen.push_back(index);
+  std::ranges::sort(chosen);
+  return chosen;
 }
 
 SceneRecord SceneDataset::read(std::string_view split, int64_t index, bool with_image) const {

@@ -5,6 +5,7 @@
 #include "datasets/classification/classes.h"
 #include "datasets/images/codec.h"
 #include "datasets/shards/dataset.h"
+#include "datasets/shards/splits.h"
 
 namespace phasor {
 
@@ -56,10 +57,14 @@ class SceneDataset {
   std::string fingerprint() const { return dataset_->manifest().fingerprint(); }
   const ClassMap& classes() const { return classes_; }
   const std::vector<int64_t>& category_ids() const { return category_ids_; }
+  Splits splits() const { return filled_splits(dataset_->manifest()); }
   int64_t images(std::string_view split) const;
 
   /// Thread-safe.
   SceneRecord read(std::string_view split, int64_t index, bool with_image = true) const;
+  /// The numbers of at most `count` records, ascending: the first, or with `spread` those whose
+  /// names have the lowest hashes.
+  std::vector<int64_t> choose(std::string_view split, int64_t count, bool spread) const;
 
  private:
   /// By field.
@@ -69,6 +74,18 @@ class SceneDataset {
   std::map<std::string, Split, std::less<>> splits_;
   ClassMap classes_;
   std::vector<int64_t> category_ids_;
+};
+
+/// The records of one split that an evaluation scores.
+struct HeldOutScenes {
+  SceneDataset data;
+  std::string split;
+  std::vector<int64_t> records;
+
+  int64_t size() const { return std::ssize(records); }
+  SceneRecord read(int64_t index, bool with_image = true) const {
+    return data.read(split, records.at(index), with_image);
+  }
 };
 
 }  // namespace phasor

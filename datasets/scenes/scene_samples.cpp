@@ -126,13 +126,15 @@ std::shared_ptr<SampleSource> training_scenes(const SceneDataset& data, const Sc
   });
 }
 
-std::shared_ptr<SampleSource> held_out_scenes(const SceneDataset& data, const SceneOptions& options,
-                                              int64_t count, std::vector<double> sides) {
+std::shared_ptr<SampleSource> held_out_scenes(const HeldOutScenes& scenes,
+                                              const SceneOptions& options,
+                                              std::vector<double> sides) {
   return std::make_shared<Scenes>(
-      count, [=, sides = std::move(sides)](std::span<const SampleRef> samples) {
+      scenes.size(), [=, sides = std::move(sides)](std::span<const SampleRef> samples) {
         TORCH_CHECK(samples.size() == 1, "held-out scenes are loaded one at a time");
-        const Scene scene =
-            using_record(data, "val", samples[0].index, [&](const SceneRecord& record) {
+        const Scene scene = using_record(
+            scenes.data, scenes.split, scenes.records.at(samples[0].index),
+            [&](const SceneRecord& record) {
               return Scene{decode_image(record.image),
                            options.detects ? Mask() : decode_mask(record.mask), record.objects};
             });

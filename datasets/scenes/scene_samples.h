@@ -26,10 +26,11 @@ struct SceneUse {
 std::shared_ptr<SampleSource> training_scenes(const SceneDataset& data, const SceneOptions& options,
                                               uint64_t seed, SceneUse use);
 
-/// The first `count` of "val", to be loaded one at a time. In place of `pixels` there are
+/// To be loaded one at a time. In place of `pixels` there are
 /// `pixels.0`, `pixels.1`, ..., with each of `sides` as the shorter one. A mask keeps its size, and
 /// so does `sizes`. The host also has the `index`.
-std::shared_ptr<SampleSource> held_out_scenes(const SceneDataset& data, const SceneOptions& options,
-                                              int64_t count, std::vector<double> sides);
+std::shared_ptr<SampleSource> held_out_scenes(const HeldOutScenes& scenes,
+                                              const SceneOptions& options,
+                                              std::vector<double> sides);
 
 }  // namespace phasor

@@ -35,6 +35,12 @@ std::string FieldReader::record(int64_t index) const {
   return (*shards_)[shard].record(field_, index - first_records_[shard]);
 }
 
+std::pair<int64_t, int64_t> FieldReader::values_of(int64_t index) const {
+  const size_t shard = shard_of(first_records_, index);
+  const auto [begin, end] = (*shards_)[shard].values_of(field_, index - first_records_[shard]);
+  return {first_values_[shard] + begin, first_values_[shard] + end};
+}
+
 std::string FieldReader::values(int64_t first, int64_t count) const {
   std::string bytes;
   for (const int64_t end = first + count; first < end;) {

@@ -23,6 +23,8 @@ class FieldReader {
   int64_t value_count() const { return first_values_.back(); }
   /// The bytes of one record's values.
   std::string record(int64_t index) const;
+  /// Where a record starts and ends among the `values`.
+  std::pair<int64_t, int64_t> values_of(int64_t index) const;
   /// The bytes of `count` values, taking all records as one stream.
   std::string values(int64_t first, int64_t count) const;
 

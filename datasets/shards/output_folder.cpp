@@ -31,7 +31,8 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 bool is_shard(const fs::path& path) {
   const std::string name = path.filename().string();
   return name.ends_with(".h5") &&
-         (name.starts_with("train-") || name.starts_with("val-") || name.starts_with("media-"));
+         std::ranges::any_of(std::array{"train-", "val-", "test-", "media-"},
+                             [&](const char* split) { return name.starts_with(split); });
 }
 
 bool lies_in(const fs::path& folder, const ShardEntry& shard) {
@@ -74,8 +75,10 @@ bool OutputFolder::check(const std::string& content) const {
     const Json& earlier = dataset.manifest().preparation;
     check_request(earlier);
     if (earlier.value("content", "") != content) {
-      fail("{}: holds a different preparation (the sources have changed since); {}", folder_,
-           kRemedy);
+      fail(
+          "{}: holds a different preparation (the sources have changed since, or how Phasor reads "
+          "them); {}",
+          folder_, kRemedy);
     }
     // A kill just after the manifest was written leaves the work folder behind.
     fs::remove_all(work_, unreadable);

@@ -137,10 +137,14 @@ std::string ShardReader::values(const Field& field, int64_t first, int64_t count
   return read(field.name + "/values", first * width, count * width);
 }
 
-std::string ShardReader::record(const Field& field, int64_t index) const {
+std::pair<int64_t, int64_t> ShardReader::values_of(const Field& field, int64_t index) const {
   const std::string offsets = read(field.name + "/offsets", index * kWordBytes, 2 * kWordBytes);
-  const auto first = number_at<int64_t>(offsets, 0);
-  return values(field, first, number_at<int64_t>(offsets, 1) - first);
+  return {number_at<int64_t>(offsets, 0), number_at<int64_t>(offsets, 1)};
+}
+
+std::string ShardReader::record(const Field& field, int64_t index) const {
+  const auto [first, end] = values_of(field, index);
+  return values(field, first, end - first);
 }
 
 void ShardReader::verify() const {

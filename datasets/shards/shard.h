@@ -55,6 +55,8 @@ class ShardReader {
 
   /// The bytes of `count` values, counted across records.
   std::string values(const Field& field, int64_t first, int64_t count) const;
+  /// Where a record starts and ends among those.
+  std::pair<int64_t, int64_t> values_of(const Field& field, int64_t index) const;
   std::string record(const Field& field, int64_t index) const;
   /// Reads the whole file and compares its checksum.
   void verify() const;

@@ -13,15 +13,15 @@
 namespace phasor {
 namespace {
 
-/// The first `targets` targets of a split, in windows of `length`.
+/// The targets of a stream, in windows of `length`.
 class Windows : public SampleSource {
  public:
-  Windows(std::shared_ptr<const Dataset> dataset, std::string_view split, int64_t length,
-          int64_t targets)
+  Windows(std::shared_ptr<const Dataset> dataset, TokenSample tokens, int64_t length)
       : dataset_(std::move(dataset)),
-        stream_(dataset_->field(split, TokenFormat::kField)),
+        tokens_(std::move(tokens)),
+        stream_(dataset_->field(tokens_.split(), TokenFormat::kField)),
         length_(length),
-        targets_(targets) {}
+        targets_(tokens_.targets()) {}
 
   int64_t size() const override { return divide_up(targets_, length_); }
 
@@ -63,8 +63,8 @@ class Windows : public SampleSource {
     int64_t count = 1;
     while (count < std::ssize(samples) && samples[count].index == first + count) ++count;
     TORCH_CHECK(first >= 0 && first + count <= size(), "no window ", first, " among ", size());
-    return stream_.values(first * length_,
-                          std::min(count * length_, targets_ - (first * length_)) + 1);
+    return tokens_.read(stream_, first * length_,
+                        std::min(count * length_, targets_ - (first * length_)) + 1);
   }
 
   int64_t token_at(std::string_view bytes, int64_t index) const {
@@ -73,6 +73,7 @@ class Windows : public SampleSource {
   }
 
   std::shared_ptr<const Dataset> dataset_;
+  TokenSample tokens_;
   FieldReader stream_;
   int64_t length_;
   int64_t targets_;
@@ -99,6 +100,8 @@ std::string TextDataset::tokenizer_definition() const {
   return dataset_->manifest().attachments.contains(name) ? dataset_->attachment(name) : "";
 }
 
+Splits TextDataset::splits() const { return filled_splits(dataset_->manifest()); }
+
 int64_t TextDataset::tokens(std::string_view split) const {
   return dataset_->field(split, TokenFormat::kField).value_count();
 }
@@ -110,14 +113,25 @@ std::shared_ptr<SampleSource> TextDataset::training_windows(int64_t length) cons
     fail("{}: a sequence length of {} needs at least {} training tokens, found {}",
          dataset_->folder(), length, length + 1, available);
   }
-  return std::make_shared<Windows>(dataset_, "train", length, (available - 1) / length * length);
+  TokenSample whole("train");
+  whole.add(0, ((available - 1) / length * length) + 1);
+  return std::make_shared<Windows>(dataset_, whole, length);
 }
 
-std::shared_ptr<SampleSource> TextDataset::evaluation_windows(int64_t length,
-                                                              int64_t max_targets) const {
+TokenSample TextDataset::evaluation_tokens(const std::string& split, int64_t max_targets,
+                                           bool spread) const {
+  const FieldReader field = dataset_->field(split, TokenFormat::kField);
+  const int64_t count = std::min(max_targets, field.value_count() - 1) + 1;
+  if (spread && count < field.value_count()) return sample_tokens(field, split, count);
+  TokenSample start(split);
+  start.add(0, count);
+  return start;
+}
+
+std::shared_ptr<SampleSource> TextDataset::evaluation_windows(const TokenSample& sample,
+                                                              int64_t length) const {
   check_length(length);
-  const int64_t targets = std::max<int64_t>(0, std::min(max_targets, tokens("val") - 1));
-  return std::make_shared<Windows>(dataset_, "val", length, targets);
+  return std::make_shared<Windows>(dataset_, sample, length);
 }
 
 }  // namespace phasor

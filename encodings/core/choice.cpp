@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "encodings/plugins/load.h"
+#include "platform/config/suggestion.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 
@@ -17,17 +18,78 @@ struct PartLayers {
   void declare(Keys& keys) { keys.add("layers", layers, "Overrides encoding.layers").at_least(0); }
 };
 
-std::vector<std::string> part_names(const std::string& text, const Config& config) {
+/// What to write in place of a name that is no encoding's.
+std::string advice_for(const std::string& unknown) {
+  static const std::map<std::string, std::string> usual_names{
+      {"nope", "none"},         {"ape", "learned"},       {"absolute", "learned"},
+      {"learnable", "learned"}, {"sincos", "sinusoidal"}, {"relative", "rpb"},
+      {"mrope", "rope_3d"},     {"m-rope", "rope_3d"}};
+  if (usual_names.contains(unknown)) return "; Phasor calls it " + usual_names.at(unknown);
   std::vector<std::string> known;
-  for (const auto& [name, kind] : encoding_kinds()) known.push_back(name);
+  for (const auto& [name, kind] : encoding_kinds()) {
+    known.push_back(name);
+    for (const Key& option : kind.keys("encoding.")) {
+      if (std::ranges::count(option.choices, unknown) > 0)
+        return fmt::format(R"(; it is an option: set encoding.name = "{}" and {} = "{}")", name,
+                           option.name, unknown);
+    }
+  }
+  const std::string near = likely_meant(unknown, known);
+  return near.empty() ? "" : "; the nearest is " + near;
+}
+
+std::string prefix_of(const std::string& name, const std::vector<std::string>& names) {
+  return names.size() == 1 ? "encoding." : "encoding." + name + ".";
+}
+
+bool has_option(const std::string& encoding, const std::string& option) {
+  const auto kind = encoding_kinds().find(encoding);
+  return kind != encoding_kinds().end() &&
+         (option == "layers" || std::ranges::count(kind->second.keys(""), option, &Key::name) > 0);
+}
+
+/// The keys that the setting `key` stands for with the encodings `names`. An option under an
+/// encoding's name is for that one. One that was written for an encoding which a later
+/// `encoding.name` has replaced goes to the new ones that have it, and otherwise falls away.
+std::vector<std::string> heirs_of(const std::string& key, const Setting& setting,
+                                  const std::vector<std::string>& names) {
+  const std::vector<std::string> words = split(key, '.');
+  const std::string& option = words.back();
+  const bool is_named = words.size() == 3;
+  const std::string owner = is_named ? words[1] : to_lower(trim(setting.written_for));
+  const bool is_chosen = std::ranges::count(names, owner) > 0;
+  if (words[0] != "encoding" || key == "encoding.layers" || !has_option(owner, option) ||
+      (!is_chosen && setting.written_for.empty()))
+    return {key};
+  std::vector<std::string> heirs;
+  for (const std::string& name : names) {
+    // A rotary encoding's options mean something else to the others.
+    const bool is_kin =
+        has_option(name, option) && (!has_option(owner, "pairing") || has_option(name, "pairing"));
+    if (is_named || is_chosen ? name == owner : is_kin)
+      heirs.push_back(prefix_of(name, names) + option);
+  }
+  return heirs;
+}
+
+void pass_on_options(const std::vector<std::string>& names, Config& config) {
+  const Settings moved = config.take([&](const std::string& key, const Setting& setting) {
+    return heirs_of(key, setting, names) != std::vector{key};
+  });
+  for (const auto& [key, setting] : moved) {
+    for (const std::string& heir : heirs_of(key, setting, names))
+      config.add_defaults({{heir, setting}});
+  }
+}
+
+std::vector<std::string> part_names(const std::string& text, const Config& config) {
   std::vector<std::string> names;
   for (const std::string& part : split(text, '+')) {
     const std::string name = to_lower(trim(part));
     if (!encoding_kinds().contains(name)) {
       config.refuse(
           "encoding.name",
-          fmt::format("is not an encoding; the nearest is {} (see `phasor encodings list`)",
-                      nearest(name, known)));
+          fmt::format("is not an encoding{} (see `phasor encodings list`)", advice_for(name)));
     }
     if (std::ranges::count(names, name) > 0) {
       config.refuse("encoding.name", fmt::format("names {} twice", name));
@@ -42,6 +104,7 @@ std::vector<std::string> part_names(const std::string& text, const Config& confi
 void EncodingChoice::declare(Keys& keys) {
   keys.add("plugins", plugins, "Libraries with more encodings").may_change();
   keys.add("encoding.name", name, "An encoding, or several joined by +; the preset has a default")
+      .known_as({"pos_embed", "position_embedding", "position_embedding_type", "type"})
       .fallback.reset();
   keys.add("encoding.layers", layers, "The layers, from 0, that it acts in; empty for all")
       .at_least(0);
@@ -84,17 +147,15 @@ EncodingChoice read_encoding_choice(Config& config, Settings defaults) {
   const std::vector<std::string> names = part_names(choice.name, config);
   choice.name = fmt::format("{}", fmt::join(names, "+"));
   config.resolve("encoding.name", {choice.name});
+  pass_on_options(names, config);
   const Settings for_rotary = extract(defaults, "any.");
   for (const std::string& name : names) {
-    const std::string prefix = names.size() == 1 ? "encoding." : "encoding." + name + ".";
+    const std::string prefix = prefix_of(name, names);
     for (const auto& [option, setting] : extract(defaults, name + "."))
       config.add_defaults({{prefix + option, setting}});
-    const std::vector<Key> options = encoding_kinds().at(name).keys("");
-    const auto takes = [&](const std::string& option) {
-      return std::ranges::count(options, option, &Key::name) > 0;
-    };
     for (const auto& [option, setting] : for_rotary) {
-      if (takes("pairing") && takes(option)) config.add_defaults({{prefix + option, setting}});
+      if (has_option(name, "pairing") && has_option(name, option))
+        config.add_defaults({{prefix + option, setting}});
     }
     const auto own = names.size() == 1 ? std::nullopt : config.read<PartLayers>(prefix).layers;
     choice.parts.push_back({name, prefix, own ? prefix + "layers" : "encoding.layers",

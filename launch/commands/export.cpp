@@ -4,6 +4,7 @@
 #include "launch/exchange/export_language.h"
 #include "launch/exchange/export_video.h"
 #include "launch/exchange/export_vision.h"
+#include "launch/run/run_folder.h"
 #include "launch/run/weights.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -40,6 +41,8 @@ class Export : public Command {
     keep_freed_tensor_memory();
     world.on_root([&] {
       const fs::path checkpoint = find_checkpoint(run_);
+      if (const std::string reason = why_unfinished(run_); !reason.empty())
+        log::warn("{} {}, so this is {}", run_, reason, checkpoint);
       const RunConfig config = config_in(checkpoint);
       check_has_weights(CheckpointReader(checkpoint), config, checkpoint);
       require_free_folder(out_);

@@ -9,7 +9,8 @@ namespace {
 
 void print_conversations(const Json& description) {
   fmt::print("{:<6}{:>12}{:>8}{:>12}\n", "split", "records", "shards", "size");
-  for (const char* name : {"train", "val", "media"}) {
+  for (const char* name : {"train", "val", "test", "media"}) {
+    if (!description["splits"].contains(name)) continue;
     const Json& split = description["splits"][name];
     fmt::print("{:<6}{:>12}{:>8}{:>12}\n", name, split["records"].get<int64_t>(),
                split["shards"].get<int64_t>(), format_bytes(split["bytes"].get<uint64_t>()));

@@ -53,7 +53,7 @@ class Train final : public Command {
     }
     if (!dry_run_) catch_stop_signals();
     std::optional<RunConfig> config;
-    world.together([&] { config = read_run_config(config_, assignments_); });
+    world.together([&] { config = read_run_config(config_, assignments_, out_); });
     config->weights_may_be_absent = planned_ranks_ > 0;
     TrainingJob job(*config,
                     {out_, fork_, dry_run_, static_cast<int>(planned_ranks_), planned_ranks_ > 0,

@@ -16,10 +16,6 @@ constexpr int64_t kStripFrames = 8;
 constexpr int64_t kStripSide = 128;
 constexpr int64_t kStripCell = kStripSide + 4;
 
-std::string_view first_split(const ConversationDataset& data) {
-  return data.records("train") > 0 ? "train" : "val";
-}
-
 /// Its id, then the start of each of its first turns, on one line each.
 std::vector<std::string> summary_of(const ConversationDataset& data,
                                     const ConversationRecord& record) {
@@ -69,20 +65,20 @@ Json describe_conversations(const fs::path& folder, bool verify) {
     description["sources"] = parse_json(dataset.attachment(name), (folder / name).string());
   }
   const ConversationDataset data(folder);
-  description["example"] =
-      fmt::format("{}", fmt::join(summary_of(data, data.record(first_split(data), 0)), " | "));
+  description["example"] = fmt::format(
+      "{}", fmt::join(summary_of(data, data.record(first_split(data.splits()), 0)), " | "));
   return description;
 }
 
 Json preview_conversations(const fs::path& folder, const fs::path& out) {
   const ConversationDataset data(folder);
-  const int64_t strips = std::min(kStripCount, data.records(first_split(data)));
+  const int64_t strips = std::min(kStripCount, data.records(first_split(data.splits())));
   const int64_t columns = std::min(kStripFrames, data.frames());
   Image sheet({strips * kStripCell, columns * kStripCell});
   std::ranges::fill(sheet.bytes(), 255);
   Json rows = Json::array();
   for (int64_t row = 0; row < strips; ++row) {
-    const ConversationRecord record = data.record(first_split(data), row);
+    const ConversationRecord record = data.record(first_split(data.splits()), row);
     rows.push_back(summary_of(data, record));
     std::vector<std::string> frames;
     for (const int64_t medium : record.media) {

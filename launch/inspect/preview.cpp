@@ -24,7 +24,7 @@ Settings plain_settings(const fs::path& folder) {
   const bool has_scenes = kind == kSegmentKind || kind == kDetectKind;
   if (!has_scenes) {
     const ImageDataset data(folder);
-    side = std::min(side, data.size_of_first(data.images("train") > 0 ? "train" : "val").rows);
+    side = std::min(side, data.size_of_first(first_split(data.splits())).rows);
   }
   return parse_overrides({"task=" + (has_scenes ? kind : "image"), "model.preset=vit-tiny",
                           fmt::format("data.image_size={}", side)});

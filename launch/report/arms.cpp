@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "launch/report/origins.h"
 #include "launch/run/run_config.h"
 #include "launch/sweep/grid.h"
 
@@ -75,6 +76,34 @@ std::optional<std::pair<int64_t, bool>> distance(const Arm& arm, const Arm& othe
                    arm.runs[0]->folder.parent_path() != other.runs[0]->folder.parent_path());
 }
 
+/// A difference in the starting weights or in what is scored must not pass for an encoding's.
+std::string confounder_of(const Arm& arm, const Arm& other) {
+  static const std::set<std::string> confounding = [] {
+    std::set<std::string> names{kOriginKey, "eval.split", "eval.sample"};
+    for (const auto& [task, kind] : task_kinds()) {
+      for (const Key& declared : task_keys(kind)) {
+        if (declared.changes_score) names.insert(declared.name);
+      }
+    }
+    return names;
+  }();
+  const std::vector<std::string> keys = keys_between(arm, other);
+  const auto key =
+      std::ranges::find_if(keys, [](const auto& own) { return confounding.contains(own); });
+  if (key == keys.end() ||
+      std::ranges::none_of(keys, [](const auto& own) { return own.starts_with("encoding."); }))
+    return "";
+  const auto value_in = [&](const Arm& own) {
+    std::set<std::string> values;
+    for (const RunSummary* run : own.runs) {
+      if (run->keys.contains(*key)) values.insert(run->keys.at(*key));
+    }
+    return fmt::format("{}", fmt::join(values, " or "));
+  };
+  return fmt::format("its {} is {}, and that of {} is {}", *key, value_in(arm), other.label,
+                     value_in(other));
+}
+
 }  // namespace
 
 bool bears_on_results(const std::string& key) {
@@ -90,7 +119,8 @@ bool bears_on_results(const std::string& key) {
     for (const Key& declared : run_keys()) {
       if (declared.changeable) names.insert(declared.name);
     }
-    for (const char* name : {"train.steps", "model.weights"}) names.erase(name);
+    for (const char* name : {"train.steps", "model.weights", "eval.split", "eval.sample"})
+      names.erase(name);
     return names;
   }();
   return !harmless.contains(key);
@@ -167,7 +197,9 @@ bool pair_arms(std::vector<Arm>& arms, const std::string& baseline) {
     }
     if (fitting.empty()) continue;
     arm.is_ambiguous = fitting.count(fitting.begin()->first) > 1;
-    if (!arm.is_ambiguous) arm.partner = fitting.begin()->second;
+    if (arm.is_ambiguous) continue;
+    arm.confounder = confounder_of(arm, arms[fitting.begin()->second]);
+    if (arm.confounder.empty()) arm.partner = fitting.begin()->second;
   }
   return std::ranges::any_of(arms, &Arm::is_baseline);
 }

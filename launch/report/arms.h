@@ -15,6 +15,8 @@ struct Arm {
   /// The baseline that agrees with it best, unless several do.
   std::optional<size_t> partner;
   bool is_ambiguous = false;
+  /// Why it is not paired with the baseline that agrees with it best, if it is not.
+  std::string confounder;
 };
 
 /// Runs that differ in more than their sweep says get further coordinates, so no arm mixes them.

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "launch/report/origins.h"
 #include "launch/report/video.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
@@ -76,6 +77,8 @@ void note_confounders(const std::vector<Arm>& arms, std::vector<std::string>& no
   for (const Arm& arm : arms) {
     if (arm.is_ambiguous)
       notes.push_back("Several baselines fit " + arm.label + " equally well, so it is not paired.");
+    if (!arm.confounder.empty())
+      notes.push_back(fmt::format("{} is not paired: {}.", arm.label, arm.confounder));
     if (!arm.partner) continue;
     std::vector<std::string> keys = keys_between(arm, arms[*arm.partner]);
     std::erase_if(keys, [&](const std::string& key) {
@@ -86,6 +89,25 @@ void note_confounders(const std::vector<Arm>& arms, std::vector<std::string>& no
   }
   for (const auto& [keys, labels] : by_keys) {
     notes.push_back(fmt::format("Not like the baseline in {}: {}.", keys, fmt::join(labels, "; ")));
+  }
+}
+
+/// Says where the arms have started and what they are scored on, unless all are as usual.
+void note_footing(const std::vector<Arm>& arms, std::vector<std::string>& notes) {
+  for (const auto& [key, usual, words] : {std::tuple{kOriginKey, "new weights", "Started from"},
+                                          std::tuple{"eval.split", "val", "Scored on the split"}}) {
+    std::map<std::string, std::vector<std::string>> by_value;
+    for (const Arm& arm : arms) {
+      const auto run =
+          std::ranges::find_if(arm.runs, [&](auto* own) { return own->keys.contains(key); });
+      if (run != arm.runs.end()) by_value[(*run)->keys.at(key)].push_back(arm.label);
+    }
+    if (by_value.size() == 1 && by_value.contains(usual)) continue;
+    for (const auto& [value, labels] : by_value) {
+      notes.push_back(by_value.size() == 1
+                          ? fmt::format("{} {}.", words, value)
+                          : fmt::format("{} {}: {}.", words, value, fmt::join(labels, "; ")));
+    }
   }
 }
 
@@ -124,6 +146,7 @@ Comparison::Comparison(const std::vector<RunSummary>& runs, std::optional<std::s
   for (const RunSummary& run : runs) all.push_back(&run);
   differing = differing_keys(all);
   note_statuses(runs, notes);
+  note_footing(arms, notes);
   note_confounders(arms, notes);
   note_video_scores(arms, notes);
 }

@@ -9,6 +9,8 @@
 
 #include "datasets/io/threads.h"
 #include "launch/monitor/metrics_log.h"
+#include "launch/report/origins.h"
+#include "launch/run/former_defaults.h"
 #include "launch/run/run_folder.h"
 #include "launch/sweep/record.h"
 #include "launch/tasks/borrowing.h"
@@ -82,28 +84,9 @@ std::string planned_steps(const Json& facts) {
   return fmt::format("{}", fmt::join(plans, " then "));
 }
 
-/// The runs of one earlier sweep count as one origin, since a chain gives each seed its own.
-std::string start_of(const Json& facts) {
-  if (facts.contains("fork")) return "a fork";
-  std::vector<std::string> parts;
-  for (const Json& part : facts.value("parts", Json::array())) {
-    parts.push_back(fmt::format(
-        "{} ({:.6})", fs::path(part.at("checkpoint").get<std::string>()).filename().string(),
-        part.at("checksum").get<std::string>()));
-  }
-  if (!facts.contains("init"))
-    return parts.empty() ? "new weights" : fmt::format("{}", fmt::join(parts, " and "));
-  fs::path origin = facts["init"].at("checkpoint").get<std::string>();
-  if (origin.parent_path().filename() == "checkpoints") origin = origin.parent_path().parent_path();
-  if (std::error_code gone;
-      fs::exists(origin.parent_path() / kSweepFile, gone) || !fs::exists(origin, gone)) {
-    origin = origin.parent_path();
-  }
-  return fmt::format("step {} of {}", facts["init"].at("step").dump(), origin.filename().string());
-}
-
 void read_keys(RunSummary& run, const Json& facts) {
-  const Settings settings = read_settings(run.folder / "config.toml");
+  Settings settings = read_settings(run.folder / "config.toml");
+  settings.merge(values_of_absent_keys());
   for (const auto& [key, setting] : settings) run.keys[key] = plain_text(setting.value);
   const auto first_integer = [&](const char* key) {
     const Value value = settings.contains(key) ? settings.at(key).value : Value();
@@ -121,7 +104,7 @@ void read_keys(RunSummary& run, const Json& facts) {
   const Json& plan = facts.at("plan");
   run.steps = plan.at("steps").get<int64_t>();
   run.keys["train.steps"] = planned_steps(facts);
-  run.keys["starts_from"] = start_of(facts);
+  read_origin(run, facts);
   for (const char* key : {"precision", "device", "ranks"}) {
     if (plan.contains(key))
       run.keys[key] = plan[key].is_string() ? plan[key].get<std::string>() : plan[key].dump();
@@ -135,6 +118,16 @@ void read_keys(RunSummary& run, const Json& facts) {
   if (facts.contains("evaluates")) run.keys[kEvaluateKey] = facts["evaluates"].at("path");
   if (plan.contains("encoding_parameters"))
     run.facts["encoding_parameters"] = plan["encoding_parameters"];
+}
+
+/// What a run has scored says more than what its config asked for.
+void note_what_is_scored(RunSummary& run) {
+  run.keys.erase("eval.split");
+  run.keys.erase("eval.sample");
+  if (run.evaluations.empty()) return;
+  const Json& eval = run.evaluations.rbegin()->second;
+  run.keys["eval.split"] = eval.value("split", "val");
+  run.keys["eval.sample"] = eval.value("sample", "first");  // The whole split is its start too.
 }
 
 void read_run(RunSummary& run) {
@@ -192,12 +185,14 @@ Runs read_runs(const std::vector<fs::path>& folders) {
     const RunSummary listed = run;
     try {
       read_run(run);
+      note_what_is_scored(run);
     } catch (const std::exception& error) {
       log::warn("{} is left out: {}", run.folder, error.what());
       run = listed;
       run.status = "unreadable";
     }
   });
+  join_chained_origins(runs.all);
   return runs;
 }
 

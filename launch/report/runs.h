@@ -26,6 +26,7 @@ struct RunSummary {
   Json encoding;  ///< Its scores.json.
   std::string size_name;
   Json published;
+  Json origin;  ///< The `fork` or `init` of its run.json.
 
   bool counts() const { return status != "diverged" && !evaluations.empty(); }
 };

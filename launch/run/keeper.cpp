@@ -10,12 +10,24 @@ namespace {
 
 bool is_multiple(int64_t step, int64_t every) { return every > 0 && step % every == 0; }
 
+/// What an evaluation has of the validation split, which alone may choose a checkpoint.
+const Json& validation_in(const Json& result) {
+  return result.value("split", "val") == "val" ? result : member_or_null(result, "val");
+}
+
 }  // namespace
 
-void Keeper::note_evaluation(int64_t step, const Json& result) {
+void Keeper::restart_search(Json& state) {
+  state.erase("best");
+  state["searches_before"] = state.value("searches_before", 0) + 1;
+}
+
+void Keeper::note_evaluation(int64_t step, const Json& whole) {
   Json& state = duties_.contents.state;
-  state["eval"] = result;
+  state["eval"] = whole;
   state["eval_step"] = step;
+  const Json& result = validation_in(whole);
+  if (result.is_null()) return;
   const auto [field, basis, score, summary] = duties_.merit;
   if (state.contains("best") && state["best"][basis] != result.at(basis)) {
     log::warn("evaluation now scores other {}, so the search for the best step starts again",
@@ -109,9 +121,13 @@ void Keeper::save(RunProgress progress, bool wait) {
   checkpoint.state["position"] = progress.position;
   checkpoint.milestone = is_multiple(progress.step, duties_.checkpoint.milestone_every);
   checkpoint.score.reset();
-  if (state().value("eval_step", int64_t{-1}) == progress.step) {
-    checkpoint.score = duties_.merit.score(state()["eval"][duties_.merit.field]);
-    checkpoint.score_basis = state()["eval"][duties_.merit.basis].get<int64_t>();
+  if (state().value("eval_step", int64_t{-1}) == progress.step &&
+      !validation_in(state()["eval"]).is_null()) {
+    const Json& result = validation_in(state()["eval"]);
+    constexpr int64_t kAboveAnyCount = int64_t{1} << 44;
+    checkpoint.score = duties_.merit.score(result[duties_.merit.field]);
+    checkpoint.score_basis = result[duties_.merit.basis].get<int64_t>() +
+                             (kAboveAnyCount * state().value("searches_before", 0));
   }
   // The logs must never lag behind a checkpoint.
   const auto sync_logs = [monitor = duties_.monitor] {

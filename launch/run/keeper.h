@@ -39,6 +39,9 @@ class Keeper final : public StepObserver {
   Verdict catch_up(RunProgress progress);
   static bool owes_evaluation(const Json& state) { return state.contains("eval_owed"); }
 
+  /// Keeps later scores from being compared with those of a run with this `state`.
+  static void restart_search(Json& state);
+
   /// Returns when the checkpoint is whole.
   void save(RunProgress progress) { save(progress, /*wait=*/true); }
 
@@ -47,7 +50,7 @@ class Keeper final : public StepObserver {
 
  private:
   Verdict evaluate(RunProgress progress);
-  void note_evaluation(int64_t step, const Json& result);
+  void note_evaluation(int64_t step, const Json& whole);
   bool weights_are_finite() const;
   bool is_due(int64_t step) const;
   void save(RunProgress progress, bool wait);

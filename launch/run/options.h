@@ -54,9 +54,12 @@ struct CheckpointOptions {
 };
 
 struct EvalOptions {
+  std::string split = "val";
+  std::string sample = "spread";
   int64_t every = 250;
   double every_epochs = 0;
 
+  bool spreads() const { return sample == "spread"; }
   void declare(Keys& keys);
 };
 

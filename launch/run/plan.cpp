@@ -43,18 +43,28 @@ void estimate_memory(Plan& plan, const RunConfig& config, const Workload& worklo
 
 }  // namespace
 
+Schedule schedule_in_steps(const RunConfig& config, int64_t total_steps, int64_t samples) {
+  Schedule schedule = config.schedule;
+  if (schedule.warmup_epochs > 0) {
+    schedule.warmup_steps =
+        steps_in("schedule.warmup_epochs", schedule.warmup_epochs, config, samples);
+  } else if (schedule.warmup_fraction > 0) {
+    schedule.warmup_steps =
+        std::llround(schedule.warmup_fraction * static_cast<double>(total_steps));
+  }
+  return schedule;
+}
+
 Plan make_plan(const RunConfig& config, const Workload& workload, const Hardware& hardware,
                int ranks) {
   const int64_t batch = config.train.global_batch;
-  Plan plan{
-      .ranks = ranks, .samples = workload.training_samples()->size(), .schedule = config.schedule};
+  Plan plan{.ranks = ranks, .samples = workload.training_samples()->size()};
   const auto steps = [&](const char* key, double epochs, int64_t otherwise) {
     return epochs > 0 ? steps_in(key, epochs, config, plan.samples) : otherwise;
   };
   plan.total_steps =
       steps("train.epochs", config.train.epochs.value_or(0), config.train.steps.value_or(0));
-  plan.schedule.warmup_steps =
-      steps("schedule.warmup_epochs", config.schedule.warmup_epochs, config.schedule.warmup_steps);
+  plan.schedule = schedule_in_steps(config, plan.total_steps, plan.samples);
   plan.eval_every = steps("eval.every_epochs", config.eval.every_epochs, config.eval.every);
   plan.micro_batch =
       std::clamp<int64_t>(config.train.micro_batch > 0 ? config.train.micro_batch
@@ -101,6 +111,10 @@ Json describe_plan(const Plan& plan, const RunConfig& config, const Workload& wo
       {"global_batch", batch},
       {"tokens_per_step", batch * model.tokens_per_sample()},
       {"epochs", static_cast<double>(plan.total_steps * batch) / static_cast<double>(plan.samples)},
+      {"lr", config.optimizer.lr},
+      {"schedule", plan.schedule.name},
+      {"warmup_steps", plan.schedule.warmup_steps},
+      {"final_lr", config.optimizer.lr * plan.schedule.factor(plan.total_steps, plan.total_steps)},
       {"micro_batch", plan.micro_batch},
       {"micro_batches", divide_up(divide_up(batch, ranks), plan.micro_batch)},
       {"ranks", ranks},
@@ -118,6 +132,11 @@ Json describe_plan(const Plan& plan, const RunConfig& config, const Workload& wo
       {"program_bytes", plan.program_bytes},
       {"memory_bytes", plan.memory_bytes}};
   description.update(workload.describe());
+  if (workload.evaluates()) {
+    const std::string split = evaluation_split(config, workload.splits());
+    description["eval_split"] = split;
+    description["data"] = fmt::format("{} of {}", description["data"].get<std::string>(), split);
+  }
   return description;
 }
 
@@ -134,6 +153,9 @@ std::string plan_text(const Json& description) {
          fmt::format("steps   {} of {} samples ({} tokens), {:.2f} epochs\n", whole("steps"),
                      whole("global_batch"), count("tokens_per_step"),
                      description.at("epochs").get<double>()) +
+         fmt::format("lr      {:g}, after {} steps of warm-up; {}, to {:.3g} at the last step\n",
+                     description.at("lr").get<double>(), whole("warmup_steps"), text("schedule"),
+                     description.at("final_lr").get<double>()) +
          fmt::format("ranks   {} on {}, {}; each has threads {}, micro-batches {} x {}{}{}\n",
                      whole("ranks"), text("device"), text("precision"), whole("threads"),
                      whole("micro_batches"), whole("micro_batch"),

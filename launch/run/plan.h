@@ -22,6 +22,9 @@ struct Plan {
   uint64_t memory_bytes = 0;      ///< All that is on the device.
 };
 
+/// The config's schedule, with its warm-up in steps.
+Schedule schedule_in_steps(const RunConfig& config, int64_t total_steps, int64_t samples);
+
 /// Allocates nothing of the model.
 Plan make_plan(const RunConfig& config, const Workload& workload, const Hardware& hardware,
                int ranks);

@@ -1,7 +1,9 @@
 #include "launch/run/run_config.h"
 
 #include "datasets/loader/loader.h"
+#include "launch/tasks/borrowing.h"
 #include "platform/core/error.h"
+#include "platform/core/installation.h"
 #include "platform/core/log.h"
 
 namespace phasor {
@@ -26,6 +28,43 @@ std::string task_of(const TaskOptions& options, const Config& config) {
                                             options.task, fmt::join(presets, ", ")));
 }
 
+/// Says which task or model has a key that `config` lacks.
+std::string owner_of(const std::string& key, const TaskOptions& own) {
+  std::vector<std::string> tasks;
+  for (const auto& [name, kind] : task_kinds()) {
+    if (std::ranges::count(task_keys(kind), key, &Key::name) == 0) continue;
+    if (name != own.task) {
+      tasks.push_back(name);
+      continue;
+    }
+    std::vector<std::string> presets;
+    for (const auto& [preset, defaults] : kind.presets()) {
+      if (std::ranges::count(preset_keys(kind, preset), key, &Key::name) > 0)
+        presets.push_back(preset);
+    }
+    return fmt::format("another model ({}), not of {}", fmt::join(presets, ", "),
+                       own.preset.empty() ? "this one" : own.preset);
+  }
+  if (tasks.empty()) return "";
+  return fmt::format("another task ({}), not of {}", fmt::join(tasks, ", "), own.task);
+}
+
+/// A shipped config is part of the program, so a run keeps a former default against it too.
+void drop_shipped_over(const Settings& former, Config& config) {
+  if (former.empty()) return;
+  const std::string shipped = fs::weakly_canonical(shipped_configs_folder()) / "";
+  config.take([&](const std::string& key, const Setting& setting) {
+    return former.contains(key) && !setting.folder.empty() &&
+           (fs::weakly_canonical(setting.folder) / "").string().starts_with(shipped);
+  });
+}
+
+Schedule read_schedule(Config& config) {
+  if (config.is_set("schedule.warmup_steps") || config.is_set("schedule.warmup_epochs"))
+    config.add_defaults(parse_overrides({"schedule.warmup_fraction=0"}));
+  return config.read<Schedule>();
+}
+
 }  // namespace
 
 Settings add_model_defaults(Config& config, Settings defaults) {
@@ -37,11 +76,23 @@ Settings add_model_defaults(Config& config, Settings defaults) {
   return for_encoding;
 }
 
-RunConfig::RunConfig(Settings settings, std::string source, Origin origin)
-    : config(std::move(settings), std::move(source)), task(config.read<TaskOptions>()) {
+RunConfig::RunConfig(Settings settings, std::string source, Origin origin, const RunRecord& record)
+    : config(std::move(settings), std::move(source)),
+      task(config.read<TaskOptions>()),
+      former_defaults(record.former_defaults) {
   task.task = task_of(task, config);
-  Settings defaults =
-      origin == Origin::Written && kind().borrow != nullptr ? kind().borrow(config) : Settings();
+  config.excuse(record.settings);
+  Settings defaults = values_of_absent_keys();
+  if (origin == Origin::Written) {
+    const Settings former = values_of(former_defaults);
+    drop_shipped_over(former, config);
+    defaults = kind().borrow != nullptr ? kind().borrow(config)
+               : former_defaults.contains(kInitGivesOnlyWeights)
+                   ? Settings()
+                   : inherit_from_init(config, task, record.settings);
+    if (former_defaults.contains(kAlwaysFreezesTower)) defaults.erase("train.frozen");
+    defaults.merge(Settings(former));
+  }
   if (const auto borrowed = defaults.extract("model.preset"); borrowed && task.preset.empty()) {
     task.preset = plain_text(borrowed.mapped().value);
     config.resolve("model.preset", {task.preset});
@@ -61,11 +112,11 @@ RunConfig::RunConfig(Settings settings, std::string source, Origin origin)
   device = config.read<DeviceOptions>();
   parallel = config.read<ParallelOptions>();
   optimizer = config.read<OptimizerOptions>();
-  schedule = config.read<Schedule>();
+  schedule = read_schedule(config);
   log = config.read<LogOptions>();
   checkpoint = config.read<CheckpointOptions>();
   eval = config.read<EvalOptions>();
-  config.refuse_unknown_keys();
+  config.refuse_unknown_keys([&](const std::string& key) { return owner_of(key, task); });
   if (task.preset.empty()) config.refuse_missing_keys();
   own->check(*this);
   parallel.check(config);
@@ -85,10 +136,16 @@ void RunConfig::check_for_training() const {
     config.refuse("schedule.warmup_epochs",
                   "stands beside schedule.warmup_steps; set one of them to 0");
   }
+  if (schedule.warmup_fraction > 0 && (schedule.warmup_steps > 0 || schedule.warmup_epochs > 0)) {
+    config.refuse("schedule.warmup_fraction",
+                  "stands beside schedule.warmup_steps or warmup_epochs; set only one");
+  }
 }
 
 std::string RunConfig::table(const Json& result, bool in_detail) const {
-  const std::string trained = own->table(result, in_detail);
+  const std::string split = result.value("split", "val");
+  const std::string trained = (split == "val" ? "" : fmt::format("on the split {}:\n", split)) +
+                              own->table(result, in_detail);
   return result.contains("averaged")
              ? trained + "with averaged weights:\n" + own->table(result["averaged"], in_detail)
              : trained;
@@ -111,13 +168,32 @@ const fs::path& RunConfig::required_data_path() const {
   return task.data_path;
 }
 
-RunConfig read_run_config(const fs::path& file, const std::vector<std::string>& assignments) {
+RunConfig read_run_config(const fs::path& file, const std::vector<std::string>& assignments,
+                          const fs::path& run) {
   Settings settings = overlay(read_settings(file), parse_overrides(assignments));
   if (!extract(settings, "sweep.").empty()) {
     log::warn("{} has a [sweep], which only `phasor sweep` reads; this is one run without it",
               file);
   }
-  return {settings, file.string()};
+  return {settings, file.string(), RunConfig::Origin::Written, read_run_record(run)};
+}
+
+std::string evaluation_split(const RunConfig& config, const Splits& splits) {
+  if (splits.contains(config.eval.split)) return config.eval.split;
+  if (splits.contains("test")) return "test";
+  if (splits == Splits{"val"}) return "val";
+  if (config.eval.split == "test" && splits.size() > 1)
+    config.config.refuse("eval.split", fmt::format("is not among the splits of {}, which are {}",
+                                                   config.task.data_path, fmt::join(splits, ", ")));
+  return "";
+}
+
+std::string evaluation_split(const RunConfig& config, const Workload& workload,
+                             const StoredModel& stored) {
+  const bool is_unseen =
+      stored.checkpoint.state.value("data_fingerprint", "") != workload.data_fingerprint();
+  const Splits splits = workload.splits();
+  return is_unseen && splits == Splits{"train"} ? "train" : evaluation_split(config, splits);
 }
 
 Settings stored_settings(const Checkpoint& checkpoint, const fs::path& folder) {
@@ -130,11 +206,11 @@ RunConfig earlier_config(Settings settings, const fs::path& origin) {
   settings.erase("plugins");
   const auto name = settings.find("encoding.name");
   if (name == settings.end() || is_known_encoding(plain_text(name->second.value), false)) {
-    return {settings, origin.string(), RunConfig::Origin::Stored};
+    return {settings, origin.string(), RunConfig::Origin::Stored, {settings}};
   }
   const Value unknown = extract(settings, "encoding.").at("name").value;
   RunConfig config(overlay(settings, parse_overrides({"encoding.name=none"})), origin.string(),
-                   RunConfig::Origin::Stored);
+                   RunConfig::Origin::Stored, {settings});
   config.config.resolve("encoding.name", unknown);
   config.encoding.name = plain_text(unknown);
   return config;
@@ -152,15 +228,20 @@ std::vector<Key> run_keys() {
   return keys;
 }
 
+std::vector<Key> preset_keys(const TaskKind& kind, const std::string& preset) {
+  Keys keys;
+  const std::unique_ptr<TaskSettings> settings = kind.make(preset);
+  settings->declare(keys);
+  std::vector<Key> declared(keys.all().begin(), keys.all().end());
+  for (Key& key : declared) key.unbind();
+  return declared;
+}
+
 std::vector<Key> task_keys(const TaskKind& kind) {
   std::vector<Key> all;
   for (const auto& [preset, defaults] : kind.presets()) {
-    Keys keys;
-    const std::unique_ptr<TaskSettings> settings = kind.make(preset);
-    settings->declare(keys);
-    for (const Key& key : keys.all()) {
-      if (std::ranges::count(all, key.name, &Key::name) == 0)
-        all.emplace_back(key).unbind();
+    for (const Key& key : preset_keys(kind, preset)) {
+      if (std::ranges::count(all, key.name, &Key::name) == 0) all.push_back(key);
     }
   }
   const auto section = [](const Key& key) { return key.name.substr(0, key.name.find('.')); };

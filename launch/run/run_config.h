@@ -2,6 +2,7 @@
 
 #include "checkpoints/checkpoint.h"
 #include "encodings/core/choice.h"
+#include "launch/run/former_defaults.h"
 #include "launch/run/options.h"
 #include "launch/tasks/registry.h"
 #include "platform/device/device.h"
@@ -16,8 +17,10 @@ struct RunConfig {
   /// Settings that a run has stored are complete, and borrow nothing from the models they name.
   enum class Origin : uint8_t { Written, Stored };
 
-  /// Keys that only training requires may be missing; see `check_for_training`.
-  RunConfig(Settings settings, std::string source, Origin origin = Origin::Written);
+  /// Keys that only training requires may be missing; see `check_for_training`. `record` is that of
+  /// the run that these settings go on with.
+  RunConfig(Settings settings, std::string source, Origin origin = Origin::Written,
+            const RunRecord& record = {});
 
   void check_for_training() const;
 
@@ -53,6 +56,7 @@ struct RunConfig {
   LogOptions log;
   CheckpointOptions checkpoint;
   EvalOptions eval;
+  FormerDefaults former_defaults;
   /// For a plan that is made before the weights to start from exist.
   bool weights_may_be_absent = false;
 };
@@ -60,8 +64,17 @@ struct RunConfig {
 /// Gives `config` a model's defaults, and returns those for `read_encoding_choice`.
 Settings add_model_defaults(Config& config, Settings defaults);
 
-/// A TOML file with `--set` assignments over it, and without its `[sweep]`.
-RunConfig read_run_config(const fs::path& file, const std::vector<std::string>& assignments);
+/// A TOML file with `--set` assignments over it, and without its `[sweep]`, for the folder `run`.
+RunConfig read_run_config(const fs::path& file, const std::vector<std::string>& assignments,
+                          const fs::path& run = {});
+
+/// The split that `eval.split` stands for among the `splits` of the data; empty if none is held
+/// out.
+std::string evaluation_split(const RunConfig& config, const Splits& splits);
+/// For `phasor eval`, which also takes data that has only a training split, unless the `stored`
+/// model has trained on it.
+std::string evaluation_split(const RunConfig& config, const Workload& workload,
+                             const StoredModel& stored);
 
 /// The settings stored in a checkpoint that was read from `folder`.
 Settings stored_settings(const Checkpoint& checkpoint, const fs::path& folder);
@@ -72,7 +85,8 @@ RunConfig earlier_config(Settings settings, const fs::path& origin);
 
 /// The keys that every task has.
 std::vector<Key> run_keys();
-/// Those of one task, for any of its presets.
+/// Those of one task, for one of its presets or for any.
+std::vector<Key> preset_keys(const TaskKind& kind, const std::string& preset);
 std::vector<Key> task_keys(const TaskKind& kind);
 
 }  // namespace phasor

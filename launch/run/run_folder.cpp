@@ -6,6 +6,7 @@
 
 #include <thread>
 
+#include "checkpoints/checkpoint.h"
 #include "platform/comm/mpi_session.h"
 #include "platform/core/error.h"
 #include "platform/core/stopwatch.h"
@@ -78,6 +79,26 @@ Json read_finished_results(const fs::path& run) {
   return !results.is_null() && results["status"] == "done" ? results : Json();
 }
 
+std::string why_unfinished(const fs::path& path) {
+  const fs::path run = fs::weakly_canonical(path).filename() == "checkpoints" ? path / ".." : path;
+  if (!fs::exists(run / "run.json")) return "";
+  const Json results = read_results(run);
+  if (!results.is_null() && results["status"] == "diverged") return "has diverged";
+  if (results.is_null() || results["status"] != "done") return "has not finished";
+  return results["step"] == read_checkpoint_state(find_checkpoint(run)).step
+             ? ""
+             : "has no checkpoint of its last step";
+}
+
+fs::path finished_checkpoint(const fs::path& path, std::string_view named_by) {
+  fs::path newest = find_checkpoint(path);
+  if (const std::string reason = why_unfinished(path); !reason.empty()) {
+    fail("{} names the run {}, which {}; to use it as it stands, name a checkpoint, such as {}",
+         named_by, path, reason, newest);
+  }
+  return newest;
+}
+
 std::unique_ptr<FolderLock> lock_run(const fs::path& run, double timeout_seconds) {
   return std::make_unique<FolderLock>(run, std::min(kLockWaitSeconds, timeout_seconds / 2),
                                       "another job is training in this folder");
@@ -85,6 +106,7 @@ std::unique_ptr<FolderLock> lock_run(const fs::path& run, double timeout_seconds
 
 void record_job(const fs::path& run, const Json& facts, const std::string& config_toml) {
   Json job = facts;
+  job.emplace("former_defaults", Json::array());
   job["commit"] = commit();
   job["versions"] = {
       {"phasor", version()}, {"libtorch", TORCH_VERSION}, {"mpi", MpiSession::library()}};

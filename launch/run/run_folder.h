@@ -25,6 +25,13 @@ void require_shared_folder(const fs::path& run, const Communicator& ranks);
 /// The content of results.json if it says that the run is done; otherwise null.
 Json read_finished_results(const fs::path& run);
 
+/// Why `path` is a run whose newest checkpoint is not its result, as in "has diverged"; empty if it
+/// has finished, or is no run.
+std::string why_unfinished(const fs::path& path);
+
+/// Like `find_checkpoint`, but refuses such a run. `named_by` is the key that gives `path`.
+fs::path finished_checkpoint(const fs::path& path, std::string_view named_by);
+
 /// Keeps a second job out of a run folder. Only the root rank holds one.
 std::unique_ptr<FolderLock> lock_run(const fs::path& run, double timeout_seconds);
 

@@ -1,8 +1,10 @@
 #include "launch/run/saved_model.h"
 
 #include "checkpoints/reader.h"
+#include "launch/run/run_folder.h"
 #include "launch/run/start.h"
 #include "launch/run/weights.h"
+#include "platform/core/log.h"
 
 namespace phasor {
 namespace {
@@ -10,7 +12,11 @@ namespace {
 /// A run that is still training may save between two ranks' looks at it.
 fs::path agree_on_checkpoint(const fs::path& path, const Communicator& ranks) {
   std::string folder;
-  ranks.on_root([&] { folder = find_checkpoint(path); });
+  ranks.on_root([&] {
+    folder = find_checkpoint(path);
+    if (const std::string reason = why_unfinished(path); !reason.empty())
+      log::warn("{} {}, so this is {}", path, reason, folder);
+  });
   return ranks.broadcast(folder);
 }
 
@@ -22,12 +28,14 @@ RunConfig config_with(const Checkpoint& checkpoint, const fs::path& folder, cons
   stored.erase("train.micro_batch");
   // That said where the run started from.
   stored.erase("model.weights");
+  // Models are scored alike, whenever they were trained.
+  stored["eval.sample"] = {Value{EvalOptions().sample}};
   const auto name = stored.find("encoding.name");
   if (name != stored.end() && is_known_encoding(plain_text(name->second.value), true)) {
     stored.erase("plugins");
   }
   RunConfig config(overlay(stored, changes), (folder / "config.toml").string(),
-                   RunConfig::Origin::Stored);
+                   RunConfig::Origin::Stored, {stored});
   const RunConfig trained = earlier_config(stored, folder / "config.toml");
   for (const auto& [key, setting] : changes) {
     const bool is_option = key.starts_with("encoding.") && key != "encoding.name" &&

@@ -6,6 +6,8 @@
 
 #include "checkpoints/reader.h"
 #include "launch/run/exact.h"
+#include "launch/run/keeper.h"
+#include "launch/run/run_folder.h"
 #include "launch/run/weights.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -26,6 +28,31 @@ struct Source {
 
   std::vector<std::string> changes(const StartRequest& request) const {
     return defining_changes(request.job, config, fingerprint());
+  }
+
+  /// What `now` changes of how these weights compute, though it changes no shape.
+  void list_changes(const RunConfig& now) const {
+    for (const std::string& change : now.config.changes(config.config, [](const Key& key) {
+           return !key.initialises && !key.name.starts_with("tower.") &&
+                  (key.name.starts_with("encoding.") || (key.follows_weights && !key.changeable));
+         })) {
+      log::warn("{} changes what the weights of {} compute", change, folder);
+    }
+  }
+
+  /// The state that lets the schedule of `job` go on from where this run stands.
+  Json handover(const JobSetup& job) const {
+    const auto planned = checkpoint.state.at("total_steps").get<int64_t>();
+    const Json& earlier = member_or_null(checkpoint.state, "handover");
+    const auto is_schedule = [](const Key& key) { return key.name.starts_with("schedule."); };
+    Schedule schedule = schedule_in_steps(config, planned, job.plan.samples);
+    if (planned == job.plan.total_steps &&
+        schedule.warmup_steps == job.plan.schedule.warmup_steps &&
+        job.config.config.changes(config.config, is_schedule).empty())
+      return earlier;
+    if (checkpoint.step == 0) return nullptr;
+    schedule.handover = handover_in(checkpoint.state);
+    return {{"step", checkpoint.step}, {"factor", schedule.factor(checkpoint.step, planned)}};
   }
 
   /// Returns the parameters that start afresh, which include all but the `carried` if that is
@@ -57,6 +84,7 @@ struct Source {
       }
     }
     check_fit(parameters, stored, fit, folder, afresh, carried);
+    list_changes(now);
     for (const std::string& change :
          request.job.config.config.changes(config.config, &Key::initialises)) {
       log::warn("{} has no effect on the stored parameters that this run starts from", change);
@@ -74,6 +102,7 @@ Start from_parts(const JobSetup& job) {
   Start start{.parts = job.workload->pretrained_parts()};
   for (const PretrainedPart& part : start.parts) {
     check_part(job.model().parameters(), part);
+    if (part.prefix.empty()) Source(part.folder).list_changes(job.config);
     start.state["parts"].push_back({{"checkpoint", fs::absolute(part.folder).string()},
                                     {"checksum", checkpoint_checksum(part.folder)}});
   }
@@ -88,7 +117,7 @@ Start resume(const StartRequest& request) {
   read_checkpoint_manifest(request.own);  // Without one it is damaged, not absent.
   const Source source(request.own);
   const RunConfig& config = request.job.config;
-  const Json& state = source.checkpoint.state;
+  Json state = source.checkpoint.state;
   if (!request.fork.empty() &&
       state.value("/fork/argument"_json_pointer, "") != fork_argument(request)) {
     fail(
@@ -122,6 +151,12 @@ Start resume(const StartRequest& request) {
   if (request.job.plan.total_steps > planned) {
     log::warn("training goes from {} to {} steps, which moves the learning rate schedule", planned,
               request.job.plan.total_steps);
+    state["handover"] = source.handover(request.job);
+  }
+  for (const std::string& change :
+       config.config.changes(source.config.config, &Key::changes_score)) {
+    log::warn("{} gives other scores, so the search for the best step starts again", change);
+    Keeper::restart_search(state);
   }
   if (config.task.init != source.config.task.init) {
     log::warn("model.init has changed, but only starts a new run; this one resumes");
@@ -153,11 +188,20 @@ Start fork(const StartRequest& request) {
           .progress = {source.checkpoint.step, same_samples ? source.position() : 0},
           .state = {{"fork",
                      {{"argument", fork_argument(request)},
-                      {"checkpoint", fs::absolute(source.folder).string()}}}},
+                      {"checkpoint", fs::absolute(source.folder).string()},
+                      {"checksum", checkpoint_checksum(source.folder)},
+                      {"step", source.checkpoint.step}}},
+                    {"handover", source.handover(request.job)}},
           .afresh = afresh};
 }
 
 }  // namespace
+
+std::optional<Schedule::Handover> handover_in(const Json& state) {
+  const Json& stored = member_or_null(state, "handover");
+  if (stored.is_null()) return std::nullopt;
+  return Schedule::Handover{stored.at("step"), stored.at("factor")};
+}
 
 std::string Start::describe() const {
   if (kind == Kind::Fresh) {
@@ -203,7 +247,7 @@ Start choose_start(const StartRequest& request) {
     log::warn("model.init = {} does not exist yet", *path);
     return {};
   }
-  const Source source(*path);
+  const Source source(finished_checkpoint(*path, "model.init"));
   check_has_weights(source.reader, request.job.config, source.folder);
   const Json init{{"checkpoint", fs::absolute(source.folder).string()},
                   {"checksum", checkpoint_checksum(source.folder)},

@@ -23,6 +23,9 @@ struct Start {
   std::string describe() const;
 };
 
+/// Where the schedule of a run with this state took over from another, if it did.
+std::optional<Schedule::Handover> handover_in(const Json& state);
+
 struct StartRequest {
   const JobSetup& job;
   fs::path own;   ///< A checkpoint of the run itself, if it has one.

@@ -81,6 +81,7 @@ void TrainingJob::load_start() {
       log::warn("{} was started before but has no checkpoint, so it starts over", options_.run);
     }
   }
+  setup_.plan.schedule.handover = handover_in(start_.state);
   if (optimizer_) setup_.model().parameters().refresh_compute_weights();
 }
 
@@ -125,11 +126,19 @@ Json TrainingJob::evaluate(bool is_last) {
   Evaluation evaluation{is_last ? Evaluation::Occasion::LastStep : Evaluation::Occasion::OnTheWay,
                         setup_.plan.micro_batch, [this] { return interruption_.requested(); },
                         options_.run};
-  Json result = setup_.workload->evaluate(evaluation, ranks_);
-  if (result.is_null() || !optimizer_->averages()) return result;
+  const Workload& workload = *setup_.workload;
+  Json result = workload.evaluate(evaluation, ranks_);
+  if (result.is_null()) return result;
+  if (result.value("split", "val") != "val" && workload.splits().contains("val")) {
+    Evaluation choosing = evaluation;
+    choosing.occasion = Evaluation::Occasion::OnTheWay;
+    choosing.split = "val";
+    result["val"] = workload.evaluate(choosing, ranks_);
+    if (result["val"].is_null()) return nullptr;
+  }
+  if (!optimizer_->averages()) return result;
   evaluation.file_prefix = "averaged-";
-  optimizer_->with_average(
-      [&] { result["averaged"] = setup_.workload->evaluate(evaluation, ranks_); });
+  optimizer_->with_average([&] { result["averaged"] = workload.evaluate(evaluation, ranks_); });
   return result["averaged"].is_null() ? Json() : result;
 }
 
@@ -139,6 +148,7 @@ void TrainingJob::open_logs() {
     Json facts{{"data_fingerprint", setup_.workload->data_fingerprint()},
                {"hosts", std::set(hosts.begin(), hosts.end())},
                {"plugins", setup_.config.encoding.plugin_checksums()},
+               {"former_defaults", setup_.config.former_defaults},
                {"plan", plan()}};
     for (const char* origin : {"fork", "init", "parts"}) {
       if (start_.state.contains(origin)) facts[origin] = start_.state[origin];

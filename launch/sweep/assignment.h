@@ -10,6 +10,8 @@ struct Assignment {
   const Point& point;
   /// What stands for `model.init` or `sweep.evaluate`; empty to leave that out.
   fs::path origin;
+  /// Those that any run of the sweep keeps, so that a new point is like its neighbours.
+  FormerDefaults former_defaults;
 
   bool evaluates() const { return point.settings.contains(kEvaluateKey); }
 
@@ -21,7 +23,17 @@ struct Assignment {
     if (init && !evaluates() && !origin.empty()) {
       settings["model.init"] = {Value{origin.string()}, init.mapped().origin};
     }
+    if (const auto sample = values_of(former_defaults).extract("eval.sample");
+        sample && evaluates())
+      settings.emplace(sample.key(), sample.mapped());
     return settings;
+  }
+
+  /// Of a training point, whose folder is `run`.
+  RunConfig config(const std::string& source, const fs::path& run) const {
+    RunRecord record = read_run_record(run);
+    if (record.settings.empty()) record.former_defaults = former_defaults;
+    return {settings(), source, RunConfig::Origin::Written, record};
   }
 };
 

@@ -8,6 +8,7 @@
 #include "launch/run/run_folder.h"
 #include "launch/run/training_job.h"
 #include "launch/sweep/chain.h"
+#include "launch/sweep/neighbours.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 
@@ -54,7 +55,7 @@ void check_same_start(const fs::path& origin, const fs::path& run) {
 
 Standing check_training(const Assignment& work, const std::string& source, JobOptions options,
                         const Communicator& alone) {
-  const RunConfig config(work.settings(), source);
+  const RunConfig config = work.config(source, options.run);
   Standing standing{options.run.empty() ? "pending" : status_of(options.run), work.origin,
                     config.train.max_minutes, config.parallel.timeout_seconds};
   check_same_start(work.origin, options.run);
@@ -116,17 +117,28 @@ std::string hindrance(const Origin& origin, const Point& point, const fs::path& 
   return status_of(origin.chained) == "diverged" ? "blocked" : "waiting";
 }
 
-/// The checkpoint that a path stands for now, so that all points and their configs name the same.
-fs::path pinned(const Origin& origin) {
+/// The checkpoint that a path stands for, so that all points and their configs name the same: the
+/// last of a finished run, which must be the one that other points have started from.
+fs::path pinned(const Origin& origin, const Point& point, const fs::path& run,
+                const Neighbours& neighbours) {
   if (origin.path.empty() || is_checkpoint(origin.path)) return origin.path;
+  const char* key = point.settings.contains(kEvaluateKey) ? kEvaluateKey : "model.init";
   const auto latest = CheckpointStore(origin.path / "checkpoints", {}).latest();
   if (!latest) return origin.path;
+  if (const auto known = neighbours.origins.find(origin.path); known != neighbours.origins.end()) {
+    // A point that has started is checked against its own record.
+    if (*latest == known->second || status_of(run) != "pending") return *latest;
+    fail(
+        "other points have started from {}, and {} now gives other weights; name that checkpoint, "
+        "or choose another --out",
+        known->second, key);
+  }
   if (origin.path == origin.chained && status_of(origin.path) == "done" &&
-      read_results(origin.path)["step"] != read_checkpoint_state(*latest).step) {
+      !why_unfinished(origin.path).empty()) {
     fail("{} has no checkpoint of its last step; run it again with checkpoint.final = true",
          origin.path);
   }
-  return *latest;
+  return finished_checkpoint(origin.path, key);
 }
 
 }  // namespace
@@ -135,6 +147,7 @@ std::vector<Standing> survey(const Sweep& sweep, const fs::path& out, std::optio
                              const JobOptions& options, const Communicator& alone) {
   const log::Styled quiet({.warnings_only = true});
   Chain chain;
+  const Neighbours neighbours = read_neighbours(out);
   std::vector<Standing> standings;
   for (const Point& point : sweep.points) {
     try {
@@ -152,9 +165,12 @@ std::vector<Standing> survey(const Sweep& sweep, const fs::path& out, std::optio
       }
       if (state == "blocked")
         log::warn("{} is left out, since {} has diverged", point.name, origin.chained);
-      const Assignment work{point, state.empty() ? pinned(origin) : fs::path()};
+      const Assignment work{point,
+                            state.empty() ? pinned(origin, point, own.run, neighbours) : fs::path(),
+                            neighbours.former_defaults};
       standings.push_back(work.evaluates() ? check_evaluation(work, own, alone)
                                            : check_training(work, sweep.source, own, alone));
+      standings.back().former_defaults = neighbours.former_defaults;
       if (!state.empty()) standings.back().state = state;
     } catch (const UserError& error) {
       fail("{}\n(in the point {} of the sweep)", error.what(), point.name);

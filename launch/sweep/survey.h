@@ -13,14 +13,15 @@ struct Standing {
   double max_minutes = 0;
   double timeout_seconds = 0;
   int64_t memory_bytes = 0;
+  FormerDefaults former_defaults;
 
   bool is_due() const { return state == "pending" || state == "started"; }
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Standing, state, origin, max_minutes, timeout_seconds,
-                                   memory_bytes)
+                                   memory_bytes, former_defaults)
 
 /// Checks every point as `train --dry-run` does, and against what its folder in `out` holds. With
-/// `only`, no other point's folders are read. `options` are those of a dry run; `alone` has one
+/// `only`, no other point's folders are checked. `options` are those of a dry run; `alone` has one
 /// rank.
 std::vector<Standing> survey(const Sweep& sweep, const fs::path& out, std::optional<size_t> only,
                              const JobOptions& options, const Communicator& alone);

@@ -94,7 +94,8 @@ Json SweepJob::points() const {
 }
 
 std::string SweepJob::run_point(size_t index, JobOptions options, const Communicator& group) const {
-  const Assignment work{sweep_.points[index], standings_[index].origin};
+  const Assignment work{sweep_.points[index], standings_[index].origin,
+                        standings_[index].former_defaults};
   options.run = request_.out / work.point.name;
   if (work.evaluates()) {
     return EvaluationJob(work.origin, work.settings(), options, group).evaluate().is_null()
@@ -102,7 +103,7 @@ std::string SweepJob::run_point(size_t index, JobOptions options, const Communic
                : "done";
   }
   std::optional<RunConfig> config;
-  group.together([&] { config.emplace(work.settings(), sweep_.source); });
+  group.together([&] { config = work.config(sweep_.source, options.run); });
   TrainingJob job(*config, options, group, end_lost_job);
   log::info("{}", job.plan().at("start").get<std::string>());
   return job.train().at("status");

@@ -1,6 +1,7 @@
 #include "launch/tasks/borrowing.h"
 
 #include "launch/run/run_config.h"
+#include "platform/core/error.h"
 
 namespace phasor {
 
@@ -38,6 +39,27 @@ void copy_encoding(Settings from, Settings& to) {
     to.emplace(fmt::format("encoding.{}{}", is_single ? text + "." : "", option), setting);
     if (options.contains("pairing")) to.emplace("encoding.any." + option, setting);
   }
+}
+
+Settings inherit_from_init(const Config& config, const TaskOptions& task,
+                           const Settings& recorded) {
+  if (!task.init || task.preset.empty()) return {};
+  Settings stored;
+  try {
+    stored = settings_at(task.init).value_or(recorded);
+  } catch (const UserError&) {
+    if (recorded.empty()) throw;
+    stored = recorded;
+  }
+  if (text_in(stored, "task") != task.task) return {};
+  std::vector<Key> keys = preset_keys(task_kinds().at(task.task), task.preset);
+  std::erase_if(keys, std::not_fn(&Key::follows_weights));
+  Settings taken;
+  copy_keys(keys, stored, taken);
+  copy_encoding(stored, taken);
+  const std::string name = Config(config).read<EncodingChoice>().name;
+  if (!name.empty() && name != text_in(stored, "encoding.name")) taken.erase("encoding.layers");
+  return taken;
 }
 
 }  // namespace phasor

@@ -17,4 +17,10 @@ void copy_keys(const std::vector<Key>& keys, const Settings& from, Settings& to)
 /// Options count where the same encoding is chosen, and those of a rotary one for any other too.
 void copy_encoding(Settings from, Settings& to);
 
+struct TaskOptions;
+
+/// For a task that borrows no sizes: the encoding and the `inherited` keys of `model.init`. Once
+/// that is gone, they are those that the run has `recorded`.
+Settings inherit_from_init(const Config& config, const TaskOptions& task, const Settings& recorded);
+
 }  // namespace phasor

@@ -20,6 +20,8 @@ struct Evaluation {
   fs::path run;
   /// Goes before the names of files there that are not those of the run's own last evaluation.
   std::string file_prefix;
+  /// In place of the split that the config chooses.
+  std::optional<std::string> split;
 };
 
 /// Which field of an evaluation decides a run's best step.

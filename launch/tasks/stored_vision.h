@@ -8,12 +8,10 @@ namespace phasor {
 
 ClassMap classes_of(const StoredModel& stored);
 
-/// Refuses a ViT or Swin that the weights in `folder` cannot serve, and warns of keys that change
-/// what they compute without changing a shape.
+/// Refuses a ViT or Swin that the weights in `folder` cannot serve.
 void check_vision_start(const Config& ours, const Config& theirs, const fs::path& folder);
 
-/// Refuses to evaluate on no images, or on other classes than the model's.
-void check_held_out(const Config& config, int64_t wanted, int64_t held_out, const ClassMap& classes,
-                    const StoredModel& stored);
+/// Refuses to evaluate on no images.
+void check_held_out(const Config& config, int64_t wanted, const std::string& split);
 
 }  // namespace phasor

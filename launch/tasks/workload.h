@@ -4,6 +4,7 @@
 #include <set>
 
 #include "checkpoints/checkpoint.h"
+#include "datasets/shards/splits.h"
 #include "launch/tasks/evaluation.h"
 #include "models/model.h"
 #include "platform/device/device.h"
@@ -34,6 +35,7 @@ class Workload {
   virtual Model& model() const = 0;
   /// Empty while no data is open.
   virtual std::string data_fingerprint() const = 0;
+  virtual Splits splits() const = 0;
 
   // For one that was opened to train.
 
@@ -73,6 +75,7 @@ class Workload {
 
   // For both.
 
+  /// A result of held-out data names its `split`, and its `sample` if `eval.sample` chose a part.
   /// Null if interrupted. Collective, and the same bit for bit on any number of ranks.
   virtual Json evaluate(const Evaluation& evaluation, const Communicator& ranks) const = 0;
   virtual Merit merit() const = 0;

@@ -8,8 +8,9 @@ namespace phasor {
 namespace {
 
 std::vector<std::string> sized(int layers, int heads, int width) {
-  return {fmt::format("model.layers={}", layers), fmt::format("model.heads={}", heads),
-          fmt::format("model.width={}", width)};
+  // Token embeddings start at a deviation of 0.02 at every width, and a table of ones drowns them.
+  return {"encoding.sinusoidal.scale=0.05", fmt::format("model.layers={}", layers),
+          fmt::format("model.heads={}", heads), fmt::format("model.width={}", width)};
 }
 
 Presets::value_type gpt2(const std::string& name, std::vector<std::string> sizes) {
@@ -56,21 +57,29 @@ void LanguageOptions::declare(Keys& keys) {
   declare_layers(keys, layers);
   declare_sizes(keys);
   keys.add("model.vocabulary", vocabulary, "Rows of the embedding; 0 for the tokenizer's")
+      .known_as({"vocab_size"})
       .between(0, 1 << 24);
   if (family == LanguageFamily::Llama) {
     keys.add("model.key_heads", key_heads, "Llama: heads of keys and values; 0 for model.heads")
+        .known_as({"kv_heads", "n_kv_heads", "num_key_value_heads", "num_query_groups"})
         .between(0, 1024);
     keys.add("model.head_dim", head_dim, "Llama: the size of a head; 0 for width over heads")
         .between(0, 4096);
     keys.add("model.mlp_width", mlp_width,
              "Llama: the width inside SwiGLU; 0 for 8/3 of the width, rounded up to 64")
+        .known_as({"intermediate_size", "ffn_hidden_size", "d_ff"})
         .between(0, 1 << 20);
-    keys.add("model.norm_epsilon", norm_epsilon, "Llama: of RMSNorm").between(1e-30, 1);
+    keys.add("model.norm_epsilon", norm_epsilon, "Llama: of RMSNorm")
+        .known_as({"rms_norm_eps", "norm_eps"})
+        .inherited()
+        .between(1e-30, 1);
     keys.add("model.biases", biases, "Llama: which projections have one")
         .one_of({"none", "qkv", "attention", "all"});
     keys.add("model.query_key_norm", query_key_norm,
-             "Llama: an RMSNorm of each head's query and key");
-    keys.add("model.tied", tied, "Llama: the embedding is also the output projection");
+             "Llama: an RMSNorm of each head's query and key")
+        .known_as({"qk_norm"});
+    keys.add("model.tied", tied, "Llama: the embedding is also the output projection")
+        .known_as({"tie_word_embeddings"});
     keys.add("model.context", context,
              "Llama: the longest text that an export declares, if above the samples' length")
         .between(0, 1 << 30)
@@ -78,8 +87,11 @@ void LanguageOptions::declare(Keys& keys) {
   }
   keys.add("lora.rank", lora.rank,
            "Freeze the language model, and train adapters of this rank; 0 for none")
+      .known_as({"r", "lora_r", "lora_rank"})
       .between(0, 4096);
   keys.add("lora.alpha", lora.alpha, "An adapter's product is multiplied by this over the rank")
+      .inherited()
+      .only_if("lora.rank", [this] { return lora.rank > 0; })
       .above(0);
 }
 

@@ -10,7 +10,9 @@ void VideoOptions::declare(Keys& keys) {
   keys.add("model.pooling", pooling,
            "The side of the squares of patches that are averaged to one token")
       .between(1, 1024);
-  keys.add("train.frozen", frozen, "The parts that are not trained")
+  keys.add(
+          "train.frozen", frozen,
+          "The parts that are not trained; by default none if the tower starts from random weights")
       .one_of({"tower", "connector", "language", "encoding"});
 }
 

@@ -49,18 +49,21 @@ void VisionOptions::declare(Keys& keys) {
     keys.add("model.patch_bias", patch_bias, "ViT: the patches' projection has a bias");
     keys.add("model.partial_patches", partial_patches,
              "ViT: where an image ends within a patch, fill that up with zeros or drop it")
+        .inherited()
         .one_of({"fill", "drop"});
     keys.add("model.embedding_norm", embedding_norm,
              "ViT: a LayerNorm before the first block, as in CLIP");
     keys.add("model.inner_norms", inner_norms,
              "ViT: a LayerNorm before each branch's last projection, as in EVA02");
     keys.add("model.norms_after", norms_after,
-             "ViT: a block normalises its branches' outputs instead of their inputs");
+             "ViT: a block normalises its branches' outputs instead of their inputs")
+        .inherited();
   } else {
     keys.add("model.depths", depths, "Swin: blocks in each stage; from the preset")
         .between(1, 128)
         .fallback.reset();
     keys.add("model.window", window, "Swin: the side of a window at data.image_size, in tokens")
+        .known_as({"window_size"})
         .between(1, 256);
     if (!is_backbone) {
       keys.add("eval.windows_grow", windows_grow,
@@ -73,12 +76,15 @@ void VisionOptions::declare(Keys& keys) {
       .between(1, 256)
       .fallback.reset();
   keys.add("model.mlp_ratio", mlp_ratio, "The width inside a block's network, over model.width")
+      .only_if("model.mlp_width = 0", [this] { return mlp_width == 0; })
       .above(0)
       .at_most(64);
   keys.add("model.activation", activation,
            "GELU, its approximation by tanh or by CLIP's sigmoid, or SwiGLU")
+      .inherited()
       .one_of({"gelu", "gelu_tanh", "gelu_quick", "swiglu"});
   keys.add("model.norm_epsilon", norm_epsilon, "Of LayerNorm; from the preset")
+      .inherited()
       .between(1e-30, 1)
       .fallback.reset();
   keys.add("model.layer_scale", layer_scale,
@@ -89,6 +95,7 @@ void VisionOptions::declare(Keys& keys) {
            is_backbone
                ? "Stochastic depth, which rises from 0 in the first block to this"
                : "Stochastic depth: in every block of a ViT; in Swin it rises from 0 to this")
+      .known_as({"drop_path_rate", "stochastic_depth"})
       .at_least(0)
       .below(1);
 }

@@ -39,7 +39,9 @@ void Config::add_defaults(const Settings& defaults) {
 Settings Config::take(const std::function<bool(const std::string&, const Setting&)>& chosen) {
   Settings taken;
   for (const auto& [key, setting] : settings_) {
-    if (chosen(key, setting)) taken.emplace(key, setting);
+    const bool is_recorded =
+        recorded_.contains(key) && plain_text(recorded_.at(key).value) == plain_text(setting.value);
+    if (!is_recorded && chosen(key, setting)) taken.emplace(key, setting);
   }
   for (const auto& [key, setting] : taken) settings_.erase(key);
   return taken;

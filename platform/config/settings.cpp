@@ -186,12 +186,14 @@ Settings overlay(Settings base, const Settings& top) {
     if (top.contains(length)) base.erase("schedule.warmup_fraction");
     if (top.contains("schedule.warmup_fraction")) base.erase(length);
   }
-  const bool replaces_encoding = top.contains("encoding.name") && base.contains("encoding.name");
+  const std::string encoding =
+      base.contains("encoding.name") ? plain_text(base.at("encoding.name").value) : "the preset's";
   int level = 0;
   for (auto& [key, setting] : base) {
     level = std::max(level, setting.level + 1);
-    if (replaces_encoding && key.starts_with("encoding.") && setting.written_for.empty())
-      setting.written_for = plain_text(base.at("encoding.name").value);
+    if (top.contains("encoding.name") && key.starts_with("encoding.") &&
+        setting.written_for.empty())
+      setting.written_for = encoding;
   }
   for (const auto& [key, setting] : top)
     base.insert_or_assign(key, setting).first->second.level += level;

@@ -84,6 +84,7 @@ void DeviceOptions::declare(Keys& keys) {
       .one_of({"auto", "cpu", "cuda"})
       .may_change();
   keys.add("train.precision", precision, "Of matrix products; auto is bf16 on a GPU that has it")
+      .known_as({"dtype", "amp", "bf16", "fp16", "mixed_precision"})
       .one_of({"auto", "fp32", "bf16"})
       .may_change();
   keys.add("train.threads", threads, "CPU threads per rank; 0 takes the rank's share of its cores")

@@ -8,18 +8,33 @@
 namespace phasor {
 
 void OptimizerOptions::declare(Keys& keys) {
-  keys.add("optimizer.name", name, "The update rule").one_of({"adamw", "lamb"});
-  keys.add("optimizer.lr", lr, "The peak learning rate").at_least(0);
-  keys.add("optimizer.betas", betas, "The decay rates of the two moments").at_least(0).below(1);
-  keys.add("optimizer.eps", eps, "Added to the root of the second moment").between(1e-30, 1);
-  keys.add("optimizer.weight_decay", weight_decay, "Of matrices and embedding tables").at_least(0);
-  keys.add("optimizer.clip", clip, "The largest gradient norm; 0 does not clip").at_least(0);
+  keys.add("optimizer.name", name, "The update rule")
+      .known_as({"optimizer", "optim", "opt"})
+      .one_of({"adamw", "lamb"});
+  keys.add("optimizer.lr", lr, "The peak learning rate")
+      .known_as({"learning_rate", "max_lr", "base_lr", "peak_lr"})
+      .at_least(0);
+  keys.add("optimizer.betas", betas, "The decay rates of the two moments")
+      .known_as({"beta1", "beta2", "adam_beta1", "adam_beta2", "momentum"})
+      .at_least(0)
+      .below(1);
+  keys.add("optimizer.eps", eps, "Added to the root of the second moment")
+      .known_as({"epsilon", "adam_epsilon", "adam_eps"})
+      .between(1e-30, 1);
+  keys.add("optimizer.weight_decay", weight_decay, "Of matrices and embedding tables")
+      .known_as({"wd"})
+      .at_least(0);
+  keys.add("optimizer.clip", clip, "The largest gradient norm; 0 does not clip")
+      .known_as({"grad_clip", "clip_grad", "max_grad_norm", "gradient_clipping", "max_norm",
+                 "clip_grad_norm"})
+      .at_least(0);
   keys.add("optimizer.layer_decay", layer_decay,
            "Each layer's rate is this times that of the one above")
       .above(0)
       .at_most(1);
   keys.add("optimizer.average", average,
            "The decay per step of a moving average of the weights; 0 keeps none")
+      .known_as({"ema", "ema_decay", "model_ema", "model_ema_decay"})
       .at_least(0)
       .below(1);
 }

@@ -5,9 +5,11 @@
 namespace phasor {
 
 void ParallelOptions::declare(Keys& keys) {
-  keys.add("train.exact", exact, "Give the same bits on any number of ranks, and on a GPU");
+  keys.add("train.exact", exact, "Give the same bits on any number of ranks, and on a GPU")
+      .known_as({"deterministic"});
   keys.add("train.shard", shard,
            "What to divide among the ranks: the optimizer's state, or the gradients too")
+      .known_as({"zero", "zero_stage", "fsdp", "sharding"})
       .one_of({"none", "optimizer", "gradients"})
       .may_change();
   keys.add("train.exchange", exchange, "The precision in which ranks sum gradients")
@@ -15,9 +17,11 @@ void ParallelOptions::declare(Keys& keys) {
       .may_change();
   keys.add("train.recompute", recompute,
            "Keep only each block's input for backward, and compute the rest again")
+      .known_as({"gradient_checkpointing", "activation_checkpointing", "grad_checkpointing"})
       .may_change();
   keys.add("train.graphs", graphs,
            "Replay each micro-batch as one CUDA graph; has not yet run on a GPU")
+      .known_as({"cuda_graphs"})
       .may_change();
   keys.add("train.timeout_seconds", timeout_seconds,
            "A rank that is dead or stalls ends the job within this time")

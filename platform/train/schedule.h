@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "platform/config/keys.h"
@@ -8,20 +9,35 @@ namespace phasor {
 
 /// A linear warm-up, then a decay that ends with the run.
 struct Schedule {
+  /// Where a run stood when it took this schedule over from another.
+  struct Handover {
+    int64_t step = 0;
+    double factor = 0;
+  };
+
   std::string name = "cosine";
   int64_t warmup_steps = 0;
   double final_fraction = 0.1;
   double initial_fraction = 0;
-  /// The caller turns it into `warmup_steps`.
+  /// The caller turns these into `warmup_steps`.
   double warmup_epochs = 0;
+  double warmup_fraction = 0.1;
 
   double power = 1;
   double drop_at = 0.9;
 
+  std::optional<Handover> handover;
+
   void declare(Keys& keys);
 
-  /// The share of the peak learning rate at `step`, from 1, of `total_steps`.
+  /// The share of the peak learning rate at `step`, from 1, of `total_steps`. After a handover it
+  /// goes on from there: it decays over the steps that are left, or first rises as in a warm-up.
   double factor(int64_t step, int64_t total_steps) const;
+
+ private:
+  bool warms_up() const { return warmup_steps > 0 || warmup_epochs > 0 || warmup_fraction > 0; }
+  double from_start(int64_t step, int64_t total_steps) const;
+  double decayed(Handover from, int64_t step, int64_t total_steps) const;
 };
 
 }  // namespace phasor

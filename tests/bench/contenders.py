@@ -171,9 +171,8 @@ def task_settings(case: Case) -> dict[str, object]:
     if case.has_videos:
         tower = ROOT / "launch/configs/video/towers/siglip-base.toml"
         sizes = {"data.frames": case.length, "data.sequence_length": case.tokens_per_sample}
-        return (
-            {"task": "video", "model.tower_sizes": str(tower), "eval.records": 0} | sizes | layers
-        )
+        parts = {"model.tower_sizes": str(tower), "train.frozen": ["tower"]}
+        return {"task": "video", "eval.records": 0} | parts | sizes | layers
     return {"task": "text", "data.sequence_length": case.length, "eval.tokens": 0, **layers}
 
 

@@ -62,6 +62,28 @@ TEST_CASE("data, runs and sweeps of every format version open and go on", "[form
   }
 }
 
+TEST_CASE("a run and a sweep go on with the defaults that they started with", "[formats]") {
+  const Fixtures stored(source_folder() / "tests/fixtures/defaults/0.2.0.tar.xz");
+  phasor_output({"train", stored / "run.toml", "--out", stored / "run"});
+  phasor_output({"sweep", stored / "sweep.toml", "--out", stored / "sweep"});
+  for (const fs::path run : {"run", "sweep/plain,seed=1", "sweep/waves,seed=1"}) {
+    CAPTURE(run);
+    const Json results = read_json(stored / run / "results.json");
+    const Json expected = read_json(stored / "expected" / (run.filename() += ".json"));
+    CHECK(results["encoding"] == expected["encoding"]);
+    for (const Json::json_pointer& loss : {"/loss"_json_pointer, "/eval/loss"_json_pointer})
+      CHECK(results.at(loss).get<double>() ==
+            Catch::Approx(expected.at(loss).get<double>()).epsilon(1e-3));
+  }
+  CHECK(Json::parse(phasor_output({"report", stored / "sweep", "--json"}))["arms"].size() == 2);
+
+  // The same config in a new folder has today's defaults.
+  const Json plan =
+      Json::parse(phasor_output({"train", stored / "run.toml", "--dry-run", "--json"}));
+  CHECK(plan["encoding"] == "rope");
+  CHECK(plan["warmup_steps"] == 2);
+}
+
 TEST_CASE("a newer version of each format is refused by name", "[formats]") {
   const auto [command, folder, file, format] =
       GENERATE(table<std::string, std::string, std::string, std::string>(

@@ -72,6 +72,14 @@ Losses SmallRun::losses(const std::string& run) const {
   return values;
 }
 
+Losses SmallRun::rates(const std::string& run) const {
+  Losses values;
+  for (const Json& line : metrics(run)) {
+    if (line.contains("lr")) values.push_back(line["lr"]);
+  }
+  return values;
+}
+
 std::map<int64_t, Json> SmallRun::evaluations(const std::string& run) const {
   std::map<int64_t, Json> by_step;
   for (const Json& line : metrics(run)) {

@@ -31,6 +31,8 @@ class SmallRun : public Folder {
 
   /// Requires each step to stand once, in order.
   Losses losses(const std::string& run) const;
+  /// The learning rate of each step.
+  Losses rates(const std::string& run) const;
   /// Each evaluation in metrics.jsonl, by step.
   std::map<int64_t, Json> evaluations(const std::string& run) const;
   Json results(const std::string& run) const { return read_json(path() / run / "results.json"); }

@@ -17,7 +17,7 @@ model = { preset = "llama-tiny", layers = 2, heads = 2, key_heads = 1, width = 3
 tower.data.image_size = 24
 tower.model = { layers = 2, heads = 2, width = 16, patch_size = 8, layer_scale = 0 }
 encoding.name = "vrope"
-train = { steps = 12, global_batch = 7, micro_batch = 3, device = "cpu", threads = 1 }
+train = { steps = 12, global_batch = 7, micro_batch = 3, device = "cpu", threads = 1, frozen = ["tower"] }
 optimizer.lr = 0.01
 log.every = 1
 )");

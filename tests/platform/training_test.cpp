@@ -144,4 +144,27 @@ TEST_CASE("a schedule warms up, then decays to its final fraction", "[training]"
   CHECK(factor("constant", 40) == 1);
 }
 
+TEST_CASE("a schedule that takes over goes on from the present rate", "[training]") {
+  const auto factor = [](Schedule::Handover handover, int64_t step) {
+    return Schedule{.name = "linear", .warmup_steps = 10, .final_fraction = 0, .handover = handover}
+        .factor(step, 110);
+  };
+  CHECK_THAT(factor({100, 1}, 102), WithinAbs(0.8, 1e-12));     // Decays over the last ten steps.
+  CHECK_THAT(factor({5, 0.8}, 6), WithinAbs(0.84, 1e-12));      // Ends its warm-up at step 10.
+  CHECK_THAT(factor({20, 0}, 25), WithinAbs(0.85 / 2, 1e-12));  // Warms up again.
+  CHECK_THAT(factor({20, 0}, 30), WithinAbs(0.8, 1e-12));
+
+  const RandomKey key(0);
+  for (uint64_t trial = 0; trial < 200; ++trial) {
+    const auto start = static_cast<int64_t>(1 + key.with("start").below(800, trial));
+    const Schedule schedule{.name = trial % 2 == 0 ? "cosine" : "linear",
+                            .warmup_steps = 100,
+                            .handover = {{start, key.uniform(trial)}}};
+    CAPTURE(start, schedule.handover->factor);
+    const double steepest = 1.0 / static_cast<double>(start < 100 ? 100 - start : 100);
+    CHECK(std::abs(schedule.factor(start + 1, 1000) - schedule.handover->factor) <= steepest);
+    CHECK_THAT(schedule.factor(1000, 1000), WithinAbs(0.1, 1e-12));
+  }
+}
+
 }  // namespace phasor::test

@@ -28,7 +28,7 @@ std::set<std::string> anchors_of(const fs::path& page) {
 }  // namespace
 
 TEST_CASE("every link in the manual leads somewhere", "[docs]") {
-  std::vector<fs::path> pages{source_folder() / "README.md"};
+  std::vector<fs::path> pages{source_folder() / "README.md", source_folder() / "CHANGELOG.md"};
   for (const auto& entry : fs::directory_iterator(source_folder() / "docs")) {
     if (entry.path().extension() == ".md") pages.push_back(entry.path());
   }

@@ -14,7 +14,8 @@ DenseWorkload::DenseWorkload(const RunConfig& config, const DenseSettings& setti
     : config_(config), own_(settings) {
   if (stored == nullptr) {
     data_.emplace(config.task.data_path, config.task.task);
-    if (data_->images("val") == 0 && own_.eval.images > 0)
+    split_ = evaluation_split(config, data_->splits());
+    if (split_.empty() && own_.eval.images > 0)
       log::warn("{} holds no held-out images, so nothing is evaluated", config.task.data_path);
   }
   classes_ = stored == nullptr ? data_.value().classes() : classes_of(*stored);
@@ -94,10 +95,6 @@ NameChoice DenseWorkload::carried_over(const Config& theirs) const {
 std::set<std::string> DenseWorkload::check_start(const StoredModel& stored,
                                                  const Config& theirs) const {
   check_vision_start(config_.config, theirs, stored.folder);
-  for (const std::string& change :
-       config_.config.changes(theirs, [](const Key& key) { return key.name == "encoding.name"; }))
-    log::warn("{} gives the backbone of {} an encoding that it has not learnt", change,
-              stored.folder);
   if (!has_same_head(theirs)) return {};
   const std::string difference = classes_.difference_from(classes_of(stored));
   if (difference.empty()) return {};
@@ -112,7 +109,10 @@ std::set<std::string> DenseWorkload::check_start(const StoredModel& stored,
 
 Json DenseWorkload::open_evaluation(const StoredModel& stored) {
   const SceneDataset& data = data_.emplace(config_.required_data_path(), config_.task.task);
-  check_held_out(config_.config, own_.eval.images, data.images("val"), data.classes(), stored);
+  split_ = evaluation_split(config_, *this, stored);
+  check_held_out(config_.config, own_.eval.images, split_);
+  if (const std::string difference = data.classes().difference_from(classes_); !difference.empty())
+    config_.config.refuse("data.path", fmt::format("has {} as in {}", difference, stored.folder));
   return {{"data", data_fingerprint()}};
 }
 
@@ -135,13 +135,14 @@ Mode DenseWorkload::training_mode(const at::Tensor& positions) const {
 }
 
 Json DenseWorkload::score_at(int64_t resolution, const Evaluation& evaluation,
-                             Predictions& predictions, const Communicator& ranks) const {
+                             const HeldOutScenes& scenes, Predictions& predictions,
+                             const Communicator& ranks) const {
   if (const auto reason = backbone_->trunk().refuses(backbone_->padded({resolution, resolution})))
     return {{"not_applicable", *reason}};
   const auto visit = [&](std::vector<double> sides, const std::function<void(const Batch&)>& take) {
     const at::NoGradGuard no_grad;
     for (double& side : sides) side *= static_cast<double>(resolution);
-    const Tour tour{held_out_scenes(data_.value(), own_.scenes, eval_images(), sides),
+    const Tour tour{held_out_scenes(scenes, own_.scenes, sides),
                     1,
                     backbone_->parameters().device(),
                     static_cast<int>(config_.train.workers),
@@ -153,9 +154,9 @@ Json DenseWorkload::score_at(int64_t resolution, const Evaluation& evaluation,
     });
   };
   const bool is_whole = evaluation.occasion != Evaluation::Occasion::OnTheWay;
-  Json scores = score({resolution, eval_images(), is_whole, predictions, ranks, visit});
+  Json scores = score({resolution, scenes, is_whole, predictions, ranks, visit});
   if (scores.is_null()) return nullptr;
-  scores["images"] = eval_images();
+  scores["images"] = scenes.size();
   for (int64_t label = 0; label < classes_.count(); ++label) {
     Json& own = scores["classes"][label];
     own = {{"name", classes_.labels[label]}, {merit().field, own}};
@@ -171,13 +172,18 @@ Json DenseWorkload::evaluate(const Evaluation& evaluation, const Communicator& r
       evaluation.occasion == OnTheWay ? std::vector<int64_t>() : own_.eval.resolutions;
   if (resolutions.empty() || evaluation.occasion != Alone)
     resolutions.insert(resolutions.begin(), own);
-  Predictions predictions(evaluation, own_.eval, data_.value());
-  Json result{{"resolutions", Json::object()}};
+  HeldOutScenes scenes{data_.value(), evaluation.split.value_or(split_)};
+  ranks.together([&] {
+    scenes.records = scenes.data.choose(scenes.split, own_.eval.images, config_.eval.spreads());
+  });
+  Predictions predictions(evaluation, own_.eval, scenes);
+  Json result{{"resolutions", Json::object()}, {"split", scenes.split}};
+  if (scenes.size() < scenes.data.images(scenes.split)) result["sample"] = config_.eval.sample;
   for (const int64_t resolution : resolutions) {
     const std::string name = std::to_string(resolution);
     if (result["resolutions"].contains(name)) continue;
     const Json scores = result["resolutions"][name] =
-        score_at(resolution, evaluation, predictions, ranks);
+        score_at(resolution, evaluation, scenes, predictions, ranks);
     if (scores.is_null()) return nullptr;
     if (const Json drawings = predictions.finish_drawings(ranks); !drawings.empty())
       result["drawings"] = drawings;

@@ -8,7 +8,7 @@ namespace phasor {
 /// One pass over the held-out images, at one resolution.
 struct DenseTour {
   int64_t resolution;
-  int64_t images;
+  const HeldOutScenes& scenes;
   /// At the last step or alone, where it may take longer and say more.
   bool is_whole;
   Predictions& predictions;
@@ -24,6 +24,7 @@ class DenseWorkload : public Workload {
  public:
   Model& model() const final { return *backbone_; }
   std::string data_fingerprint() const final { return data_ ? data_->fingerprint() : ""; }
+  Splits splits() const final { return data_ ? data_->splits() : Splits(); }
   std::shared_ptr<SampleSource> training_samples() const final;
   void move_data(const fs::path& copy) final;
   int64_t default_micro_batch(const Hardware& hardware) const override;
@@ -63,13 +64,16 @@ class DenseWorkload : public Workload {
   std::unique_ptr<Backbone> backbone_;
 
  private:
-  int64_t eval_images() const { return std::min(own_.eval.images, data_.value().images("val")); }
+  int64_t eval_images() const {
+    return split_.empty() ? 0 : std::min(own_.eval.images, data_.value().images(split_));
+  }
   bool has_same_head(const Config& theirs) const;
   uint64_t training_bytes(at::ScalarType precision) const;
-  Json score_at(int64_t resolution, const Evaluation& evaluation, Predictions& predictions,
-                const Communicator& ranks) const;
+  Json score_at(int64_t resolution, const Evaluation& evaluation, const HeldOutScenes& scenes,
+                Predictions& predictions, const Communicator& ranks) const;
 
   const DenseSettings& own_;
+  std::string split_;
 };
 
 /// A task that is made of functions.

@@ -19,8 +19,8 @@ struct DetectSettings final : DenseSettings {
     keys.add("model.head", head, "What finds the objects in the backbone's maps").one_of({"dino"});
     DenseSettings::declare(keys);
     keys.add("eval.detections", detections, "How many of an image's most likely ones are kept")
-        .between(1, 1000)
-        .may_change();
+        .scores()
+        .between(1, 1000);
     dino.declare(keys);
   }
 

@@ -37,7 +37,7 @@ std::vector<Detection> surest(const at::Tensor& logits, const at::Tensor& boxes,
   return found;
 }
 
-void draw_boxes(Predictions& predictions, int64_t index, Extent size, const SceneDataset& data,
+void draw_boxes(Predictions& predictions, int64_t index, Extent size, const HeldOutScenes& scenes,
                 const std::vector<Detection>& found) {
   constexpr double kLeastScore = 0.3;
   std::optional<Image> truth = predictions.canvas(index);
@@ -51,7 +51,7 @@ void draw_boxes(Predictions& predictions, int64_t index, Extent size, const Scen
              label);
     shown.insert(label);
   };
-  for (const SceneObject& object : data.read("val", index, /*with_image=*/false).objects) {
+  for (const SceneObject& object : scenes.read(index, /*with_image=*/false).objects) {
     if (object.is_crowd == 0) draw(*truth, object.box, static_cast<int64_t>(object.label));
   }
   for (const Detection& detection : found) {
@@ -87,15 +87,15 @@ Json DetectEvaluator::operator()(const DenseTour& tour) const {
     const int64_t* sides = batch.host.at("sizes").data_ptr<int64_t>();
     const std::vector<Detection> found =
         surest(last.logits[0][0], last.boxes[0][0], {sides[0], sides[1]}, detections);
-    draw_boxes(tour.predictions, index, {sides[0], sides[1]}, data, found);
+    draw_boxes(tour.predictions, index, {sides[0], sides[1]}, tour.scenes, found);
     const std::string_view bytes = bytes_of(found);
     own.push_back({index, matched_losses(last, objects_in(batch)).sum().item<double>(),
                    batch.counts.at("objects"), Json::binary({bytes.begin(), bytes.end()})});
   };
   if (!tour.visit({1}, add)) return nullptr;
 
-  std::vector<DetectedImage> images(tour.images);
-  std::vector<double> losses(tour.images);
+  std::vector<DetectedImage> images(tour.scenes.size());
+  std::vector<double> losses(tour.scenes.size());
   int64_t objects = 0;
   for (const Json& one : gather_lists(own, tour.ranks)) {
     const auto index = one[0].get<size_t>();
@@ -107,8 +107,8 @@ Json DetectEvaluator::operator()(const DenseTour& tour) const {
   }
   std::string text;
   tour.ranks.on_root([&] {
-    for (int64_t index = 0; index < tour.images; ++index) {
-      SceneRecord record = data.read("val", index, /*with_image=*/false);
+    for (int64_t index = 0; index < tour.scenes.size(); ++index) {
+      SceneRecord record = tour.scenes.read(index, /*with_image=*/false);
       images[index].id = record.id;
       images[index].objects = std::move(record.objects);
     }

@@ -7,8 +7,8 @@
 namespace phasor {
 
 Predictions::Predictions(const Evaluation& evaluation, const DenseEvalOptions& options,
-                         const SceneDataset& data)
-    : data_(data),
+                         const HeldOutScenes& scenes)
+    : scenes_(scenes),
       shown_folder_(options.predictions.value_or("predictions")),
       prefix_(evaluation.file_prefix) {
   if (evaluation.occasion != Evaluation::Occasion::OnTheWay &&
@@ -20,7 +20,7 @@ Predictions::Predictions(const Evaluation& evaluation, const DenseEvalOptions& o
 std::optional<Image> Predictions::canvas(int64_t index) const {
   constexpr double kLongerSide = 288;
   if (index >= drawings_) return std::nullopt;
-  const Image image = decode_image(data_.read("val", index).image);
+  const Image image = decode_image(scenes_.read(index).image);
   return resize(image, SceneOptions::fitted(image.size(), kLongerSide, kLongerSide),
                 Filter::Bilinear);
 }
@@ -30,12 +30,12 @@ void Predictions::add_drawing(int64_t index, const Image& truth, const Image& pr
   constexpr int kQuality = 88;
   Json classes = Json::array();
   for (const int64_t label : labels) {
-    classes.push_back({{"name", data_.classes().labels.at(label)},
+    classes.push_back({{"name", scenes_.data.classes().labels.at(label)},
                        {"colour", fmt::format("#{:02x}", fmt::join(class_colour(label), ""))}});
   }
   const std::string bytes = encode_jpeg(side_by_side(truth, predicted), kQuality);
   drawn_.push_back({{"index", index},
-                    {"image", data_.read("val", index, /*with_image=*/false).name},
+                    {"image", scenes_.read(index, /*with_image=*/false).name},
                     {"classes", classes},
                     {"file", Json::binary({bytes.begin(), bytes.end()})}});
 }

@@ -10,7 +10,7 @@ class Predictions {
  public:
   /// It keeps nothing on the way, or without a folder.
   Predictions(const Evaluation& evaluation, const DenseEvalOptions& options,
-              const SceneDataset& data);
+              const HeldOutScenes& scenes);
 
   /// A held-out image at the size of a drawing, or none if it is not to be drawn.
   std::optional<Image> canvas(int64_t index) const;
@@ -27,7 +27,7 @@ class Predictions {
                     const Communicator& ranks) const;
 
  private:
-  const SceneDataset& data_;
+  const HeldOutScenes& scenes_;
   fs::path folder_;
   fs::path shown_folder_;
   std::string prefix_;

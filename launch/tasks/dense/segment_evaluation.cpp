@@ -58,13 +58,15 @@ void SegmentEvalOptions::declare(Keys& keys) {
   keys.add("eval.stride", stride,
            "How far a window of data.image_size slides, as a share of it; 0 takes each image in "
            "one pass")
-      .between(0, 1)
-      .may_change();
+      .scores()
+      .between(0, 1);
   keys.add("eval.scales", scales,
            "Multiples of the resolution, over which the last step and `phasor eval` also average")
       .between(0.05, 8)
       .may_change();
-  keys.add("eval.flip", flip, "That average also takes each scale's mirror image").may_change();
+  keys.add("eval.flip", flip, "That average also takes each scale's mirror image")
+      .only_if("eval.scales", [this] { return !scales.empty(); })
+      .may_change();
 }
 
 Json score_confusion(const at::Tensor& confusion) {

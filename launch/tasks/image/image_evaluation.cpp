@@ -23,17 +23,23 @@ bool ImageEvaluator::visit(Extent size, int64_t images, int64_t micro_batch,
                            const AttentionWatcher& watcher,
                            const std::function<void(const Batch&, const at::Tensor&)>& take) const {
   const at::NoGradGuard no_grad;
-  const Tour tour{data.evaluation_samples(settings.images, size, images),
+  const Tour tour{data.evaluation_samples(settings.images, size, split, images),
                   micro_batch,
                   model.parameters().device(),
                   workers,
                   fmt::format("at {} pixels", size.rows),
                   evaluation.interrupted};
+  const at::Tensor places = at::tensor(classes).to(tour.device);
   return visit_batches(tour, ranks, [&](const Batch& batch) {
     PassExtras extras{watcher};
     const at::Tensor patches =
         patches_of(batch, settings.images, settings.model.patch_size, model.precision());
-    take(batch, model.logits(model.taken(patches, size), {}, extras));
+    const at::Tensor logits = model.logits(model.taken(patches, size), {}, extras);
+    constexpr double kRuledOut = -1e30;
+    take(batch,
+         classes.empty()
+             ? logits
+             : logits.index_select(1, places.clamp_min(0)).masked_fill(places.lt(0), kRuledOut));
   });
 }
 
@@ -56,7 +62,7 @@ Json ImageEvaluator::accuracy_at(Extent size) const {
   if (!visit(size, settings.eval.images, micro_batch_at(model, size, evaluation.micro_batch), {},
              add))
     return nullptr;
-  const int64_t images = std::min(settings.eval.images, data.images("val"));
+  const int64_t images = std::min(settings.eval.images, data.images(split));
   const at::Tensor sums = sum_over_ranks(totals, ranks);
   const auto mean = [&](int64_t index, double unit) {
     return sums[index].item<double>() * unit / static_cast<double>(images);
@@ -70,7 +76,7 @@ Json ImageEvaluator::accuracy_at(Extent size) const {
 
 Json ImageEvaluator::attention_at(Extent size) const {
   const int64_t images =
-      std::min({settings.eval.attention_images, settings.eval.images, data.images("val")});
+      std::min({settings.eval.attention_images, settings.eval.images, data.images(split)});
   const at::Tensor totals = at::zeros({model.shape().layers, kAttentionMeasures.size()},
                                       at::device(model.parameters().device()).dtype(at::kLong));
   const auto watch = [&](int64_t layer, const Tokens& tokens, const QueryKey& projected,
@@ -97,7 +103,7 @@ Json ImageEvaluator::operator()() const {
   if (is_whole)
     resolutions.insert(settings.eval.resolutions.begin(), settings.eval.resolutions.end());
   if (resolutions.empty() || evaluation.occasion != Alone) resolutions.insert(own);
-  Json result;
+  Json result{{"split", split}};
   for (const int64_t resolution : resolutions) {
     const Extent size = settings.size_at(resolution);
     Json& score = result["resolutions"][std::to_string(resolution)];

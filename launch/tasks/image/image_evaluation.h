@@ -12,6 +12,10 @@ struct ImageEvaluator {
   const ImageDataset& data;
   const ImageSettings& settings;
   const Evaluation& evaluation;  ///< With a micro-batch.
+  std::string split;
+  /// The model's class for each of the data's, or -1; empty if they are the same. The model chooses
+  /// among these alone.
+  const std::vector<int64_t>& classes;
   int workers;
   const Communicator& ranks;
 

@@ -9,8 +9,8 @@ std::vector<Picture> ImageSettings::preview(const RunConfig& config, int64_t cou
   const ImageDataset data(config.required_data_path());
   const auto seed = static_cast<uint64_t>(config.task.seed);
   const Batch batch = config.first_batch(
-      data.training_samples(images, augment, seed, 0, data.images("train") > 0 ? "train" : "val"),
-      count, augment.repeats);
+      data.training_samples(images, augment, seed, 0, first_split(data.splits())), count,
+      augment.repeats);
   const auto [mean, deviation] = images.statistics();
   const at::Tensor shown = (patches_of(batch, images, 1, at::kFloat, seed) *
                             at::tensor(at::ArrayRef<double>(deviation))) +

@@ -35,6 +35,7 @@ void ImageLossOptions::declare(Keys& keys) {
            "Softmax cross-entropy, or binary with each class of a mix as a full target")
       .one_of({"cross_entropy", "binary"});
   keys.add("loss.smoothing", smoothing, "The share of a target that is spread over all classes")
+      .known_as({"label_smoothing"})
       .at_least(0)
       .below(1);
 }

@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "launch/run/run_config.h"
+#include "launch/tasks/image/class_match.h"
 #include "launch/tasks/image/image_evaluation.h"
 #include "launch/tasks/image/image_task.h"
 #include "launch/tasks/stored_vision.h"
@@ -15,9 +16,12 @@ using Keeps = ImageModel::Keeps;
 class ImageWorkload final : public Workload {
  public:
   explicit ImageWorkload(const RunConfig& config)
-      : config_(config), own_(config.of<ImageSettings>()), data_(config.task.data_path) {
+      : config_(config),
+        own_(config.of<ImageSettings>()),
+        data_(config.task.data_path),
+        split_(evaluation_split(config, data_->splits())) {
     make_model(data_->classes());
-    if (data_->images("val") == 0 && own_.eval.images > 0)
+    if (split_.empty() && own_.eval.images > 0)
       log::warn("{} holds no held-out images, so nothing is evaluated", config.task.data_path);
   }
 
@@ -28,6 +32,7 @@ class ImageWorkload final : public Workload {
 
   Model& model() const override { return *model_; }
   std::string data_fingerprint() const override { return data_ ? data_->fingerprint() : ""; }
+  Splits splits() const override { return data_ ? data_->splits() : Splits(); }
 
   std::shared_ptr<SampleSource> training_samples() const override {
     return data_->training_samples(own_.images, own_.augment, config_.task.seed,
@@ -90,8 +95,13 @@ class ImageWorkload final : public Workload {
   Json open_evaluation(const StoredModel& stored) override {
     classes_of(stored).require_classifier(stored.folder);
     data_.emplace(config_.required_data_path());
-    check_held_out(config_.config, own_.eval.images, data_->images("val"), data_->classes(),
-                   stored);
+    split_ = evaluation_split(config_, *this, stored);
+    check_held_out(config_.config, own_.eval.images, split_);
+    classes_ = match_classes(*data_, split_, stored, config_.config);
+    const int64_t scored = std::ssize(classes_) - std::ranges::count(classes_, -1);
+    if (const int64_t all = classes_of(stored).count(); scored < all)
+      log::info("the data has {} of the model's {} classes, and is scored among those", scored,
+                all);
     return {{"data", data_fingerprint()}};
   }
 
@@ -99,7 +109,13 @@ class ImageWorkload final : public Workload {
     Evaluation sized = evaluation;
     if (sized.micro_batch == 0)
       sized.micro_batch = fitting_micro_batch(model_->parameters().device(), model_->precision());
-    return ImageEvaluator{*model_, *data_, own_, sized, static_cast<int>(config_.train.workers),
+    return ImageEvaluator{*model_,
+                          *data_,
+                          own_,
+                          sized,
+                          evaluation.split.value_or(split_),
+                          classes_,
+                          static_cast<int>(config_.train.workers),
                           ranks}();
   }
 
@@ -118,7 +134,9 @@ class ImageWorkload final : public Workload {
                               config_.config);
   }
 
-  int64_t eval_images() const { return std::min(own_.eval.images, data_->images("val")); }
+  int64_t eval_images() const {
+    return split_.empty() ? 0 : std::min(own_.eval.images, data_->images(split_));
+  }
 
   int64_t fitting_micro_batch(at::Device device, at::ScalarType precision) const {
     const uint64_t budget = uint64_t{device.is_cuda() ? 16U : 1U} << 30;
@@ -130,6 +148,8 @@ class ImageWorkload final : public Workload {
   const RunConfig& config_;
   const ImageSettings& own_;
   std::optional<ImageDataset> data_;
+  std::string split_;
+  std::vector<int64_t> classes_;  ///< See `ImageEvaluator`.
   std::unique_ptr<ImageModel> model_;
 };
 

@@ -44,12 +44,12 @@ void add_losses(const at::Tensor& totals, const at::Tensor& losses, const at::Te
 }
 
 /// Null if interrupted.
-Json evaluate_length(const LanguageModel& model, const TextDataset& data, int64_t length,
-                     const TextEvaluation& evaluation, const Communicator& ranks) {
+Json evaluate_length(const LanguageModel& model, const TextDataset& data, const TokenSample& sample,
+                     int64_t length, const TextEvaluation& evaluation, const Communicator& ranks) {
   if (const auto reason = model.encoding().refuses(Layout::text(length))) {
     return {{"not_applicable", *reason}};
   }
-  const int64_t targets = std::min(evaluation.max_tokens, data.tokens("val") - 1);
+  const int64_t targets = sample.targets();
   if (length > targets && length != model.shape().layout.tokens()) {
     return {{"not_applicable", fmt::format("only {} held-out tokens are scored", targets)}};
   }
@@ -58,7 +58,7 @@ Json evaluate_length(const LanguageModel& model, const TextDataset& data, int64_
   TextTask task(model, 0, 0);
   at::Tensor totals;
   ranks.together([&] { totals = at::zeros({3, length}, at::device(device).dtype(at::kLong)); });
-  const Tour tour{.samples = data.evaluation_windows(length, evaluation.max_tokens),
+  const Tour tour{.samples = data.evaluation_windows(sample, length),
                   .micro_batch = micro_batch,
                   .device = device,
                   .label = fmt::format("at length {}", length),
@@ -71,15 +71,15 @@ Json evaluate_length(const LanguageModel& model, const TextDataset& data, int64_
 
 }  // namespace
 
-Json evaluate_text(const LanguageModel& model, const TextDataset& data,
+Json evaluate_text(const LanguageModel& model, const TextDataset& data, const TokenSample& sample,
                    const TextEvaluation& evaluation, const Communicator& ranks) {
   Json lengths = Json::object();
   for (const int64_t length : evaluation.lengths) {
     Json& result = lengths[std::to_string(length)];
-    if (result.is_null()) result = evaluate_length(model, data, length, evaluation, ranks);
+    if (result.is_null()) result = evaluate_length(model, data, sample, length, evaluation, ranks);
     if (result.is_null()) return nullptr;
   }
-  Json result{{"lengths", lengths}};
+  Json result{{"lengths", lengths}, {"split", sample.split()}};
   if (const auto own = lengths.find(std::to_string(model.shape().layout.tokens()));
       own != lengths.end()) {
     for (const char* field : {"loss", "perplexity", "tokens"}) result[field] = own->at(field);

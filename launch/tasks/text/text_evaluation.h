@@ -9,7 +9,6 @@ namespace phasor {
 
 struct TextEvaluation {
   std::vector<int64_t> lengths;
-  int64_t max_tokens = 0;
   int64_t tokens_per_pass = 1;
   /// Asked between passes, on all ranks at once. If it says so, the evaluation gives null.
   std::function<bool()> interrupted = [] { return false; };
@@ -17,7 +16,7 @@ struct TextEvaluation {
 
 /// Scores the same held-out tokens once at each length; docs/text.md gives the protocol and the
 /// fields. Collective, and the same bit for bit on any number of ranks.
-Json evaluate_text(const LanguageModel& model, const TextDataset& data,
+Json evaluate_text(const LanguageModel& model, const TextDataset& data, const TokenSample& sample,
                    const TextEvaluation& evaluation, const Communicator& ranks);
 
 }  // namespace phasor

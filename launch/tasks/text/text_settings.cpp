@@ -30,6 +30,7 @@ void TextEvalOptions::declare(Keys& keys) {
       .between(0, 10000)
       .may_change();
   keys.add("eval.passkey_depths", passkey_depths, "Where they stand: 0 is the start of the text")
+      .only_if("eval.passkey_trials", [this] { return passkey_trials > 0; })
       .between(0, 1)
       .may_change();
   keys.add("eval.choices", choices, "Multiple-choice questions, as HellaSwag's JSON Lines")
@@ -37,10 +38,13 @@ void TextEvalOptions::declare(Keys& keys) {
 }
 
 void TextSettings::declare(Keys& keys) {
-  keys.add("data.sequence_length", sequence_length, "Tokens per sample").between(1, kMaxLength);
+  keys.add("data.sequence_length", sequence_length, "Tokens per sample")
+      .known_as({"seq_len", "seq_length", "block_size", "context_length", "max_length",
+                 "max_seq_len", "max_seq_length", "length"})
+      .between(1, kMaxLength);
   model.declare(keys);
   chat.declare(keys);
-  for (const char* key : {"chat.format", "chat.system"}) keys.at(key).may_change();
+  for (const char* key : {"chat.format", "chat.system"}) keys.at(key).may_change().inherited();
   eval.declare(keys);
 }
 

@@ -16,7 +16,10 @@ int64_t default_tokens_per_pass(at::Device device) { return device.is_cuda() ? 1
 class TextWorkload final : public Workload {
  public:
   explicit TextWorkload(const RunConfig& config)
-      : config_(config), own_(config.of<TextSettings>()), data_(config.task.data_path) {
+      : config_(config),
+        own_(config.of<TextSettings>()),
+        data_(config.task.data_path),
+        split_(evaluation_split(config, data_->splits())) {
     make_model(own_.model.rows_for(data_->vocabulary_size(), config.config));
     benchmarks_.emplace(own_.eval, data_->tokenizer_definition(), config.config);
     if (eval_tokens() > 0) return;
@@ -34,6 +37,7 @@ class TextWorkload final : public Workload {
 
   Model& model() const override { return *model_; }
   std::string data_fingerprint() const override { return data_ ? data_->fingerprint() : ""; }
+  Splits splits() const override { return data_ ? data_->splits() : Splits(); }
   std::shared_ptr<SampleSource> training_samples() const override {
     return data_->training_windows(own_.sequence_length);
   }
@@ -97,21 +101,23 @@ class TextWorkload final : public Workload {
       if (own_.eval.tokens == 0) keys.refuse("eval.tokens", "leaves nothing to evaluate");
       data_.emplace(path);
       check_same_tokens(stored);
+      split_ = evaluation_split(config_, *this, stored);
       if (eval_tokens() == 0) keys.refuse("data.path", "holds no held-out tokens");
     }
     return {{"data", data_fingerprint()}, {"choices", benchmarks_->choices_fingerprint()}};
   }
 
   Json evaluate(const Evaluation& evaluation, const Communicator& ranks) const override {
-    TextEvaluation text{own_.eval.lengths, own_.eval.tokens,
+    TextEvaluation text{own_.eval.lengths,
                         evaluation.micro_batch > 0
                             ? evaluation.micro_batch * own_.sequence_length
                             : default_tokens_per_pass(model_->parameters().device()),
                         evaluation.interrupted};
     if (text.lengths.empty() || evaluation.occasion != Evaluation::Occasion::Alone)
       text.lengths.push_back(own_.sequence_length);
-    return benchmarks_->added_to(
-        data_ ? evaluate_text(*model_, *data_, text, ranks) : Json::object(), *model_, text, ranks);
+    const Json held_out =
+        data_ ? score(evaluation.split.value_or(split_), text, ranks) : Json::object();
+    return evaluation.split ? held_out : benchmarks_->added_to(held_out, *model_, text, ranks);
   }
 
   Merit merit() const override {
@@ -130,7 +136,22 @@ class TextWorkload final : public Workload {
   }
 
   int64_t eval_tokens() const {
-    return std::clamp<int64_t>(data_->tokens("val") - 1, 0, own_.eval.tokens);
+    return split_.empty() ? 0 : std::clamp<int64_t>(data_->tokens(split_) - 1, 0, own_.eval.tokens);
+  }
+
+  Json score(const std::string& split, const TextEvaluation& text,
+             const Communicator& ranks) const {
+    const bool spreads = config_.eval.spreads();
+    ranks.together([&] {
+      const Waits::Scope reading(ranks.waits(), Waits::For::Data);
+      if (!samples_.contains(split))
+        samples_.emplace(split, data_->evaluation_tokens(split, own_.eval.tokens, spreads));
+    });
+    const TokenSample& sample = samples_.at(split);
+    Json result = evaluate_text(*model_, *data_, sample, text, ranks);
+    if (!result.is_null() && sample.tokens() < data_->tokens(split))
+      result["sample"] = config_.eval.sample;
+    return result;
   }
 
   void check_same_tokens(const StoredModel& stored) const {
@@ -151,6 +172,8 @@ class TextWorkload final : public Workload {
   const RunConfig& config_;
   const TextSettings& own_;
   std::optional<TextDataset> data_;
+  std::string split_;
+  mutable std::map<std::string, TokenSample> samples_;  ///< By split, once chosen.
   std::unique_ptr<LanguageModel> model_;
   std::optional<TextBenchmarks> benchmarks_;
 };

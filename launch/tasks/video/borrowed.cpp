@@ -72,6 +72,8 @@ Settings from_sources(Config& config) {
 
 Settings borrow_video_settings(Config& config) {
   Settings taken = from_sources(config);
+  if (!config.is_set("model.tower") && !config.is_set("model.init"))
+    taken.merge(parse_overrides({"train.frozen=[]"}));  // Random weights are not worth keeping.
   // A system prompt goes with its format.
   if (config.is_set("chat.format") &&
       Config(config).read<ChatOptions>().format != text_in(taken, "chat.format"))

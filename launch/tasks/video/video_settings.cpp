@@ -106,7 +106,7 @@ void VideoEvalOptions::declare(Keys& keys) {
       .between(0, 100000)
       .may_change();
   keys.add("eval.shuffle_frames", shuffle_frames, "Show each video's frames in a random order")
-      .may_change();
+      .scores();
   keys.add("eval.replies", replies, "The folder for saved replies, if not the run's").may_change();
   benchmarks.declare(keys);
   needle.declare(keys);
@@ -133,8 +133,12 @@ void VideoSettings::read_nested(Config& config, Settings& defaults) {
 void VideoSettings::declare(Keys& keys) {
   keys.add("data.sequence_length", sequence_length,
            "The most tokens of a sample, those of frames included")
+      .known_as({"seq_len", "seq_length", "context_length", "max_length", "model_max_length",
+                 "cutoff_len"})
       .between(2, kMostVideoTokens);
-  keys.add("data.frames", frames, "Frames of each video").between(1, kMostVideoFrames);
+  keys.add("data.frames", frames, "Frames of each video")
+      .known_as({"num_frames", "max_frames"})
+      .between(1, kMostVideoFrames);
   sources.declare(keys);
   model.declare(keys);
   chat.declare(keys);

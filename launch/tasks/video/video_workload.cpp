@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "datasets/tokenizers/same_tokenizer.h"
+#include "launch/run/run_folder.h"
 #include "launch/tasks/video/borrowed.h"
 #include "launch/tasks/video/held_out.h"
 #include "launch/tasks/video/video_task.h"
@@ -55,6 +56,7 @@ VideoWorkload::VideoWorkload(const RunConfig& config) : VideoWorkload(config, wo
   if (model_->parameters().frozen_count() == model_->parameters().count())
     keys.refuse("train.frozen", "leaves nothing to train");
   open_data();
+  split_ = evaluation_split(config, splits());
   survey_data();
   tests_.emplace(config);
   if (evaluates()) return;
@@ -79,7 +81,7 @@ void VideoWorkload::open_data() {
 
 void VideoWorkload::survey_data() {
   const Config& keys = config_.config;
-  survey_ = samples("train", INT64_MAX, own_.frames)->survey(kSurveyedRecords);
+  survey_ = samples("train", INT64_MAX, own_.frames, /*shuffles=*/false)->survey(kSurveyedRecords);
   if (survey_.records == 0) keys.refuse("data.path", "holds no records to train on");
   if (survey_.targets == 0)
     keys.refuse(
@@ -105,12 +107,10 @@ void VideoWorkload::survey_data() {
 }
 
 std::shared_ptr<ConversationSamples> VideoWorkload::samples(const std::string& split, int64_t most,
-                                                            int64_t frames) const {
+                                                            int64_t frames, bool shuffles) const {
   return std::make_shared<ConversationSamples>(
       *data_, split, chat_,
-      SampleFormat{own_.images, model_->cells(), frames, length_at(frames),
-                   split == "val" && own_.eval.shuffle_frames},
-      most);
+      SampleFormat{own_.images, model_->cells(), frames, length_at(frames), shuffles}, most);
 }
 
 std::unique_ptr<Task> VideoWorkload::objective() const {
@@ -187,8 +187,8 @@ std::vector<PretrainedPart> VideoWorkload::pretrained_parts() const {
   const auto add = [&](const std::string& part, const std::optional<fs::path>& path,
                        const std::string& prefix, const NameChoice& covers) {
     if (path && fs::exists(*path)) {
-      parts.push_back({part == "tower" ? "the tower" : "the language model", find_checkpoint(*path),
-                       prefix, covers});
+      parts.push_back({part == "tower" ? "the tower" : "the language model",
+                       finished_checkpoint(*path, "model." + part), prefix, covers});
     } else if (path && config_.weights_may_be_absent) {
       log::warn("model.{} = {} does not exist yet", part, *path);
     } else if (path) {
@@ -209,12 +209,13 @@ std::vector<PretrainedPart> VideoWorkload::pretrained_parts() const {
   return parts;
 }
 
-Json VideoWorkload::open_evaluation(const StoredModel& /*stored*/) {
+Json VideoWorkload::open_evaluation(const StoredModel& stored) {
   tests_.emplace(config_);
   // The data that a model trained on may be gone where it meets a benchmark.
   if (!tests_->any() || (own_.eval.records > 0 && fs::exists(config_.task.data_path))) {
     if (own_.eval.records == 0) config_.config.refuse("eval.records", "leaves nothing to evaluate");
     open_data();
+    split_ = evaluation_split(config_, *this, stored);
     if (!tests_->any() && !evaluates())
       config_.config.refuse("data.path", "holds no held-out records");
   } else if (own_.eval.records > 0) {
@@ -226,10 +227,11 @@ Json VideoWorkload::open_evaluation(const StoredModel& /*stored*/) {
   return checksums;
 }
 
-Json VideoWorkload::score_at_frames(int64_t frames, Tour tour, const Communicator& ranks) const {
+Json VideoWorkload::score_at_frames(const std::string& split, int64_t frames, Tour tour,
+                                    const Communicator& ranks) const {
   if (const auto reason = model_->encoding().refuses(Layout::text(length_at(frames))))
     return {{"not_applicable", *reason}};
-  const auto records = samples("val", own_.eval.records, frames);
+  const auto records = samples(split, own_.eval.records, frames, own_.eval.shuffle_frames);
   tour.samples = records;
   tour.micro_batch =
       std::max<int64_t>(1, tour.micro_batch * own_.sequence_length / length_at(frames));
@@ -240,7 +242,8 @@ Json VideoWorkload::score_at_frames(int64_t frames, Tour tour, const Communicato
 Json VideoWorkload::evaluate_held_out(const Evaluation& evaluation,
                                       const Communicator& ranks) const {
   const at::Device device = model_->parameters().device();
-  const auto records = samples("val", own_.eval.records, own_.frames);
+  const std::string split = evaluation.split.value_or(split_);
+  const auto records = samples(split, own_.eval.records, own_.frames, own_.eval.shuffle_frames);
   Tour tour{records,
             evaluation.micro_batch > 0
                 ? evaluation.micro_batch
@@ -257,14 +260,14 @@ Json VideoWorkload::evaluate_held_out(const Evaluation& evaluation,
   if (evaluation.occasion == Evaluation::Occasion::OnTheWay) return result;
   Json by_frames;
   for (const int64_t frames : own_.eval.record_frames) {
-    const Json score = frames == own_.frames ? result : score_at_frames(frames, tour, ranks);
+    const Json score = frames == own_.frames ? result : score_at_frames(split, frames, tour, ranks);
     if (score.is_null()) return nullptr;
     by_frames[std::to_string(frames)] = score;
   }
   if (!by_frames.is_null()) result["record_frames"] = by_frames;
   if (own_.eval.attention_records == 0) return result;
-  tour.samples =
-      samples("val", std::min(own_.eval.records, own_.eval.attention_records), own_.frames);
+  tour.samples = samples(split, std::min(own_.eval.records, own_.eval.attention_records),
+                         own_.frames, own_.eval.shuffle_frames);
   const Json attention = measure_attention(*model_, own_.frames, tour, ranks);
   if (attention.is_null()) return nullptr;
   if (!attention.empty()) result["attention"] = attention;
@@ -273,6 +276,7 @@ Json VideoWorkload::evaluate_held_out(const Evaluation& evaluation,
 
 Json VideoWorkload::evaluate(const Evaluation& evaluation, const Communicator& ranks) const {
   Json result = evaluates() ? evaluate_held_out(evaluation, ranks) : Json::object();
+  if (!result.is_null() && evaluates()) result["split"] = evaluation.split.value_or(split_);
   if (result.is_null() || evaluation.occasion == Evaluation::Occasion::OnTheWay) return result;
   if (own_.eval.shuffle_frames) result["shuffled_frames"] = true;
   return tests_->added_to(result, responder(), evaluation, ranks);

@@ -14,8 +14,9 @@ class VideoWorkload final : public Workload {
 
   Model& model() const override { return *model_; }
   std::string data_fingerprint() const override { return data_ ? data_->fingerprint() : ""; }
+  Splits splits() const override { return data_ ? data_->splits() : Splits(); }
   std::shared_ptr<SampleSource> training_samples() const override {
-    return samples("train", INT64_MAX, own_.frames);
+    return samples("train", INT64_MAX, own_.frames, /*shuffles=*/false);
   }
   void move_data(const fs::path& copy) override { data_.emplace(copy); }
   std::unique_ptr<Task> objective() const override;
@@ -44,16 +45,17 @@ class VideoWorkload final : public Workload {
   void open_data();
   void survey_data();
   std::shared_ptr<ConversationSamples> samples(const std::string& split, int64_t most,
-                                               int64_t frames) const;
+                                               int64_t frames, bool shuffles) const;
   int64_t eval_records() const {
-    return data_ ? std::min(own_.eval.records, data_->records("val")) : 0;
+    return split_.empty() ? 0 : std::min(own_.eval.records, data_.value().records(split_));
   }
   /// The most tokens of a record, with room for one video of so many frames.
   int64_t length_at(int64_t frames) const {
     return own_.sequence_length +
            (std::max<int64_t>(0, frames - own_.frames) * model_->cells().area());
   }
-  Json score_at_frames(int64_t frames, Tour tour, const Communicator& ranks) const;
+  Json score_at_frames(const std::string& split, int64_t frames, Tour tour,
+                       const Communicator& ranks) const;
   Json evaluate_held_out(const Evaluation& evaluation, const Communicator& ranks) const;
 
   const RunConfig& config_;
@@ -62,6 +64,7 @@ class VideoWorkload final : public Workload {
   Chat chat_;
   std::unique_ptr<VideoModel> model_;
   std::optional<ConversationDataset> data_;
+  std::string split_;
   SampleSurvey survey_;
   std::optional<VideoTests> tests_;
 };

@@ -8,6 +8,7 @@
 #include "datasets/loader/loader.h"
 #include "datasets/text/synthetic.h"
 #include "datasets/tokenizers/tokenizer.h"
+#include "platform/core/random.h"
 #include "tests/datasets/sample_text.h"
 #include "tests/support/folder.h"
 
@@ -63,6 +64,38 @@ TEST_CASE("A split too short for one window is refused", "[datasets][text]") {
   REQUIRE_REFUSED(dataset.training_windows(tokens), fmt::format("tokens, found {}", tokens));
 }
 
+TEST_CASE("A sample of held-out text covers all its sources, in any order", "[datasets][text]") {
+  const Folder folder;
+  // Each corpus has letters of its own, and the first a quarter of the tokens.
+  const auto corpus = [&](const std::string& name, char first, int documents) {
+    Texts texts;
+    for (int document = 0; document < documents; ++document) {
+      std::string& text = texts.emplace_back();
+      for (int i = 0; i < 700; ++i)
+        text += static_cast<char>(first + RandomKey(document).below(10, i));
+    }
+    return folder.write(name + "/val.jsonl", json_lines(texts));
+  };
+  const fs::path digits = corpus("digits", '0', 100);
+  const fs::path letters = corpus("letters", 'a', 300);
+  const auto targets = [&](const fs::path& one, const fs::path& other, int64_t length) {
+    PrepareTextOptions options = options_for(one, folder / "data" / one.parent_path().filename());
+    options.sources.push_back(other);
+    prepare_text(options);
+    const TextDataset data(options.out);
+    const at::Tensor all =
+        load_in_order(*data.evaluation_windows(data.evaluation_tokens("val", 30000, true), length))
+            .tensors.at("targets");
+    return all.masked_select(all.ne(kNoTarget));
+  };
+  const at::Tensor sample = targets(digits, letters, 64);
+  REQUIRE(sample.numel() == 30000);
+  CHECK(targets(letters, digits, 64).equal(sample));
+  CHECK(targets(digits, letters, 1000).equal(sample));
+  // Three deviations of a draw of 86 pieces.
+  CHECK(std::abs(sample.le('9').to(at::kDouble).mean().item<double>() - 0.25) < 0.14);
+}
+
 TEST_CASE("Evaluation scores the same targets at every length", "[datasets][text]") {
   const Folder folder;
   const at::Tensor stream = prepare_small_shards(folder);
@@ -70,7 +103,8 @@ TEST_CASE("Evaluation scores the same targets at every length", "[datasets][text
   for (const int64_t limit : {int64_t{1000}, INT64_MAX}) {
     const int64_t count = std::min(limit, stream.numel() - 1);
     for (const int64_t length : {7, 100, 9000}) {
-      const Batch batch = load_in_order(*dataset.evaluation_windows(length, limit));
+      const Batch batch = load_in_order(*dataset.evaluation_windows(
+          dataset.evaluation_tokens("val", limit, /*spread=*/false), length));
       const int64_t filler = batch.size() * length - count;
       REQUIRE((filler >= 0 && filler < length));
       const auto filled = [&](int64_t first, int64_t value) {

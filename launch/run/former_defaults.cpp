@@ -1,0 +1,39 @@
+#include "launch/run/former_defaults.h"
+
+#include "launch/run/run_folder.h"
+#include "launch/tasks/borrowing.h"
+
+namespace phasor {
+
+RunRecord read_run_record(const fs::path& run) {
+  std::error_code unreadable;
+  if (run.empty() || !fs::exists(run / "run.json", unreadable)) return {};
+  const Json facts = read_run_facts(run);
+  RunRecord record;
+  if (fs::exists(run / "config.toml")) record.settings = read_settings(run / "config.toml");
+  if (facts.contains("former_defaults")) {
+    facts["former_defaults"].get_to(record.former_defaults);
+    return record;
+  }
+  record.former_defaults = {"warmup", "sample", kInitGivesOnlyWeights, kAlwaysFreezesTower};
+  // A sweep that had no such run has no reason to give a new one the former scale.
+  if (text_in(record.settings, "encoding.name").find("sinusoidal") != std::string::npos)
+    record.former_defaults.insert("sinusoidal");
+  return record;
+}
+
+Settings values_of(const FormerDefaults& names) {
+  std::vector<std::string> assignments;
+  for (const auto& [name, assignment] : {std::pair{"warmup", "schedule.warmup_fraction=0.0"},
+                                         std::pair{"sample", "eval.sample=first"},
+                                         std::pair{"sinusoidal", "encoding.sinusoidal.scale=1"}}) {
+    if (names.contains(name)) assignments.emplace_back(assignment);
+  }
+  Settings values = parse_overrides(assignments);
+  for (auto& [key, setting] : values) setting.origin = "the default that this run started with";
+  return values;
+}
+
+Settings values_of_absent_keys() { return values_of({"warmup", "sample"}); }
+
+}  // namespace phasor
