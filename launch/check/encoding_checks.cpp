@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "launch/check/effect_checks.h"
 #include "launch/check/gradient_check.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
@@ -13,17 +14,14 @@ namespace {
 constexpr int64_t kShort = 24;
 // Beyond 256, bf16 cannot tell neighbouring positions apart.
 constexpr int64_t kLong = 600;
+// Rounding that grows with the position shows at these. A rewrite takes memory by their square.
+constexpr int64_t kLongest = 8192;
+constexpr int64_t kLongestRewritten = 2048;
 constexpr double kRounding = 1e-3;
 constexpr double kRoundingInBf16 = 0.05;
+constexpr double kMovedWeight = 0.01;
 
 Layout grid(int64_t rows, int64_t columns) { return image_layout({rows, columns}); }
-
-/// The largest difference, over the largest expected value. Infinite for NaN.
-double gap(const at::Tensor& found, const at::Tensor& expected) {
-  const at::Tensor truth = expected.to(at::kDouble);
-  const auto error = (found.to(at::kDouble) - truth).abs().max().item<double>();
-  return std::isnan(error) ? INFINITY : error / std::max(truth.abs().max().item<double>(), 1e-30);
-}
 
 double causality(const Subject& subject) {
   const Layout layout = Layout::text(kShort);
@@ -103,39 +101,36 @@ double video_decoding(const Subject& subject) {
   return std::max(alone(0, 0), alone(1, 4));
 }
 
-double in_bf16(const Subject& subject, const Layout& layout) {
+/// The largest share of a query's attention that bf16 moves to other keys, among the last queries.
+/// Scores would not do: softmax sees only their differences, which a large common part hides.
+double weight_moved_by_bf16(const Subject& subject, const Layout& layout) {
   const Specimen plain(subject, layout);
-  const Specimen rounded(subject, layout, at::kBFloat16);
   const at::Tensor input = plain.input(layout.tokens());
-  const Specimen::Encoded encoded = rounded.encode(input, layout);
-  TORCH_CHECK(encoded.after.query.scalar_type() == at::kBFloat16 &&
-                  encoded.after.key.scalar_type() == at::kBFloat16,
+  const int64_t first = std::max<int64_t>(0, layout.tokens() - kShort);
+  const at::Tensor visible =
+      Tokens(layout, subject.device, first).visibility(layout.has(TokenKind::Text));
+  const auto weights = [&](const Specimen::Encoded& encoded) {
+    return at::where(visible, encoded.scores, -INFINITY).softmax(3);
+  };
+  const auto rounded = Specimen(subject, layout, at::kBFloat16).encode(input, layout, first);
+  TORCH_CHECK(rounded.after.query.scalar_type() == at::kBFloat16 &&
+                  rounded.after.key.scalar_type() == at::kBFloat16,
               "transform changes the precision of queries or keys");
-  const at::AutoGradMode differentiate(true);
-  const at::Tensor leaf = input.clone().requires_grad_();
-  rounded.output(leaf, layout).sum().backward();
-  TORCH_CHECK(leaf.grad().isfinite().all().item<bool>(), "a gradient is not finite");
-  return gap(encoded.scores, plain.encode(input, layout).scores);
+  const at::Tensor moved = weights(rounded) - weights(plain.encode(input, layout, first));
+  return moved.abs().sum(3).max().item<double>() / 2;
 }
 
-/// A watched pass goes through `transform`, and any other tries `transform_in_place` first.
 double in_place(const Subject& subject, const Layout& layout,
                 at::ScalarType precision = at::kFloat) {
   const auto results = [&](bool watched) {
     const Specimen specimen(subject, layout, precision);
-    const Tokens tokens(layout, subject.device);
-    Pass pass{tokens};
-    if (watched) pass.watcher = [](const auto&... /*seen*/) {};
-    const at::AutoGradMode differentiate(true);
-    const at::Tensor input = specimen.input(layout.tokens()).requires_grad_();
-    const at::Tensor output = specimen.output(input, pass);
-    at::Tensor loss = (output * specimen.input(layout.tokens(), 1)).sum();
-    for (const auto& [term, sum] : pass.losses) loss = loss + sum;
-    loss.backward();
-    std::vector<at::Tensor> gradients{input.grad().flatten()};
+    const auto [output, input_gradient] = specimen.backward(watched);
+    std::vector<at::Tensor> gradients{input_gradient.flatten()};
     for (const auto& [name, gradient] : specimen.gradients())
       gradients.push_back(gradient.flatten());
-    return std::pair(output, at::cat(gradients));
+    const at::Tensor all = at::cat(gradients);
+    TORCH_CHECK(all.isfinite().all().item<bool>(), "a gradient is not finite");
+    return std::pair(output, all);
   };
   const auto [output, gradients] = results(false);
   const auto [expected_output, expected_gradients] = results(true);
@@ -227,6 +222,24 @@ class Examination {
     }
   }
 
+  /// `verify` says what it found, or throws.
+  void require(const std::string& check, const std::function<std::string()>& verify) {
+    try {
+      findings_.push_back({check, "passed", verify()});
+    } catch (const std::exception& error) {
+      findings_.push_back({check, "FAILED", split(error.what(), '\n').front()});
+    }
+  }
+
+  /// A text, or else an image of two rows, halved from `tokens` until the encoding serves it.
+  std::optional<Layout> longest(int64_t tokens, bool as_text) const {
+    for (; tokens > kShort; tokens /= 2) {
+      Layout layout = as_text ? Layout::text(tokens) : grid(2, tokens / 2);
+      if (refusal(layout).empty()) return layout;
+    }
+    return std::nullopt;
+  }
+
   const std::vector<Finding>& findings() const { return findings_; }
 
  private:
@@ -234,9 +247,7 @@ class Examination {
   std::vector<Finding> findings_;
 };
 
-}  // namespace
-
-std::vector<Finding> check_encoding(const Subject& subject) {
+std::vector<Finding> examine(const Subject& subject) {
   const at::NoGradGuard no_grad;
   Examination exam(subject);
   const Layout text = Layout::text(kShort);
@@ -244,11 +255,21 @@ std::vector<Finding> check_encoding(const Subject& subject) {
   if (!no_text.empty() && !exam.refusal(grid(4, 6)).empty()) fail("{}", no_text);
   const Layout small = no_text.empty() ? text : grid(4, 6);
   const Layout wanted = no_text.empty() ? Layout::text(kLong) : grid(2, kLong / 2);
-  const Layout large = exam.refusal(wanted).empty() ? wanted : small;
-  const Claims claims = Specimen(subject, small).encoding().claims();
-
-  exam.add("gradients", small, kGradientTolerance, [&] { return gradient_error(subject, small); });
+  const Layout large = exam.longest(kLong, no_text.empty()).value_or(small);
   const Layout image = image_layout({4, 6}, /*with_class_token=*/true);
+  const Specimen sample(subject, small);
+  const Claims claims = sample.encoding().claims();
+  bool rewrites = false;
+  for (int64_t layer = 0; layer < subject.shape.layers; ++layer)
+    rewrites = rewrites || sample.encoding().rewrites_attention(layer);
+  const Layout longest =
+      exam.longest(rewrites ? kLongestRewritten : kLongest, no_text.empty()).value_or(small);
+  std::vector<Layout> served{text, image, grid(4, 6), mixed_rows(5), large};
+  std::erase_if(served, [&](const Layout& layout) { return !exam.refusal(layout).empty(); });
+
+  exam.require("has an effect", [&] { return check_effect(subject, served); });
+  exam.require("parameters", [&] { return check_parameters(subject, served); });
+  exam.add("gradients", small, kGradientTolerance, [&] { return gradient_error(subject, small); });
   exam.add("image gradients", image, kGradientTolerance,
            [&] { return gradient_error(subject, image); });
   exam.add("in place", small, kRounding, [&] {
@@ -260,8 +281,12 @@ std::vector<Finding> check_encoding(const Subject& subject) {
   exam.add("padding and packing", text, kRounding, [&] { return padding_and_packing(subject); });
   exam.add("decoding with video", mixed_rows(5), kRounding,
            [&] { return video_decoding(subject); });
-  exam.add("bf16", large, kRoundingInBf16, [&] {
-    return std::max(in_bf16(subject, large), in_place(subject, large, at::kBFloat16));
+  exam.add("bf16", longest, kMovedWeight, [&] {
+    const double error = in_place(subject, large, at::kBFloat16);
+    TORCH_CHECK(
+        error <= kRoundingInBf16,
+        fmt::format("transform_in_place is off by {:.1e}, over {}", error, kRoundingInBf16));
+    return weight_moved_by_bf16(subject, longest);
   });
   exam.add("rectangular grids", grid(4, 6), kRounding, [&] { return rectangles(subject); });
   exam.add(
@@ -275,6 +300,15 @@ std::vector<Finding> check_encoding(const Subject& subject) {
       },
       claims.relative);
   return exam.findings();
+}
+
+}  // namespace
+
+std::vector<Finding> check_encoding(const Subject& subject) {
+  // An option for one kind of layout must not keep the others from being checked.
+  Config config = subject.config;
+  config.excuse(Config(config).take([](const auto&... /*setting*/) { return true; }));
+  return examine({subject.choice, config, subject.shape, subject.device});
 }
 
 }  // namespace phasor

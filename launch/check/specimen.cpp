@@ -5,7 +5,10 @@
 namespace phasor {
 namespace {
 
-constexpr double kShake = 0.1;
+/// Less for long rows, or a projection's logits, and their rounding, would grow with the width.
+double shake_for(const at::Tensor& values) {
+  return std::min(0.1, 0.8 / std::sqrt(values.dim() > 1 ? values.size(-1) : 1));
+}
 
 ModelShape with_layout(ModelShape shape, const Layout& layout) {
   shape.layout = layout;
@@ -19,6 +22,12 @@ at::Tensor exact_in_bf16(const at::Tensor& values) {
 
 }  // namespace
 
+double gap(const at::Tensor& found, const at::Tensor& expected) {
+  const at::Tensor truth = expected.to(at::kDouble);
+  const auto error = (found.to(at::kDouble) - truth).abs().max().item<double>();
+  return std::isnan(error) ? INFINITY : error / std::max(truth.abs().max().item<double>(), 1e-30);
+}
+
 Specimen::Specimen(const Subject& subject, const Layout& layout, at::ScalarType precision)
     : shape_(with_layout(subject.shape, layout)),
       precision_(precision),
@@ -31,7 +40,8 @@ Specimen::Specimen(const Subject& subject, const Layout& layout, at::ScalarType 
   store_.allocate(subject.device, precision);
   store_.initialize(0);
   for (const auto& [name, values] : parameters()) {
-    values.add_(random_normal(values.sizes(), RandomKey(1).with(name)).to(subject.device), kShake);
+    values.add_(random_normal(values.sizes(), RandomKey(1).with(name)).to(subject.device),
+                shake_for(values));
   }
   store_.refresh_compute_weights();
   store_.connect(this);
@@ -56,7 +66,25 @@ at::Tensor Specimen::output(const at::Tensor& embeddings, const Layout& layout) 
   return output(embeddings, pass);
 }
 
-Specimen::Encoded Specimen::encode(const at::Tensor& embeddings, const Layout& layout) const {
+Specimen::Results Specimen::backward(bool watched) const {
+  const Tokens tokens(shape_.layout, store_.device());
+  Pass pass{tokens};
+  if (watched) pass.watcher = [](const auto&... /*seen*/) {};
+  const at::AutoGradMode differentiate(true);
+  const at::Tensor leaf = input(shape_.layout.tokens()).requires_grad_();
+  const at::Tensor result = output(leaf, pass);
+  at::Tensor loss = (result * input(shape_.layout.tokens(), 1)).sum();
+  for (const auto& [term, sum] : pass.losses) {
+    TORCH_CHECK(std::ranges::count(encoding_.loss_terms(), term) > 0, "it adds to the loss term ",
+                term, ", which loss_terms does not name");
+    loss = loss + sum;
+  }
+  loss.backward();
+  return {result.detach(), leaf.grad()};
+}
+
+Specimen::Encoded Specimen::encode(const at::Tensor& embeddings, const Layout& layout,
+                                   int64_t first_query) const {
   const Tokens tokens(layout, store_.device());
   Pass pass{tokens};
   const at::Tensor input = exact_in_bf16(encoding_.embed(embeddings, pass)).to(precision_);
@@ -68,13 +96,17 @@ Specimen::Encoded Specimen::encode(const at::Tensor& embeddings, const Layout& l
   for (int64_t layer = 0; layer < shape_.layers; ++layer) {
     const Site site{pass, layer, input};
     const QueryKey after = encoding_.transform(before, site);
-    at::Tensor scores =
-        at::einsum("bqhd,bkhd->bhqk", {after.query.to(at::kFloat), after.key.to(at::kFloat)}) /
-        std::sqrt(shape_.head_dim);
-    if (const at::Tensor bias = encoding_.bias(site); bias.defined()) scores = scores + bias;
+    // A rewrite expects the logits of all queries.
+    const int64_t first = encoding_.rewrites_attention(layer) ? 0 : first_query;
+    at::Tensor scores = at::einsum("bqhd,bkhd->bhqk", {after.query.slice(1, first).to(at::kFloat),
+                                                       after.key.to(at::kFloat)}) /
+                        std::sqrt(shape_.head_dim);
+    for (const LogitBias& bias : encoding_.biases(site))
+      scores = scores + bias.expand(Tokens(layout, store_.device(), first));
     queries.push_back(after.query);
     keys.push_back(after.key);
-    all_scores.push_back(encoding_.rewrite_logits(scores, after, site));
+    scores = encoding_.rewrite_logits(scores, after, site);
+    all_scores.push_back(scores.slice(2, first_query - first).contiguous());
   }
   const auto each_layer = [&](const at::Tensor& x) { return x.repeat({shape_.layers, 1, 1, 1}); };
   return {QueryKey{each_layer(before.query), each_layer(before.key)},
@@ -84,6 +116,9 @@ Specimen::Encoded Specimen::encode(const at::Tensor& embeddings, const Layout& l
 NamedTensors Specimen::parameters() const {
   NamedTensors own = store_.views(store_.master());
   std::erase_if(own, [](const auto& entry) { return !entry.first.starts_with("encoding."); });
+  for (const Parameter& parameter : store_.all()) {
+    if (parameter.spec().is_statistic) own.erase(parameter.spec().name);
+  }
   return own;
 }
 

@@ -12,6 +12,9 @@ struct Subject {
   at::Device device;
 };
 
+/// The largest difference, over the largest expected value. Infinite for NaN.
+double gap(const at::Tensor& found, const at::Tensor& expected);
+
 /// Attention layers with an encoding and nothing else. All weights are far from their first values,
 /// at which a fault might not show, and are the same in every specimen.
 class Specimen : public GradientSink {
@@ -25,15 +28,25 @@ class Specimen : public GradientSink {
   at::Tensor output(const at::Tensor& embeddings, Pass& pass) const;
   at::Tensor output(const at::Tensor& embeddings, const Layout& layout) const;
 
+  /// Differentiates a random sum of the outputs plus the loss terms, on the layout that it was
+  /// built for. A `watched` pass goes through `transform`, and any other tries `transform_in_place`
+  /// first.
+  struct Results {
+    at::Tensor output;
+    at::Tensor input_gradient;
+  };
+  Results backward(bool watched = false) const;
+
   /// What each layer makes of the embeddings, joined along the batch.
   struct Encoded {
     QueryKey before;
     QueryKey after;
     at::Tensor scores;  ///< fp32 [batch, heads, queries, keys], unmasked.
   };
-  Encoded encode(const at::Tensor& embeddings, const Layout& layout) const;
+  /// The scores are those of the queries from `first_query` on.
+  Encoded encode(const at::Tensor& embeddings, const Layout& layout, int64_t first_query = 0) const;
 
-  /// The encoding's own parameters, which may be changed in place.
+  /// The encoding's own trained parameters, which may be changed in place.
   NamedTensors parameters() const;
   /// What backward passes have added up for them.
   const NamedTensors& gradients() const { return gradients_; }

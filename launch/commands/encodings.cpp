@@ -8,6 +8,7 @@
 #include "platform/config/reference.h"
 #include "platform/core/error.h"
 #include "platform/core/json.h"
+#include "platform/core/log.h"
 #include "platform/device/device.h"
 
 namespace phasor {
@@ -137,6 +138,7 @@ class Check final : public Command {
     const Hardware hardware = set_up_hardware(options, config, world);
     Devices().prepare(options, hardware, world);
     const ModelShape shape{layers_, heads_, heads_, head_dim_, heads_ * head_dim_};
+    const log::Styled each_warning_once({.muted = !world.is_root()});
     const std::vector<Finding> findings = check_encoding({choice, config, shape, hardware.device});
     const bool passed = std::ranges::count(findings, "FAILED", &Finding::result) == 0;
     if (!world.is_root()) return kExitDone;

@@ -84,6 +84,10 @@ void Block::operator()(Residual& residual, Pass& pass, const EncodingStack& enco
                    Residual inner{inputs[0], inputs[1], precision, scale};
                    Pass own{.tokens = tokens, .embeddings = inputs[2]};
                    forward(inner, own, encoding, mode, windows);
+                   for (const auto& [term, sum] : own.losses) {
+                     TORCH_CHECK(std::ranges::count(terms, term) > 0, "the loss term ", term,
+                                 " was not declared");
+                   }
                    TensorList results{inner.stream, inner.branch};
                    for (const std::string& term : terms) {
                      results.push_back(own.losses.contains(term) ? own.losses[term]

@@ -15,8 +15,6 @@ class Rewriter final : public Encoding {
   Rewriter(const Options& /*options*/, const EncodingSetup& setup)
       : table_(setup.add_parameter({"table", {kDistances, setup.shape.head_dim}})) {}
 
-  bool rewrites_attention() const override { return true; }
-
   std::vector<std::string> loss_terms() const override { return {"logits"}; }
 
   at::Tensor rewrite_logits(const at::Tensor& logits, const QueryKey& /*encoded*/,
@@ -38,7 +36,7 @@ class Rewriter final : public Encoding {
   const Parameter& table_;
 };
 
-/// A trained bias, with a loss term.
+/// A trained bias, with a loss term. It has the flag that release 0.2.0 asked for.
 class Penalised final : public Encoding {
  public:
   using Options = NoOptions;
