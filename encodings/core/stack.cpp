@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "platform/profile/span.h"
@@ -16,6 +17,22 @@ at::Tensor sum_of(const std::vector<LogitBias>& biases, const Tokens& tokens) {
     sum = sum.defined() ? sum + bias.expand(tokens) : bias.expand(tokens);
   }
   return sum;
+}
+
+/// Refuses each list of layers that limits nothing. `acting` holds the keys of those that do.
+void refuse_idle_layers(const EncodingChoice& choice, const std::set<std::string>& acting,
+                        Config config) {
+  std::string name;
+  std::map<std::string, std::vector<int64_t>> lists{{"encoding.layers", {}}};
+  for (const EncodingChoice::Part& part : choice.parts) lists.try_emplace(part.layers_key);
+  Keys keys;
+  keys.add("encoding.name", name, "");
+  for (auto& [key, list] : lists) {
+    keys.add(key, list, "")
+        .only_if("an encoding.name that acts within attention, and takes its layers from there",
+                 [holds = acting.contains(key)] { return holds; });
+  }
+  config.apply(keys);
 }
 
 }  // namespace
@@ -37,6 +54,7 @@ EncodingStack::EncodingStack(const EncodingChoice& choice, const ModelShape& sha
                              const Config& config, ParameterStore& store,
                              std::optional<Stage> stage)
     : by_layer_(shape.layers) {
+  std::set<std::string> acting;
   for (const EncodingChoice::Part& part : choice.parts) {
     if (!part.layers.empty() && std::ranges::max(part.layers) >= shape.layers) {
       config.refuse(part.layers_key,
@@ -52,15 +70,18 @@ EncodingStack::EncodingStack(const EncodingChoice& choice, const ModelShape& sha
     const std::string name =
         stage ? fmt::format("{}.stage{}", part.name, stage->number) : part.name;
     encodings_.push_back(part.build({shape, layers, name, part.option_prefix, config, store}));
-    const Overrides& overrides = encodings_.back()->overrides();
-    if (overrides.in_place && !overrides.transform) {
+    const Encoding& built = *encodings_.back();
+    if (built.overrides().in_place && !built.may_transform()) {
       config.refuse("encoding.name",
                     fmt::format("cannot be used: {} overrides transform_in_place and not "
                                 "transform, which decoding and most other passes need",
                                 part.name));
     }
-    for (const int64_t layer : layers) by_layer_[layer].push_back(encodings_.back().get());
+    for (const int64_t layer : layers) by_layer_[layer].push_back(&built);
+    if (built.may_transform() || built.biases_logits() || built.rewrites_attention())
+      acting.insert(part.layers_key);
   }
+  if (shape.embeds) refuse_idle_layers(choice, acting, config);  // Later stages leave parts out.
   if (const auto reason = refuses(shape.layout)) {
     config.refuse("encoding.name", "cannot serve this run: " + *reason);
   }

@@ -4,6 +4,7 @@
 // ours.
 #include <numbers>
 
+#include "encodings/core/idle_options.h"
 #include "encodings/core/registry.h"
 #include "encodings/roll/roll_encoding.h"
 #include "platform/device/transfer.h"
@@ -36,7 +37,10 @@ class RollpeContinuous final : public RollEncoding {
         scales_nyquist_(options.nyquist == "cosine" && ring_size() % 2 == 0),
         radians_(at::arange(1, (ring_size() + 1) / 2, at::kDouble) *
                  (-2 * std::numbers::pi / static_cast<double>(ring_size()))),
-        basis_(fourier_basis()) {}
+        basis_(fourier_basis()) {
+    options_only_if<Options>(setup, {"nyquist"}, "rings of an even number of channels",
+                             ring_size() % 2 == 0);
+  }
 
   Claims claims() const override {
     return {.preserves_norms = !scales_nyquist_, .relative = !scales_nyquist_};

@@ -28,14 +28,20 @@ class Rotary final : public RotaryEncoding {
 
     void declare(Keys& keys) {
       rotary.declare(keys);
+      keys.at("base").only_if(R"(spectrum = "geometric" or "linear")",
+                              [this] { return spectrum != "listed"; });
       keys.add("spectrum", spectrum, "How frequencies are spaced, or that they are listed")
           .one_of({"geometric", "linear", "listed"});
-      keys.add("frequencies", frequencies, "The listed ones, in radians per unit of the axis");
+      keys.add("frequencies", frequencies, "The listed ones, in radians per unit of the axis")
+          .only_if(R"(spectrum = "listed")", [this] { return spectrum == "listed"; });
       keys.add("axes", axes,
                "What drives the pairs: position, frame, row, column, or sums of them");
       keys.add("assignment", assignment, "The axes take turns, or each gets a run of pairs")
-          .one_of({"interleaved", "blocks"});
-      keys.add("spectrum_per_axis", spectrum_per_axis, "Each axis spans the whole spectrum");
+          .one_of({"interleaved", "blocks"})
+          .only_if("several axes", [this] { return axes.size() > 1; });
+      keys.add("spectrum_per_axis", spectrum_per_axis, "Each axis spans the whole spectrum")
+          .only_if("several axes, and a spectrum that is not listed",
+                   [this] { return axes.size() > 1 && spectrum != "listed"; });
       keys.add("trained", trained, "Train the frequencies");
       keys.add("per_head", per_head, "Each key head has frequencies of its own");
       keys.add("per_layer", per_layer, "Each layer has frequencies of its own");
@@ -49,13 +55,8 @@ class Rotary final : public RotaryEncoding {
     const at::Tensor axis_of_pair = assign_axes(options, setup);
     const std::vector<int64_t> shape{std::max<int64_t>(1, std::ssize(layers_)),
                                      options.per_head ? setup.shape.key_heads : 1, pairs()};
-    if (options.spectrum == "listed") {
-      frequencies_ = listed(options, shape, setup);
-    } else if (options.frequencies.empty()) {
-      frequencies_ = spaced(options, axis_of_pair);
-    } else {
-      setup.refuse("frequencies", "has no effect without spectrum = \"listed\"");
-    }
+    frequencies_ = options.spectrum == "listed" ? listed(options, shape, setup)
+                                                : spaced(options, axis_of_pair);
     if (!options.trained && frequencies_.dim() == 1 && (options.per_head || options.per_layer)) {
       setup.refuse(options.per_head ? "per_head" : "per_layer",
                    "has no effect unless the frequencies are trained, or listed for each");
@@ -100,8 +101,6 @@ class Rotary final : public RotaryEncoding {
 
   at::Tensor listed(const Options& options, at::IntArrayRef shape,
                     const EncodingSetup& setup) const {
-    if (options.spectrum_per_axis)
-      setup.refuse("spectrum_per_axis", "has no effect on a listed one");
     at::Tensor values = at::tensor(options.frequencies);
     const int64_t all = shape[0] * shape[1] * shape[2];
     if (values.numel() == pairs()) return values;

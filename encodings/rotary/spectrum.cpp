@@ -1,6 +1,7 @@
 #include "encodings/rotary/spectrum.h"
 
 #include <ATen/ATen.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <numbers>
@@ -36,21 +37,31 @@ void Spectrum::declare(Keys& keys) {
   keys.add("spectrum", spectrum, "How frequencies are spaced between the fastest and the slowest")
       .one_of({"geometric", "linear"});
   keys.add("scaling", scaling, "How to stretch them for a longer context")
-      .one_of({"none", "linear", "ntk", "yarn", "llama3"});
-  keys.add("factor", factor, "How many times longer that context is").at_least(1);
+      .one_of({"none", "linear", "ntk", "yarn", "llama3"})
+      .only_if("a factor above 1", [this] { return factor > 1; });
+  keys.add("factor", factor, "How many times longer that context is, which a scaling requires")
+      .at_least(1)
+      .only_if("a scaling", [this] { return scaling != "none"; });
   keys.add("original_length", original_length,
            "The context before stretching, which yarn and llama3 require")
-      .at_least(1);
-  keys.add("beta_fast", beta_fast, "yarn keeps pairs that turn more often than this").above(0);
-  keys.add("beta_slow", beta_slow, "yarn fully stretches pairs that turn less often").above(0);
-  keys.add("high_frequency_factor", high_frequency_factor, "As beta_fast, for llama3").above(0);
-  keys.add("low_frequency_factor", low_frequency_factor, "As beta_slow, for llama3").above(0);
+      .at_least(1)
+      .only_if(R"(scaling = "yarn" or "llama3")",
+               [this] { return scaling == "yarn" || scaling == "llama3"; });
+  const auto add_for = [&](const char* owner, const char* name, double& field, const char* help) {
+    keys.add(name, field, help)
+        .above(0)
+        .only_if(fmt::format(R"(scaling = "{}")", owner),
+                 [this, owner] { return scaling == owner; });
+  };
+  add_for("yarn", "beta_fast", beta_fast, "yarn keeps pairs that turn more often than this");
+  add_for("yarn", "beta_slow", beta_slow, "yarn fully stretches pairs that turn less often");
+  add_for("llama3", "high_frequency_factor", high_frequency_factor, "As beta_fast, for llama3");
+  add_for("llama3", "low_frequency_factor", low_frequency_factor, "As beta_slow, for llama3");
 }
 
 void Spectrum::check(const EncodingSetup& setup) const {
   if ((scaling == "yarn" || scaling == "llama3") && !original_length)
     setup.refuse("original_length", "is required for " + scaling);
-  if (scaling == "none" && factor != 1) setup.refuse("factor", "has no effect without a scaling");
   if (beta_fast <= beta_slow) setup.refuse("beta_fast", "must be above beta_slow");
   if (high_frequency_factor <= low_frequency_factor)
     setup.refuse("high_frequency_factor", "must be above low_frequency_factor");

@@ -2,6 +2,7 @@
 // Text goes on after the longest axis, or in RoPE-Compact (Liu et al. 2025, arXiv 2502.11664) after
 // each axis by itself.
 
+#include "encodings/core/idle_options.h"
 #include "encodings/core/registry.h"
 #include "encodings/video/video_rotary.h"
 
@@ -26,6 +27,7 @@ class Rope3d final : public VideoRotary {
     const std::vector<int64_t>& shares = options.sections;
     if (shares.size() != 3 || std::ranges::max(shares) == 0)
       setup.refuse("sections", "is not three numbers, of which one is above 0");
+    options_only_if<Options>(setup, {"sections"}, "images or video", has_media(setup.shape.layout));
     const int64_t all = shares[0] + shares[1] + shares[2];
     first_for_rows_ = pairs() * shares[0] / all;
     first_for_columns_ = pairs() * (shares[0] + shares[1]) / all;

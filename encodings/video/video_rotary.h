@@ -17,6 +17,10 @@ class VideoRotary : public RotaryEncoding {
  protected:
   VideoRotary(const Options& options, const EncodingSetup& setup);
 
+  static bool has_media(const Layout& layout) {
+    return layout.has(TokenKind::Image) || layout.has(TokenKind::Video);
+  }
+
   virtual int64_t axis_of(int64_t pair) const = 0;
   /// Of frame `t`, row `h` and column `w`, from the position at which the video starts.
   virtual Axes offsets(int64_t t, int64_t h, int64_t w, const Segment& video) const = 0;

@@ -1,6 +1,7 @@
 // VRoPE (Liu et al. 2025, arXiv 2502.11664): pair j counts a token's steps from corner j mod 4 of
 // its frame. A frame takes H + W - 1 positions, so its centre lies on the line that text follows.
 
+#include "encodings/core/idle_options.h"
 #include "encodings/core/registry.h"
 #include "encodings/video/video_rotary.h"
 
@@ -17,10 +18,13 @@ class Vrope final : public VideoRotary {
 
     void declare(Keys& keys) {
       rope.declare(keys);
+      const auto is_symmetric = [this] { return symmetric; };
       keys.add("order", order, "The corners in the order of the authors' code, or of their paper")
-          .one_of({"code", "paper"});
+          .one_of({"code", "paper"})
+          .only_if("symmetric = true", is_symmetric);
       keys.add("symmetric", symmetric, "Pairs count from all four corners, and not only the first");
-      keys.add("centered", centered, "Reversed axes count from the far edge, and not down from 0");
+      keys.add("centered", centered, "Reversed axes count from the far edge, and not down from 0")
+          .only_if("symmetric = true", is_symmetric);
     }
   };
 
@@ -29,7 +33,10 @@ class Vrope final : public VideoRotary {
         corners_(!options.symmetric        ? Axes{0, 0, 0, 0}
                  : options.order == "code" ? Axes{0, 1, 2, 3}
                                            : Axes{0, 2, 3, 1}),
-        centered_(options.centered) {}
+        centered_(options.centered) {
+    options_only_if<Options>(setup, {"order", "symmetric", "centered"}, "images or video",
+                             has_media(setup.shape.layout));
+  }
 
  private:
   int64_t axis_of(int64_t pair) const override { return corners_.at(pair % 4); }

@@ -46,15 +46,17 @@ ForeignRope parse_foreign_rope(const ForeignConfig& config, int64_t context) {
   Spectrum& spectrum = rope.spectrum;
   spectrum.scaling = kind.get<std::string>();
   spectrum.factor = scaling.number("factor");
-  if (kind == "linear") return rope;
-  spectrum.original_length = (config.has(kOriginalLength) ? config : scaling)
-                                 .size(kOriginalLength, kMaxOriginalLength, context);
+  if (kind != "linear") {
+    spectrum.original_length = (config.has(kOriginalLength) ? config : scaling)
+                                   .size(kOriginalLength, kMaxOriginalLength, context);
+  }
   if (kind == "yarn") {
     read_yarn(scaling, spectrum);
-  } else {
+  } else if (kind == "llama3") {
     spectrum.low_frequency_factor = scaling.number("low_freq_factor");
     spectrum.high_frequency_factor = scaling.number("high_freq_factor");
   }
+  if (spectrum.factor == 1) spectrum = {};  // That is plain RoPE.
   return rope;
 }
 

@@ -72,7 +72,7 @@ def stored_settings(checkpoint: Checkpoint, changes: dict[str, Any]) -> Settings
     stored = flatten(checkpoint.config())
     stored.pop("model.weights", None)  # That said where the run started from.
     changed = frozenset(key for key, value in changes.items() if stored.get(key) != value)
-    settings = Settings(stored | changes, str(checkpoint.folder), changed)
+    settings = Settings(stored | changes, str(checkpoint.folder), changed, is_stored=True)
     for key in sorted(changed):
         if key == "encoding.name" or not key.startswith(MAY_CHANGE):
             settings.refuse(key, "cannot be changed in a stored model")

@@ -30,6 +30,7 @@ class Settings:
     changed: frozenset[str] = frozenset()  # The keys that differ from those of training.
     prefix: str = ""
     read: dict[str, Any] = field(default_factory=dict)
+    is_stored: bool = False  # Then only the `changed` keys are the user's.
 
     def within(self, prefix: str) -> "Settings":
         return replace(self, prefix=self.prefix + prefix)
@@ -82,6 +83,14 @@ class Settings:
         if not all(is_of(item, kind) for item in items):
             self.refuse(key, f"is not a list in which each entry is {KINDS[kind]}")
         return items
+
+    def only_if(self, key: str, default: object, condition: str, holds: bool) -> None:
+        """Refuses a value of the user's, other than the default, that has no effect."""
+        name = self.prefix + key
+        value = self.values.get(name, default)
+        is_default = (value.lower() if isinstance(value, str) else value) == default
+        if not (holds or is_default) and (name in self.changed or not self.is_stored):
+            self.refuse(key, f"has no effect without {condition}")
 
     def require_unchanged(self, key: str) -> None:
         if self.prefix + key in self.changed:

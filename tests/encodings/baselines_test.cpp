@@ -97,7 +97,9 @@ TEST_CASE("an encoding that cannot work is refused when the config is checked", 
   REQUIRE_REFUSED(Plugged({"encoding.name=rope", "encoding.layers=[2]"}, text), "last layer, 1");
   REQUIRE_REFUSED(Plugged({"encoding.name=rope", "encoding.fraction=0.01"}, text), "no pair");
   REQUIRE_REFUSED(Plugged({"encoding.name=rope", "encoding.factor=2"}, text), "without a scaling");
-  REQUIRE_REFUSED(Plugged({"encoding.name=rope", "encoding.scaling=yarn"}, text), "is required");
+  REQUIRE_REFUSED(
+      Plugged({"encoding.name=rope", "encoding.scaling=yarn", "encoding.factor=2"}, text),
+      "is required");
   REQUIRE_REFUSED(Plugged({"encoding.name=carope"}, parse_layout("image:2x2")), "text only");
 }
 

@@ -127,7 +127,9 @@ TEST_CASE("RollPE rolls a head by the position, or its halves by column and row"
       std::vector<std::string>{"encoding.name=rollpe_continuous", "encoding.nyquist=cosine"});
   Plugged image(settings, kPicture);
   CHECK(gap(image.encode(image.heads(1)), rolled_in_picture(image.heads(1))) < 1e-5);
-  Plugged text(settings, Layout::text(13), 2, 15);
+  // A ring of odd size has no coefficient n / 2.
+  Plugged text(settings[0].ends_with("continuous") ? std::vector{settings[0]} : settings,
+               Layout::text(13), 2, 15);
   CHECK(gap(text.encode(text.heads(1)), rolled_by(text.heads(1), at::arange(13))) < 1e-5);
   REQUIRE_REFUSED(Plugged(settings, kPicture, 2, 15), "an even number of at least 6");
   REQUIRE_REFUSED(Plugged(settings, parse_layout("video:2x2x2")), "serves text only");

@@ -48,7 +48,8 @@ def test_rope_scalings_equal_those_of_transformers(phasor, scaling, theirs):
     query, key = apply_rotary_pos_emb(QUERY[None, None, None], KEY[None, None, None], cos, sin)
 
     options = {"pairing": "halves", "scaling": scaling}
-    options |= {} if scaling == "none" else {"factor": FACTOR, "original_length": ORIGINAL}
+    options |= {} if scaling == "none" else {"factor": FACTOR}
+    options |= {"original_length": ORIGINAL} if scaling in ("yarn", "llama3") else {}
     found = show(phasor, "rope", *(f"--set=encoding.{k}={v}" for k, v in options.items()))
     torch.testing.assert_close(found, query[0, 0] @ key[0, 0].T, atol=2e-4, rtol=0)
 

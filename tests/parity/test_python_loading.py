@@ -113,7 +113,13 @@ def test_what_it_does_not_know_is_refused_by_name(copy, file, old, new, message)
         ({"encoding.base": 50}, "encoding.base = 50 is not a setting"),
         ({"eval.crop_ratio": 1}, "eval.crop_ratio = 1 is not a setting"),
         ({"encoding.rope.factor": 2}, "has no effect without a scaling"),
-        ({"encoding.rope.scaling": "yarn"}, "original_length must be an integer"),
+        ({"encoding.rope.scaling": "ntk"}, "has no effect without a factor above 1"),
+        ({"encoding.rope.beta_fast": 8}, 'has no effect without scaling = "yarn"'),
+        ({"encoding.rope.original_length": 8}, "has no effect without scaling"),
+        (
+            {"encoding.rope.scaling": "yarn", "encoding.rope.factor": 2},
+            "original_length must be an integer",
+        ),
         ({"encoding.rope.base": "large"}, "is not a number"),
         ({"encoding.rope.layers": [2]}, "must lie between 0 and 1"),
     ],
@@ -121,6 +127,12 @@ def test_what_it_does_not_know_is_refused_by_name(copy, file, old, new, message)
 def test_a_change_that_phasor_refuses_is_refused(run, changes, message):
     with pytest.raises(ValueError, match=message):
         phasor_torch.load(run, changes)
+
+
+def test_a_stored_scaling_without_a_factor_is_plain_rope(run, copy):
+    edit(copy, "config.toml", 'scaling = "none"', 'scaling = "yarn"\noriginal_length = 8')
+    ids = torch.arange(30)[None]
+    torch.testing.assert_close(phasor_torch.load(copy)(ids), phasor_torch.load(run)(ids))
 
 
 def test_a_file_that_was_cut_short_is_refused(copy):

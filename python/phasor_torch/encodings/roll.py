@@ -54,6 +54,8 @@ class RollpeContinuous(Rollpe):
         super().__init__(options, shape)
         self.wavelength = options.at_least("wavelength", 1.0, 0.001)
         self.scales_nyquist = options.choice("nyquist", "fixed", "cosine") == "cosine"
+        is_even = self.size % 2 == 0
+        options.only_if("nyquist", "fixed", "rings of an even number of channels", is_even)
 
     def factors(self, tokens: Tokens) -> Tensor:
         k = torch.arange(self.size // 2 + 1, dtype=torch.float64, device=tokens.device)

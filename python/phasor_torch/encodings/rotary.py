@@ -161,6 +161,7 @@ class Rotary(RotaryEncoding):
             options.refuse("axes", f"must hold 1 to {self.pairs} sums of {', '.join(AXES)}")
         pair = torch.arange(self.pairs, device="cpu")
         in_blocks = options.choice("assignment", "interleaved", "blocks") == "blocks"
+        options.only_if("assignment", "interleaved", "several axes", len(axes) > 1)
         axis_of = pair * len(axes) // self.pairs if in_blocks else pair % len(axes)
         self.mixes = torch.tensor(axes, dtype=torch.float64, device="cpu")[axis_of].T  # [4, pairs]
 
@@ -181,15 +182,16 @@ class Rotary(RotaryEncoding):
         spectrum = options.choice("spectrum", "geometric", "linear", "listed")
         listed = options.list_of("frequencies", float, [])
         per_axis = options.get("spectrum_per_axis", False)
-        if spectrum == "listed":
-            if per_axis:
-                options.refuse("spectrum_per_axis", "has no effect on a listed one")
+        is_listed = spectrum == "listed"
+        options.only_if("base", 10000, 'spectrum = "geometric" or "linear"', not is_listed)
+        options.only_if("frequencies", [], 'spectrum = "listed"', is_listed)
+        needs = "several axes, and a spectrum that is not listed"
+        options.only_if("spectrum_per_axis", False, needs, bool(axis_of.any()) and not is_listed)
+        if is_listed:
             if len(listed) not in (self.pairs, math.prod(size)):
                 options.refuse("frequencies", f"must be one per pair, or fill {list(size)}")
             values = torch.tensor(listed, dtype=torch.float64, device="cpu")
             return values if len(listed) == self.pairs else values.view(size)
-        if listed:
-            options.refuse("frequencies", 'has no effect without spectrum = "listed"')
         values = spaced(base, self.pairs, spectrum)
         if per_axis:
             for axis, pairs in enumerate(axis_of.bincount().tolist()):

@@ -27,13 +27,19 @@ def stretched(options: Settings, pairs: int) -> tuple[Tensor, float]:
     low = options.above("low_frequency_factor", 1.0, 0)
     high = options.above("high_frequency_factor", 4.0, low)
     options.raw("original_length")
-    if scaling == "none" and factor != 1:
-        options.refuse("factor", "has no effect without a scaling")
+    has_ramp = scaling in ("yarn", "llama3")
+    options.only_if("scaling", "none", "a factor above 1", factor > 1)
+    options.only_if("factor", 1, "a scaling", scaling != "none")
+    options.only_if("original_length", None, 'scaling = "yarn" or "llama3"', has_ramp)
+    options.only_if("beta_fast", 32, 'scaling = "yarn"', scaling == "yarn")
+    options.only_if("beta_slow", 1, 'scaling = "yarn"', scaling == "yarn")
+    options.only_if("high_frequency_factor", 4, 'scaling = "llama3"', scaling == "llama3")
+    options.only_if("low_frequency_factor", 1, 'scaling = "llama3"', scaling == "llama3")
 
     if scaling == "ntk" and pairs > 1:
         base *= factor ** (pairs / (pairs - 1))
     plain = spaced(base, pairs, spectrum)
-    if scaling not in ("yarn", "llama3"):
+    if not has_ramp:
         return plain / factor if scaling == "linear" else plain, 1
 
     cycles = options.count("original_length") / math.tau

@@ -29,6 +29,7 @@ ENCODINGS: dict[str, type[Encoding]] = {
     "rope_share": video.RopeShare,
     "vrope": video.Vrope,
 }
+NEEDS_ATTENTION = "an encoding.name that acts within attention, and takes its layers from there"
 
 
 class Encodings(nn.ModuleDict):
@@ -41,11 +42,15 @@ class Encodings(nn.ModuleDict):
         common = settings.within("encoding.")
         names = common.get("name", "").split("+")
         common_layers = self.layers_in(common, [])
+        common_acts = False
         for name in names:
             if name not in ENCODINGS:
                 common.refuse("name", f'has "{name}", which is not built in; plug-ins are C++ only')
             options = common.within(f"{name}.") if len(names) > 1 else common
             chosen = self.layers_in(options, common_layers)
+            acts = name not in ("none", "learned", "sinusoidal")
+            options.only_if("layers", [], NEEDS_ATTENTION, acts)
+            common_acts |= acts and (options is common or options.raw("layers") is None)
             built = nn.ModuleDict()
             for stage, shape in enumerate(stages):
                 layers = [layer for layer in shape.layers if layer in chosen or not chosen]
@@ -58,6 +63,7 @@ class Encodings(nn.ModuleDict):
                 for layer in layers:
                     self.by_layer[layer].append(encoding)
             self[name] = built if by_stage else built["stage0"]
+        common.only_if("layers", [], NEEDS_ATTENTION, common_acts)
 
     def layers_in(self, options: Settings, default: list[int]) -> list[int]:
         layers = options.list_of("layers", int, default)

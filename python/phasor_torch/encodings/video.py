@@ -45,6 +45,7 @@ class Rope3d(VideoRotary):
         shares = options.list_of("sections", int, [2, 3, 3])
         if len(shares) != 3 or min(shares) < 0 or max(shares) == 0:
             options.refuse("sections", "is not three numbers from 0, of which one is above 0")
+        options.only_if("sections", [2, 3, 3], "images or video", shape.grid is not None)
         self.ends = [self.pairs * sum(shares[:runs]) // sum(shares) for runs in (1, 2)]
 
     def by_pair(self, h: Tensor, w: Tensor, grid: Extent) -> list[Tensor]:
@@ -58,8 +59,12 @@ class Vrope(VideoRotary):
     def __init__(self, options: Settings, shape: Shape) -> None:
         super().__init__(options, shape)
         order = (0, 1, 2, 3) if options.choice("order", "code", "paper") == "code" else (0, 2, 3, 1)
-        self.corners = order if options.get("symmetric", True) else (0, 0, 0, 0)
+        symmetric = options.get("symmetric", True)
+        self.corners = order if symmetric else (0, 0, 0, 0)
         self.centered = options.get("centered", True)
+        for key, default in (("order", "code"), ("symmetric", True), ("centered", True)):
+            options.only_if(key, default, "symmetric = true", symmetric or key == "symmetric")
+            options.only_if(key, default, "images or video", shape.grid is not None)
 
     def by_pair(self, h: Tensor, w: Tensor, grid: Extent) -> list[Tensor]:
         up, back = (grid[0] - 1 - h, grid[1] - 1 - w) if self.centered else (-h, -w)

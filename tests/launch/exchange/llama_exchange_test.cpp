@@ -144,6 +144,14 @@ TEST_CASE("Import refuses a Llama that we would compute differently", "[exchange
   }
 }
 
+TEST_CASE("A scaling of RoPE by 1 is imported as none", "[exchange]") {
+  SmallQwen model;
+  for (const char* kind : {"linear", "yarn"}) {
+    model.config["rope_scaling"] = {{"type", kind}, {"factor", 1.0}};
+    CHECK_FALSE(stored_settings(model.import(), "ours").contains("encoding.scaling"));
+  }
+}
+
 TEST_CASE("A weight that fails while it streams leaves no checkpoint", "[exchange]") {
   SmallQwen model;
   for (const float bad : {NAN, -INFINITY}) {
