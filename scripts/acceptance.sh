@@ -8,7 +8,7 @@ source "$root/scripts/runs.sh"
 
 usage="usage: ./run exec scripts/acceptance.sh --out DIR [--ranks N] [--device cuda|cpu] [-- MPIRUN_OPTION...]"
 gpus=$(nvidia-smi --list-gpus 2>/dev/null | wc -l) || true
-ranks=${SLURM_NTASKS:-$((gpus > 1 ? gpus : 2))} device=cpu out=''
+ranks=${SLURM_NTASKS:-$((gpus > 1 ? gpus : 2 + gpus))} device=cpu out=''
 if ((gpus > 0)); then device=cuda; fi
 while (($#)) && [[ $1 != -- ]]; do
   (($# > 1)) || die "$usage"
@@ -24,7 +24,15 @@ done
 ((ranks > 1)) || die "expected at least 2 ranks, found $ranks"
 [[ ! -e $out ]] || die "--out $out: already exists"
 # One-rank runs are meant here, whatever Slurm has allocated.
-launcher=(--bind-to none "${@:2}" env -u SLURM_NTASKS phasor)
+launcher=(--bind-to none "${@:2}" env -u SLURM_NTASKS)
+shares_gpu=0
+if [[ $device == cuda && $gpus == 1 && -z ${SLURM_NTASKS:-} ]]; then
+  # NCCL refuses two ranks of one host on one GPU, so each claims a host of its own.
+  shares_gpu=1
+  # shellcheck disable=SC2016 # Each rank's shell expands it.
+  launcher+=(NCCL_NET=Socket NCCL_SOCKET_IFNAME=lo sh -c 'NCCL_HOSTID=rank$OMPI_COMM_WORLD_RANK exec "$@"' sh)
+fi
+launcher+=(phasor)
 
 # On GPUs the model spans several buckets, so that sums overlap backward.
 sizes='layers = 2, heads = 4, width = 128'
@@ -49,10 +57,11 @@ device = "$device"
 precision = "fp32"
 END
 
-# start RUN RANKS [KEY=VALUE...]: sets `job`.
+# start RUN RANKS [KEY=VALUE...]: trains `config`, and sets `job`.
+config=$out/config.toml
 start() {
   local settings=("${@:3}")
-  mpirun -n "$2" "${launcher[@]}" train "$out/config.toml" --out "$out/$1" \
+  mpirun -n "$2" "${launcher[@]}" train "$config" --out "$out/$1" \
     "${settings[@]/#/--set=}" >>"$out/$1.log" 2>&1 &
   job=$!
 }
@@ -78,6 +87,17 @@ follows() {
   train "$3" "$ranks" "${@:4}" || return
   note="losses within $(loss_gap "$out/$1" "$out/$3")"
   awk -v gap="${note##* }" -v most="$2" 'BEGIN { exit !(gap + 0 <= most + 0) }'
+}
+
+# follows_one RUN TOLERANCE [KEY=VALUE...]
+follows_one() { train "$1-one" 1 "${@:3}" && follows "$1-one" "$2" "$1" "${@:3}"; }
+
+# demo_follows_one TASK: ten steps of that task's demo.
+demo_follows_one() {
+  local config=demo-$1
+  phasor prepare synthetic --task "$1" --samples 64 --out "$out/$1-data" >/dev/null 2>&1 &&
+    follows_one "$1" 1e-3 "data.path=$out/$1-data" train.steps=10 "train.global_batch=$((2 * ranks + 1))" \
+      train.threads=1 "train.device=$device" train.precision=fp32 train.shard=optimizer log.every=1
 }
 
 exact=(train.exact=true train.precision=auto train.steps=80 checkpoint.every=5)
@@ -121,9 +141,12 @@ check "$ranks ranks follow 1" follows one 1e-4 all
 check "shard = optimizer" follows all 1e-5 optimizer train.shard=optimizer
 check "shard = gradients" follows all 1e-5 gradients train.shard=gradients train.recompute=true
 check "bf16, exchanged in bf16" follows all 2e-2 bf16 train.precision=bf16 train.exchange=bf16 train.shard=optimizer
+check "LAMB, sharded" follows_one lamb 1e-4 optimizer.name=lamb train.shard=gradients
+check video demo_follows_one video
+check "batch statistics" demo_follows_one segment
 check "exact on $ranks and 1" is_exact exact-all
 check "kill and resume" interrupted killed KILL
 check "preempt and resume" interrupted preempted USR1
-check scaling scaling
+if ((!shares_gpu)); then check scaling scaling; fi
 printf '%-24s %-7s %s\n' check result details "${rows[@]}"
 exit "$failed"

@@ -99,21 +99,33 @@ stage_pack() {
   return "$status"
 }
 
+# run_tests SHARDS [FILTER]: several shards run at once, each in a process of its own, so that one
+# CUDA error or hang leaves the other shards alone.
 run_tests() {
-  local status=0 results=$folder/test-results.txt
-  : >"$results"
-  phasor_tests --reporter console --reporter "automake::out=$results" "$@" || status=$?
-  note=$(summarize_tests "$results")
-  # Catch2 returns 4 when it skipped every test, which is right only without a GPU.
-  if ((status == 4)) && [[ -z $(gpu_architectures) ]]; then
-    outcome=skipped status=0
+  local status=0 out=$folder/tests
+  rm -rf "$out" && mkdir "$out" || return
+  seq 0 $(($1 - 1)) | xargs -P "$((($(nproc) + 2) / 3))" -I @ \
+    timeout -v -k 5 "${PHASOR_TEST_SECONDS:-300}" phasor_tests "${@:2}" --shard-count "$1" --shard-index @ \
+    --order decl --durations yes --allow-running-no-tests \
+    --reporter "console::out=$out/@.log" --reporter "automake::out=$out/@.results" || status=1
+  grep -L 'All tests passed' "$out"/*.log | xargs -r cat
+  note=$(summarize_tests <(cat "$out"/*.results))
+  if [[ $note == "0 passed"* ]] && ((status == 0)); then
+    outcome=skipped
+    [[ -z $(gpu_architectures) ]] || status=1
   fi
   return "$status"
 }
 
-stage_test() { run_tests '[gpu]'; }
+stage_test() { run_tests "$(phasor_tests '[gpu]' --list-tests --verbosity quiet | wc -l)" '[gpu]'; }
 
-stage_cpu-test() { run_tests; }
+stage_cpu-test() { run_tests 32; }
+
+stage_acceptance() {
+  note="logs in $folder/acceptance"
+  rm -rf "$folder/acceptance"
+  "$root/scripts/acceptance.sh" --out "$folder/acceptance"
+}
 
 # Runs the module $1 of tests/bench on the GPU.
 bench() {
