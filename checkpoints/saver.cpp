@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "platform/device/cuda.h"
+#include "platform/device/pinned.h"
 
 namespace phasor {
 
@@ -25,7 +26,7 @@ Checkpoint Saver::snapshot_of(Checkpoint checkpoint) {
     }
   }
   if (!snapshot_.defined() || snapshot_.numel() != bytes) {
-    snapshot_ = at::empty({bytes}, at::dtype(at::kByte).pinned_memory(on_gpu));
+    snapshot_ = on_gpu ? cuda::pinned_bytes(bytes) : at::empty({bytes}, at::kByte);
   }
   int64_t used = 0;
   for (auto& [group, pieces] : checkpoint.pieces) {

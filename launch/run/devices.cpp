@@ -1,5 +1,6 @@
 #include "launch/run/devices.h"
 
+#include "models/layers/fused_attention.h"
 #include "platform/ops/check/check.h"
 
 namespace phasor {
@@ -22,6 +23,7 @@ void Devices::prepare(const DeviceOptions& options, const Hardware& hardware,
       ops::set_fused(op, known->second.at(index));
     }
   }
+  forget_attention_shapes();
   reset_peak_memory(hardware.device);
 }
 

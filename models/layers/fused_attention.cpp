@@ -1,8 +1,11 @@
 #include "models/layers/fused_attention.h"
 
 #include <ATen/ATen.h>
+#include <c10/util/ScopeExit.h>
 
+#include <mutex>
 #include <numeric>
+#include <set>
 
 #include "platform/device/transfer.h"
 #include "platform/parameters/backward.h"
@@ -56,7 +59,26 @@ at::Tensor attend_any_lengths(const ops::QueryKey& encoded, const at::Tensor& va
       .reshape(encoded.query.sizes());
 }
 
+std::mutex shapes_mutex;  // Recomputation runs in a thread of autograd.
+std::set<std::array<int64_t, 6>> shapes_for_cudnn;
+
+/// cuDNN's attention is the fastest on Hopper, but takes long to plan for each new shape. A run
+/// whose shapes are fixed has only a few, and its training shapes come first.
+bool is_early_shape(const at::Tensor& query, const at::Tensor& value) {
+  constexpr size_t kMostShapes = 8;
+  const std::array shape{query.size(0), query.size(1), query.size(2),
+                         query.size(3), value.size(1), value.size(2)};
+  const std::scoped_lock lock(shapes_mutex);
+  if (shapes_for_cudnn.size() < kMostShapes) shapes_for_cudnn.insert(shape);
+  return shapes_for_cudnn.contains(shape);
+}
+
 }  // namespace
+
+void forget_attention_shapes() {
+  const std::scoped_lock lock(shapes_mutex);
+  shapes_for_cudnn.clear();
+}
 
 at::Tensor fused_attention(const ops::QueryKey& encoded, const at::Tensor& value,
                            const std::optional<at::Tensor>& mask, bool causal) {
@@ -66,6 +88,12 @@ at::Tensor fused_attention(const ops::QueryKey& encoded, const at::Tensor& value
   const auto by_head = [&](const at::Tensor& x) {
     return (repeats ? x.repeat_interleave(group, 2) : x).transpose(1, 2);
   };
+  at::Context& context = at::globalContext();
+  const bool allows_cudnn = context.userEnabledCuDNNSDP();
+  const auto restore = c10::make_scope_exit([&] { context.setSDPUseCuDNN(allows_cudnn); });
+  // With a mask, cuDNN's kernel can give NaN (pytorch/pytorch#196678).
+  if (value.is_cuda() && (mask || !is_early_shape(encoded.query, value)))
+    context.setSDPUseCuDNN(false);
   return at::scaled_dot_product_attention(encoded.query.transpose(1, 2), by_head(encoded.key),
                                           by_head(value), mask, /*dropout_p=*/0, causal,
                                           std::nullopt, group > 1 && !repeats)

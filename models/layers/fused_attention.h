@@ -17,4 +17,7 @@ at::Tensor fused_attention(const ops::QueryKey& encoded, const at::Tensor& value
 at::Tensor attend_by_sample(const ops::QueryKey& encoded, const at::Tensor& value, bool causal,
                             const Tokens& tokens);
 
+/// Only the first few shapes of a run get cuDNN's kernel. A process calls this before each run.
+void forget_attention_shapes();
+
 }  // namespace phasor

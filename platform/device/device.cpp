@@ -52,6 +52,8 @@ Hardware set_up_gpu(const DeviceOptions& options, const Config& config, const Co
     config.refuse("train.precision",
                   fmt::format("needs compute capability 8.0, which {} lacks", gpu.name));
   }
+  // By default LibTorch lets convolutions round fp32 to TF32's 10 bits.
+  at::globalContext().setAllowTF32CuDNN(bf16);
   return {.device = at::Device(at::kCUDA, static_cast<at::DeviceIndex>(index)),
           .precision = bf16 ? at::kBFloat16 : at::kFloat,
           .name = gpu.name,

@@ -1,3 +1,4 @@
+#include <c10/core/AllocatorConfig.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAFunctions.h>
@@ -7,6 +8,7 @@
 #include <cstdlib>
 
 #include "platform/device/cuda.h"
+#include "platform/device/pinned.h"
 
 namespace phasor::cuda {
 namespace {
@@ -31,6 +33,10 @@ bool is_built() { return true; }
 int device_count() { return c10::cuda::device_count(); }
 
 void select_device(int index) {
+  // Tensors whose sizes vary from step to step would otherwise fragment the GPU's memory.
+  if (std::getenv("PYTORCH_ALLOC_CONF") == nullptr &&
+      std::getenv("PYTORCH_CUDA_ALLOC_CONF") == nullptr)
+    c10::CachingAllocator::setAllocatorSettings("expandable_segments:True");
   at::globalContext().lazyInitDevice(at::kCUDA);
   c10::cuda::set_device(static_cast<c10::DeviceIndex>(index));
   // Products with a bias go through cuBLASLt, to which LibTorch gives 1 MiB where NVIDIA asks for
@@ -46,6 +52,13 @@ Properties properties() {
 
 void* current_stream() { return c10::cuda::getCurrentCUDAStream().stream(); }
 void synchronize() { c10::cuda::device_synchronize(); }
+
+at::Tensor pinned_bytes(int64_t bytes) {
+  void* memory = nullptr;
+  C10_CUDA_CHECK(cudaMallocHost(&memory, bytes));
+  return at::from_blob(
+      memory, {bytes}, [](void* own) { C10_CUDA_IGNORE_ERROR(cudaFreeHost(own)); }, at::kByte);
+}
 
 uint64_t peak_allocated_bytes() {
   const auto stats = c10::cuda::CUDACachingAllocator::getDeviceStats(c10::cuda::current_device());

@@ -1,6 +1,7 @@
 #include <stdexcept>
 
 #include "platform/device/cuda.h"
+#include "platform/device/pinned.h"
 
 namespace phasor::cuda {
 namespace {
@@ -15,6 +16,7 @@ void select_device(int /*index*/) { absent(); }
 Properties properties() { absent(); }
 void* current_stream() { absent(); }
 void synchronize() { absent(); }
+at::Tensor pinned_bytes(int64_t /*bytes*/) { absent(); }
 uint64_t peak_allocated_bytes() { absent(); }
 void reset_peak() { absent(); }
 int64_t count_waits(const std::function<void()>& /*work*/) { absent(); }
