@@ -12,9 +12,11 @@ usage() {
   cat <<'END'
 Usage: scripts/gpu-check.sh [STAGE...] [exec CMD...]
 
-  build         Build into build-offline/, for the GPUs present, or else sm_80 and sm_90
-  test          Run the GPU tests
+  build         Build into build-offline/, for the GPUs present, or else CUDAARCHS or sm_80 and sm_90
+  pack          Pack that build into offline-kit-programs.tar.xz, which other hosts then run
+  test          Run the GPU tests, several at once
   cpu-test      Run all tests
+  acceptance    Run the acceptance job; on one GPU, with three ranks that share it
   bench         Time gpt2-small with rope at length 1024, beside torch.compile
   bench-carope  Time gpt2-small with carope at length 512
   bench-alibi   Time gpt2-small with alibi at length 1024
@@ -25,8 +27,9 @@ Usage: scripts/gpu-check.sh [STAGE...] [exec CMD...]
   profile       Print where a gpt2-small step's time goes, and leave a trace in build-offline/profile/
   exec CMD...   Run CMD here, with phasor and mpirun on PATH
 
-The default is: build test bench. It needs offline-kit.tar.xz (from ./run offline-kit) in the source
-folder, and on PATH: python3 with a CUDA PyTorch, nvcc, g++ 12 or newer, cmake and ninja.
+The default is: test acceptance bench, after build unless a packed build is there. It needs
+offline-kit.tar.xz (from ./run offline-kit) in the source folder, and on PATH cmake and a python3
+with a CUDA PyTorch. To build, it also needs nvcc, g++ 12 or newer, and ninja.
 The image stages also need Pillow, torchvision and timm.
 END
 }
@@ -191,7 +194,10 @@ while (($#)) && [[ $1 != exec ]]; do
   shift
 done
 (($# != 1)) || die "exec needs a command, as in: exec phasor --help"
-((${#stages[@]} + $#)) || stages=(build test bench)
+if ((${#stages[@]} + $# == 0)); then
+  stages=(test acceptance bench)
+  [[ -e $programs && ! -e $folder/build.ninja ]] || stages=(build "${stages[@]}")
+fi
 
 mkdir -p "$folder"
 with_lock "$folder/.lock" set_up

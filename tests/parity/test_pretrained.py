@@ -4,6 +4,7 @@ import json
 import math
 from copy import deepcopy
 from itertools import combinations
+from pydoc_data.topics import topics
 
 import pytest
 import torch
@@ -64,21 +65,36 @@ def test_greedy_text_equals_that_of_transformers(phasor, imported, model, tokeni
     assert result["text"] == tokenizer.decode(expected)
 
 
+def perplexity_of(model, stream, length):
+    windows = zip(stream[:-1].split(length), stream[1:].split(length), strict=True)
+    total = sum(
+        torch.nn.functional.cross_entropy(model(x[None]).logits[0], y, reduction="sum").item()
+        for x, y in windows
+    )
+    return math.exp(total / (len(stream) - 1))
+
+
 def test_perplexity_equals_that_of_transformers(phasor, imported, model, tmp_path):
     data, count, lengths = tmp_path / "data", 1000, [128, 512]
     options = ["--tokenizer", f"hf:{NAME}", "--val-fraction", 0.2, "--out", data]
     phasor("prepare", "text", write_corpus(tmp_path), *options)
     settings = [f"data.path={data}", f"eval.tokens={count}", f"eval.lengths={lengths}"]
+    settings += ["eval.sample=first"]
     result = json.loads(phasor("eval", imported, "--json", *(f"--set={s}" for s in settings)))
     stream = read_split(data, "val")[: count + 1]
     for length in lengths:
-        windows = zip(stream[:-1].split(length), stream[1:].split(length), strict=True)
-        total = sum(
-            torch.nn.functional.cross_entropy(model(x[None]).logits[0], y, reduction="sum").item()
-            for x, y in windows
-        )
         found = result["eval"]["lengths"][str(length)]["perplexity"]
-        assert found == pytest.approx(math.exp(total / count), rel=1e-4)
+        assert found == pytest.approx(perplexity_of(model, stream, length), rel=1e-4)
+
+
+def test_a_lone_test_file_is_scored_whole(phasor, imported, model, tokenizer, tmp_path):
+    text, file, data = topics["assignment"][:6000], tmp_path / "wiki.test.txt", tmp_path / "data"
+    file.write_text(text)
+    phasor("prepare", "text", file, "--tokenizer", imported, "--out", data)
+    result = json.loads(phasor("eval", imported, "--json", f"--set=data.path={data}"))["eval"]
+    stream = torch.tensor([tokenizer.eos_token_id, *tokenizer.encode(text)])
+    assert (result["split"], result["tokens"]) == ("test", len(stream) - 1)
+    assert result["perplexity"] == pytest.approx(perplexity_of(model, stream, 1024), rel=1e-4)
 
 
 def test_export_gives_back_the_original(phasor, imported, model, tokenizer, tmp_path):
