@@ -1,6 +1,7 @@
 #include "datasets/benchmarks/reading.h"
 
 #include <cctype>
+#include <map>
 #include <set>
 
 #include "datasets/tokenizers/regex.h"
@@ -30,6 +31,10 @@ struct ReplyPatterns {
       R"((?<![\p{L}\p{N}'’.-])(?<!not )(?:(?<=[Oo]ption |[Cc]hoice )[A-Z](?![\p{L}\p{N}])|[A-Z](?![\p{L}\p{N}'’]|[-.]\p{L}| [\p{L}\p{N}])|[A-Z](?= (?:because|since|is (?:the )?(?:answer|best|correct|right)|(?:or|and) \(?[A-Z](?!\p{L})))))");
   Regex hedge = compiled(
       R"(\A\(?[A-Z]\)?(?:, ?| or | and |/)\(?[A-HJ-Z](?![\p{L}\p{N}'’]| \p{L}(?!r |nd )))");
+  Regex sentence_end = compiled(R"([.!?](?=\s|\z)|(?<![:\s])\s{0,3}\n)");
+  /// In lower case. A sentence with one of these may name an option without choosing it.
+  Regex doubt = compiled(
+      R"((?<!\p{L})(?:no|not|never|neither|nor|cannot|unable|without|or|if|whether)(?!\p{L})|n['’]t)");
 };
 
 const ReplyPatterns& reply_patterns() {
@@ -51,13 +56,18 @@ std::string plain_reply(std::string_view reply) {
   return erased(without_end_marks(reply), reply_patterns().markup);
 }
 
+std::string plain_option(std::string_view option) {
+  std::string plain = to_lower(plain_reply(option));
+  while (plain.ends_with('.')) plain.pop_back();
+  return plain;
+}
+
 /// The longest option that `text` starts with, up to the end of a clause.
 std::optional<int64_t> leading_text(std::string_view text, const OptionTexts& options) {
   std::optional<int64_t> found;
   size_t longest = 0;
   for (int64_t index = 0; index < std::ssize(options); ++index) {
-    std::string option = to_lower(plain_reply(options[index]));
-    while (option.ends_with('.')) option.pop_back();
+    const std::string option = plain_option(options[index]);
     if (option.size() <= longest || to_lower(text.substr(0, option.size())) != option) continue;
     const std::string_view rest = text.substr(option.size());
     const bool ends = rest.empty() || rest[0] == '\n' || rest[0] == '\r' ||
@@ -113,6 +123,46 @@ std::optional<int64_t> only_letter(std::string_view text, const OptionTexts& opt
   return named.size() == 1 ? std::optional(*named.begin()) : std::nullopt;
 }
 
+/// Blanks out `option` wherever it stands as whole words, and returns whether it did anywhere.
+bool strike_out(std::string& sentence, const std::string& option) {
+  const auto is_word = [&](size_t at) {
+    return at < sentence.size() && std::isalnum(static_cast<unsigned char>(sentence[at])) != 0;
+  };
+  // As in 1.5, 1,500 and counter-clockwise.
+  const auto joins = [&](size_t at, size_t beyond) {
+    return is_word(at) || (is_word(beyond) &&
+                           std::string_view(".,-'").find(sentence[at]) != std::string_view::npos);
+  };
+  // These are words of any sentence, and an answer only at its end.
+  const bool is_common = option == "no" || (option.size() == 1 && !is_digits(option));
+  bool found = false;
+  for (size_t at = sentence.find(option); at != std::string::npos;
+       at = sentence.find(option, at + 1)) {
+    const size_t end = at + option.size();
+    if (joins(at - 1, at - 2) || joins(end, end + 1) || (is_common && end < sentence.size()))
+      continue;
+    sentence.replace(at, option.size(), option.size(), ' ');
+    found = true;
+  }
+  return found;
+}
+
+/// The one option whose text the first sentence states. Text within a longer option is that one's.
+std::optional<int64_t> stated_option(std::string_view text, const OptionTexts& options) {
+  const size_t end = reply_patterns().sentence_end.find(text, 0).begin;
+  if (text.substr(end).starts_with('?')) return std::nullopt;
+  std::string sentence = to_lower(text.substr(0, end));
+  std::multimap<size_t, int64_t, std::greater<>> longest_first;
+  for (int64_t index = 0; index < std::ssize(options); ++index)
+    longest_first.emplace(plain_option(options[index]).size(), index);
+  std::vector<int64_t> stated;
+  for (const auto& [size, index] : longest_first) {
+    if (size > 0 && strike_out(sentence, plain_option(options[index]))) stated.push_back(index);
+  }
+  const bool doubts = reply_patterns().doubt.find(sentence, 0).begin < sentence.size();
+  return stated.size() == 1 && !doubts ? std::optional(stated[0]) : std::nullopt;
+}
+
 }  // namespace
 
 std::string without_end_marks(std::string_view reply) {
@@ -124,12 +174,16 @@ std::optional<int64_t> read_option(std::string_view reply, const OptionTexts& op
   const std::string text = plain_reply(reply);
   const auto chosen = opening_or_announced(
       text, [&](std::string_view rest) { return opening_option(rest, options); });
-  return chosen ? chosen : only_letter(text, options);
+  if (chosen) return chosen;
+  const auto lettered = only_letter(text, options);
+  return lettered ? lettered : stated_option(text, options);
 }
 
 std::optional<int64_t> read_unlettered_option(std::string_view reply, const OptionTexts& options) {
-  return opening_or_announced(plain_reply(reply),
-                              [&](std::string_view rest) { return leading_text(rest, options); });
+  const std::string text = plain_reply(reply);
+  const auto chosen = opening_or_announced(
+      text, [&](std::string_view rest) { return leading_text(rest, options); });
+  return chosen ? chosen : stated_option(text, options);
 }
 
 }  // namespace phasor

@@ -81,7 +81,6 @@ TEST_CASE("a reply that names no option, or several, is unreadable", "[scoring]"
                             "Either B. Or D.",
                             "I cannot tell.",
                             "e.g. this",
-                            "a dog barks",
                             "In 3D.",
                             "the U.S.A.",
                             "\xFF\xFE"}) {
@@ -102,6 +101,25 @@ TEST_CASE("an option's text chooses it, and the longest that fits wins", "[scori
   CHECK(read_letter("a", {"l", "v", "a"}) == 'C');
   CHECK(read_unlettered_option("Answer: No.", {"yes", "no"}) == 1);
   CHECK_FALSE(read_unlettered_option("A", {"yes", "no"}));
+}
+
+TEST_CASE("a first sentence that states one option's text chooses it", "[scoring]") {
+  const std::vector<std::string> ways{"clockwise", "Going down.", "going down fast", "not moving"};
+  CHECK(read_letter("The lift is going down. It is not going down fast.", ways) == 'B');
+  CHECK(read_letter("It is **going down fast**, as the floors show", ways) == 'C');
+  CHECK(read_letter("What fits best:\n\n\"Not moving\"\nIt is not clockwise.", ways) == 'D');
+  CHECK(read_letter("I count 15 in all.", {"1", "5", "15"}) == 'C');
+  CHECK(read_unlettered_option("I would say no.", {"yes", "no"}) == 1);
+  for (const char* reply :
+       {"It turns counterclockwise.", "It turns counter-clockwise.", "It is not going down.",
+        "It isn't going down.", "I cannot tell whether it turns clockwise.", "Is it going down?",
+        "It turns clockwise while going down.", "It is a lift. It is going down."}) {
+    CAPTURE(reply);
+    CHECK(read_letter(reply, ways) == '-');
+  }
+  CHECK(read_letter("It lasts 1.5 seconds.", {"1", "5"}) == '-');
+  CHECK(read_letter("It shows a letter.", {"l", "v", "a"}) == '-');
+  CHECK_FALSE(read_unlettered_option("I have no idea.", {"yes", "no"}));
 }
 
 TEST_CASE("any reply reads alike before and after it is saved", "[scoring]") {

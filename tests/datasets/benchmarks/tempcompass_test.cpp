@@ -26,7 +26,7 @@ Json score_predictions(const std::string& name, const std::string& format,
 TEST_CASE("TempCompass is scored by its authors' rule, and what that leaves is read", "[scoring]") {
   const Json choices = score_predictions(
       "tempcompass", "multi-choice", "How fast?\nA. slow\nB.fast\n C. still", "B.fast",
-      {"B", "B. slow</s>", "B) x", "A", "D", "Answer: B", "**B.**", "Quite fast", nullptr});
+      {"B", "B. slow</s>", "B) x", "A", "D", "Answer: B", "**B.**", "Quite quick", nullptr});
   CHECK(choices["correct"] == 5);
   CHECK(choices["unreadable"] == 2);
   CHECK(choices["rule_only"]["correct"] == 3);
