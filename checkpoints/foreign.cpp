@@ -9,12 +9,25 @@
 
 #include "checkpoints/manifest.h"
 #include "platform/core/json.h"
+#include "platform/core/text.h"
 
 namespace phasor {
 namespace {
 
 at::ScalarType type_of(const SafetensorsReader::Entry& entry) { return entry.type; }
 at::ScalarType type_of(const TorchTensor& entry) { return entry.storage.type; }
+
+/// torch.compile, FSDP and activation checkpointing wrap a model or any part of it, and
+/// DistributedDataParallel wraps the whole.
+std::string without_wrappers(const std::string& name) {
+  std::vector<std::string> kept;
+  for (std::string& word : split(name, '.')) {
+    const bool wraps = word == "_orig_mod" || word == "_fsdp_wrapped_module" ||
+                       word == "_checkpoint_wrapped_module" || (word == "module" && kept.empty());
+    if (!wraps) kept.push_back(std::move(word));
+  }
+  return fmt::format("{}", fmt::join(kept, "."));
+}
 
 }  // namespace
 
@@ -45,8 +58,7 @@ ForeignTensors::ForeignTensors(const fs::path& path,
     : path_(path) {
   const auto list = [&](const auto& reader) {
     for (const auto& [stored, entry] : reader.entries()) {
-      std::string name = stored;
-      if (name.starts_with("module.")) name.erase(0, name.find('.') + 1);
+      std::string name = without_wrappers(stored);
       for (const std::string& prefix : optional_prefixes) {
         if (name.starts_with(prefix)) name.erase(0, prefix.size());
       }

@@ -26,8 +26,8 @@ std::vector<std::string> foreign_weight_files(const fs::path& folder);
 /// torch.save unless its name ends in .safetensors.
 class ForeignTensors {
  public:
-  /// "module.", and then any of `optional_prefixes` such as "transformer.", is dropped from the
-  /// names that have it.
+  /// What PyTorch's wrappers add to names, such as "module." and "_orig_mod.", is dropped, and then
+  /// any of `optional_prefixes`, such as "transformer.".
   ForeignTensors(const fs::path& path, const std::vector<std::string>& optional_prefixes);
 
   std::vector<std::string> names() const;

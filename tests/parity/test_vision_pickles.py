@@ -77,6 +77,20 @@ def test_a_pickle_without_a_config_is_found_in_the_hub_cache(phasor, tmp_path, m
     assert "heads = 3" in (tmp_path / "ours/config.toml").read_text()
 
 
+def test_weights_saved_after_torch_compile_are_imported(phasor, tmp_path):
+    model = small_vit()
+    torch.save(model.state_dict(), tmp_path / "plain.pth")
+    model.blocks[0] = torch.compile(model.blocks[0])
+    torch.save(torch.nn.DataParallel(torch.compile(model)).state_dict(), tmp_path / "wrapped.pth")
+    settings = ["model.heads=2", "encoding.name=learned"]
+    plain, wrapped = (
+        load_file(imported(phasor, tmp_path / name, *settings) / "model.safetensors")
+        for name in ("plain.pth", "wrapped.pth")
+    )
+    assert plain.keys() == wrapped.keys()
+    assert all(torch.equal(wrapped[name], weight) for name, weight in plain.items())
+
+
 def test_gpt2_is_imported_from_a_pickle(phasor, logits_of, tmp_path):
     model = shaken(GPT2LMHeadModel(GPT2Config(n_positions=16, n_embd=8, n_layer=1, n_head=2)))
     model.config.save_pretrained(tmp_path / "hf")
