@@ -12,7 +12,8 @@ class Import : public Command {
  public:
   std::vector<Argument> arguments() override {
     return {{"SRC", &source_,
-             "hf:OWNER/NAME, a model's folder, or one .safetensors, .bin or .pth file", true},
+             "hf:OWNER/NAME[@REVISION], a model's folder, or one .safetensors, .bin or .pth file",
+             true},
             {"--out", &out_, "The checkpoint folder to write; new or empty", true},
             {"--set", &assignments_,
              "key=value, where a model's files leave it open: encoding.name, model.heads, "

@@ -16,7 +16,8 @@ namespace {
 Settings named_settings(const std::string& source, const ForeignTensors& tensors,
                         const StoredVision& stored) {
   const int64_t width = stored.shape(stored.names.patches + ".weight", 4)[0];
-  fs::path path = fs::absolute(source).lexically_normal();
+  const size_t revision = is_hub_name(source) ? source.find('@') : std::string::npos;
+  fs::path path = fs::absolute(source.substr(0, revision)).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
   std::vector<std::string> names{path.filename()};
   if (!is_hub_name(source) && !fs::is_directory(path))

@@ -4,8 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
-#include <optional>
+#include <map>
 
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -15,97 +14,107 @@
 namespace phasor {
 namespace {
 
-fs::path cache_folder() {
-  const std::vector<std::pair<const char*, const char*>> places{
-      {"HF_HUB_CACHE", ""},
-      {"HF_HOME", "hub"},
-      {"XDG_CACHE_HOME", "huggingface/hub"},
-      {"HOME", ".cache/huggingface/hub"}};
-  for (const auto& [variable, below] : places) {
-    const char* value = std::getenv(variable);
-    if (value != nullptr && *value != '\0') return fs::path(value) / below;
-  }
-  return {};
-}
-
 bool is_name(const std::string& part) {
   const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
   return !part.empty() && plain(part[0]) &&
          std::ranges::all_of(part, [&](char c) { return plain(c) || c == '-' || c == '.'; });
 }
 
-fs::path repository_of(std::string_view source) {
-  const std::vector<std::string> parts = split(source.substr(3), '/');
-  if (parts.size() != 2 || !std::ranges::all_of(parts, is_name)) {
-    fail("{}: expected hf:OWNER/NAME, such as hf:openai-community/gpt2", source);
+ProcessResult hf_download(std::string_view source, const std::vector<std::string>& arguments) {
+  const size_t at = source.find('@');
+  const std::string name(source.substr(0, at).substr(3));
+  const std::vector<std::string> parts = split(name, '/');
+  if (parts.size() != 2 || !std::ranges::all_of(parts, is_name) || source.ends_with('@')) {
+    fail("{}: expected hf:OWNER/NAME or hf:OWNER/NAME@REVISION, such as hf:openai-community/gpt2",
+         source);
   }
-  return cache_folder() / fmt::format("models--{}--{}", parts[0], parts[1]);
-}
-
-/// The cache keeps files under "snapshots", and notes under ".no_exist" those that the hub lacks.
-std::optional<fs::path> cached(const fs::path& repository, const std::vector<std::string>& files,
-                               const char* shelf = "snapshots") {
-  if (!fs::exists(repository / "refs/main")) return std::nullopt;
-  const fs::path folder = repository / shelf / trim(read_file(repository / "refs/main", 256));
-  const bool whole =
-      std::ranges::all_of(files, [&](const auto& file) { return fs::exists(folder / file); });
-  return whole ? std::optional(folder) : std::nullopt;
-}
-
-/// Returns the words for a failure, to be used if the files have not come.
-std::string download(std::string_view source, const std::vector<std::string>& files) {
-  std::vector<std::string> command{"hf", "download", std::string(source.substr(3))};
-  command.insert(command.end(), files.begin(), files.end());
-  log::info("fetching: {}", fmt::join(command, " "));
-  std::string reason;
+  std::vector<std::string> command{"hf", "download", name};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  if (at != std::string_view::npos)
+    command.push_back(fmt::format("--revision={}", source.substr(at + 1)));
+  log::info("{}", fmt::join(command, " "));
+  command.emplace_back("--quiet");
   try {
-    const std::string err = Process(command).wait().err;
-    reason = split(trim(err), '\n').back();
+    return Process(command).wait();
   } catch (const UserError& error) {
-    reason = fmt::format("{} (it comes with the huggingface_hub package)", error.what());
+    fail("{}: {}; it comes with the huggingface_hub package", source, error.what());
   }
-  return fmt::format("`{}` did not fetch it: {}", fmt::join(command, " "), reason);
 }
 
-[[noreturn]] void refuse_unfetched(std::string_view source, const std::vector<std::string>& files,
-                                   const std::string& failure) {
-  fail("{}: {} is not in {}, and {}", source, fmt::join(files, " or "), cache_folder(), failure);
+/// From the last line that names an error: hints, warnings or a traceback come before it.
+std::string hf_error(const ProcessResult& result) {
+  std::vector<std::string> lines;
+  for (const std::string& line : split(result.err, '\n')) {
+    if (line.find("Error: ") != std::string::npos) lines.clear();
+    if (!trim(line).empty()) lines.emplace_back(trim(line));
+  }
+  return lines.empty() ? fmt::format("hf printed no folder, and exited with {}", result.status)
+                       : fmt::format("hf says: {:.1000}", fmt::format("{}", fmt::join(lines, " ")));
+}
+
+/// What `hf` last printed for each source. Starting it takes a second.
+std::map<std::string, fs::path, std::less<>>& known_snapshots() {
+  static std::map<std::string, fs::path, std::less<>> snapshots;
+  return snapshots;
+}
+
+auto lies_in_snapshot(const fs::path& folder) {
+  return [folder](const std::string& file) { return fs::exists(folder / file); };
+}
+
+/// Offline, `hf` prints a snapshot whether or not the cache knows what else the repository holds.
+/// It knows if it has the commit's list of files, or a note that this one is absent.
+bool is_known_absent(const fs::path& snapshot, const std::string& file) {
+  const fs::path repository = snapshot.parent_path().parent_path();
+  return fs::exists(repository / "trees" / (snapshot.filename() += ".json")) ||
+         fs::exists(repository / ".no_exist" / snapshot.filename() / file);
 }
 
 }  // namespace
 
+fs::path hub_snapshot(std::string_view source, const std::vector<std::string>& files) {
+  const auto known = known_snapshots().find(source);
+  if (known != known_snapshots().end() &&
+      std::ranges::all_of(files, lies_in_snapshot(known->second)))
+    return known->second;
+  // A lone name would have to exist, and `hf` would print its path in place of the folder.
+  const ProcessResult result =
+      hf_download(source, files.size() == 1 ? std::vector{"--include=" + files[0]} : files);
+  const std::string_view out = trim(result.out);
+  if (result.status != 0 || out.empty()) fail("{}: {}", source, hf_error(result));
+  return known_snapshots()[std::string(source)] = out.substr(out.rfind('\n') + 1);
+}
+
 fs::path hub_folder(std::string_view source, const std::vector<std::string>& files) {
-  const fs::path repository = repository_of(source);
-  if (auto folder = cached(repository, files)) return *folder;
-  const std::string failure = download(source, files);
-  if (auto folder = cached(repository, files)) return *folder;
-  refuse_unfetched(source, files, failure);
+  fs::path folder = hub_snapshot(source, files);
+  const auto missing = std::ranges::find_if_not(files, lies_in_snapshot(folder));
+  if (missing != files.end()) fail("{}: expected {}, found none in {}", source, *missing, folder);
+  return folder;
 }
 
 fs::path hub_folder_with_any(std::string_view source, const std::vector<std::string>& candidates) {
-  const fs::path repository = repository_of(source);
+  const auto known = known_snapshots().find(source);
+  fs::path folder = known == known_snapshots().end() ? fs::path() : known->second;
+  const auto has_any = [&] {
+    return !folder.empty() && std::ranges::any_of(candidates, lies_in_snapshot(folder));
+  };
   for (const std::string& file : candidates) {
-    if (auto folder = cached(repository, {file})) return *folder;
+    if (!has_any()) folder = hub_snapshot(source, {file});
   }
-  std::string first_failure;
-  for (const std::string& file : candidates) {
-    const std::string failure = download(source, {file});
-    if (auto folder = cached(repository, {file})) return *folder;
-    if (first_failure.empty()) first_failure = failure;
-  }
-  refuse_unfetched(source, candidates, first_failure);
+  if (!has_any())
+    fail("{}: expected {}, found none in {}", source, fmt::join(candidates, " or "), folder);
+  return folder;
 }
 
 std::optional<fs::path> optional_hub_file(std::string_view source, const std::string& file) {
-  const fs::path repository = repository_of(source);
-  const auto known_absent = [&] { return cached(repository, {file}, ".no_exist").has_value(); };
-  if (!cached(repository, {file}) && !known_absent()) {
-    const std::string failure = download(source, {file});
-    if (!cached(repository, {file}) && !known_absent())
-      log::warn("{}: going on without {}, since {}", source, file, failure);
-  }
-  const auto folder = cached(repository, {file});
-  return folder ? std::optional(*folder / file) : std::nullopt;
+  const fs::path folder = hub_snapshot(source, {file});
+  if (fs::exists(folder / file)) return folder / file;
+  if (is_known_absent(folder, file)) return std::nullopt;
+  const ProcessResult alone = hf_download(source, {file});
+  if (fs::exists(folder / file)) return folder / file;
+  if (is_known_absent(folder, file)) return std::nullopt;
+  fail("{}: cannot tell whether it has {}; to go on without, give the folder {} instead. {}",
+       source, file, folder, hf_error(alone));
 }
 
 }  // namespace phasor

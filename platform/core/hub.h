@@ -7,19 +7,22 @@
 
 #include "platform/core/files.h"
 
+/// Files of `hf:OWNER/NAME[@REVISION]`, from the official `hf download`. A failure of it is a
+/// UserError with its message. Not thread-safe.
 namespace phasor {
 
-/// Whether `source` has the form `hf:OWNER/NAME`.
 inline bool is_hub_name(std::string_view source) { return source.starts_with("hf:"); }
 
-/// The folder in the local Hugging Face cache that holds `files` of `hf:OWNER/NAME`. Files that
-/// are not there yet are fetched with the official `hf download`.
+/// The folder that holds those of `files` that the repository has; offline, those that are cached.
+fs::path hub_snapshot(std::string_view source, const std::vector<std::string>& files);
+
+/// The folder that holds all of `files`.
 fs::path hub_folder(std::string_view source, const std::vector<std::string>& files);
 
 /// The same for any one of `candidates`: one that the cache has, or else the first to be fetched.
 fs::path hub_folder_with_any(std::string_view source, const std::vector<std::string>& candidates);
 
-/// A file that the repository need not have.
+/// None only if the repository is known to lack the file.
 std::optional<fs::path> optional_hub_file(std::string_view source, const std::string& file);
 
 }  // namespace phasor
