@@ -53,15 +53,60 @@ TurnParts alternating(const TurnParts& parts, std::string opening = "") {
   return joined;
 }
 
+std::string_view without_leading_newlines(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of('\n'), text.size()));
+}
+
+/// Cuts a reply's <think> block out of it as Qwen3's template does, and returns what it held.
+std::string take_thoughts(std::string& reply) {
+  constexpr std::string_view kOpening = "<think>";
+  constexpr std::string_view kClosing = "</think>";
+  const size_t end = reply.find(kClosing);
+  if (end == std::string::npos) return "";
+  std::string thoughts = reply.substr(0, end);
+  thoughts.erase(thoughts.find_last_not_of('\n') + 1);
+  if (const size_t at = thoughts.rfind(kOpening); at != std::string::npos)
+    thoughts.erase(0, at + kOpening.size());
+  reply = without_leading_newlines(reply.substr(reply.rfind(kClosing) + kClosing.size()));
+  return std::string(without_leading_newlines(thoughts));
+}
+
 /// Tokenizes a conversation as it is written. Text gathers until a token or the edge of a reply, so
 /// merges act as on the whole text, but never join what is learned to what is not.
 class Transcript {
  public:
-  Transcript(const ChatFormat& format, const Tokenizer& tokenizer)
+  Transcript(const ChatFormat& format, const Tokenizer& tokenizer, std::span<const Turn> turns)
       : format_(&format), tokenizer_(&tokenizer) {
     write(format.start);
+    if (!turns.empty() && turns.front().role == Role::System) {
+      add_system(turns.front().parts);
+      turns = turns.subspan(1);
+    } else if (!format.system_prompt.empty() || format.always_system) {
+      add_system({TurnPart{format.system_prompt}});
+    }
+    // Where the user's turn holds the start of the text, an opening reply follows an empty one.
+    if (format.system_within_user && !turns.empty() && turns.front().role == Role::Assistant)
+      add_user({});
+    for (const Turn& turn : turns) {
+      const bool is_last = &turn == &turns.back();
+      if (turn.role == Role::System)
+        fail("expected the system to speak only first in a conversation");
+      if (turn.role == Role::Assistant) {
+        add_reply(turn, is_last && turns.size() > 1);
+        continue;
+      }
+      add_user(turn.parts);
+      if (!is_last) continue;
+      write(format.assistant.before);
+      write(format.last_opening);
+    }
+    flush();
   }
 
+  ChatTokens tokens() && { return std::move(tokens_); }
+  std::string text() && { return std::move(written_); }
+
+ private:
   void add_system(const TurnParts& parts) {
     if (format_->only_media) return;
     if (format_->system_within_user) {
@@ -80,28 +125,26 @@ class Transcript {
     write(format_->user, std::move(shown));
   }
 
-  void open_reply(bool is_last) {
+  void add_reply(const Turn& turn, bool answers_last_question) {
     write(format_->assistant.before);
-    if (is_last) write(format_->last_opening);
-  }
-
-  void add_reply(const TurnParts& parts, bool is_last) {
-    open_reply(is_last);
-    TurnParts words = alternating(parts);
-    if (is_last && !format_->last_opening.pieces.empty())
-      words[0].text.erase(0, words[0].text.find_first_not_of('\n'));
-    supervise(true);
+    TurnParts words = alternating(turn.parts);
+    std::string thoughts;
+    if (!format_->last_opening.pieces.empty()) {
+      thoughts = take_thoughts(words[0].text);
+      if (answers_last_question) words[0].text.erase(0, words[0].text.find_first_not_of('\n'));
+    }
+    if (answers_last_question && thoughts.empty()) write(format_->last_opening);
+    supervise(turn.is_learned);
+    if (answers_last_question && !thoughts.empty()) {
+      Markup block = format_->last_opening;
+      block.pieces[1].text = "\n" + thoughts + "\n";
+      write(block);
+    }
     write(format_->reply, std::move(words));
     supervise(false);
     write(format_->assistant.after);
   }
 
-  ChatTokens finish() && {
-    flush();
-    return std::move(tokens_);
-  }
-
- private:
   void write(const ChatFormat::Frame& frame, TurnParts parts) {
     if (format_->trims) {
       parts.front().text = strip_start(parts.front().text);
@@ -119,6 +162,7 @@ class Transcript {
     for (const auto& [text, token] : markup.pieces) {
       if (token >= 0) {
         add_token(token);
+        written_ += text;
       } else {
         text_ += text;
       }
@@ -145,6 +189,7 @@ class Transcript {
         append(id);
       }
     }
+    written_ += text_;
     text_.clear();
     place_ = TextPlace::AfterText;
   }
@@ -166,6 +211,7 @@ class Transcript {
   const ChatFormat* format_;
   const Tokenizer* tokenizer_;
   ChatTokens tokens_;
+  std::string written_;
   std::string held_system_;
   std::string text_;
   TextPlace place_ = TextPlace::Start;
@@ -193,26 +239,11 @@ Chat::Chat(const ChatOptions& options, std::shared_ptr<const Tokenizer> tokenize
 }
 
 ChatTokens Chat::encode(const Conversation& conversation) const {
-  Transcript transcript(format_, *tokenizer_);
-  std::span<const Turn> turns = conversation;
-  if (!turns.empty() && turns.front().role == Role::System) {
-    transcript.add_system(turns.front().parts);
-    turns = turns.subspan(1);
-  } else if (!format_.system_prompt.empty() || format_.always_system) {
-    transcript.add_system({TurnPart{format_.system_prompt}});
-  }
-  for (const Turn& turn : turns) {
-    const bool is_last = &turn == &turns.back();
-    if (turn.role == Role::System)
-      fail("expected the system to speak only first in a conversation");
-    if (turn.role == Role::Assistant) {
-      transcript.add_reply(turn.parts, is_last);
-    } else {
-      transcript.add_user(turn.parts);
-      if (is_last) transcript.open_reply(true);
-    }
-  }
-  return std::move(transcript).finish();
+  return Transcript(format_, *tokenizer_, conversation).tokens();
+}
+
+std::string Chat::text(const Conversation& conversation) const {
+  return Transcript(format_, *tokenizer_, conversation).text();
 }
 
 bool Chat::ends_reply(int32_t id) const {

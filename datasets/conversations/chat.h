@@ -33,8 +33,11 @@ class Chat {
        const Config& config);
 
   /// If the last turn is the user's, the ids end with what opens the assistant's reply, and the
-  /// ids of the conversation with any reply start with them.
+  /// ids of the conversation with any reply start with them, unless that reply has Qwen3's
+  /// thoughts.
   ChatTokens encode(const Conversation& conversation) const;
+  /// What `encode` tokenizes, with special tokens by name and without the media.
+  std::string text(const Conversation& conversation) const;
   /// The token that `encode` ends a reply with.
   int32_t end_of_reply() const { return format_.reply.after.pieces.back().token; }
   /// That one, or any that ends a text.

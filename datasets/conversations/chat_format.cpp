@@ -65,7 +65,7 @@ class FormatWriter {
   void llama3_1() {
     llama3();
     format_->system.before.pieces.push_back(
-        {"Cutting Knowledge Date: December 2023\nToday Date: 26 Jul 2024\n\n"});
+        {"Cutting Knowledge Date: December 2023\nToday Date: " + std::string(kChatDate) + "\n\n"});
     format_->always_system = true;
   }
 

@@ -8,6 +8,9 @@
 
 namespace phasor {
 
+/// "Today" in Llama 3.1's system turn. A run must not depend on the day.
+inline constexpr std::string_view kChatDate = "26 Jul 2024";
+
 /// Fixed text with special tokens in it.
 struct Markup {
   struct Piece {
@@ -36,7 +39,8 @@ struct ChatFormat {
   Frame user;
   /// What stands around a reply, and is not learned.
   Frame assistant;
-  /// Follows `assistant.before` in the last reply only.
+  /// Qwen3's empty <think> block, which opens the reply to the last question unless that has
+  /// thoughts of its own. A format with one leaves out the thoughts of earlier replies.
   Markup last_opening;
   /// What the model itself writes around its words. It ends in the token that ends its turn.
   Frame reply;

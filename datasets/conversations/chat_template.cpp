@@ -1,11 +1,6 @@
 #include "datasets/conversations/chat_template.h"
 
-#include <fmt/ranges.h>
-
-#include <algorithm>
-
 #include "platform/core/error.h"
-#include "platform/core/text.h"
 
 namespace phasor {
 namespace {
@@ -14,52 +9,17 @@ namespace {
 constexpr std::string_view kOwnOpening = "{%- set phasor = ";
 constexpr std::string_view kOwnClosing = " %}\n";
 
-std::optional<ChatOptions> own_chat_options(std::string_view text) {
-  text.remove_prefix(kOwnOpening.size());
-  const std::string_view line = text.substr(0, text.find(kOwnClosing));
-  const Json own = parse_json(line, "the first line of the chat template");
-  if (!own.contains("format") || !own.contains("system") || !own["system"].is_string())
-    return std::nullopt;
-  for (const std::string& name : chat_format_names()) {
-    if (own["format"] == name) return ChatOptions{name, own["system"].get<std::string>()};
-  }
-  return std::nullopt;
-}
+constexpr std::string_view kJinjaEmptyQuestion =
+    "([] if messages[1 if given else 0]['role'] == 'user' else [{'role': 'user', 'content': ''}])"
+    " + ";
 
-/// Templates write a line end in a string either as it is, or with a backslash.
-std::string without_escapes(std::string_view text) {
-  std::string plain;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const bool escaped = text[at] == '\\' && at + 1 < text.size();
-    if (escaped) ++at;
-    plain += escaped && text[at] == 'n' ? '\n' : text[at];
-  }
-  return plain;
-}
-
-/// A whole system turn within one string of a ChatML template is its default one.
-std::optional<std::string> chatml_system_prompt(const std::string& text) {
-  constexpr std::string_view kOpening = "<|im_start|>system\n";
-  for (size_t at = text.find(kOpening); at != std::string::npos; at = text.find(kOpening, at + 1)) {
-    const size_t begin = at + kOpening.size();
-    const size_t end = text.find_first_of("<{}", begin);
-    if (end == std::string::npos || !std::string_view(text).substr(end).starts_with("<|im_end|>"))
-      continue;
-    std::string prompt = text.substr(begin, end - begin);
-    if (!prompt.starts_with('\'') && !prompt.starts_with('"')) return prompt;
-  }
-  return std::nullopt;
-}
-
-ChatOptions chat_by_name(const std::vector<std::string>& names) {
-  for (const std::string& given : names) {
-    const std::string name = to_lower(given);
-    const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
-    if (has("vicuna")) return {.format = "vicuna"};
-    if ((has("llama-2") || has("llama2")) && has("chat")) return {.format = "llama2"};
-  }
-  return {};
-}
+/// Sets `block` and `words` for a reply of Qwen3.
+constexpr std::string_view kJinjaThoughts = R"(
+    {%- set pieces = turn['content'].split('</think>') %}
+    {%- set answers = loop.last and not loop.first %}
+    {%- set thoughts = pieces[0].split('<think>')[-1].strip('\n') if pieces[1:] else '' %}
+    {%- set block = '<think>\n' + thoughts + '\n</think>\n\n' if answers else '' %}
+    {%- set words = pieces[-1].lstrip('\n') if answers or pieces[1:] else pieces[0] %})";
 
 /// A Jinja string reads like one of JSON.
 std::string jinja_string(const Markup& markup) { return dump_json(markup.text()); }
@@ -71,54 +31,33 @@ std::string jinja_framed(const ChatFormat::Frame& frame, std::string_view conten
 
 }  // namespace
 
-std::string chat_template_in(const Json& tokenizer_config) {
-  if (!tokenizer_config.contains("chat_template")) return "";
-  const Json& stored = tokenizer_config["chat_template"];
+std::string chat_template_in(const Json& tokenizer_config, const std::string& origin) {
+  const Json& stored = member_or_null(tokenizer_config, "chat_template");
   if (stored.is_string()) return stored;
+  if (stored.empty()) return "";
   for (const Json& one : stored) {
-    if (one.contains("name") && one["name"] == "default" && one.contains("template") &&
-        one["template"].is_string())
+    if (member_or_null(one, "name") == "default" && member_or_null(one, "template").is_string())
       return one["template"];
   }
-  return stored.empty() ? "" : dump_json(stored.type_name());
+  fail(R"({}: expected text as "chat_template", or a list with one named "default", found {:.60})",
+       origin, dump_json(stored));
 }
 
-std::optional<ChatOptions> recognise_chat(std::string_view chat_template,
-                                          const std::vector<std::string>& names) {
-  if (trim(chat_template).empty()) return chat_by_name(names);
-  std::string text(chat_template);
-  std::erase(text, '\r');
-  if (text.starts_with(kOwnOpening)) return own_chat_options(text);
-  text = without_escapes(text);
-  const auto has = [&](const char* mark) { return text.find(mark) != std::string::npos; };
-  if (has("<|im_start|>assistant\n") && has("<|im_end|>") && !has("bos_token")) {
-    if (has("enable_thinking") && has("<think>\n\n</think>\n\n"))
-      return ChatOptions{"qwen3", chatml_system_prompt(text)};
-    // A model that always thinks first has its own opening.
-    if (has("assistant\n<think>")) return std::nullopt;
-    return ChatOptions{"chatml", chatml_system_prompt(text)};
+std::optional<ChatOptions> exported_chat(std::string_view chat_template,
+                                         const std::shared_ptr<const Tokenizer>& tokenizer) {
+  if (!chat_template.starts_with(kOwnOpening)) return std::nullopt;
+  const std::string_view line = chat_template.substr(0, chat_template.find(kOwnClosing));
+  const Json own = Json::parse(line.substr(kOwnOpening.size()), nullptr, false);
+  if (!member_or_null(own, "system").is_string()) return std::nullopt;
+  for (const std::string& name : chat_format_names()) {
+    if (member_or_null(own, "format") != name ||
+        !make_chat_format(name, *tokenizer).missing_token.empty())
+      continue;
+    ChatOptions options{name, own["system"].get<std::string>()};
+    if (write_chat_template(Chat(options, tokenizer, Config({}, ""))) == chat_template)
+      return options;
   }
-  if (has("<|start_header_id|>assistant<|end_header_id|>\n\n") && has("<|eot_id|>"))
-    return ChatOptions{.format = has("Cutting Knowledge Date") ? "llama3.1" : "llama3"};
-  if (has("[INST] ") && has("<<SYS>>")) return ChatOptions{.format = "llama2"};
-  if (has("USER: ") && has("ASSISTANT:") && has("A chat between a curious user"))
-    return ChatOptions{.format = "vicuna"};
   return std::nullopt;
-}
-
-std::string describe_chat_template(std::string_view chat_template) {
-  constexpr size_t kMostMarks = 4;
-  constexpr size_t kLongest = 60;
-  std::vector<std::string_view> marks;
-  for (size_t at = chat_template.find('<');
-       at != std::string_view::npos && marks.size() < kMostMarks;
-       at = chat_template.find('<', at + 1)) {
-    const std::string_view rest = chat_template.substr(at, kLongest);
-    const std::string_view mark = rest.substr(0, rest.find_first_of("> \n") + 1);
-    if (mark.ends_with('>') && std::ranges::count(marks, mark) == 0) marks.push_back(mark);
-  }
-  return marks.empty() ? fmt::format("that starts {:?}", chat_template.substr(0, kLongest))
-                       : fmt::format("with {:?}", fmt::join(marks, ", "));
 }
 
 std::string write_chat_template(const Chat& chat) {
@@ -130,28 +69,30 @@ std::string write_chat_template(const Chat& chat) {
   const std::string question = format.only_media ? "''"
                                : within ? "(system if loop.first else '') + turn['content']"
                                         : "turn['content']";
-  const std::string answer =
-      format.last_opening.pieces.empty()
-          ? "turn['content']"
-          : R"(turn['content'].lstrip('\n') if loop.last else turn['content'])";
+  const bool thinks = !format.last_opening.pieces.empty();
+  const std::string answer = thinks ? "words" : "turn['content']";
+  const std::string reply_opening = thinks ? "block" : R"(("" if loop.last else ''))";
   const Json options{{"format", format.name}, {"system", format.system_prompt}};
   return fmt::format("{}{}{}", kOwnOpening, dump_json(options), kOwnClosing) +
          fmt::format(R"({{%- set given = messages[0]['role'] == 'system' %}}
 {{%- set prompt = messages[0]['content'] if given else phasor['system'] %}}
 {{%- set system = ({system}) if given or {has_default} else '' %}}
 {{{{- {start} }}}}
-{{%- for turn in messages[(1 if given else 0):] %}}
+{{%- for turn in {first}messages[(1 if given else 0):] %}}
   {{%- if turn['role'] == 'user' %}}
     {{{{- {question} }}}}
-  {{%- else %}}
-    {{{{- {opening} + ({last_opening} if loop.last else '') + {answer} + {closing} }}}}
+  {{%- else %}}{thoughts}
+    {{{{- {opening} + {reply_opening} + {answer} + {closing} }}}}
   {{%- endif %}}
 {{%- endfor %}}
 {{%- if add_generation_prompt %}}
   {{{{- {opening} + {last_opening} }}}}
 {{%- endif %}}
 )",
-                     fmt::arg("system", system), fmt::arg("has_default", has_default),
+                     fmt::arg("system", system),
+                     fmt::arg("first", within ? kJinjaEmptyQuestion : ""),
+                     fmt::arg("thoughts", thinks ? kJinjaThoughts : ""),
+                     fmt::arg("reply_opening", reply_opening), fmt::arg("has_default", has_default),
                      fmt::arg("start", jinja_string(format.start) + (within ? "" : " + system")),
                      fmt::arg("question", jinja_framed(format.user, question, format.trims)),
                      fmt::arg("opening", jinja_string(format.assistant.before)),

@@ -20,11 +20,14 @@ enum class Role : uint8_t { System, User, Assistant };
 struct Turn {
   Role role = Role::User;
   std::vector<TurnPart> parts;
+  /// False for a reply that is only context, without loss.
+  bool is_learned = true;
 
   bool operator==(const Turn&) const = default;
 };
 
-/// Perhaps a system turn, then the user and the assistant in turn. Only the user shows media.
+/// Perhaps a system turn, then the user and the assistant in turn, starting with either. Only the
+/// user shows media, unless the assistant speaks alone.
 using Conversation = std::vector<Turn>;
 
 }  // namespace phasor

@@ -1,13 +1,16 @@
 #pragma once
 
 #include "datasets/conversations/chat.h"
-#include "platform/core/json.h"
 
 namespace phasor {
 
-/// How the model in `source`, a folder or `hf:OWNER/NAME`, was taught to chat, with `changes` over
-/// that. `config` is its config.json. A template that is not known needs `chat.format` among them.
-ChatOptions import_chat(const std::string& source, const Json& config,
+/// The table [chat] of the config of the model in `source`, a folder or `hf:OWNER/NAME`: how it was
+/// taught to chat, with `changes` over that. A template that no format reproduces needs
+/// `chat.format` among them.
+std::string import_chat(const std::string& source,
                         const std::shared_ptr<const Tokenizer>& tokenizer, const Settings& changes);
+
+/// The folder of `source`, with such files of its chat template as the hub, or else the cache, has.
+fs::path chat_folder(const std::string& source);
 
 }  // namespace phasor

@@ -6,6 +6,7 @@
 
 #include "checkpoints/foreign.h"
 #include "datasets/tokenizers/tokenizer.h"
+#include "launch/exchange/import_chat.h"
 #include "launch/exchange/source.h"
 #include "models/gpt2/gpt2_foreign.h"
 #include "platform/core/error.h"
@@ -17,7 +18,16 @@ namespace {
 
 // The folder with config.json and tokenizer.json. The weights are fetched once those are checked.
 fs::path model_folder(const std::string& source) {
-  if (is_hub_name(source)) return hub_folder(source, {"config.json", "tokenizer.json"});
+  if (is_hub_name(source)) {
+    fs::path folder = hub_folder(source, {"config.json", "tokenizer.json"});
+    try {
+      return chat_folder(source);
+    } catch (const UserError& error) {
+      // Few GPT-2s have a template, so a cache without these files still serves offline.
+      log::warn("any chat template is left unread: {}", error.what());
+      return folder;
+    }
+  }
   std::error_code unreadable;
   if (!fs::is_directory(source, unreadable)) {
     fail("{}: not a folder; expected a Hugging Face model's folder, or hf:OWNER/NAME", source);
@@ -76,14 +86,15 @@ positions = {0}
 
 }  // namespace
 
-Checkpoint import_gpt2(const std::string& source) {
+Checkpoint import_gpt2(const std::string& source, const Settings& changes) {
   fs::path folder = model_folder(source);
   const fs::path config = folder / "config.json";
   const Gpt2Sizes sizes = parse_gpt2_foreign_config(read_json(config), config);
 
   const std::string tokenizer_path = folder / "tokenizer.json";
   const std::string tokenizer = read_tokenizer_definition(tokenizer_path);
-  const int64_t tokens = make_tokenizer(tokenizer, tokenizer_path)->vocabulary_size();
+  const std::shared_ptr<const Tokenizer> made = make_tokenizer(tokenizer, tokenizer_path);
+  const int64_t tokens = made->vocabulary_size();
   if (tokens > sizes.vocabulary) {
     fail("{}: has {} tokens, but vocab_size in config.json is only {}", tokenizer_path, tokens,
          sizes.vocabulary);
@@ -93,10 +104,11 @@ Checkpoint import_gpt2(const std::string& source) {
               tokenizer_path, tokens, sizes.vocabulary);
   }
 
+  const std::string chat = import_chat(folder, made, changes);
   if (is_hub_name(source)) folder = fetch_weights(source);
   return {.state = {{"vocabulary", sizes.vocabulary}},
           .groups = {{"model", read_weights(folder, sizes)}},
-          .files = {{"config.toml", config_of(sizes)}, {"tokenizer.json", tokenizer}}};
+          .files = {{"config.toml", config_of(sizes) + chat}, {"tokenizer.json", tokenizer}}};
 }
 
 }  // namespace phasor

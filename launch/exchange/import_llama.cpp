@@ -50,7 +50,7 @@ std::string rope_table(const ForeignRope& rope) {
   return toml_table("encoding", entries);
 }
 
-std::string llama_config(const ForeignLlama& llama, const ChatOptions& chat) {
+std::string llama_config(const ForeignLlama& llama) {
   const LanguageOptions& model = llama.model;
   return "task = \"text\"\n" +
          toml_table("data",
@@ -68,8 +68,7 @@ std::string llama_config(const ForeignLlama& llama, const ChatOptions& chat) {
                               {"biases", {model.biases}},
                               {"query_key_norm", {model.query_key_norm}},
                               {"tied", {model.tied}}}) +
-         rope_table(llama.rope) + toml_table("chat", {{"format", {chat.format}}}) +
-         (chat.system ? fmt::format("system = {}\n", to_toml({*chat.system})) : "");
+         rope_table(llama.rope);
 }
 
 /// Refuses now what every later command would, such as a factor below 1.
@@ -165,7 +164,7 @@ Checkpoint import_llama(const std::string& source, const fs::path& config_file,
     fail("{}: the tokenizer has {} tokens, but vocab_size in config.json is only {}", home,
          tokenizer->vocabulary_size(), vocabulary);
   }
-  const std::string toml = llama_config(llama, import_chat(home, config, tokenizer, changes));
+  const std::string toml = llama_config(llama) + import_chat(home, tokenizer, changes);
   check_llama_config(toml, llama.model, config_file);
 
   const auto weights = std::make_shared<LlamaWeights>(fetch_weights(source), llama.model);

@@ -22,9 +22,7 @@ Checkpoint import_model(const std::string& source, const Settings& changes) {
         R"({}: expected "model_type": "gpt2", "llama", "qwen2", "qwen3", "vit", "swin", "clip", "siglip" or "blip-2", found {:.40})",
         *path, dump_json(config["model_type"]));
   }
-  if (!changes.empty())
-    fail("--set {}: a GPT-2 takes all its settings from {}", changes.begin()->first, *path);
-  return import_gpt2(source);
+  return import_gpt2(source, changes);
 }
 
 }  // namespace phasor

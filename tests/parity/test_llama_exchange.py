@@ -28,17 +28,26 @@ CHATML = (
     "{{ '<|im_start|>assistant\\n' }}"
 )
 QWEN2 = "{% if messages[0].role != 'system' %}<|im_start|>system\nHelp out.<|im_end|>\n{% endif %}"
-QWEN3 = "{% if not enable_thinking %}{{ '<think>\\n\\n</think>\\n\\n' }}{% endif %}"
+QWEN3 = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n"
+    "{% set cut = m.content.split('</think>') if m.role == 'assistant' else [m.content] %}"
+    "{% if m.role == 'assistant' and loop.last %}<think>\n"
+    "{{ cut[0].split('<think>')[-1].strip('\\n') if cut[1:] else '' }}\n</think>\n\n"
+    "{{ cut[-1].lstrip('\\n') }}{% else %}{{ cut[-1].lstrip('\\n') if cut[1:] else cut[0] }}"
+    "{% endif %}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
+    "{% if enable_thinking is false %}{{ '<think>\\n\\n</think>\\n\\n' }}{% endif %}"
+)
 LLAMA3 = (
     "<|begin_of_text|>{% for m in messages %}<|start_header_id|>{{ m.role }}<|end_header_id|>\n\n"
     "{{ m.content | trim }}<|eot_id|>{% endfor %}"
     "{{ '<|start_header_id|>assistant<|end_header_id|>\\n\\n' }}"
 )
 LLAMA2 = (
-    "{% for m in messages %}{% if m.role == 'system' %}<s>[INST] <<SYS>>\n{{ m.content }}\n<</SYS>>"
-    "\n\n{% elif m.role == 'assistant' %}{{ ' ' + m.content | trim }} </s>{% else %}"
-    "{% if loop.index != 2 %}<s>[INST] {% endif %}{{ m.content | trim }} [/INST]{% endif %}"
-    "{% endfor %}"
+    "{% set own = messages[0].content if messages[0].role == 'system' else none %}"
+    "{% for m in messages if m.role != 'system' %}{% if m.role == 'assistant' %}"
+    "{{ ' ' + m.content | trim }} {{ eos_token }}{% else %}"
+    "{% set system = '<<SYS>>\n%s\n<</SYS>>\n\n' % own if own and loop.first else '' %}"
+    "{{ bos_token }}[INST] {{ (system + m.content) | trim }} [/INST]{% endif %}{% endfor %}"
 )
 VICUNA = (
     "<s>{% if messages[0].role != 'system' %}{{ ' A chat between a curious user and an artificial"
@@ -62,7 +71,7 @@ FAMILIES = {
         {"tie_word_embeddings": True, "rope_parameters": LLAMA3_ROPE | {"rope_theta": 5e5}},
     ),
     "qwen2": ("qwen2", torch.bfloat16, QWEN2 + CHATML, {"rope_parameters": YARN_ROPE}),
-    "qwen3": ("qwen3", torch.float32, CHATML + QWEN3, {"head_dim": 16}),
+    "qwen3": ("qwen3", torch.float32, QWEN3, {"head_dim": 16}),
 }
 
 
@@ -94,20 +103,24 @@ def save_family(name, folder):
         write_byte_level(folder, 600, qwen=model_type != "llama")
     tokenizer = AutoTokenizer.from_pretrained(folder)
     tokenizer.chat_template = template
-    # Vicuna is known by its name alone.
+    # Vicuna comes without a template.
     if name != "vicuna":
         tokenizer.save_pretrained(folder)
     return model.float(), tokenizer
 
 
 def chat_ids(tokenizer, talk):
-    return tokenizer.apply_chat_template(talk, add_generation_prompt=True, return_dict=False)
+    chosen = {"enable_thinking": False, "date_string": "26 Jul 2024"}
+    return tokenizer.apply_chat_template(
+        talk, add_generation_prompt=True, return_dict=False, **chosen
+    )
 
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_each_family_gives_the_logits_of_transformers(phasor, logits_of, tmp_path, name):
     model, tokenizer = save_family(name, tmp_path / name)
-    phasor("import", tmp_path / name, "--out", tmp_path / "ours")
+    chosen = ["--set", "chat.format=vicuna"] if name == "vicuna" else []
+    phasor("import", tmp_path / name, "--out", tmp_path / "ours", *chosen)
     tokens, logits = logits_of(tmp_path / "ours", PROMPT, "--chat")
     question = [{"role": "user", "content": PROMPT}]
     assert tokens.tolist() == chat_ids(tokenizer, question)

@@ -1,5 +1,6 @@
 #include <random>
 
+#include "datasets/conversations/chat_matching.h"
 #include "datasets/conversations/chat_template.h"
 #include "tests/datasets/tokenizers/sample_pieces.h"
 #include "tests/support/folder.h"
@@ -44,6 +45,24 @@ std::string transcript_of(const Chat& chat, const Conversation& conversation) {
     if (learned && (i + 1 == ids.size() || supervised[i + 1] == 0)) text += "»";
   }
   return text;
+}
+
+/// Stands for a template of ChatML, with `opening` before a conversation without a system turn.
+ChatRenderer chatml_renderer(const std::string& opening, const std::string& before_reply = "") {
+  return [=](const std::vector<Conversation>& talks) {
+    std::vector<std::optional<std::string>> texts;
+    for (const Conversation& talk : talks) {
+      std::string text = talk[0].role == Role::System ? "" : opening;
+      for (const Turn& turn : talk) {
+        const bool replies = turn.role == Role::Assistant;
+        const char* role = replies ? "assistant" : turn.role == Role::User ? "user" : "system";
+        text += fmt::format("<|im_start|>{}\n{}{}<|im_end|>\n", role, replies ? before_reply : "",
+                            turn.parts[0].text);
+      }
+      texts.emplace_back(text + (talk.back().role == Role::User ? "<|im_start|>assistant\n" : ""));
+    }
+    return texts;
+  };
 }
 
 }  // namespace
@@ -140,28 +159,58 @@ TEST_CASE("The simple format serves a tokenizer that others refuse", "[chat]") {
   REQUIRE_REFUSED(chat_of({"chatml"}, bytes), "chat.format needs the token <|im_start|>");
 }
 
-TEST_CASE("A template is recognised by its markup, and a model without one by its name", "[chat]") {
-  const auto found = [](std::string_view text, const std::string& name = "model") {
-    const std::optional<ChatOptions> options = recognise_chat(text, {name});
-    return options ? options->format + ":" + options->system.value_or("-") : "unknown";
+TEST_CASE("A reply without loss is context, and the assistant may speak first", "[chat]") {
+  Conversation talk{said(Role::Assistant, "H"), said(Role::User, "Q"), said(Role::Assistant, "A")};
+  talk[0].is_learned = false;
+  CHECK(transcript_of(chat_of({"chatml"}), talk) ==
+        "{<|im_start|>}assistant\nH{<|im_end|>}\n{<|im_start|>}user\nQ{<|im_end|>}\n"
+        "{<|im_start|>}assistant\n«A{<|im_end|>}»\n");
+  CHECK(transcript_of(chat_of({"llama2", "S"}), talk) ==
+        "{<s>}[INST] <<SYS>>\nS\n<</SYS>> [/INST] H {</s>}{<s>}[INST] Q [/INST]« A {</s>}»");
+}
+
+TEST_CASE("Qwen3 learns the thoughts of the last reply, and forgets earlier ones", "[chat]") {
+  const Conversation talk{said(Role::User, "Q"), said(Role::Assistant, "<think>\nT\n</think>\n\nA"),
+                          said(Role::User, "R"), said(Role::Assistant, "<think>U</think>B")};
+  CHECK(transcript_of(chat_of({"qwen3"}), talk) ==
+        "{<|im_start|>}user\nQ{<|im_end|>}\n{<|im_start|>}assistant\n«A{<|im_end|>}»\n"
+        "{<|im_start|>}user\nR{<|im_end|>}\n{<|im_start|>}assistant\n"
+        "«{<think>}\nU\n{</think>}\n\nB{<|im_end|>}»\n");
+}
+
+TEST_CASE("A template gets the format that writes the same, or is refused", "[chat]") {
+  const auto match = [](const ChatRenderer& render) {
+    const ChatOptions options = match_chat(render, tokenizer_with_marks(), "template");
+    return options.format + ":" + options.system.value_or("-");
   };
-  const std::string chatml =
-      R"({{ '<|im_start|>system\n' + first + '<|im_end|>' }}{{ '<|im_start|>assistant\n' }})";
-  CHECK(found(chatml) == "chatml:-");
-  CHECK(found(chatml + "{{ '<|im_start|>system\r\nIt\\'s me.<|im_end|>' }}") == "chatml:It's me.");
-  CHECK(found(chatml + R"({% if not enable_thinking %}<think>\n\n</think>\n\n)") == "qwen3:-");
-  CHECK(found(chatml + R"(<|im_start|>assistant\n<think>\n)") == "unknown");
-  CHECK(found("[INST] {{ text }} [/INST]") == "unknown");
-  CHECK(found("", "Vicuna-7B-v1.5") == "vicuna:-");
-  CHECK(found("\n", "Llama-2-7b-chat-hf") == "llama2:-");
-  CHECK(found("", "Llama-2-7b-hf") == "simple:-");
-  for (const std::string& name : chat_format_names())
-    CHECK(found(write_chat_template(chat_of({name, "\"Be\" %}\n{{ brief }}"}))) ==
-          name + ":\"Be\" %}\n{{ brief }}");
-  CHECK(
-      chat_template_in(Json::parse(
-          R"({"chat_template": [{"name": "tools", "template": "a"}, {"name": "default", "template": "b"}]})")) ==
-      "b");
+  const auto system = [](const std::string& text) {
+    return "<|im_start|>system\n" + text + "<|im_end|>\n";
+  };
+  CHECK(match(chatml_renderer("")) == "chatml:-");
+  CHECK(match(chatml_renderer(system("Put a < b in \\boxed{}."))) ==
+        "chatml:Put a < b in \\boxed{}.");
+  REQUIRE_REFUSED(match(chatml_renderer("<s>")), "template: the chat template writes \"<s>");
+  REQUIRE_REFUSED(match(chatml_renderer("", "Well, ")), "the nearest format, chatml, writes");
+  REQUIRE_REFUSED(match(chatml_renderer(system("One.") + system("Two."))), "the nearest format");
+}
+
+TEST_CASE("An exported template is known without being run, until it is edited", "[chat]") {
+  const auto tokenizer = tokenizer_with_marks();
+  const std::string system = "\"Be\" %}\n{{ brief }}";
+  for (const std::string& name : chat_format_names()) {
+    const std::string text = write_chat_template(chat_of({name, system}, tokenizer));
+    const std::optional<ChatOptions> options = exported_chat(text, tokenizer);
+    REQUIRE(options);
+    CHECK((options->format == name && options->system == system));
+    CHECK_FALSE(exported_chat(text + "Well,", tokenizer));
+  }
+}
+
+TEST_CASE("Of several templates, the default one counts", "[chat]") {
+  Json config = Json::parse(R"({"chat_template": [{"name": "tools", "template": "a"}]})");
+  REQUIRE_REFUSED(chat_template_in(config, "config"), "one named \"default\"");
+  config["chat_template"].push_back({{"name", "default"}, {"template", "b"}});
+  CHECK(chat_template_in(config, "config") == "b");
 }
 
 }  // namespace phasor::test

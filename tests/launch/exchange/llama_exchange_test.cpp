@@ -4,6 +4,7 @@
 #include "launch/tasks/text/text_settings.h"
 #include "tests/datasets/tokenizers/sample_pieces.h"
 #include "tests/support/folder.h"
+#include "tests/support/program.h"
 #include "tests/support/refusal.h"
 #include "tests/support/tensors.h"
 
@@ -90,6 +91,24 @@ TEST_CASE("A Qwen2 is unchanged by import and a sharded export, bit for bit", "[
   CHECK(config["torch_dtype"] == "bfloat16");
 }
 
+TEST_CASE("Weights are imported from under the wrappers of training", "[exchange]") {
+  SmallQwen model;
+  const NamedTensors plain = model.weights;
+  const NamedTensors expected = model.imported().groups.at("model");
+  for (const auto& [outer, inner] : {std::pair("_orig_mod.", ""),
+                                     {"module._orig_mod.", ""},
+                                     {"_orig_mod.module.", "_checkpoint_wrapped_module."},
+                                     {"", "_orig_mod."}}) {
+    model.weights.clear();
+    for (const auto& [name, weight] : plain) {
+      const size_t within = name.starts_with("model.layers.0.") ? 15 : 0;
+      model.weights[outer + name.substr(0, within) + inner + name.substr(within)] = weight;
+    }
+    const NamedTensors found = model.imported().groups.at("model");
+    for (const auto& [name, weight] : expected) CHECK(found.at(name).equal(weight));
+  }
+}
+
 TEST_CASE("Export adds each projection's adapter to its own rows", "[exchange]") {
   const SmallQwen model;
   Checkpoint ours = model.imported();
@@ -164,21 +183,25 @@ TEST_CASE("A weight that fails while it streams leaves no checkpoint", "[exchang
   REQUIRE_REFUSED(model.import(), "norm.weight is I8");
 }
 
-TEST_CASE("Import stores the chat format, and asks for one that it does not know", "[exchange]") {
+TEST_CASE("Import takes no chat format from a name, and needs Python or --set for a template",
+          "[exchange]") {
   SmallQwen model;
   const auto chat = [&](const std::vector<std::string>& changes) {
     return RunConfig(stored_settings(model.import(changes), "ours"), "ours")
         .of<TextSettings>()
         .chat;
   };
-  CHECK(chat({}).format == "simple");
   model.config["_name_or_path"] = "vicuna-7b-v1.5";
-  CHECK(chat({}).format == "vicuna");
+  CHECK(chat({}).format == "simple");
   CHECK(chat({"chat.system=Say \"\"\"\n[x]"}).system == "Say \"\"\"\n[x]");
   model.write("hf/chat_template.jinja", "{{ '<|user|>' + text + '<|assistant|>' }}");
-  REQUIRE_REFUSED(
-      chat({}),
-      R"(chat_template.jinja: the chat template with "<|user|>", "<|assistant|>" is not known)");
+  const ProcessResult without_python =
+      Process({"env", "PATH=" + model.path().string(), phasor_command({})[0], "import",
+               model / "hf", "--out", model / "ours"})
+          .wait();
+  CHECK(without_python.status == 2);
+  for (const char* advice : {"chat_template.jinja: ", "python3 on PATH", "--set chat.format=NAME"})
+    CHECK_THAT(without_python.err, Catch::Matchers::ContainsSubstring(advice));
   CHECK(chat({"chat.format=llama2"}).format == "llama2");
   REQUIRE_REFUSED(chat({"chat.format=zephyr"}), "is not one of simple");
   REQUIRE_REFUSED(chat({"chat.format=chatml"}), "needs the token <|im_start|>");
