@@ -25,9 +25,12 @@ struct LlavaRecord {
   std::vector<NamedMedium> media;
   /// Why it cannot be trained on. Only `id` is then of use.
   std::string problem;
+  /// Whether it has keys that change a conversation of LLaVA's form. They count in the stamp of the
+  /// sources, so that data which was prepared without regard to them is not taken as up to date.
+  bool is_beyond_llava = false;
 };
 
-/// Reads one record of LLaVA's instruction data. docs/video.md has the keys.
+/// Reads one record of instruction data, LLaVA's or another trainer's. docs/video.md has the keys.
 LlavaRecord parse_llava_record(std::string_view json);
 
 }  // namespace phasor

@@ -11,10 +11,14 @@ namespace {
 /// In the order of `Role`.
 constexpr std::array<std::string_view, 3> kRoleNames{"system", "user", "assistant"};
 
+/// A reader that knows no turns without loss then fails on one, and does not learn it.
+const char* parts_key(bool is_learned) { return is_learned ? "parts" : "context"; }
+
 Turn read_turn(const Json& json) {
   const auto name = json.at("role").get<std::string>();
   Turn turn{static_cast<Role>(std::ranges::find(kRoleNames, name) - kRoleNames.begin())};
-  for (const Json& part : json.at("parts")) {
+  turn.is_learned = !json.contains(parts_key(false));
+  for (const Json& part : json.at(parts_key(turn.is_learned))) {
     turn.parts.push_back(part.is_string() ? TurnPart{.text = part.get<std::string>()}
                                           : TurnPart{.medium = part.get<int64_t>()});
   }
@@ -52,8 +56,8 @@ Json turns_as_json(const Conversation& turns) {
     for (const TurnPart& part : turn.parts) {
       parts.push_back(part.medium < 0 ? Json(part.text) : Json(part.medium));
     }
-    all.push_back(
-        {{"role", kRoleNames.at(static_cast<size_t>(turn.role))}, {"parts", std::move(parts)}});
+    all.push_back({{"role", kRoleNames.at(static_cast<size_t>(turn.role))},
+                   {parts_key(turn.is_learned), std::move(parts)}});
   }
   return all;
 }

@@ -7,8 +7,8 @@
 #include "datasets/conversations/conversation_dataset.h"
 #include "datasets/shards/shard.h"
 
-/// How conversations lie in shards. The splits "train" and "val" hold records, and the split
-/// "media" the images and videos that they refer to. Each leaves the other's fields empty.
+/// How conversations lie in shards. The splits "train", "val" and "test" hold records, and the
+/// split "media" the images and videos that they refer to. Each leaves the other's fields empty.
 namespace phasor::stored {
 
 inline constexpr std::string_view kKind = "video";

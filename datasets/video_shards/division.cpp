@@ -79,27 +79,34 @@ std::set<uint64_t> groups_to_hold_out(const std::vector<uint64_t>& groups, doubl
   return chosen;
 }
 
-std::vector<bool> choose_validation(const VideoSurvey& survey, const UsableRecords& records,
-                                    double fraction, RandomKey key) {
-  std::vector<bool> held(records.size(), true);
-  if (fraction == 1) return held;
+/// The split of each record: its set's, unless it is held out of training.
+std::vector<std::string_view> splits_of(const VideoSurvey& survey, const UsableRecords& records,
+                                        double fraction, RandomKey key) {
   const std::vector<uint64_t> groups = groups_of(survey, records);
-  if (std::ranges::none_of(survey.sets, &MixtureSet::is_validation)) {
-    const std::set<uint64_t> chosen = groups_to_hold_out(groups, fraction, key);
-    for (size_t i = 0; i < records.size(); ++i) held[i] = chosen.contains(groups[i]);
-    return held;
+  std::vector<std::string_view> splits;
+  std::vector<uint64_t> offered;
+  for (size_t i = 0; i < records.size(); ++i) {
+    if (splits.emplace_back(survey.sets[records[i]->set].split) == "train")
+      offered.push_back(groups[i]);
+  }
+  std::set<uint64_t> held;
+  if (fraction == 1) {
+    held.insert(offered.begin(), offered.end());
+  } else if (!offered.empty() && std::ranges::count(survey.sets, "val", &MixtureSet::split) == 0) {
+    held = groups_to_hold_out(offered, fraction, key);
   }
   std::set<uint64_t> trained;
   for (size_t i = 0; i < records.size(); ++i) {
-    held[i] = survey.sets[records[i]->set].is_validation;
-    if (!held[i]) trained.insert(groups[i]);
+    if (splits[i] == "train" && held.contains(groups[i])) splits[i] = "val";
+    if (splits[i] == "train") trained.insert(groups[i]);
   }
-  int64_t shared = 0;
-  for (size_t i = 0; i < records.size(); ++i)
-    shared += held[i] && trained.contains(groups[i]) ? 1 : 0;
-  if (shared > 0)
-    log::warn("{} of the validation records share media or text with training", shared);
-  return held;
+  std::map<std::string_view, int64_t> shared;
+  for (size_t i = 0; i < records.size(); ++i) {
+    if (splits[i] != "train" && trained.contains(groups[i])) ++shared[splits[i]];
+  }
+  for (const auto& [split, count] : shared)
+    log::warn("{} of the records in {} share media or text with training", count, split);
+  return splits;
 }
 
 std::vector<int64_t> shuffled_by(const std::vector<int64_t>& items, RandomKey key) {
@@ -122,37 +129,41 @@ Division divide_records(const VideoSurvey& survey, double val_fraction, uint64_t
   if (records.empty()) {
     fail("{}: expected a record that can be used, found none", survey.sets.front().files.front());
   }
-  const std::vector<bool> held =
-      choose_validation(survey, records, val_fraction, key.with("held out"));
-
-  std::vector<int64_t> val;
-  std::vector<std::vector<int64_t>> trained(sets);
-  std::vector<int64_t> distinct(sets);
-  std::vector<int64_t> held_out(sets);
-  for (size_t i = 0; i < records.size(); ++i) {
-    (held[i] ? val : trained[records[i]->set]).push_back(static_cast<int64_t>(i));
-    ++(held[i] ? held_out : distinct)[records[i]->set];
-  }
+  const std::vector<std::string_view> splits =
+      splits_of(survey, records, val_fraction, key.with("held out"));
 
   Division division;
-  std::vector<int64_t> train;
-  const std::vector<int64_t> counts = weighted_counts(survey.sets, distinct);
+  division.records["val"] = {};
+  std::vector<std::vector<int64_t>> trained(sets);
+  std::map<std::string_view, std::vector<int64_t>> distinct;  // by split, then by set
+  for (const char* split : {"train", "val", "test"}) distinct[split].resize(sets);
+  for (size_t i = 0; i < records.size(); ++i) {
+    const uint32_t set = records[i]->set;
+    (splits[i] == "train" ? trained[set] : division.records[std::string(splits[i])])
+        .push_back(static_cast<int64_t>(i));
+    ++distinct[splits[i]][set];
+  }
+
+  std::vector<int64_t>& train = division.records["train"];
+  const std::vector<int64_t> counts = weighted_counts(survey.sets, distinct["train"]);
   for (size_t set = 0; set < sets; ++set) {
     const std::string& name = survey.sets[set].name;
     const std::vector<int64_t> order = shuffled_by(trained[set], key.with("repeats").with(name));
-    for (int64_t i = 0; i < counts[set]; ++i) train.push_back(order[i % distinct[set]]);
+    for (int64_t i = 0; i < counts[set]; ++i) train.push_back(order[i % order.size()]);
     const auto& subset = survey.sets[set].subset;
+    const int64_t usable = distinct["train"][set] + distinct["val"][set] + distinct["test"][set];
     division.sources.push_back({{"name", name},
                                 {"records", subset ? subset->of : taken[set]},
                                 {"taken", taken[set]},
-                                {"skipped", taken[set] - distinct[set] - held_out[set]},
-                                {"val", held_out[set]},
+                                {"skipped", taken[set] - usable},
+                                {"val", distinct["val"][set]},
                                 {"train", counts[set]}});
+    if (division.records.contains("test")) division.sources.back()["test"] = distinct["test"][set];
   }
   // So that the names of the sets, which chose the repeats, do not choose the order too.
   std::ranges::sort(train);
-  division.records = {{"train", shuffled_by(train, key.with("stored order").with("train"))},
-                      {"val", shuffled_by(val, key.with("stored order").with("val"))}};
+  for (auto& [split, numbers] : division.records)
+    numbers = shuffled_by(numbers, key.with("stored order").with(split));
   return division;
 }
 

@@ -16,7 +16,7 @@ struct Division {
   Json sources;
 };
 
-/// Holds records out, repeats the others by their sets' weights, and shuffles both splits. Records
+/// Holds records out, repeats the others by their sets' weights, and shuffles each split. Records
 /// that show the same file or the same frames, or without media have the same text, are held out
 /// together. The survey's media have been stored.
 Division divide_records(const VideoSurvey& survey, double val_fraction, uint64_t seed);

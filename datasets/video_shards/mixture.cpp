@@ -27,7 +27,7 @@ struct SetKeys {
   std::optional<int64_t> subset;
   std::optional<double> subset_fraction;
   std::optional<double> weight;
-  std::string split = "train";
+  std::optional<std::string> split;
 
   void declare(Keys& keys) {
     keys.add("annotations", annotations, "Files, or folders of them").takes_single = true;
@@ -37,16 +37,29 @@ struct SetKeys {
     keys.add("subset", subset, "How many records to take").at_least(1);
     keys.add("subset_fraction", subset_fraction, "What share to take").above(0).at_most(1);
     keys.add("weight", weight, "The set's share of training, relative to the others'").above(0);
-    keys.add("split", split, "Where its records go").one_of({"train", "val"});
+    keys.add("split", split, "Where its records go").one_of({"train", "val", "test"});
   }
 };
 
-std::vector<fs::path> annotation_files(const std::vector<fs::path>& sources, const fs::path& out) {
-  std::vector<fs::path> files;
-  visit_files(sources, out, [&](ListedFile file, const fs::path&) {
-    if (file.named_directly || is_named_as_json(file.path)) {
-      files.push_back(std::move(file.path));
+struct AnnotationFile {
+  fs::path path;
+  std::string split;  ///< As its name or its folder's gives it, and else "train".
+};
+
+std::vector<AnnotationFile> annotation_files(const std::vector<fs::path>& sources,
+                                             const fs::path& out) {
+  std::vector<AnnotationFile> files;
+  visit_files(sources, out, [&](ListedFile file, const fs::path& source) {
+    if (!file.named_directly && !is_named_as_json(file.path)) return;
+    std::optional<SourceSplit> named;
+    for (const fs::path& folder : file.name.parent_path()) {
+      if (!named) named = split_called(to_lower(folder.string()));
     }
+    if (!named) named = split_named_in(file.path.filename().string());
+    if (!named) named = split_called(to_lower((source / "").parent_path().filename().string()));
+    files.push_back({std::move(file.path), named == SourceSplit::Test  ? "test"
+                                           : named == SourceSplit::Val ? "val"
+                                                                       : "train"});
   });
   if (files.empty()) fail("{}: expected a .json or .jsonl file, found none", sources.front());
   return files;
@@ -59,7 +72,7 @@ MixtureSet make_set(const std::string& name, std::vector<fs::path> files, const 
                  keys.image_root.value_or(options.image_root),
                  keys.video_root.value_or(options.video_root),
                  keys.folder_fps.value_or(options.folder_fps),
-                 keys.split == "val",
+                 keys.split.value_or("train"),
                  keys.weight};
   for (const fs::path& root : {set.image_root, set.video_root}) {
     std::error_code unreadable;
@@ -79,23 +92,17 @@ MixtureSet make_set(const std::string& name, std::vector<fs::path> files, const 
   return set;
 }
 
-/// As in `prepare text`, no name counts without some file to train on.
 std::vector<MixtureSet> sets_of_files(const PrepareVideoOptions& options) {
-  const std::vector<fs::path> files = annotation_files(options.sources, options.out);
-  std::map<SourceSplit, std::vector<fs::path>> named;
-  for (const fs::path& file : files) {
-    named[split_named_in(file.filename().string()).value_or(SourceSplit::Train)].push_back(file);
+  std::map<std::string, std::vector<fs::path>> named;
+  for (const auto& [path, split] : annotation_files(options.sources, options.out)) {
+    // A fraction of 1 holds out all of training, and `--subset` then counts both.
+    named[split == "val" && options.val_fraction == 1 ? "train" : split].push_back(path);
   }
-  if (!named.contains(SourceSplit::Train) || options.val_fraction == 1) {
-    named = {{SourceSplit::Train, files}};
-  }
-  for (const fs::path& file : named[SourceSplit::Test]) {
-    log::warn("{} is named as a test split, and is left out", file);
-  }
-  std::vector<MixtureSet> sets{
-      make_set("train", named[SourceSplit::Train], {.subset = options.subset}, options)};
-  if (named.contains(SourceSplit::Val)) {
-    sets.push_back(make_set("val", named[SourceSplit::Val], {.split = "val"}, options));
+  std::vector<MixtureSet> sets;
+  for (const char* split : {"train", "val", "test"}) {
+    if (!named.contains(split)) continue;
+    const SetKeys keys{.subset = sets.empty() ? options.subset : std::nullopt, .split = split};
+    sets.push_back(make_set(split, named[split], keys, options));
   }
   return sets;
 }
@@ -109,9 +116,9 @@ void check_set_keys(const Config& config, const std::map<std::string, SetKeys>& 
     if (keys.subset && keys.subset_fraction) {
       config.refuse(prefix + "subset_fraction", "cannot stand beside subset");
     }
-    if (keys.split == "val" && keys.weight)
-      config.refuse(prefix + "weight", "is only for training");
-    if (keys.split == "train" && weighted && !keys.weight) {
+    const bool trains = keys.split.value_or("train") == "train";
+    if (!trains && keys.weight) config.refuse(prefix + "weight", "is only for training");
+    if (trains && weighted && !keys.weight) {
       config.refuse(prefix + "weight", "is required, since another set has one");
     }
   }
@@ -140,7 +147,15 @@ std::vector<MixtureSet> sets_of_mixture(const fs::path& file, const PrepareVideo
   std::vector<MixtureSet> sets;
   sets.reserve(all.size());
   for (const auto& [name, keys] : all) {
-    sets.push_back(make_set(name, annotation_files(keys.annotations, options.out), keys, options));
+    std::vector<fs::path> files;
+    for (const auto& [path, split] : annotation_files(keys.annotations, options.out)) {
+      if (!keys.split && split != "train") {
+        config.refuse(fmt::format("{}{}.split", kSetPrefix, name),
+                      fmt::format("is required, since {} is named for {}", path, split));
+      }
+      files.push_back(path);
+    }
+    sets.push_back(make_set(name, std::move(files), keys, options));
   }
   return sets;
 }

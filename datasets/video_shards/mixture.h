@@ -17,7 +17,7 @@ struct MixtureSet {
   fs::path image_root;
   fs::path video_root;
   double folder_fps = 0;
-  bool is_validation = false;
+  std::string split = "train";
   /// Relative to the other training sets'. All of them have one, or none.
   std::optional<double> weight;
   /// With a subset: how many records the files hold, how many are taken, and which.
@@ -29,8 +29,8 @@ struct MixtureSet {
   std::optional<Subset> subset;
 };
 
-/// The sets of a mixture file, by name. Other sources give the set "train", and "val" if some of
-/// their names say so. Files that are cut to a subset are read through, to count their records.
+/// The sets of a mixture file, by name. Other sources give the sets "train", "val" and "test", as
+/// their names say. Files that are cut to a subset are read through, to count their records.
 std::vector<MixtureSet> read_mixture(const PrepareVideoOptions& options);
 
 /// Visits the records that a set takes, with the number of their file.

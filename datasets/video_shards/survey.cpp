@@ -41,7 +41,8 @@ class Surveyor {
         checksum_bits(text.json),
         parsed.media.empty() ? checksum_bits(dump_json(stored::turns_as_json(parsed.turns))) : 0,
         {},
-        std::move(parsed.problem)};
+        std::move(parsed.problem),
+        parsed.is_beyond_llava};
     const auto is_url = [](const NamedMedium& named) {
       return named.name.find("://") != std::string::npos;
     };
@@ -109,10 +110,12 @@ void look_for(SurveyedMedium& medium) {
 std::string VideoSurvey::stamp() const {
   Checksum sum;
   for (const MixtureSet& set : sets) {
-    sum.add(fmt::format("{} {} {}\n", set.name, set.is_validation, set.weight.value_or(0)));
+    sum.add(fmt::format("{} {} {}\n", set.name, set.split == "val", set.weight.value_or(0)));
+    if (set.split == "test") sum.add(set.split);
   }
   for (const SurveyedRecord& record : records) {
     sum.add(fmt::format("{} {}\n", record.set, record.json_hash));
+    if (record.is_beyond_llava) sum.add("+");
   }
   for (const SurveyedMedium& medium : media) sum.add(&medium.stamp, sizeof(medium.stamp));
   return sum.hex();

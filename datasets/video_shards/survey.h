@@ -42,6 +42,7 @@ struct SurveyedRecord {
   uint64_t turns_hash = 0;
   std::vector<int64_t> media;
   std::string problem;
+  bool is_beyond_llava = false;
 };
 
 /// What the annotations hold, in their order.

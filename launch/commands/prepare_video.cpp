@@ -34,6 +34,8 @@ class PrepareVideo : public Command {
            "\n"
            R"(                                       {"from": "gpt", "value": "Because."}]})"
            "\n"
+           "Also those of LLaMA-Factory, TRL and ms-swift: messages, Alpaca, prompt and "
+           "completion.\n"
            "A mixture has a table [sets.NAME] for each data set, with the keys annotations,\n"
            "image_root, video_root, folder_fps, subset or subset_fraction, weight and split.\n"
            "After a kill, the same command continues.";

@@ -96,7 +96,7 @@ TEST_CASE("Records in the words of chat messages read alike", "[annotations]") {
 
 TEST_CASE("A record that cannot be trained on says why", "[annotations]") {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {parsed("Why?", {{"video", "v.mp4"}}).problem, "expected 1 placeholder <image> or <video>"},
+      {parsed("<video>", {{"video", {"v", "w"}}}).problem, "2 placeholders <image> or <video>"},
       {parsed("<image><image>", {{"image", "a.png"}}).problem, "one for each file, found 2"},
       {parsed("<image><image>", {{"image", "a"}, {"video", "v"}}).problem,
        "1 placeholder <image> in"},
@@ -107,9 +107,10 @@ TEST_CASE("A record that cannot be trained on says why", "[annotations]") {
       {problem_of_turns({{"human", "Why?"}}), "expected an answer from gpt after turn 1"},
       {problem_of_turns({{"human", "Why?"}, {"gpt", " \n"}}), "turn 2: expected an answer"},
       {problem_of_turns({{"human", "Why?"}, {"gpt", nullptr}}), "turn 2: expected an answer"},
-      {problem_of_turns({{"gpt", "So."}}), "turn 1: expected a question"},
+      {problem_of_turns({{"gpt", "So."}, {"gpt", "So."}}), "turn 2: expected a question"},
       {problem_of_turns({{"human", "Why?"}, {"bing", "So."}}), "found \"bing\""},
-      {problem_of_turns({{"human", {"Why?"}}, {"gpt", "So."}}), "turn 1: expected text"},
+      {problem_of_turns({{"human", {"Why?"}}, {"gpt", "So."}}),
+       "turn 1: expected text, image or video"},
       {problem_of_turns({}), "expected a list of turns"},
       {parse_llava_record("[1]").problem, "expected an object"},
       {parse_llava_record("{\"id\": \"\xFF\"}").problem, "not valid JSON"},

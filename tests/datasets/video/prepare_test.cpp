@@ -10,6 +10,20 @@ namespace phasor::test {
 
 using Catch::Matchers::ContainsSubstring;
 
+namespace {
+
+std::multiset<std::string> ids_in(const fs::path& out, const std::string& split) {
+  std::multiset<std::string> ids;
+  const Dataset data(out);
+  if (!data.manifest().splits.contains(split)) return ids;
+  const FieldReader records = data.field(split, "conversation");
+  for (int64_t i = 0; i < records.record_count(); ++i)
+    ids.insert(Json::parse(records.record(i))["id"].get<std::string>());
+  return ids;
+}
+
+}  // namespace
+
 TEST_CASE("Videos, folders of frames, images and text are stored, each medium once",
           "[video_shards]") {
   const Folder folder;
@@ -65,12 +79,13 @@ TEST_CASE("Unusable records are named, and missing files before anything is deco
   Json unanswered = llava_record("unanswered", "Why?");
   unanswered["conversations"].erase(1);
   std::string lines;
-  for (const Json& record : {llava_record("cut", "<video>", {{"video", "cut.avi"}}),
-                             llava_record("sound", "<video>", {{"video", "sound.mp4"}}),
-                             llava_record("gone", "<video>", {{"video", "gone.mp4"}}),
-                             llava_record("unmarked", "Why?", {{"video", "whole.avi"}}), unanswered,
-                             llava_record("far", "<video>", {{"video", "file:///a.mp4"}}),
-                             llava_record("fine", "<video>", {{"video", "whole.avi"}})}) {
+  for (const Json& record :
+       {llava_record("cut", "<video>", {{"video", "cut.avi"}}),
+        llava_record("sound", "<video>", {{"video", "sound.mp4"}}),
+        llava_record("gone", "<video>", {{"video", "gone.mp4"}}),
+        llava_record("twice", "<video><video>", {{"video", "whole.avi"}}), unanswered,
+        llava_record("far", "<video>", {{"video", "memory:///a.mp4"}}),
+        llava_record("fine", "<video>", {{"video", "whole.avi"}})}) {
     lines += record.dump() + "\n\n";
   }
   folder.write("a.jsonl", lines);
@@ -81,7 +96,7 @@ TEST_CASE("Unusable records are named, and missing files before anything is deco
   CHECK_THAT(first, ContainsSubstring("4 of the records cannot be used") &&
                         ContainsSubstring("a.jsonl:5: record 3 (id gone): " + about("gone.mp4") +
                                           ": no such file") &&
-                        ContainsSubstring("record 4 (id unmarked): expected 1 placeholder") &&
+                        ContainsSubstring("record 4 (id twice): expected 1 placeholder") &&
                         ContainsSubstring("record 5 (id unanswered): expected an answer") &&
                         ContainsSubstring("record 6 (id far): expected a local file"));
   CHECK(!fs::exists(options.out / "media-00000-0.h5"));
@@ -182,6 +197,7 @@ TEST_CASE("Splits in the names of annotation files are kept", "[video_shards]") 
   prepare_video(options);
   const ConversationDataset data(options.out);
   CHECK(data.records("train") == 5);
+  CHECK(ids_in(options.out, "test") == std::multiset<std::string>{"test0"});
   REQUIRE(data.records("val") == 20);
   Numbers order;
   for (int i = 0; i < 20; ++i) order.push_back(std::stoi(data.record("val", i).id.substr(3)));
@@ -192,6 +208,52 @@ TEST_CASE("Splits in the names of annotation files are kept", "[video_shards]") 
   options.val_fraction = 1;
   prepare_video(options);
   CHECK(ConversationDataset(options.out).records("val") == 5);
+  CHECK_FALSE(read_manifest(options.out).splits.contains("test"));
+}
+
+TEST_CASE("A test split is kept whole, and a lone file or folder is its split", "[video_shards]") {
+  const Folder folder;
+  write_image_records(folder, "a", 10, 10);
+  write_image_records(folder, "b", 3, 3);
+  for (const char* name : {"both/train/a.json", "val.json"})
+    folder.write(name, read_file(folder / "a.json", 1 << 20));
+  for (const char* name : {"both/test/b.json", "qa_test.json"})
+    folder.write(name, read_file(folder / "b.json", 1 << 20));
+  int runs = 0;
+  const auto sizes = [&](const char* source, double fraction) {
+    PrepareVideoOptions options = video_options(folder, source);
+    options.image_root = folder.path();
+    options.out = folder / std::to_string(++runs);
+    options.val_fraction = fraction;
+    prepare_video(options);
+    return std::vector{ids_in(options.out, "train").size(), ids_in(options.out, "val").size(),
+                       ids_in(options.out, "test").size()};
+  };
+  using Sizes = std::vector<size_t>;
+  CHECK(sizes("both", 0.2) == Sizes{8, 2, 3});
+  CHECK(sizes("both", 1) == Sizes{0, 10, 3});
+  CHECK(sizes("both/test", 0.2) == Sizes{0, 0, 3});
+  CHECK(sizes("qa_test.json", 0.2) == Sizes{0, 0, 3});
+  CHECK(sizes("val.json", 0.2) == Sizes{0, 10, 0});
+  folder.write(
+      "mix.toml",
+      "[sets.a]\nannotations = 'a.json'\n[sets.b]\nannotations = 'b.json'\nsplit = 'test'");
+  CHECK(sizes("mix.toml", 0.2) == Sizes{8, 2, 3});
+  folder.write("mix.toml", "[sets.a]\nannotations = 'both'");
+  REQUIRE_REFUSED(sizes("mix.toml", 0.2), "sets.a.split is required, since");
+}
+
+TEST_CASE("A system prompt and a reply without loss are stored", "[video_shards]") {
+  const Folder folder;
+  folder.write("a.json", R"([{"system": "S", "messages": [
+      {"role": "assistant", "content": "Banana.", "weight": 0},
+      {"role": "user", "content": "Q"}, {"role": "assistant", "content": "A"}]}])");
+  const PrepareVideoOptions options = video_options(folder, "a.json");
+  prepare_video(options);
+  const Conversation turns = ConversationDataset(options.out).record("train", 0).turns;
+  REQUIRE(turns.size() == 4);
+  CHECK((turns[0].role == Role::System && turns[0].parts[0].text == "S"));
+  CHECK((!turns[1].is_learned && turns[1].parts[0].text == "Banana." && turns[3].is_learned));
 }
 
 TEST_CASE("Inspecting conversations describes, draws and verifies them", "[video_shards]") {
