@@ -96,7 +96,7 @@ void export_vision(const fs::path& checkpoint, const RunConfig& config,
     const std::string problem = fmt::format(
         "{}: {} does not compute this model with encoding.name = \"{}\" and its options",
         checkpoint, name, config.encoding.name);
-    if (!timm) fail("{}; --format timm exports the backbone", problem);
+    if (library != VisionLibrary::Timm) fail("{}; --format timm exports the backbone", problem);
     log::warn(
         "{}, so it will give other results; any encoding.* tensors keep Phasor's names, and "
         "need strict=False",

@@ -158,10 +158,8 @@ Settings read_timm_tower(const Json& config, const VisionNames& names, const fs:
   if (entry_of(found, "model.activation") == "gelu" &&
       dump_json(entry_of(entry_of(config, "pretrained_cfg"), "notes")).find("QuickGELU") !=
           std::string::npos) {
-    log::warn(
-        "{}: timm runs these weights with the exact GELU, but notes that they were trained with "
-        "model.activation = \"gelu_quick\"",
-        origin);
+    log::info("{} notes that these weights were trained with QuickGELU", origin);
+    found["model.activation"] = "gelu_quick";
   }
   return settings_from(found, origin);
 }

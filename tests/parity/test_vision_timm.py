@@ -114,14 +114,15 @@ def test_the_average_of_a_swin_with_layer_scale_and_no_encoding_is_exported(phas
     assert 'name = "none"' in (imported(phasor, folder) / "config.toml").read_text()
 
 
-def test_another_encoding_leaves_a_backbone_and_a_warning(phasor, trained, tmp_path):
+def test_another_encoding_leaves_a_backbone_only_on_request(phasor, trained, tmp_path):
     run = trained(
         'model.preset = "vit-tiny"\nmodel.layers = 2\nmodel.patch_size = 8\n'
         'encoding.name = "rollpe_multiplexed+learned"\n'
     )
     out = tmp_path / "backbone"
-    assert attempt("export", run, "--out", out, "--format", "rope-vit")[0] == 2
-    status, message = attempt("export", run, "--out", out)
+    for options in ([], ["--format", "rope-vit"]):
+        assert attempt("export", run, "--out", out, *options)[0] == 2
+    status, message = attempt("export", run, "--out", out, "--format", "timm")
     assert status == 0
     assert "timm does not compute" in message
     config = config_in(out)

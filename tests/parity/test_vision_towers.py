@@ -146,6 +146,15 @@ def test_a_tower_of_timm(phasor, tmp_path, picture, architecture):
         assert "cannot export a model with" in message
 
 
+def test_weights_that_timm_notes_as_quickgelu_get_it(phasor, tmp_path, picture):
+    model = small("vit_base_patch16_clip_224.openai")
+    save_for_hf(model, tmp_path / "timm", model_args=ARGUMENTS, safe_serialization=True)
+    original = small("vit_base_patch16_clip_quickgelu_224.openai")
+    original.load_state_dict(model.state_dict())
+    run = imported(phasor, tmp_path / "timm")
+    assert_same_features(run, picture, states_in_timm(original, picture))
+
+
 def test_the_vit_of_open_clip(phasor, tmp_path, picture):
     model = small("vit_base_patch16_clip_224", num_heads=4)
     tensors = renamed(model, OPEN_CLIP_NAMES, "visual.")
