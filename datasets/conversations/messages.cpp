@@ -151,6 +151,7 @@ Json paired_messages(const Json& record) {
   Json messages = Json::array();
   const Json& history = member_or_null(record, "history");
   for (const Json& pair : history) {
+    if (history == Json(std::string())) break;
     if (!pair.is_array() || pair.size() != 2) {
       fail(R"(expected pairs of a question and an answer in "history", found {})",
            shown_value(&history));

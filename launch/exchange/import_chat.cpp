@@ -78,8 +78,12 @@ ChatOptions stored_chat(const std::string& source,
   const Json config = json_if_there(folder / kTokenizerConfig);
   const bool has_file = fs::exists(folder / kTemplateFile);
   const fs::path origin = folder / (has_file ? kTemplateFile : kTokenizerConfig);
-  std::string text = has_file ? read_text_file(origin, kMaxTemplateBytes)
-                              : chat_template_in(config, origin.string());
+  const std::string text = has_file ? read_text_file(origin, kMaxTemplateBytes)
+                                    : chat_template_in(config, origin.string());
+  if (text.size() > kMaxTemplateBytes || (has_file && trim(text).empty())) {
+    fail("{}: expected a chat template of up to {}, found {}", origin,
+         format_bytes(kMaxTemplateBytes), has_file ? "an empty file" : format_bytes(text.size()));
+  }
   if (trim(text).empty()) {
     for (const char* file : {kTokenizerConfig, kTemplateFile}) {
       if (is_hub_name(source) && !fs::exists(folder / file) && optional_hub_file(source, file))

@@ -75,6 +75,7 @@ REFUSED = {
     "always-thinks": (CHATML + "<think>\n", "the nearest format"),
     "starts": ("{{ eos_token }}" + CHATML, "<|endoftext|>"),
     "today": ("{{ strftime_now('%Y') }}" + CHATML, "changes with the date"),
+    "empty": ("", "found an empty file"),
     "broken": ("\n{% for %}", "line 2"),
     "unsafe": ("{{ messages.append(1) }}", "SecurityError"),
     "wordy": ("{{ 'a' * 70000 }}", "more than 65,536 characters"),
