@@ -3,7 +3,7 @@
 #include <complex>
 
 #include "platform/core/json.h"
-#include "tests/support/program.h"
+#include "tests/e2e/small_run.h"
 
 namespace phasor::test {
 
@@ -39,6 +39,26 @@ TEST_CASE("encodings list names each encoding with its options", "[encodings]") 
   CHECK_THAT(phasor_mistake({"encodings", "shwo"}), ContainsSubstring("nearest command is show"));
   CHECK_THAT(phasor_mistake({"encodings", "show", "rope", "--layout", "text:4000"}),
              ContainsSubstring("at most 2048 tokens"));
+}
+
+TEST_CASE("yarn without a factor is refused, unless a run has recorded it", "[encodings]") {
+  const SmallRun small;
+  const Arguments yarn{"encoding.name=rope", "encoding.scaling=yarn", "encoding.original_length=8"};
+  CHECK_THAT(small.refusal("new", yarn), ContainsSubstring("no effect without a factor above 1"));
+
+  // A factor of 1 that is laid over the scaling is let be, and stores what release 0.2.0 did.
+  const fs::path file = small.write("yarn.toml", R"(extends = "small.toml"
+encoding = { name = "rope", scaling = "yarn", original_length = 8 })");
+  const Arguments train{"train", file, "--out", small / "old", "--set"};
+  phasor_output(joined(train, {"train.steps=2", "--set", "encoding.factor=1"}));
+  phasor_output(joined(train, {"train.steps=3"}));
+  phasor_output({"eval", small / "old"});
+  small.train("rope", {"encoding.name=rope", "train.steps=2"});
+  CHECK(small.losses("old").size() == 3);
+  CHECK(small.losses("old")[1] == small.losses("rope")[1]);
+
+  // A stored config lists every option, whichever scaling it belongs to.
+  phasor_output({"train", small.write("next.toml", "extends = 'rope/config.toml'"), "--dry-run"});
 }
 
 }  // namespace phasor::test
