@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "datasets/benchmarks/kinds.h"
+#include "platform/core/terminal.h"
 
 namespace phasor {
 namespace {
@@ -21,9 +22,7 @@ std::string task_lines(const std::string& table, const Json& rows) {
   }
   sort_tasks(names);
   for (const std::string& name : names) {
-    // Escaping keeps a file's text from steering the terminal.
-    const std::string quoted = dump_json(name);
-    lines += fmt::format("    {:<{}}  {:6.2f}%  {}\n", quoted.substr(1, quoted.size() - 2), width,
+    lines += fmt::format("    {:<{}}  {:6.2f}%  {}\n", escaped(name), width,
                          rows[name].at("accuracy").get<double>(), right_of(rows[name]));
   }
   return lines;

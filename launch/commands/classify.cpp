@@ -8,6 +8,7 @@
 #include "launch/tasks/image/image_settings.h"
 #include "models/vision/image_model.h"
 #include "platform/core/error.h"
+#include "platform/core/terminal.h"
 #include "platform/core/text.h"
 
 namespace phasor {
@@ -98,7 +99,7 @@ class Classify final : public Command {
     Json images = Json::array();
     for (size_t image = 0; image < files_.size(); ++image) {
       const auto [shares, numbers] = logits[image].softmax(0).topk(std::min(top_, classes.count()));
-      if (!json_) fmt::print("{}\n", files_[image]);
+      if (!json_) print_result("{}\n", escaped(files_[image]));
       Json best = Json::array();
       for (int64_t place = 0; place < shares.size(0); ++place) {
         const auto number = numbers[place].item<int64_t>();
@@ -107,13 +108,13 @@ class Classify final : public Command {
             {{"class", number}, {"label", classes.labels[number]}, {"probability", share}});
         const std::string& label = classes.labels[number];
         if (!json_) {
-          fmt::print("{:>7.2f}% {:>5}{}\n", 100 * share, number,
-                     label == std::to_string(number) ? "" : "  " + label);
+          print_result("{:>7.2f}% {:>5}{}\n", 100 * share, number,
+                       label == std::to_string(number) ? "" : "  " + escaped(label));
         }
       }
       images.push_back({{"file", files_[image]}, {"top", best}});
     }
-    if (json_) fmt::print("{}\n", dump_json({{"images", images}}));
+    if (json_) print_result("{}\n", dump_json({{"images", images}}));
   }
 
   std::string path_;

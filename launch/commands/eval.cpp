@@ -1,5 +1,6 @@
 #include "launch/cli/command.h"
 #include "launch/run/evaluation_job.h"
+#include "platform/core/terminal.h"
 
 namespace phasor {
 namespace {
@@ -22,8 +23,8 @@ class Eval final : public Command {
     EvaluationJob job(path_, parse_overrides(assignments_), {}, world);
     const Json results = job.evaluate();
     if (world.is_root()) {
-      fmt::print("{}", json_ ? dump_json(results) + "\n"
-                             : job.config().table(results["eval"], in_detail_));
+      print_result("{}", json_ ? dump_json(results) + "\n"
+                               : job.config().table(results["eval"], in_detail_));
     }
     return kExitDone;
   }

@@ -5,6 +5,7 @@
 #include "launch/inspect/outline_text.h"
 #include "launch/inspect/preview.h"
 #include "platform/core/error.h"
+#include "platform/core/terminal.h"
 
 namespace phasor {
 namespace {
@@ -30,16 +31,16 @@ class Inspect : public Command {
           preview_.empty() ? Json() : write_preview({path_, config_, assignments_, preview_});
       if (json_ && !labels.is_null()) description["preview"] = labels;
       if (json_) {
-        fmt::print("{}\n", dump_json(description, 2));
+        print_result("{}\n", dump_json(description, 2));
         return;
       }
-      fmt::print("{} {}{}\n", description["type"].get<std::string>(), path_,
-                 verify_ ? ": all checksums hold" : "");
+      print_result("{} {}{}\n", description["type"].get<std::string>(), path_,
+                   verify_ ? ": all checksums hold" : "");
       for (const char* key : {"type", "path", "verified"}) description.erase(key);
-      fmt::print("{}", outline_text(description));
-      if (!labels.is_null()) fmt::print("{} shows, row by row:\n", preview_);
+      print_result("{}", outline_text(description));
+      if (!labels.is_null()) print_result("{} shows, row by row:\n", preview_);
       for (const Json& row : labels)
-        fmt::print("  {}\n", fmt::join(row.get<std::vector<std::string>>(), " | "));
+        print_result("  {}\n", fmt::join(row.get<std::vector<std::string>>(), " | "));
     });
     return kExitDone;
   }

@@ -2,6 +2,7 @@
 
 #include "datasets/shards/describe.h"
 #include "platform/core/error.h"
+#include "platform/core/terminal.h"
 #include "platform/core/text.h"
 
 namespace phasor {
@@ -29,7 +30,7 @@ void print_prepared(const fs::path& folder, bool json, const Communicator& world
       fmt::print("{}\n", dump_json(description));
       return;
     }
-    fmt::print("{}: fingerprint {}\n", folder, description["fingerprint"].get<std::string>());
+    print_result("{}: fingerprint {}\n", folder, description["fingerprint"].get<std::string>());
     if (description["kind"] == "video") {
       print_conversations(description);
       return;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "launch/cli/command.h"
+#include "platform/core/terminal.h"
 
 namespace phasor {
 namespace {
@@ -18,7 +19,7 @@ class Report final : public Command {
 
   int run(const Communicator& world) override {
     request_.folders.assign(folders_.begin(), folders_.end());
-    world.on_root([&] { fmt::print("{}", write_report(request_)); });
+    world.on_root([&] { print_result("{}", write_report(request_)); });
     return kExitDone;
   }
 

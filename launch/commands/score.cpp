@@ -4,6 +4,7 @@
 #include "launch/cli/command.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
+#include "platform/core/terminal.h"
 
 namespace phasor {
 namespace {
@@ -29,8 +30,8 @@ class Score final : public Command {
       check_ids(*benchmark, replies);
       submit(benchmark->submission(replies));
       const Json score = benchmark->score(replies);
-      fmt::print("{}", json_ ? dump_json(score) + "\n"
-                             : score_table(benchmark->name(), score, /*by_task=*/true));
+      print_result("{}", json_ ? dump_json(score) + "\n"
+                               : score_table(benchmark->name(), score, /*by_task=*/true));
     });
     return kExitDone;
   }

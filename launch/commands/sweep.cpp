@@ -7,6 +7,7 @@
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/signals.h"
+#include "platform/core/terminal.h"
 #include "platform/core/text.h"
 
 namespace phasor {
@@ -45,7 +46,7 @@ class SweepCommand final : public Command {
       return kExitDone;
     }
     const auto [stop_reason, failed] = job.run();
-    world.on_root([&] { fmt::print("{}", write_report({.folders = {out_}, .json = json_})); });
+    world.on_root([&] { print_result("{}", write_report({.folders = {out_}, .json = json_})); });
     if (!failed.empty() && world.is_root()) {
       log::write(log::Level::Error,
                  fmt::format("{} runs failed, and the same command tries them again: {:.300}",
@@ -59,15 +60,15 @@ class SweepCommand final : public Command {
  private:
   void list(const Json& points) const {
     if (json_) {
-      fmt::print("{}\n", dump_json({{"points", points}}));
+      print_result("{}\n", dump_json({{"points", points}}));
       return;
     }
-    fmt::print("{:>5}  {:<8}  {:>9}  {}\n", "index", "state", "memory", "run");
+    print_result("{:>5}  {:<8}  {:>9}  {}\n", "index", "state", "memory", "run");
     for (const Json& point : points) {
       const auto bytes = point["memory_bytes"].get<uint64_t>();
-      fmt::print("{:>5}  {:<8}  {:>9}  {}\n", point["index"].get<int64_t>(),
-                 point["state"].get<std::string>(), bytes > 0 ? format_bytes(bytes) : "",
-                 point["name"].get<std::string>());
+      print_result("{:>5}  {:<8}  {:>9}  {}\n", point["index"].get<int64_t>(),
+                   point["state"].get<std::string>(), bytes > 0 ? format_bytes(bytes) : "",
+                   point["name"].get<std::string>());
     }
   }
 

@@ -5,6 +5,7 @@
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/signals.h"
+#include "platform/core/terminal.h"
 
 namespace phasor {
 namespace {
@@ -61,7 +62,7 @@ class Train final : public Command {
                     world, end_lost_job);
     if (dry_run_) {
       const Json plan = job.plan();
-      if (world.is_root()) fmt::print("{}\n", json_ ? dump_json(plan) : plan_text(plan));
+      if (world.is_root()) print_result("{}\n", json_ ? dump_json(plan) : plan_text(plan));
       return kExitDone;
     }
     log::info("{}", plan_text(job.plan()));
@@ -89,7 +90,7 @@ class Train final : public Command {
     const auto step = results.at("step").get<int64_t>();
     const std::string checkpoint =
         results.contains("checkpoint") ? (fs::path(out_) / results["checkpoint"]).string() : "none";
-    if (json_) fmt::print("{}\n", dump_json(results));
+    if (json_) print_result("{}\n", dump_json(results));
     if (results.at("status") == "diverged") {
       log::write(
           log::Level::Error,
@@ -101,9 +102,9 @@ class Train final : public Command {
               checkpoint));
     } else if (!json_) {
       if (results.value("eval_step", int64_t{-1}) == step)
-        fmt::print("{}", config.table(results["eval"], false));
-      fmt::print("{} at step {}; checkpoint: {}\n", results.at("status").get<std::string>(), step,
-                 checkpoint);
+        print_result("{}", config.table(results["eval"], false));
+      print_result("{} at step {}; checkpoint: {}\n", results.at("status").get<std::string>(), step,
+                   checkpoint);
     }
     if (results.contains("reason")) {
       log::info("stopped because {}; the same command resumes",

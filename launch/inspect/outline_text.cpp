@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "platform/core/terminal.h"
 #include "platform/core/text.h"
 
 namespace phasor {
@@ -18,7 +19,7 @@ bool is_flat(const Json& value) {
 }
 
 std::string one_line(const std::string& key, const Json& value) {
-  if (value.is_string()) return value.get<std::string>();
+  if (value.is_string()) return escaped(value.get<std::string>());
   if (value.is_boolean()) return value.get<bool>() ? "yes" : "no";
   if (value.is_number_float()) return fmt::format("{:.6g}", value.get<double>());
   if (value.is_number() && key.ends_with("bytes")) return format_bytes(value.get<uint64_t>());

@@ -9,6 +9,8 @@
 #include <mutex>
 #include <set>
 
+#include "platform/core/terminal.h"
+
 namespace phasor::log {
 namespace {
 
@@ -48,7 +50,7 @@ void write(Level level, std::string_view message) {
   const auto severity = level == Level::Info      ? spdlog::level::info
                         : level == Level::Warning ? spdlog::level::warn
                                                   : spdlog::level::err;
-  out.logger.log(severity, "{}{}", out.style.prefix, message);
+  out.logger.log(severity, "{}{}", escaped(out.style.prefix), escaped_lines(message));
 }
 
 void mute() {
@@ -72,7 +74,7 @@ void progress(std::string_view line) {
   Console& out = console();
   const std::scoped_lock lock(out.mutex);
   if (out.style.muted) return;
-  const std::string text = out.style.prefix + std::string(line);
+  const std::string text = escaped(out.style.prefix + std::string(line));
   if (is_terminal()) {
     fmt::print(stderr, "{}{}", kClearLine, text.substr(0, terminal_width() - 1));
     out.progress_shown = true;

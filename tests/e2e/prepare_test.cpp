@@ -82,6 +82,23 @@ TEST_CASE("A mistake that one rank finds is printed once", "[e2e][prepare]") {
   }
 }
 
+TEST_CASE("Control characters in names reach the terminal escaped", "[e2e][prepare]") {
+  const Folder folder;
+  const std::string name = "a\x1B[2J\a\xC2\x9B";
+  const std::string shown = R"(a\u001b[2J\u0007\u009b)";
+  folder.write("source/a.txt", "some text");
+  folder.write("source/" + name + ".png", std::string(8, '\0'));
+  const ProcessResult prepared =
+      run_phasor({"prepare", "text", folder / "source", "--out", folder / name});
+  for (const std::string& output :
+       {prepared.err, prepared.out, phasor_output({"inspect", folder / name}),
+        phasor_mistake({"inspect", folder / name / "absent"})}) {
+    CHECK_THAT(output, ContainsSubstring(shown) && !ContainsSubstring("\x1B"));
+  }
+  const Json described = Json::parse(phasor_output({"inspect", folder / name, "--json"}));
+  CHECK(described["path"] == (folder / name).string());
+}
+
 TEST_CASE("An empty corpus and a damaged data set each get one message", "[e2e][prepare]") {
   const Folder folder;
   create_folder(folder / "source");

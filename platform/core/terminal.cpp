@@ -1,0 +1,36 @@
+#include "platform/core/terminal.h"
+
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
+
+namespace phasor {
+namespace {
+
+std::string escape_controls(std::string_view text, std::string_view line_feed) {
+  std::string shown;
+  for (size_t at = 0; at < text.size();) {
+    const size_t start = at;
+    UChar32 code = 0;
+    U8_NEXT(text, at, text.size(), code);
+    const std::string_view bytes = text.substr(start, at - start);
+    if (code < 0) {
+      for (const char byte : bytes) shown += fmt::format("\\x{:02X}", static_cast<uint8_t>(byte));
+    } else if (code == '\n') {
+      shown += line_feed;
+    } else if (u_charType(code) == U_CONTROL_CHAR ||
+               u_hasBinaryProperty(code, UCHAR_BIDI_CONTROL) != 0) {
+      shown += fmt::format("\\u{:04x}", code);
+    } else {
+      shown += bytes;
+    }
+  }
+  return shown;
+}
+
+}  // namespace
+
+std::string escaped(std::string_view name) { return escape_controls(name, "\\n"); }
+
+std::string escaped_lines(std::string_view text) { return escape_controls(text, "\n"); }
+
+}  // namespace phasor

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+/// The names of files, classes and records may hold anything, and must not steer a terminal.
+namespace phasor {
+
+/// With control characters written as in JSON, such as \n and \u001b, and bytes that are not UTF-8
+/// as \xE9.
+std::string escaped(std::string_view name);
+
+/// The same, but line feeds stay.
+std::string escaped_lines(std::string_view text);
+
+/// Prints to stdout, escaped. JSON keeps its meaning.
+template <class... Args>
+void print_result(fmt::format_string<Args...> format, Args&&... args) {
+  fmt::print("{}", escaped_lines(fmt::format(format, std::forward<Args>(args)...)));
+}
+
+}  // namespace phasor
