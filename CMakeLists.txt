@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25.2)
 project(phasor VERSION 0.2.0 LANGUAGES C CXX)
 
 option(PHASOR_CUDA "Build the CUDA kernels and NCCL collectives" OFF)
-option(PHASOR_PARQUET "Read Parquet files in `phasor prepare`" ON)
+option(PHASOR_PARQUET "Read Parquet, Arrow and CSV files in `phasor prepare`" ON)
 option(PHASOR_ARCHIVES "Read tar and zip files in `phasor prepare`" ON)
 option(PHASOR_FFMPEG "Decode video files, in `phasor prepare`, `eval` and `generate`" ON)
 option(PHASOR_UNITY "Compile each subfolder's sources together" ON)

@@ -54,7 +54,8 @@ endif()
 if(PHASOR_PARQUET)
   find_package(Arrow REQUIRED)
   find_package(Parquet REQUIRED)
-  target_link_libraries(phasor_dataset_libraries INTERFACE Parquet::parquet_shared)
+  target_link_libraries(phasor_dataset_libraries INTERFACE
+    Arrow::arrow_shared Parquet::parquet_shared)
   target_compile_definitions(phasor_dataset_libraries INTERFACE PHASOR_PARQUET)
 endif()
 

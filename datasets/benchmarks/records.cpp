@@ -88,8 +88,8 @@ void Annotation::refuse(const std::string& key, std::string_view expected) const
        has(key) ? dump_json(field(key)) : "none");
 }
 
-std::string read_annotation_text(const fs::path& file) {
-  std::string text = read_text_file(file, kMaxBenchmarkBytes);
+std::string read_annotation_text(const fs::path& file, BadBytes bad_bytes) {
+  std::string text = decode_text(read_file(file, kMaxBenchmarkBytes), file, bad_bytes);
   refuse_lfs_pointer(text, file);
   return text;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "platform/core/json.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 
@@ -43,7 +44,7 @@ class Annotation {
 };
 
 /// The text of a file that is within the limit and no Git LFS pointer.
-std::string read_annotation_text(const fs::path& file);
+std::string read_annotation_text(const fs::path& file, BadBytes bad_bytes = BadBytes::Refuse);
 
 bool is_parquet_file(const fs::path& file);
 

@@ -3,6 +3,7 @@
 #include "datasets/benchmarks/download.h"
 #include "datasets/benchmarks/tempcompass.h"
 #include "platform/core/log.h"
+#include "platform/core/python_json.h"
 #include "platform/core/text.h"
 
 namespace phasor {
@@ -18,7 +19,9 @@ std::string reply_line(const std::string& id, const Reply& reply) {
 /// The bytes at the end that start a line and do not finish it. A crash may leave zeros there.
 size_t torn_bytes(std::string_view text) {
   const std::string_view last = text.substr(text.find_last_of("\r\n") + 1);
-  const bool is_torn = last.starts_with('\0') || (last.starts_with('{') && !Json::accept(last));
+  const bool is_torn =
+      last.starts_with('\0') ||
+      (last.starts_with('{') && !Json::accept(as_standard_json(last).value_or(std::string(last))));
   return is_torn ? last.size() : 0;
 }
 
@@ -45,7 +48,9 @@ fs::path ready_to_append(const fs::path& file) {
 }  // namespace
 
 Replies read_replies(const fs::path& file) {
-  std::string text = read_annotation_text(file);
+  // A line may be cut short within a character.
+  std::string text = read_annotation_text(file, BadBytes::Replace);
+  if (torn_bytes(text) == 0) text = read_annotation_text(file);
   Replies replies;
   if (is_nested(text)) {
     visit_tempcompass_replies(text, file, [&](const std::string& id, const std::string& reply) {

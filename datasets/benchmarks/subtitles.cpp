@@ -4,10 +4,8 @@
 
 #include "datasets/benchmarks/download.h"
 #include "datasets/benchmarks/records.h"
-#include "datasets/sources/listing.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
-#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {
@@ -48,10 +46,7 @@ std::vector<Cue> srt_cues(const fs::path& file) {
   std::vector<Cue> cues;
   bool in_cue = false;
   // Stray bytes of another encoding must not reach a tokenizer.
-  const std::string saved =
-      decode_text(read_file(file, kMaxBenchmarkBytes), file, BadBytes::Replace);
-  refuse_lfs_pointer(saved, file);
-  for (const std::string& line : lines_in(saved)) {
+  for (const std::string& line : lines_in(read_annotation_text(file, BadBytes::Replace))) {
     const size_t arrow = line.find("-->");
     const auto start =
         arrow == std::string::npos ? std::nullopt : clock_seconds(line.substr(0, arrow));

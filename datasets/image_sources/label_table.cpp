@@ -10,7 +10,6 @@
 #include "datasets/sources/file_names.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
-#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {
@@ -154,7 +153,6 @@ LabelTable::Row* LabelTable::find(const fs::path& image) {
 }
 
 LabelTable parse_label_table(std::string_view text, const fs::path& origin) {
-  require_utf8(text, fmt::format("{}", origin));
   CsvRows rows{text, &origin, delimiter_of(text)};
   const TableColumns columns = take_header(rows);
   LabelTable table{origin};

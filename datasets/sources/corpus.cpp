@@ -103,9 +103,12 @@ std::vector<Part> Corpus::parts() const {
 }
 
 std::string Corpus::summary() const {
-  constexpr std::array<std::pair<SourceFormat, std::string_view>, 4> kNames{
+  constexpr std::array<std::pair<SourceFormat, std::string_view>, 7> kNames{
       {{SourceFormat::Parquet, "Parquet"},
+       {SourceFormat::Arrow, "Arrow"},
        {SourceFormat::JsonLines, "JSON Lines"},
+       {SourceFormat::JsonList, "JSON"},
+       {SourceFormat::Table, "CSV"},
        {SourceFormat::Tokens, "token"},
        {SourceFormat::Text, "text"}}};
   std::string text;
@@ -129,15 +132,20 @@ std::string Corpus::checksum_of_content() const {
   return sum.hex();
 }
 
-Corpus survey_corpus(const std::vector<ListedFile>& files, const ReadOptions& options,
-                     int64_t shard_bytes, int threads, const Communicator& world) {
+Corpus survey_corpus(const std::vector<ListedFile>& files, SourceSplit unnamed,
+                     const ReadOptions& options, int64_t shard_bytes, int threads,
+                     const Communicator& world) {
   const int64_t unit_bytes = std::min(shard_bytes > 0 ? shard_bytes : INT64_MAX, kMinShardBytes);
   Corpus corpus{inspect_all(files, options, unit_bytes, threads, world), shard_bytes};
   leave_out(corpus.sources, "as no source of documents (name one directly to see why)",
             [](const Source& source) { return source.facts.format == SourceFormat::LeftOut; });
-  assign_named_splits(corpus.sources);
-  const bool has_records = corpus.has(SourceFormat::Parquet) ||
-                           corpus.has(SourceFormat::JsonLines) || corpus.has(SourceFormat::Tokens);
+  std::erase_if(corpus.sources, [](const Source& source) {
+    return source.facts.format == SourceFormat::Companion;
+  });
+  assign_named_splits(corpus.sources, unnamed);
+  const bool has_records = std::ranges::any_of(corpus.sources, [](const Source& source) {
+    return source.facts.format != SourceFormat::Text;
+  });
   if (has_records || corpus.has(SourceSplit::Val) || corpus.has(SourceSplit::Test)) {
     leave_out(corpus.sources, "as notes about the data", [&](const Source& source) {
       const bool stray = source.facts.format == SourceFormat::Text && !source.file.named_directly &&
@@ -145,8 +153,6 @@ Corpus survey_corpus(const std::vector<ListedFile>& files, const ReadOptions& op
       return describes_a_download(source) || (has_records && stray);
     });
   }
-  leave_out(corpus.sources, "as a test split",
-            [](const Source& source) { return source.split == SourceSplit::Test; });
   if (shard_bytes == 0) {
     const auto even = std::bit_floor<uint64_t>(corpus.bytes() / kPartsWanted);
     corpus.shard_bytes = std::clamp(static_cast<int64_t>(even), kMinShardBytes, kMaxShardBytes);

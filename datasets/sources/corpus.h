@@ -29,8 +29,9 @@ struct Corpus {
 };
 
 /// Checks every file, each on one rank, and says which it leaves out. A `shard_bytes` of 0 is
-/// chosen by the size of the files. Collective.
-Corpus survey_corpus(const std::vector<ListedFile>& files, const ReadOptions& options,
-                     int64_t shard_bytes, int threads, const Communicator& world);
+/// chosen by the size of the files. `unnamed` is as `assign_named_splits` takes it. Collective.
+Corpus survey_corpus(const std::vector<ListedFile>& files, SourceSplit unnamed,
+                     const ReadOptions& options, int64_t shard_bytes, int threads,
+                     const Communicator& world);
 
 }  // namespace phasor

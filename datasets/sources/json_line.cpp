@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "platform/core/json.h"
-#include "platform/core/unicode.h"
+#include "platform/core/python_json.h"
 
 namespace phasor {
 namespace {
@@ -16,7 +16,7 @@ constexpr size_t kKeysShown = 12;
 
 class Finder final : public nlohmann::json_sax<Json> {
  public:
-  explicit Finder(const std::string& key) : key_(&key) {}
+  Finder(const std::string& key, bool may_be_bare) : key_(&key), may_be_bare_(may_be_bare) {}
 
   JsonLine result() && {
     if (line_.problem.empty() && !found_) {
@@ -29,7 +29,7 @@ class Finder final : public nlohmann::json_sax<Json> {
 
   bool null() override { return wanted_ ? take({}) : other("null"); }
   bool string(std::string& text) override {
-    return wanted_ ? take(std::move(text)) : other("a string");
+    return wanted_ || (may_be_bare_ && depth_ == 0) ? take(std::move(text)) : other("a string");
   }
   bool boolean(bool /*value*/) override { return other("a boolean"); }
   bool number_integer(int64_t /*value*/) override { return other("a number"); }
@@ -59,8 +59,7 @@ class Finder final : public nlohmann::json_sax<Json> {
     reason = reason.substr(0, reason.find("; last read"));
     const size_t dash = reason.find(" - ");
     reason.remove_prefix(dash == std::string_view::npos ? reason.find("] ") + 2 : dash + 3);
-    return refuse(fmt::format("expected one JSON object on each line; at column {}: {:.200}",
-                              column, reason));
+    return refuse(fmt::format("expected one JSON object; at column {}: {:.200}", column, reason));
   }
 
  private:
@@ -78,8 +77,7 @@ class Finder final : public nlohmann::json_sax<Json> {
   bool other(std::string_view what) {
     if (wanted_) return refuse(fmt::format("expected a string in \"{}\", found {}", *key_, what));
     if (depth_ > 0) return true;
-    return refuse(fmt::format("expected one JSON object on each line, found {}{}", what,
-                              what == "an array" ? "; `jq -c '.[]'` converts it" : ""));
+    return refuse(fmt::format("expected one JSON object, found {}", what));
   }
 
   bool enter() {
@@ -92,6 +90,7 @@ class Finder final : public nlohmann::json_sax<Json> {
   }
 
   const std::string* key_;
+  bool may_be_bare_;
   JsonLine line_;
   std::vector<std::string> keys_;
   int depth_ = 0;
@@ -101,14 +100,17 @@ class Finder final : public nlohmann::json_sax<Json> {
 
 }  // namespace
 
-JsonLine parse_json_line(std::string_view line, const std::string& key) {
-  if (const size_t at = find_invalid_utf8(line); at != std::string_view::npos) {
-    return {.problem = fmt::format("invalid UTF-8: found 0x{:02X} at column {}",
-                                   static_cast<uint8_t>(line[at]), at + 1)};
-  }
-  Finder finder(key);
-  Json::sax_parse(line, &finder);
-  return std::move(finder).result();
+JsonLine parse_json_line(std::string_view line, const std::string& key, bool may_be_bare) {
+  const auto parse = [&](std::string_view json) {
+    Finder finder(key, may_be_bare);
+    Json::sax_parse(json, &finder);
+    return std::move(finder).result();
+  };
+  JsonLine parsed = parse(line);
+  if (parsed.problem.empty()) return parsed;
+  // Few lines need this, so the others are spared a pass.
+  const std::optional<std::string> standard = as_standard_json(line);
+  return standard ? parse(*standard) : parsed;
 }
 
 }  // namespace phasor

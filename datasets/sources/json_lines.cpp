@@ -4,21 +4,25 @@
 #include <limits>
 #include <utility>
 
-#include "datasets/io/byte_stream.h"
+#include "datasets/io/text_stream.h"
 #include "datasets/sources/json_line.h"
-#include "datasets/sources/text_file.h"
 #include "platform/core/error.h"
 
 namespace phasor {
 namespace {
 
 constexpr int64_t kNoEnd = std::numeric_limits<int64_t>::max();
-constexpr size_t kMaxLineBytes = size_t{256} << 20;
 
-bool is_utf16(const fs::path& path) {
-  std::string head;
-  ByteStream(path).read(head, 2);
-  return starts_like_utf16(head);
+/// The first byte at or after `offset` that starts a line, or else the end of the file.
+int64_t line_start(const fs::path& path, int64_t offset) {
+  constexpr int64_t kStep = int64_t{64} << 10;
+  if (offset == 0 || offset == kNoEnd) return offset;
+  const InputFile file(path);
+  for (int64_t at = offset - 1; at < file.size(); at += kStep) {
+    const size_t end = file.read_up_to(at, kStep).find('\n');
+    if (end != std::string::npos) return at + static_cast<int64_t>(end) + 1;
+  }
+  return file.size();
 }
 
 int64_t lines_before(const fs::path& path, int64_t offset) {
@@ -43,15 +47,14 @@ struct Lines {
     return lines_before(path, piece_offset) + earlier_in_piece + index + 1;
   }
 
-  Documents parse(const std::string& key, size_t most = kNoEnd) const {
+  Documents parse(const std::string& key) const {
     Documents documents;
     int64_t index = 0;
-    for (std::string_view rest = text; !rest.empty() && documents.size() < most; ++index) {
+    for (std::string_view rest = text; !rest.empty(); ++index) {
       std::string_view line = rest.substr(0, rest.find('\n'));
       line = line.substr(0, line.find('\r'));
       rest.remove_prefix(line.size());
       rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(rest.size(), 1));
-      if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
       if (line.find_first_not_of(" \t\x1A") == std::string_view::npos) continue;
       JsonLine parsed = parse_json_line(line, key);
       if (!parsed.problem.empty()) fail("{}:{}: {}", path, number(index), parsed.problem);
@@ -61,30 +64,17 @@ struct Lines {
   }
 };
 
-/// The lines that start in the bytes [begin, end).
+/// The whole lines in the bytes [begin, end).
 class LineChunks : public ChunkReader {
  public:
   LineChunks(const fs::path& path, int64_t begin, int64_t end, ReadOptions options)
-      : stream_(path), options_(std::move(options)), path_(path), offset_(begin), end_(end) {
-    if (begin > 0) {
-      stream_.seek(--offset_);
-      const size_t rest_of_line = line_end(0);
-      buffer_.erase(0, rest_of_line);
-      offset_ += static_cast<int64_t>(rest_of_line);
-    } else if (is_utf16(path)) {
-      buffer_ = read_document(path);
-      drained_ = true;
-    }
-    begin_ = offset_;
-  }
+      : stream_(path, begin, end), options_(std::move(options)), path_(path), begin_(begin) {}
 
   std::optional<Lines> next_lines() {
-    if (offset_ >= end_) return std::nullopt;
-    const size_t size = line_end(std::min(options_.chunk_bytes, end_ - offset_) - 1);
+    const size_t size = line_end(options_.chunk_bytes - 1);
     if (size == 0) return std::nullopt;
     Lines lines{buffer_.substr(used_, size), path_, begin_, lines_};
     used_ += size;
-    offset_ += static_cast<int64_t>(size);
     lines_ += std::ranges::count(lines.text, '\n');
     return lines;
   }
@@ -97,7 +87,7 @@ class LineChunks : public ChunkReader {
                  bytes};
   }
 
-  int64_t progress() const override { return stream_.position() - begin_; }
+  int64_t progress() const override { return stream_.progress(); }
 
  private:
   /// How many unused bytes there are through the first line end at or after `from`.
@@ -107,21 +97,19 @@ class LineChunks : public ChunkReader {
       const size_t end = unused.find('\n', from);
       if (end != std::string_view::npos) return end + 1;
       if (drained_) return unused.size();
-      if (unused.size() > kMaxLineBytes) fail("{}: a line is longer than 256 MiB", path_);
+      if (unused.size() > kMaxRecordBytes) fail("{}: a line is longer than 256 MiB", path_);
       from = std::max(from, unused.size());
       buffer_.erase(0, std::exchange(used_, 0));
-      drained_ = stream_.read(buffer_, options_.chunk_bytes) == 0;
+      drained_ = !stream_.read(buffer_, options_.chunk_bytes);
     }
   }
 
-  ByteStream stream_;
+  TextStream stream_;
   ReadOptions options_;
   fs::path path_;
   std::string buffer_;
   size_t used_ = 0;
-  int64_t offset_;  // Of the first unused byte.
-  int64_t begin_ = 0;
-  int64_t end_;
+  int64_t begin_;
   int64_t lines_ = 0;
   bool drained_ = false;
 };
@@ -134,7 +122,7 @@ SourceFacts inspect_json_lines(const fs::path& path, const ReadOptions& options,
     lines->parse(options.text_field);
   }
   const auto size = static_cast<int64_t>(fs::file_size(path));
-  if (ByteStream(path).compressed() || is_utf16(path)) unit_bytes = size;
+  if (!TextStream::can_be_cut(path)) unit_bytes = size;
   SourceFacts facts{SourceFormat::JsonLines};
   for (int64_t at = 0; at < size; at += unit_bytes) {
     facts.unit_bytes.push_back(std::min(unit_bytes, size - at));
@@ -142,20 +130,13 @@ SourceFacts inspect_json_lines(const fs::path& path, const ReadOptions& options,
   return facts;
 }
 
-bool starts_like_json_lines(const fs::path& path, const ReadOptions& options) {
-  const std::optional<Lines> lines = LineChunks(path, 0, kNoEnd, options).next_lines();
-  try {
-    return lines && !lines->parse(options.text_field, 1).empty();
-  } catch (const UserError&) {
-    return false;
-  }
-}
-
 std::unique_ptr<ChunkReader> read_json_lines(const Piece& piece, const ReadOptions& options) {
   const std::vector<int64_t>& units = piece.source->facts.unit_bytes;
   const int64_t begin = piece.first * units.front();
   const int64_t end = piece.end == std::ssize(units) ? kNoEnd : begin + piece.bytes;
-  return std::make_unique<LineChunks>(piece.source->file.path, begin, end, options);
+  const fs::path& path = piece.source->file.path;
+  return std::make_unique<LineChunks>(path, line_start(path, begin), line_start(path, end),
+                                      options);
 }
 
 }  // namespace phasor

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string_view>
 
 #include "datasets/sources/source.h"
 
@@ -11,9 +10,6 @@ namespace phasor {
 /// the unit that it starts in. Any other file is one unit.
 SourceFacts inspect_json_lines(const fs::path& path, const ReadOptions& options,
                                int64_t unit_bytes);
-
-/// Whether the first line that is not blank is an object with a document in it.
-bool starts_like_json_lines(const fs::path& path, const ReadOptions& options);
 
 /// Skips blank lines. A null document is an empty one.
 std::unique_ptr<ChunkReader> read_json_lines(const Piece& piece, const ReadOptions& options);

@@ -1,9 +1,9 @@
 #include "datasets/sources/named_splits.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
-#include "platform/core/log.h"
 #include "platform/core/text.h"
 
 namespace phasor {
@@ -16,6 +16,31 @@ Mark mark_of(const fs::path& name) {
     if (const Mark mark = split_called(to_lower(folder.string()))) return mark;
   }
   return split_named_in(name.filename().string());
+}
+
+/// Files that are named directly, as in `train/a.txt test/a.txt`, can be told apart by their
+/// folders. One folder that holds them all says nothing: it may be anyone's place to try things.
+void mark_by_own_folders(const std::vector<Source>& sources, std::vector<Mark>& marks) {
+  std::map<size_t, Mark> found;
+  std::set<Mark> kinds;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (!sources[i].file.named_directly || marks[i]) continue;
+    found[i] = split_called(to_lower(sources[i].file.path.parent_path().filename().string()));
+    kinds.insert(found[i]);
+  }
+  if (kinds.size() < 2) return;
+  for (const auto& [i, mark] : found) marks[i] = mark;
+}
+
+bool text_names_count(const std::vector<Source>& sources, const std::vector<Mark>& marks) {
+  bool all_marked = true;
+  int64_t lead = 0;  // Of the bytes in marked files over those in others.
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (describes_a_download(sources[i]) && !marks[i]) continue;
+    all_marked = all_marked && marks[i];
+    for (const int64_t bytes : sources[i].facts.unit_bytes) lead += marks[i] ? bytes : -bytes;
+  }
+  return all_marked || (lead > 0 && std::ranges::count(marks, Mark(SourceSplit::Train)) > 0);
 }
 
 }  // namespace
@@ -42,30 +67,19 @@ bool describes_a_download(const Source& source) {
          (name == "readme" || name == "license" || name == "licence");
 }
 
-void assign_named_splits(std::vector<Source>& sources) {
+void assign_named_splits(std::vector<Source>& sources, SourceSplit unnamed) {
   std::vector<Mark> marks;
   marks.reserve(sources.size());
   for (const Source& source : sources) marks.push_back(mark_of(source.file.name));
-  const auto any = [&](Mark mark) { return std::ranges::find(marks, mark) != marks.end(); };
-  bool all_marked = any(SourceSplit::Train);
-  bool ignored = false;
-  for (size_t i = 0; i < sources.size(); ++i) {
-    all_marked = all_marked && (marks[i] || describes_a_download(sources[i]));
+  mark_by_own_folders(sources, marks);
+  if (!text_names_count(sources, marks)) {
+    for (size_t i = 0; i < sources.size(); ++i) {
+      if (sources[i].facts.format == SourceFormat::Text) marks[i].reset();
+    }
   }
-  for (size_t i = 0; i < sources.size(); ++i) {
-    if (sources[i].facts.format != SourceFormat::Text || all_marked) continue;
-    ignored = ignored || marks[i] == SourceSplit::Train;
-    marks[i].reset();
-  }
-  if (ignored)
-    log::warn("some text files are named for splits and others are not, so all are pooled");
-  if (!any(SourceSplit::Train) && !any(std::nullopt)) {
-    if (!sources.empty()) log::warn("no source is named for training, so all are pooled");
-    return;
-  }
-  for (size_t i = 0; i < sources.size(); ++i) {
-    sources[i].split = marks[i].value_or(SourceSplit::Train);
-  }
+  if (std::ranges::any_of(marks, [](Mark mark) { return mark.has_value(); }))
+    unnamed = SourceSplit::Train;
+  for (size_t i = 0; i < sources.size(); ++i) sources[i].split = marks[i].value_or(unnamed);
 }
 
 }  // namespace phasor

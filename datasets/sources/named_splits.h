@@ -17,8 +17,9 @@ std::optional<SourceSplit> split_named_in(std::string_view name);
 /// else is for training.
 ///
 /// A text file may be called validation.txt by chance, so the names of text files count only if
-/// all files but a README have such a name. No name counts without some file to train on.
-void assign_named_splits(std::vector<Source>& sources);
+/// all but a README have such a name, or if those that do hold most of the text, some of it for
+/// training. Where no name counts, all files belong to the split `unnamed`.
+void assign_named_splits(std::vector<Source>& sources, SourceSplit unnamed);
 
 /// Whether this is a README or a licence that was found in a folder.
 bool describes_a_download(const Source& source);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,8 +13,20 @@
 namespace phasor {
 
 inline constexpr int64_t kMaxDocumentBytes = int64_t{1} << 30;
+/// Of a line or a record of JSON, and of a row of a table.
+inline constexpr size_t kMaxRecordBytes = size_t{256} << 20;
 
-enum class SourceFormat : uint8_t { LeftOut, Text, JsonLines, Parquet, Tokens };
+enum class SourceFormat : uint8_t {
+  LeftOut,
+  Companion,  ///< What a tool saves beside its data, such as an index.
+  Text,
+  JsonLines,
+  JsonList,
+  Table,
+  Parquet,
+  Arrow,
+  Tokens
+};
 
 /// What the first look at a file found.
 struct SourceFacts {
@@ -26,9 +39,13 @@ struct SourceFacts {
   /// For a token file, what its kind implies when no tokenizer is given.
   int64_t vocabulary_size = 0;
   int32_t end_of_text = 0;
+  /// For a text file, whether separators divide it.
+  bool is_divided = false;
+  /// For a table.
+  char delimiter = 0;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceFacts, format, stamp, unit_bytes, vocabulary_size,
-                                   end_of_text)
+                                   end_of_text, is_divided, delimiter)
 
 enum class SourceSplit : uint8_t { Train, Val, Test };
 
@@ -49,7 +66,7 @@ struct Piece {
 struct ReadOptions {
   std::string text_field;
   int64_t chunk_bytes = int64_t{256} << 10;
-  /// For token files.
+  /// For token files. While they are inspected, 0 without a tokenizer.
   int64_t vocabulary_size = 0;
   int32_t end_of_text = 0;
 };
@@ -62,6 +79,14 @@ struct Chunk {
   std::function<Documents()> decode;
   int64_t bytes = 0;  ///< Roughly, of the documents.
 };
+
+/// A chunk that leaves nothing to do.
+inline Chunk ready_chunk(Documents documents) {
+  int64_t bytes = 0;
+  for (const std::string& document : documents) bytes += std::ssize(document);
+  return {[all = std::make_shared<Documents>(std::move(documents))] { return std::move(*all); },
+          bytes};
+}
 
 /// Gives the chunks of a piece, the same ones every time, and then none.
 class ChunkReader {

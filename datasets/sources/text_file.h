@@ -1,23 +1,15 @@
 #pragma once
 
 #include <memory>
-#include <string>
-#include <string_view>
 
 #include "datasets/sources/source.h"
 
 namespace phasor {
 
-/// The document in a text file, which may be compressed, as UTF-8 without a byte order mark and
-/// with LF at the end of each line.
-std::string read_document(const fs::path& path);
+/// Reads all of a text file, which may be compressed, to check its bytes and its documents' sizes.
+SourceFacts inspect_text_file(const fs::path& path);
 
-/// Whether a file that starts so needs `read_document`, which converts it or says why it cannot.
-inline bool starts_like_utf16(std::string_view head) {
-  const std::string_view unit = head.substr(0, 2);
-  return unit == "\xFF\xFE" || unit == "\xFE\xFF" || unit.find('\0') != std::string_view::npos;
-}
-
+/// The file is one document, unless lines that hold only <|endoftext|> divide it. Lines end in LF.
 std::unique_ptr<ChunkReader> read_text_chunks(const Piece& piece);
 
 }  // namespace phasor

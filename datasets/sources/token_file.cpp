@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <utility>
 
 #include "datasets/io/bytes.h"
 #include "datasets/io/input_file.h"
+#include "datasets/sources/megatron_index.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 
@@ -22,9 +24,45 @@ struct Header {
   bool is_signed = false;
   int64_t vocabulary_size = 50257;  // GPT-2's.
   int32_t end_of_text = 50256;
+  std::optional<fs::path> index;
 };
 
-Header llmc_header(const InputFile& file) {
+/// Wider tokens, read at this width, would be every other one next to nothing.
+bool has_wider_tokens(const InputFile& file, int64_t width) {
+  constexpr int64_t kPairs = 256;
+  const std::string head = file.read_up_to(0, 2 * width * kPairs);
+  if (std::ssize(head) < 2 * width * 16) return false;
+  uint32_t low = 0;
+  uint32_t high = 0;
+  for (int64_t i = 0; i < std::ssize(head) / width; ++i) {
+    const uint32_t id = width == 2 ? number_at<uint16_t>(head, i) : number_at<uint32_t>(head, i);
+    (i % 2 == 0 ? low : high) |= id;
+  }
+  return low >= 16 && high < 4;
+}
+
+Header bare_header(const InputFile& file, int64_t vocabulary_size) {
+  const int64_t width = vocabulary_size <= 1 << 16 ? 2 : 4;
+  if (file.size() % width != 0 || has_wider_tokens(file, width)) {
+    fail(
+        "{}: expected bare tokens of {} bits, as the vocabulary implies, found {}; pass the "
+        "--tokenizer that made this file, or save it as .npy",
+        file.path(), 8 * width,
+        file.size() % width != 0 ? fmt::format("{} bytes", file.size()) : "wider ones");
+  }
+  return {0, file.size() / width, width};
+}
+
+Header megatron_header(const fs::path& path) {
+  const MegatronIndex index(path);
+  return {.tokens = index.tokens(),
+          .width = index.width(),
+          .is_signed = index.is_signed(),
+          .index = path};
+}
+
+Header bin_header(const InputFile& file, int64_t vocabulary_size) {
+  if (const auto index = MegatronIndex::beside(file.path())) return megatron_header(*index);
   constexpr int64_t kBytes = 1024;
   const std::string head = file.read_up_to(0, 12);
   const auto slot = [&](size_t i) { return head.size() == 12 ? number_at<int32_t>(head, i) : 0; };
@@ -34,10 +72,9 @@ Header llmc_header(const InputFile& file) {
     fail("{}: this is llm.c's multiple-choice evaluation file, not a stream of tokens",
          file.path());
   }
-  fail(
-      "{}: expected llm.c's header (20240520 version 1, or 20240801 version 7), found {} version "
-      "{}; save tokens without a header, such as nanoGPT's, as .npy",
-      file.path(), slot(0), slot(1));
+  if (slot(0) != 20240520 && slot(0) != 20240801) return bare_header(file, vocabulary_size);
+  fail("{}: expected llm.c's header 20240520 version 1 or 20240801 version 7, found {} version {}",
+       file.path(), slot(0), slot(1));
 }
 
 /// What follows `'key':` in the Python dictionary of an .npy header, between `open` and `close`.
@@ -69,17 +106,17 @@ Header npy_header(const InputFile& file) {
   return header;
 }
 
-Header read_header(const InputFile& file) {
+Header read_header(const InputFile& file, const ReadOptions& options) {
   const bool numpy = file.read_up_to(0, kNumpyMagic.size()) == kNumpyMagic;
   if (!numpy && to_lower(file.path().extension().string()) == ".npy") {
     fail("{}: not a NumPy file: it does not start with \\x93NUMPY", file.path());
   }
-  const Header header = numpy ? npy_header(file) : llmc_header(file);
+  Header header = numpy ? npy_header(file) : bin_header(file, options.vocabulary_size);
   const int64_t body = file.size() - header.bytes;
   if (body < 0 || body % header.width != 0 || body / header.width != header.tokens) {
-    fail(
-        "{}: truncated or too long: its header promises {} tokens of {} bytes, but {} bytes follow",
-        file.path(), header.tokens, header.width, std::max<int64_t>(body, 0));
+    fail("{}: truncated or too long: its {} promises {} tokens of {} bytes, but {} bytes follow",
+         file.path(), header.index ? "index" : "header", header.tokens, header.width,
+         std::max<int64_t>(body, 0));
   }
   return header;
 }
@@ -87,17 +124,14 @@ Header read_header(const InputFile& file) {
 class TokenChunks : public ChunkReader {
  public:
   TokenChunks(const fs::path& path, ReadOptions options)
-      : file_(path), header_(read_header(file_)), options_(std::move(options)) {}
+      : file_(path), header_(read_header(file_, options)), options_(std::move(options)) {
+    if (header_.index) index_.emplace(*header_.index);
+  }
 
   std::optional<Chunk> next() override {
     if (done_ == header_.tokens) return std::nullopt;
     const int64_t count = std::min(header_.tokens - done_, options_.chunk_bytes / header_.width);
     const std::string bytes = file_.read(progress(), count * header_.width);
-    auto documents = std::make_shared<Documents>();
-    const auto close_document = [&] {
-      if (!open_.empty()) documents->emplace_back(bytes_of(open_));
-      open_.clear();
-    };
     for (int64_t i = 0; i < count; ++i) {
       const int64_t id = id_at(bytes, i);
       if (id < 0 || id >= options_.vocabulary_size) {
@@ -106,18 +140,38 @@ class TokenChunks : public ChunkReader {
             "made this file",
             file_.path(), done_ + i, id, options_.vocabulary_size);
       }
-      if (id == options_.end_of_text || open_.size() == kMaxDocumentTokens) close_document();
-      open_.push_back(static_cast<int32_t>(id));
+      add(static_cast<int32_t>(id), done_ + i);
     }
     done_ += count;
-    if (done_ == header_.tokens) close_document();
-    return Chunk{[documents] { return std::move(*documents); }, std::ssize(bytes)};
+    if (done_ == header_.tokens) end_document();
+    return ready_chunk(std::exchange(documents_, {}));
   }
 
   int64_t progress() const override { return header_.bytes + (done_ * header_.width); }
 
  private:
+  void add(int32_t id, int64_t position) {
+    if (index_ ? position == next_start_ : id == options_.end_of_text) {
+      end_document();
+      if (id != options_.end_of_text) open_.push_back(options_.end_of_text);
+      if (index_) next_start_ = index_->start_after(position);
+    }
+    if (open_.size() == kMaxDocumentTokens) cut();
+    open_.push_back(id);
+  }
+
+  void end_document() {
+    if (index_ && !open_.empty() && open_.back() == options_.end_of_text) open_.pop_back();
+    cut();
+  }
+
+  void cut() {
+    if (!open_.empty()) documents_.emplace_back(bytes_of(open_));
+    open_.clear();
+  }
+
   int64_t id_at(std::string_view bytes, int64_t i) const {
+    if (header_.width == 1) return number_at<uint8_t>(bytes, i);
     if (header_.width == 8) return number_at<int64_t>(bytes, i);
     if (header_.width == 4) return number_at<int32_t>(bytes, i);
     return header_.is_signed ? number_at<int16_t>(bytes, i) : number_at<uint16_t>(bytes, i);
@@ -126,16 +180,20 @@ class TokenChunks : public ChunkReader {
   InputFile file_;
   Header header_;
   ReadOptions options_;
+  std::optional<MegatronIndex> index_;
+  int64_t next_start_ = 0;
   int64_t done_ = 0;
+  Documents documents_;
   std::vector<int32_t> open_;  // The document that has not ended yet.
 };
 
 }  // namespace
 
-SourceFacts inspect_token_file(const fs::path& path) {
+SourceFacts inspect_token_file(const fs::path& path, const ReadOptions& options) {
   const InputFile file(path);
-  const Header header = read_header(file);
+  const Header header = read_header(file, options);
   return {.format = SourceFormat::Tokens,
+          .stamp = header.index ? stamp_of(*header.index) : "",
           .unit_bytes = {file.size()},
           .vocabulary_size = header.vocabulary_size,
           .end_of_text = header.end_of_text};

@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t kLeastWeight = 4096;
 constexpr int64_t kBytesAheadPerThread = int64_t{16} << 20;
 /// Raise it when chunks, parts or receipts change, so that no work continues across that.
-constexpr int kPlanVersion = 1;
+constexpr int kPlanVersion = 2;
 
 std::string receipt_name(int64_t index) { return fmt::format("part-{:05}", index); }
 
@@ -96,7 +96,7 @@ class OpenShards {
   OpenShards(const TextJob& job, int64_t part, Receipt& receipt)
       : job_(&job), part_(part), receipt_(&receipt), fields_(job.format.manifest().fields) {}
 
-  int64_t bytes() const { return train_.bytes() + val_.bytes(); }
+  int64_t bytes() const { return train_.bytes() + val_.bytes() + test_.bytes(); }
 
   /// Returns the number of tokens.
   int64_t add(const Tokenized& chunk) {
@@ -105,7 +105,9 @@ class OpenShards {
       const int64_t tokens = std::ssize(record) / value_bytes(job_->format.type());
       total += tokens;
       if (chunk.split == SourceSplit::Train) receipt_->census.add(hash, tokens);
-      if (chunk.split == SourceSplit::Val || hash < receipt_->hold_out.threshold) {
+      if (chunk.split == SourceSplit::Test) {
+        test_.add({{TokenFormat::kField, record}});
+      } else if (chunk.split == SourceSplit::Val || hash < receipt_->hold_out.threshold) {
         val_.add({{TokenFormat::kField, record}});
       } else {
         add_for_training(record, tokens);
@@ -119,6 +121,7 @@ class OpenShards {
   void flush() {
     flush("train", train_);
     flush("val", val_);
+    flush("test", test_);
     job_->out->write_receipt(receipt_name(part_), *receipt_);
   }
 
@@ -148,6 +151,7 @@ class OpenShards {
   std::vector<Field> fields_;
   ShardWriter train_{fields_};
   ShardWriter val_{fields_};
+  ShardWriter test_{fields_};
 };
 
 }  // namespace
@@ -157,7 +161,8 @@ Receipt blank_receipt(const TextJob& job, const Part& part, const HoldOut& hold_
   sum.add(fmt::format("{} {} {} {}", kPlanVersion, job.shard_bytes, job.format.vocabulary_size,
                       job.val_fraction));
   for (const auto& [source, first, end, bytes] : part) {
-    sum.add(fmt::format(" {} {} {}", source->facts.stamp, first, end));
+    sum.add(fmt::format(" {} {} {} {}", source->facts.stamp, static_cast<int>(source->split), first,
+                        end));
   }
   return {.sources = sum.hex(), .hold_out = hold_out, .census = Census(job.val_fraction)};
 }

@@ -1,29 +1,86 @@
 #include "datasets/text/prepare.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <array>
 
 #include "datasets/io/threads.h"
 #include "datasets/shards/prepare_options.h"
+#include "datasets/sources/named_splits.h"
 #include "datasets/text/write_shards.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
+#include "platform/core/text.h"
 
 namespace phasor {
 namespace {
 
 void check_options(const PrepareTextOptions& options) {
   if (options.sources.empty()) fail("expected at least one source file or folder");
-  const bool is_share = options.val_fraction >= 0 && options.val_fraction < 1;
-  if (!is_share) {
-    fail("--val-fraction: expected at least 0 and less than 1, found {}", options.val_fraction);
-  }
+  check_val_fraction(options.val_fraction);
   check_shard_bytes(options.shard_bytes);
 }
 
 [[noreturn]] void refuse_empty(const PrepareTextOptions& options) {
-  fail("{}{}: the corpus is empty: expected at least one document to train on, found none",
+  fail("{}{}: the corpus is empty: expected at least one document, found none",
        options.sources.front(), options.sources.size() > 1 ? " and the other sources" : "");
+}
+
+/// A lone folder with a split's name is that split.
+SourceSplit split_of_folder(const std::vector<fs::path>& sources) {
+  if (sources.size() > 1 || !fs::is_directory(sources.front())) return SourceSplit::Train;
+  const fs::path folder = (fs::absolute(sources.front()) / "").lexically_normal().parent_path();
+  return split_called(to_lower(folder.filename().string())).value_or(SourceSplit::Train);
+}
+
+constexpr std::array<std::pair<SourceSplit, const char*>, 3> kTextSplits{
+    {{SourceSplit::Train, "train"}, {SourceSplit::Val, "val"}, {SourceSplit::Test, "test"}}};
+
+std::string splits_in(const Corpus& corpus) {
+  std::vector<std::string_view> names;
+  for (const auto& [split, name] : kTextSplits) {
+    if (corpus.has(split)) names.emplace_back(name);
+  }
+  return fmt::to_string(fmt::join(names, ", "));
+}
+
+/// What a finished data set must have been made from, to stand for this one.
+Json request_of(const PrepareTextOptions& options, const Corpus& corpus,
+                const std::string& tokenizer, double val_fraction) {
+  Json request{{"command", "prepare text"},
+               {"source names", corpus.checksum_of_names()},
+               {"--tokenizer", tokenizer},
+               {"--val-fraction", options.val_fraction == 1 ? 1 : val_fraction},
+               {"--text-field", options.text_field},
+               {"--shard-bytes", options.shard_bytes}};
+  // Without these keys, a data set has pooled such splits, or taken such a file for one document.
+  if (corpus.has(SourceSplit::Test) || !corpus.has(SourceSplit::Train))
+    request["named splits"] = splits_in(corpus);
+  const auto divided = std::ranges::count_if(corpus.sources, [](const Source& source) {
+    return source.facts.is_divided || source.facts.format == SourceFormat::Table;
+  });
+  if (divided > 0) request["tables and divided texts"] = divided;
+  return request;
+}
+
+void check_splits(const Manifest& manifest, const Corpus& corpus, const PrepareTextOptions& options,
+                  double val_fraction) {
+  const auto is_empty = [&](const char* split) {
+    return !manifest.splits.contains(split) || manifest.splits.at(split).empty();
+  };
+  if (is_empty("train") && is_empty("val") && is_empty("test")) refuse_empty(options);
+  for (const auto& [split, name] : kTextSplits) {
+    if (corpus.has(split) && is_empty(name)) {
+      fail("{}: expected some text for the split \"{}\", found none in its files",
+           options.sources.front(), name);
+    }
+  }
+  if (val_fraction > 0 && is_empty("val")) {
+    fail("{}: expected some text for validation, found none; pass --val-fraction 0 to do without",
+         options.sources.front());
+  }
 }
 
 /// The vocabulary that token files imply when no tokenizer is given.
@@ -67,9 +124,17 @@ void prepare_text(const PrepareTextOptions& options, const Communicator& world) 
   }
 
   std::vector<ListedFile> files;
-  world.together([&] { files = list_files(options.sources, options.out); });
-  ReadOptions reading{options.text_field};
-  const Corpus corpus = survey_corpus(files, reading, options.shard_bytes, threads, world);
+  SourceSplit unnamed{};
+  world.together([&] {
+    files = list_files(options.sources, options.out);
+    unnamed = split_of_folder(options.sources);
+  });
+  ReadOptions reading{.text_field = options.text_field,
+                      .vocabulary_size = tokenizer ? tokenizer->vocabulary_size() : 0};
+  Corpus corpus = survey_corpus(files, unnamed, reading, options.shard_bytes, threads, world);
+  if (options.val_fraction == 1) {
+    for (Source& source : corpus.sources) source.split = SourceSplit::Val;
+  }
   if (corpus.bytes() == 0) refuse_empty(options);
   if (!tokenizer && !corpus.has(SourceFormat::Tokens)) {
     definition = read_tokenizer_definition("bytes");
@@ -82,18 +147,14 @@ void prepare_text(const PrepareTextOptions& options, const Communicator& world) 
   reading.vocabulary_size = format.vocabulary_size;
   reading.end_of_text = format.end_of_text;
 
-  const bool has_val = corpus.has(SourceSplit::Val);
-  const double val_fraction = has_val ? 0 : options.val_fraction;
-  const OutputFolder out(options.out,
-                         {{"command", "prepare text"},
-                          {"source names", corpus.checksum_of_names()},
-                          {"--tokenizer", tokenizer ? checksum_of(definition) : "none"},
-                          {"--val-fraction", val_fraction},
-                          {"--text-field", options.text_field},
-                          {"--shard-bytes", options.shard_bytes}});
+  const bool holds_out = corpus.has(SourceSplit::Train) && !corpus.has(SourceSplit::Val);
+  const double val_fraction = holds_out ? options.val_fraction : 0;
+  const OutputFolder out(
+      options.out,
+      request_of(options, corpus, tokenizer ? checksum_of(definition) : "none", val_fraction));
   if (!out.begin_unless_done(corpus.checksum_of_content(), world)) return;
-  log::info("preparing {}{}", corpus.summary(),
-            has_val ? ", with the validation split that their names give" : "");
+  const std::string splits = splits_in(corpus);
+  log::info("preparing {}{}", corpus.summary(), splits == "train" ? "" : ", as " + splits);
   if (!tokenizer) {
     log::warn("assuming a vocabulary of {}; without --tokenizer, models cannot generate text",
               format.vocabulary_size);
@@ -101,11 +162,7 @@ void prepare_text(const PrepareTextOptions& options, const Communicator& world) 
 
   const TextJob job{&out, tokenizer.get(), format, reading, corpus.shard_bytes, val_fraction};
   const Manifest manifest = manifest_of(write_shards(job, corpus, threads, world), format);
-  if (manifest.splits.at("train").empty()) refuse_empty(options);
-  if (manifest.splits.at("val").empty() && (has_val || val_fraction > 0)) {
-    fail("{}: expected some text for validation, found none{}", options.sources.front(),
-         has_val ? " in the files named for it" : "; pass --val-fraction 0 to do without");
-  }
+  check_splits(manifest, corpus, options, val_fraction);
   std::map<std::string, std::string> attachments;
   if (tokenizer) attachments[std::string(TokenFormat::kTokenizerFile)] = definition;
   world.on_root([&] { out.finish(manifest, attachments, corpus.checksum_of_content()); });

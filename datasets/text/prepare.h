@@ -15,9 +15,9 @@ struct PrepareTextOptions {
   fs::path out;
   /// As `read_tokenizer_definition` takes it. Empty means bytes, or none for token files.
   std::string tokenizer;
-  /// The share to hold out when the sources have no validation split.
+  /// The share to hold out when the sources have no validation split. With 1, everything is.
   double val_fraction = 0.01;
-  /// The Parquet column or JSON key that holds a document.
+  /// The column or JSON key that holds a document.
   std::string text_field = "text";
   /// Bytes of source per shard; 0 chooses by the size of the corpus.
   int64_t shard_bytes = 0;

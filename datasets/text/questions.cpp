@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "datasets/io/byte_stream.h"
+#include "datasets/io/input_file.h"
+#include "datasets/sources/annotation_stream.h"
 #include "platform/core/error.h"
 #include "platform/core/json.h"
 #include "platform/core/text.h"
-#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {
@@ -42,18 +42,14 @@ Question parse_question(std::string_view line, const std::string& where) {
 }  // namespace
 
 std::vector<Question> read_questions(const fs::path& path) {
-  std::string bytes;
-  for (ByteStream stream(path); stream.read(bytes, 1 << 20) > 0;) {
-    if (std::ssize(bytes) > kMaxBytes) fail("{}: holds over {}", path, format_bytes(kMaxBytes));
-  }
-  if (bytes.starts_with("PAR1")) fail("{}: expected JSON Lines, found Parquet", path);
-  const std::string text = decode_text(bytes, path);
+  if (InputFile(path).read_up_to(0, 4) == "PAR1") fail("{}: expected JSON, found Parquet", path);
   std::vector<Question> questions;
-  int64_t number = 0;
-  for (const std::string& line : lines_in(text)) {
-    ++number;
-    if (trim(line).empty()) continue;
-    questions.push_back(parse_question(line, fmt::format("{}:{}", path.string(), number)));
+  int64_t bytes = 0;
+  AnnotationStream stream(path);
+  while (const std::optional<AnnotationText> text = stream.next()) {
+    bytes += std::ssize(text->json);
+    if (bytes > kMaxBytes) fail("{}: holds over {}", path, format_bytes(kMaxBytes));
+    questions.push_back(parse_question(text->json, fmt::format("{}:{}", path, text->line)));
   }
   if (questions.empty()) fail("{}: holds no questions", path);
   return questions;

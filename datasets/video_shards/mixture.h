@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "datasets/conversations/annotation_stream.h"
+#include "datasets/sources/annotation_stream.h"
 #include "datasets/video_shards/prepare.h"
 
 namespace phasor {

@@ -13,8 +13,8 @@ class PrepareText : public Command {
             {"--tokenizer", &options_.tokenizer,
              "bytes (the default), a tokenizer.json or .model, its folder, or hf:OWNER/NAME"},
             {"--val-fraction", &options_.val_fraction,
-             "The share to hold out when the sources have no validation split"},
-            {"--text-field", &options_.text_field, "The Parquet column or JSON key to read"},
+             "The share to hold out when the sources have no validation split; 1 takes everything"},
+            {"--text-field", &options_.text_field, "The column or JSON key to read"},
             {"--shard-bytes", &options_.shard_bytes,
              "Bytes of source per shard; 0 chooses by the size of the corpus"},
             {"--threads", &options_.threads, "Threads per rank; 0 takes all cores"},
@@ -22,8 +22,10 @@ class PrepareText : public Command {
   }
 
   std::string footer() const override {
-    return "Reads Parquet, JSON Lines (plain, gzip, zstd), text files (each is one document),\n"
-           "and llm.c .bin or NumPy .npy tokens. After a kill, the same command continues.";
+    return "Reads Parquet, Arrow, JSON, JSON Lines, CSV, TSV, text files (each is one document,\n"
+           "unless lines of <|endoftext|> divide it), and tokens from llm.c, nanoGPT, Megatron or\n"
+           "NumPy. Files and folders named train, val or test are those splits.\n"
+           "After a kill, the same command continues.";
   }
 
   int run(const Communicator& world) override {

@@ -1,6 +1,7 @@
 #include "platform/core/json.h"
 
 #include "platform/core/error.h"
+#include "platform/core/python_json.h"
 
 namespace phasor {
 namespace {
@@ -31,8 +32,9 @@ bool nests_too_deep(std::string_view text) {
 Json parse_json(std::string_view text, std::string_view origin,
                 const Json::parser_callback_t& keeps) {
   if (nests_too_deep(text)) fail("{}: JSON is nested more than {} deep", origin, kMaxDepth);
+  const std::optional<std::string> standard = as_standard_json(text);
   try {
-    return Json::parse(text, keeps);
+    return Json::parse(standard ? std::string_view(*standard) : text, keeps);
   } catch (const Json::exception& error) {
     std::string_view reason = error.what();
     reason.remove_prefix(reason.find("] ") + 2);

@@ -21,9 +21,9 @@ constexpr size_t kDecodeStepBytes = size_t{64} << 10;
        encoding, line, static_cast<uint8_t>(found), offset);
 }
 
-icu::LocalUConverterPointer open_converter(const char* encoding, BadBytes bad_bytes) {
+icu::LocalUConverterPointer open_converter(const std::string& encoding, BadBytes bad_bytes) {
   UErrorCode status = U_ZERO_ERROR;
-  icu::LocalUConverterPointer converter(ucnv_open(encoding, &status));
+  icu::LocalUConverterPointer converter(ucnv_open(encoding.c_str(), &status));
   if (bad_bytes == BadBytes::Refuse) {
     ucnv_setToUCallBack(converter.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr,
                         &status);
@@ -35,10 +35,23 @@ icu::LocalUConverterPointer open_converter(const char* encoding, BadBytes bad_by
 
 }  // namespace
 
+TextEncoding encoding_of(std::string_view head) {
+  head = head.substr(0, 4);
+  UErrorCode status = U_ZERO_ERROR;
+  int32_t mark_bytes = 0;
+  const char* found = ucnv_detectUnicodeSignature(
+      std::to_address(head.begin()), static_cast<int32_t>(head.size()), &mark_bytes, &status);
+  // ICU knows more, such as UTF-7, with whose mark "+/v8" ordinary text may start.
+  for (const std::string_view name : {"UTF-8", "UTF-16LE", "UTF-16BE", "UTF-32LE", "UTF-32BE"}) {
+    if (found != nullptr && name == found) return {name, mark_bytes};
+  }
+  return {};
+}
+
 struct TextDecoder::State {
   std::filesystem::path origin;
   BadBytes bad_bytes;
-  const char* encoding = "UTF-8";
+  TextEncoding encoding;
   icu::LocalUConverterPointer from;
   icu::LocalUConverterPointer to;
   // ICU converts by way of UTF-16, and keeps here what it has not yet written.
@@ -48,26 +61,12 @@ struct TextDecoder::State {
   int64_t bytes_read = 0;
   int64_t line = 1;
 
-  /// Returns the size of the mark.
-  int32_t open(std::string_view head) {
-    UErrorCode status = U_ZERO_ERROR;
-    int32_t mark = 0;
-    const char* named = ucnv_detectUnicodeSignature(
-        head.data(), static_cast<int32_t>(std::min<size_t>(head.size(), 4)), &mark, &status);
-    // UTF-7's mark is "+/v8", with which ordinary text may start.
-    if (named == nullptr || named == std::string_view("UTF-7")) mark = 0;
-    if (mark > 0) encoding = named;
-    from = open_converter(encoding, bad_bytes);
-    to = open_converter("UTF-8", bad_bytes);
-    return mark;
-  }
-
   [[noreturn]] void refuse() const {
     UErrorCode status = U_ZERO_ERROR;
     std::array<char, 32> found{};
     auto size = static_cast<int8_t>(found.size());
     ucnv_getInvalidChars(from.getAlias(), found.data(), &size, &status);
-    refuse_bytes(origin.string(), encoding, line + std::count(pivot_begin, pivot_end, u'\n'),
+    refuse_bytes(origin.string(), encoding.name, line + std::count(pivot_begin, pivot_end, u'\n'),
                  found.front(), bytes_read - size);
   }
 };
@@ -84,7 +83,10 @@ void TextDecoder::decode(std::string_view bytes, bool is_last, std::string& text
   State& state = *state_;
   if (bytes.empty()) bytes = "";  // ICU takes no null pointer.
   if (state.from.getAlias() == nullptr) {
-    state.bytes_read = state.open(bytes);
+    state.encoding = encoding_of(bytes);
+    state.from = open_converter(std::string(state.encoding.name), state.bad_bytes);
+    state.to = open_converter("UTF-8", state.bad_bytes);
+    state.bytes_read = state.encoding.mark_bytes;
     bytes.remove_prefix(state.bytes_read);
   }
   std::string block(std::min(bytes.size() + 16, kDecodeStepBytes), '\0');

@@ -12,8 +12,16 @@ namespace phasor {
 
 enum class BadBytes { Refuse, Replace };
 
-/// Turns the bytes of a file into text, block after block. They are UTF-8, unless a byte order mark
-/// names another encoding. The mark is dropped, and line ends stay as they are.
+struct TextEncoding {
+  std::string_view name = "UTF-8";
+  int32_t mark_bytes = 0;
+};
+
+/// UTF-8, unless `head` starts with the byte order mark of UTF-16 or UTF-32.
+TextEncoding encoding_of(std::string_view head);
+
+/// Turns the bytes of a file into text, block after block. A byte order mark is dropped, and line
+/// ends stay as they are.
 class TextDecoder {
  public:
   explicit TextDecoder(std::filesystem::path origin, BadBytes bad_bytes = BadBytes::Refuse);

@@ -1,20 +1,22 @@
-#include "datasets/conversations/annotation_stream.h"
 #include "datasets/image_sources/label_table.h"
 #include "datasets/image_sources/mat_file.h"
 #include "datasets/image_sources/pixel_files.h"
 #include "datasets/images/codec.h"
 #include "datasets/images/orientation.h"
 #include "datasets/scene_sources/coco_file.h"
-#include "datasets/sources/token_file.h"
+#include "datasets/sources/annotation_stream.h"
+#include "datasets/sources/formats.h"
 #include "datasets/tokenizers/sentencepiece_model.h"
 #include "datasets/tokenizers/tokenizer.h"
 #include "datasets/video/container.h"
 #include "platform/config/settings.h"
 #include "platform/core/error.h"
+#include "platform/core/json.h"
 #include "platform/core/unicode.h"
 #include "platform/layout/layout.h"
 #include "tests/datasets/images/sample_pictures.h"
 #include "tests/datasets/sample_files.h"
+#include "tests/datasets/sources/sample_sources.h"
 #include "tests/datasets/tokenizers/sample_pieces.h"
 #include "tests/fuzz/parsers.h"
 
@@ -26,16 +28,23 @@ using Files = std::vector<std::string>;
 
 Files token_samples(const Folder& /*scratch*/) {
   return {llmc<uint16_t>({50256, 1, 2, 50256, 3}), llmc<uint32_t>({128000, 7}, 20240801, 7),
-          npy("<u2", "(3,)", "\1\0\2\0\3\0"s), npy("<i8", "(1,)", "\1\0\0\0\0\0\0\0"s)};
+          npy("<u2", "(3,)", "\1\0\2\0\3\0"s), npy("<i8", "(1,)", "\1\0\0\0\0\0\0\0"s),
+          "\1\0\x50\xC4\2\0"s};
+}
+
+void read_source(const std::string& name, const std::string& bytes, const Folder& scratch) {
+  const ListedFile file{scratch.write(name, bytes), name, true};
+  ReadOptions options{"text"};
+  const Source source{file, inspect_source(file, options, std::ssize(bytes) + 1)};
+  if (source.facts.unit_bytes.empty()) return;
+  options.vocabulary_size = source.facts.vocabulary_size;
+  options.end_of_text = source.facts.end_of_text;
+  const auto reader = read_piece({&source, 0, 1, std::ssize(bytes)}, options);
+  while (const auto chunk = reader->next()) chunk->decode();
 }
 
 void read_tokens(const std::string& bytes, const Folder& scratch) {
-  const fs::path path = scratch.write(bytes.starts_with('\x93') ? "a.npy" : "a.bin", bytes);
-  const Source source{ListedFile{path, "a"}, inspect_token_file(path)};
-  const auto reader = read_token_file(
-      {&source, 0, std::ssize(source.facts.unit_bytes), std::ssize(bytes)},
-      {.vocabulary_size = source.facts.vocabulary_size, .end_of_text = source.facts.end_of_text});
-  while (const auto chunk = reader->next()) chunk->decode();
+  read_source(bytes.starts_with('\x93') ? "a.npy" : "a.bin", bytes, scratch);
 }
 
 void read_pixels(UnitKind kind, const std::string& bytes) {
@@ -110,6 +119,29 @@ const std::map<std::string, FuzzedParser>& source_parsers() {
   using Scratch = const Folder&;
   static const std::map<std::string, FuzzedParser> all{
       {"tokens", {token_samples, read_tokens}},
+      {"megatron",
+       {[](Scratch) { return Files{megatron_index({2, 1, 3}, {0, 2, 3})}; },
+        [](Bytes bytes, Scratch scratch) {
+          scratch.write("a.idx", bytes);
+          read_source("a.bin", "\1\0\2\0\x50\xC4\4\0\5\0\6\0"s, scratch);
+        }}},
+      {"text",
+       {[](Scratch) { return Files{"a\r\n<|endoftext|>\r\né\n", "\xFF\xFE=\xD8\x42\xDE\n\0"s}; },
+        [](Bytes bytes, Scratch scratch) { read_source("a.txt", bytes, scratch); }}},
+      {"json",
+       {[](Scratch) {
+          return Files{R"([{"text": "\ud83d\ude42\ud83d", "n": -Infinity}, "b"])",
+                       "{\"text\": NaN}\n{\"text\": \"a\"}", "{\n\"text\": \"a\"\n}\n"};
+        },
+        [](Bytes bytes, Scratch scratch) { read_source("a.json", bytes, scratch); }}},
+#ifdef PHASOR_PARQUET
+      {"table",
+       {[](Scratch) { return Files{"id,text\r\n1,\"a,\"\"\nb\"\r\n2,c", "text;n\na;1\n"}; },
+        [](Bytes bytes, Scratch scratch) { read_source("a.csv", bytes, scratch); }}},
+      {"arrow",
+       {[](Scratch) { return Files{arrow_stream({"one", "", "three"})}; },
+        [](Bytes bytes, Scratch scratch) { read_source("a.arrow", bytes, scratch); }}},
+#endif
       {"idx",
        {[](Scratch) { return Files{idx_file({0x803, 2, 1, 3}, "onetwo")}; },
         [](Bytes bytes, Scratch) { read_pixels(UnitKind::Idx, bytes); }}},

@@ -1,8 +1,10 @@
 """Sources as pyarrow, NumPy and Python write them, and shards as h5py reads them."""
 
+import csv
 import gzip
 import json
 import random
+import struct
 import uuid
 from itertools import chain
 
@@ -11,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import feather
 
 from tests.reference.shards import read_records
 from tests.reference.tokens import END_OF_TEXT, write_tokens
@@ -99,11 +102,79 @@ def test_json_lines(phasor, tmp_path, name):
     assert prepared_documents(phasor, tmp_path / name, tmp_path / "data") == texts
 
 
+@pytest.mark.parametrize("layout", ["lines", "list", "indented list", "indented objects"])
+def test_whatever_json_dumps_writes(phasor, tmp_path, layout):
+    texts = documents(100)
+    texts[30] = "cut \ud83d here, \ude42 \\ud83d NaN"
+    scores = [float("nan"), float("inf"), -float("inf"), 10**30, 0.5]
+    records = [{"score": scores[i % 5], "text": text} for i, text in enumerate(texts)]
+    indent = 2 if layout.startswith("indented") else None
+    values = [records] if layout.endswith("list") else records
+    source = tmp_path / "source"
+    source.mkdir()
+    (source / "a.json").write_text("".join(json.dumps(v, indent=indent) + "\n" for v in values))
+    expected = [t.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for t in texts]
+    assert prepared_documents(phasor, source, tmp_path / "data") == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "delimiter", "encoding"),
+    [("a.csv", ",", "utf-8"), ("a.csv", ";", "utf-8-sig"), ("a.tsv", "\t", "utf-16")],
+)
+def test_tables_as_python_writes_them(phasor, tmp_path, name, delimiter, encoding):
+    texts = documents(900)
+    with (tmp_path / name).open("w", newline="", encoding=encoding) as file:
+        csv.writer(file, delimiter=delimiter).writerows([("id", "text"), *enumerate(texts)])
+    assert prepared_documents(phasor, tmp_path / name, tmp_path / "data") == texts
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+def test_stories_between_separators(phasor, tmp_path, encoding):
+    texts = [text + "\n" for text in documents(900)]
+    saved = "\ufeff" + "<|endoftext|>\n".join(texts)
+    (tmp_path / "tales.txt").write_text(saved, encoding=encoding, newline="\r\n")
+    assert prepared_documents(phasor, tmp_path / "tales.txt", tmp_path / "data") == texts
+
+
+def test_arrow_streams_and_files(phasor, tmp_path):
+    texts = documents(400)
+    source = tmp_path / "source"
+    source.mkdir()
+    kinds = [pa.string(), pa.large_string(), pa.string_view()]
+    for i, kind in enumerate(kinds):
+        table = pa.table({"n": range(101), "text": pa.array([None, *texts[100 * i :][:100]], kind)})
+        with pa.ipc.new_stream(source / f"data-{i}.arrow", table.schema) as stream:
+            stream.write_table(table, max_chunksize=30)
+    coded = pa.table({"text": pa.array([*texts[300:], None]).dictionary_encode()})
+    feather.write_feather(coded, source / "more.feather", compression="lz4", chunksize=30)
+    assert prepared_documents(phasor, source, tmp_path / "data", ranks=2) == texts
+
+
+@pytest.mark.parametrize("ends", [[], [256]])
+def test_megatron_holds_the_same_data_as_its_text(phasor, tmp_path, ends):
+    texts = documents(100)
+    ids = [np.array([*text.encode(), *ends], np.uint16) for text in texts]
+    lengths = np.array([len(one) for one in ids], np.int32)
+    offsets = 2 * (np.cumsum(lengths, dtype=np.int64) - lengths)
+    np.concatenate(ids).tofile(tmp_path / "c.bin")
+    header = b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, 8, 100, 101)
+    arrays = (lengths, offsets, np.arange(101, dtype=np.int64))
+    (tmp_path / "c.idx").write_bytes(header + b"".join(array.tobytes() for array in arrays))
+    options = ["--tokenizer", "bytes", "--val-fraction", 0, "--out", tmp_path / "data"]
+    phasor("prepare", "text", tmp_path / "c.bin", tmp_path / "c.idx", *options)
+    records = read_records(tmp_path / "data", "train")
+    assert [list(record) for record in records] == [[256, *text.encode()] for text in texts]
+
+
+def save_bare(path, tokens):
+    tokens.tofile(path.with_suffix(".bin"))
+
+
 def save_llmc(path, tokens):
     write_tokens(path.with_suffix(".bin"), tokens)
 
 
-@pytest.mark.parametrize("save", [save_llmc, np.save])
+@pytest.mark.parametrize("save", [save_llmc, save_bare, np.save])
 def test_token_files_keep_their_stream(phasor, tmp_path, save):
     rng = np.random.default_rng(0)
     stream = rng.integers(0, END_OF_TEXT, 500_000, np.uint16)

@@ -96,7 +96,7 @@ TEST_CASE("a config reads the same however it was saved", "[config]") {
   const std::string expected = read(folder, kLeast).config.to_toml();
   CHECK(read(folder, windows).config.to_toml() == expected);
   CHECK(read(folder, utf16).config.to_toml() == expected);
-  REQUIRE_REFUSED(read(folder, utf16.substr(2)), "UTF-16 without a byte order mark");
+  REQUIRE_REFUSED(read(folder, utf16.substr(2)), ".toml:1");
 }
 
 TEST_CASE("a config past the limits of size and nesting is refused", "[config]") {

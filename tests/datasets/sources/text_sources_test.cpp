@@ -1,6 +1,5 @@
 #include <catch2/generators/catch_generators.hpp>
 
-#include "datasets/sources/text_file.h"
 #include "datasets/text/text_dataset.h"
 #include "platform/core/json.h"
 #include "platform/device/device.h"
@@ -89,8 +88,6 @@ TEST_CASE("A source that is absent, binary or too large is refused", "[datasets]
   };
   REQUIRE_REFUSED(prepare(folder / "absent"), "absent: cannot read this source");
   REQUIRE_REFUSED(prepare(folder.write("a.zip", "PK\3\4\0\0"s)), "found binary data");
-  fs::resize_file(folder.write("huge.txt", std::string(5000, 'a')), (uint64_t{1} << 30) + 1);
-  REQUIRE_REFUSED(prepare(folder / "huge.txt"), "at most 1 GiB");
   fs::create_symlink(folder / "absent", folder / "broken");
   REQUIRE_REFUSED(prepare(folder / "broken"), "what this links to");
 }
@@ -141,26 +138,142 @@ TEST_CASE("A small file that unpacks past the limit is refused in little memory"
   CHECK(peak_memory_bytes(at::kCPU) < before + (uint64_t{800} << 20));
 }
 
-TEST_CASE("A long packed document within the limit is read whole", "[datasets][sources][.slow]") {
-  const std::string text(65 << 20, 'a');
-  const bool same = read_document(Folder().write("a.txt.gz", gzip(text))) == text;
+TEST_CASE("A long packed document is read whole", "[datasets][sources][.slow]") {
+  const std::string text(5 << 20, 'a');
+  const bool same = documents_in("a.txt.gz", gzip(text)) == Texts{text};
   CHECK(same);
 }
 
 TEST_CASE("A bad line is named by its number", "[datasets][sources]") {
   const auto [line, message] = GENERATE(table<std::string, std::string>({
-      {R"({"text": "cut)", "expected one JSON object on each line; at column"},
+      {R"({"text": "cut)", "expected one JSON object; at column"},
       {R"({"text": 5})", "expected a string in \"text\", found a number"},
       {R"({"text": ["a"]})", "expected a string in \"text\", found an array"},
-      {R"([{"text": "a"}])", "expected one JSON object on each line, found an array"},
+      {R"([{"text": "a"}])", "expected one JSON object, found an array"},
       {R"({"id": 1, "url": ""})", "expected the key \"text\", found id, url"},
-      {"{\"text\": \"\xFF\"}", "invalid UTF-8: found 0xFF at column 11"},
       {"{\"a\": " + std::string(100000, '['), "nested more than 64 deep"},
   }));
   const std::string lines = json_lines(random_documents(1400)) + "\n" + line + "\n";
   REQUIRE_REFUSED(documents_in("a.jsonl", lines, 100000), "a.jsonl:1402: " + message);
   REQUIRE_REFUSED(documents_in("a.jsonl.zst", zstd(lines)), "a.jsonl.zst:1402: " + message);
 }
+
+TEST_CASE("A bad byte is named by its place, whichever shard meets it", "[datasets][sources]") {
+  const std::string before = json_lines(random_documents(3000)) + "{\"text\": \"";
+  REQUIRE_REFUSED(
+      documents_in("a.jsonl", before + "\xFF\"}\n", 100000),
+      fmt::format("a.jsonl: invalid UTF-8 on line 3001: found 0xFF at byte {}", before.size()));
+}
+
+TEST_CASE("JSON Lines in UTF-16 are streamed, and joined files keep their marks",
+          "[datasets][sources]") {
+  Texts documents;
+  for (int i = 0; i < 300; ++i) documents.push_back(fmt::format("document {}", i));
+  CHECK(documents_in("a.jsonl", utf16(json_lines(documents)), 1025) == documents);
+  std::string joined;
+  for (const std::string& document : documents) joined += "\xEF\xBB\xBF" + json_lines({document});
+  CHECK(documents_in("a.jsonl", joined, 1024) == documents);
+}
+
+TEST_CASE("What Python's json.dumps writes is read", "[datasets][sources]") {
+  const std::string a = R"({"text": "cut \ud83d here", "score": NaN})";
+  const std::string b = R"({"low": -Infinity, "text": "NaN \ud83d\ude42\ude42", "high": Infinity})";
+  const std::string c = R"({"text": NaN})";  // An empty cell of pandas.
+  const Texts expected{"cut \uFFFD here", "NaN 🙂\uFFFD"};
+  CHECK(documents_in("a.jsonl", a + "\n" + b + "\n" + c) == expected);
+  CHECK(documents_in("a.json", "[" + a + ", " + b + ", " + c + "]") == expected);
+  CHECK(documents_in("a.json", R"(["one, ]", "two"])") == Texts{"one, ]", "two"});
+  CHECK(documents_in("a.json", "{\n \"text\": \"one\"\n}\n{\n \"text\": \"two\"\n}") ==
+        Texts{"one", "two"});
+}
+
+TEST_CASE("A JSON list gives its documents, and names a bad one", "[datasets][sources]") {
+  const Texts documents = random_documents(100);
+  Json list = Json::array();
+  for (const std::string& document : documents) list.push_back({{"text", document}});
+  const Folder folder;
+  folder.write("source/a.json", list.dump(2));
+  folder.write("source/classes.json", R"(["cat", "dog"])");
+  prepare_text(options_for(folder / "source", folder / "data"));
+  CHECK(stored_documents(folder / "data") == documents);
+  CHECK(documents_in("a.json.gz", gzip(list.dump()), 1024) == documents);
+  list[70]["text"] = 5;
+  REQUIRE_REFUSED(documents_in("a.json", list.dump(2)), "a.json:212: record 71: expected a string");
+  REQUIRE_REFUSED(documents_in("a.json", R"([{"text": "a"},)"), "truncated");
+}
+
+TEST_CASE("A line that is only the end-of-text mark divides a text", "[datasets][sources]") {
+  const Texts expected{"one\n", "two <|endoftext|>\n\n<|endoftext|> three\n"};
+  const std::string clean = expected[0] + "<|endoftext|>\n" + expected[1];
+  for (const std::string& saved :
+       {clean, clean + "<|endoftext|>", "<|endoftext|>\n" + clean + " <|endoftext|> \n\n",
+        gzip(clean), utf16(clean)}) {
+    CHECK(documents_in("a.txt", saved) == expected);
+  }
+}
+
+TEST_CASE("Separators and line ends may lie across reads", "[datasets][sources]") {
+  constexpr size_t kRead = 256 << 10;
+  for (const size_t before : {0, 1, 2, 3, 9, 15, 16, 17}) {
+    const std::string first(kRead - before, 'a');
+    const bool divided =
+        documents_in("a.txt", first + "\r\n<|endoftext|>\r\nb") == Texts{first + "\n", "b"};
+    CHECK(divided);
+  }
+  const std::string one_line = std::string(kRead, 'a') + "<|endoftext|>\nb";
+  const bool whole = documents_in("a.txt", one_line) == Texts{one_line};
+  CHECK(whole);
+}
+
+#ifdef PHASOR_PARQUET
+
+TEST_CASE("A table gives its text column however it was saved", "[datasets][sources]") {
+  const Texts expected{"a, said \"he\"", "two\nlines", "007", "NA"};
+  const std::string clean = "id,text\n1,\"a, said \"\"he\"\"\"\n2,\"two\nlines\"\n3,007\n4,\n5,NA";
+  const std::string windows =
+      "\r\nText;id\r\n\"a, said \"\"he\"\"\";1\r\n\r\n\"two\r\nlines\";2\r\n007;3\r\nNA;4\r\n \r\n";
+  for (const std::string& saved :
+       {clean, clean + "\n", "\xEF\xBB\xBF" + clean, gzip(clean), windows, utf16(windows)}) {
+    CHECK(documents_in("a.CSV", saved) == expected);
+  }
+  CHECK(documents_in("a.tsv", "n\ttext\n1\ta, b\n") == Texts{"a, b"});
+  CHECK(documents_in("a.tsv", "text\na, b\n") == Texts{"a, b"});
+}
+
+TEST_CASE("Rows of a table may be longer than a read", "[datasets][sources]") {
+  Texts documents = random_documents(200);
+  documents[50] = std::string(200000, '\n');
+  std::string table = "body,n\n";
+  for (std::string& document : documents) {
+    std::erase(document, '"');
+    table += "\"" + document + "\",1\n";
+  }
+  const Folder folder;
+  folder.write("source/a.csv", table);
+  folder.write("source/sizes.csv", "file,bytes\na.csv,9,9\n");
+  prepare_text({.sources = {folder / "source"},
+                .out = folder / "data",
+                .val_fraction = 0,
+                .text_field = "body",
+                .shard_bytes = 1024});
+  CHECK(stored_documents(folder / "data") == documents);
+}
+
+TEST_CASE("A table that falls apart is refused at its row", "[datasets][sources]") {
+  REQUIRE_REFUSED(documents_in("a.csv", "id,body\n1,a\n"), "found id, body; --text-field");
+  REQUIRE_REFUSED(documents_in("a.csv", "id,text\n1,a\n2,b,c\n"), "Row #3: Expected 2 columns");
+  REQUIRE_REFUSED(documents_in("a.csv", "id,text\n1,a\n2,\"b\n3,c\n"), "row 3 does not end");
+  REQUIRE_REFUSED(documents_in("a.csv", "id,text\n1,caf\xE9\n"), "invalid UTF-8 on line 2");
+}
+
+#else
+
+TEST_CASE("A build without Arrow says so", "[datasets][sources]") {
+  REQUIRE_REFUSED(documents_in("a.csv", "text\na\n"), "-DPHASOR_PARQUET=ON");
+  REQUIRE_REFUSED(documents_in("a.arrow", "ARROW1"), "-DPHASOR_PARQUET=ON");
+}
+
+#endif
 
 TEST_CASE("The same documents have one fingerprint in any format", "[datasets][sources]") {
   const Folder folder;

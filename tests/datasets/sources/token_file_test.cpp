@@ -2,6 +2,7 @@
 #include "datasets/text/text_dataset.h"
 #include "tests/datasets/sample_files.h"
 #include "tests/datasets/sample_text.h"
+#include "tests/datasets/sources/sample_sources.h"
 #include "tests/support/folder.h"
 
 namespace phasor::test {
@@ -41,6 +42,34 @@ TEST_CASE("Ids beyond 16 bits and NumPy's integers are kept", "[datasets][source
                    "bytes") == Records{{7}, {256, 9}});
 }
 
+TEST_CASE("Bare tokens have the width that the vocabulary needs", "[datasets][sources]") {
+  CHECK(records_in("train.bin", bytes_of(std::vector<uint16_t>{40000, 50256, 7})) ==
+        Records{{40000}, {50256, 7}});
+  Json wide = small_bpe();
+  for (int id = 20; id < 66000; ++id) wide["model"]["vocab"][fmt::format("t{}", id)] = id;
+  const Folder folder;
+  CHECK(records_in("train.bin", bytes_of(std::vector<uint32_t>{65999, 1}),
+                   folder.write("tokenizer.json", wide.dump())) == Records{{65999, 1}});
+}
+
+TEST_CASE("Megatron's documents are those of its index", "[datasets][sources]") {
+  const Folder folder;
+  const auto prepare = [&](const std::string& out, const std::string& index) {
+    folder.write("source/c_text_document.idx", index);
+    prepare_text(options_for(folder / "source", folder / out));
+    return stored_tokens(folder / out, "train");
+  };
+  // The first document has two sentences and its end-of-text token. The second is empty.
+  folder.write("source/c_text_document.bin", bytes_of(std::vector<int32_t>{1, 2, 3, 50256, 4, 5}));
+  const std::string index = megatron_index({2, 2, 2}, {0, 2, 2, 3}, 4, 4);
+  CHECK(prepare("a", index) == Records{{50256, 1, 2, 3}, {50256, 4, 5}});
+  REQUIRE_REFUSED(prepare("a", megatron_index({6}, {0, 1}, 4, 4)), "the sources have changed");
+  REQUIRE_REFUSED(prepare("b", megatron_index({7}, {0, 1}, 4, 4)), "its index promises 7 tokens");
+  REQUIRE_REFUSED(prepare("b", megatron_index({6}, {0, 1}, 7, 4)), "found type 7");
+  REQUIRE_REFUSED(prepare("b", index.substr(0, 60)), "truncated");
+  REQUIRE_REFUSED(prepare("b", megatron_index({2, 2, 2}, {0, 2, 1, 3}, 4, 4)), "damaged");
+}
+
 TEST_CASE("Tokens without an end of text are cut into bounded records", "[datasets][sources]") {
   const Records records = records_in("a.bin", llmc(std::vector<uint16_t>(300'000, 5)));
   REQUIRE(records.size() == 2);
@@ -52,7 +81,9 @@ TEST_CASE("Files that only look like token streams are refused", "[datasets][sou
   const std::string two_bytes(2, '\xFF');
   REQUIRE_REFUSED(records_in("a.bin", llmc({1, 2, 3}).substr(0, 1028)), "promises 3 tokens");
   REQUIRE_REFUSED(records_in("a.bin", llmc({1}, 20240522)), "multiple-choice");
-  REQUIRE_REFUSED(records_in("train.bin", std::string(2000, 'a')), "nanoGPT");
+  REQUIRE_REFUSED(records_in("a.bin", llmc({1}, 20240520, 2)), "found 20240520 version 2");
+  REQUIRE_REFUSED(records_in("a.bin", "odd"), "expected bare tokens of 16 bits");
+  REQUIRE_REFUSED(records_in("a.bin", bytes_of(std::vector<uint32_t>(99, 70000))), "wider ones");
   REQUIRE_REFUSED(records_in("a.bin", llmc({1, 300}), "bytes"), "token 1 has the id 300");
   REQUIRE_REFUSED(records_in("a.npy", npy("<i2", "(1,)", two_bytes)), "the id -1");
   REQUIRE_REFUSED(records_in("a.npy", npy("<f2", "(1,)", two_bytes)), "'<f2'");

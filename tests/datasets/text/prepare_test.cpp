@@ -4,6 +4,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
+#include "datasets/shards/manifest.h"
 #include "datasets/text/text_dataset.h"
 #include "tests/datasets/sample_text.h"
 #include "tests/support/folder.h"
@@ -27,14 +28,27 @@ std::pair<Texts, Texts> split_of(const Texts& documents, double fraction, int64_
   return {stored_documents(folder / "data"), stored_documents(folder / "data", "val")};
 }
 
-/// The same for files that each hold their own name as a document.
-std::pair<Texts, Texts> split_by_names(const Texts& names) {
+using Splits = std::map<std::string, Texts>;
+
+/// The documents of each split that has some.
+Splits stored_splits(const fs::path& folder) {
+  Splits splits;
+  for (const auto& [name, shards] : read_manifest(folder).splits) {
+    if (!shards.empty()) splits[name] = stored_documents(folder, name);
+  }
+  return splits;
+}
+
+/// The splits of files that each hold their own name as a document. `given` are the sources.
+Splits split_by_names(const Texts& names, const Texts& given = {""}, double fraction = 0) {
   const Folder folder;
   for (const std::string& name : names) {
     folder.write("source/" + name, name.ends_with(".jsonl") ? json_lines({name}) : name);
   }
-  prepare_text(options_for(folder / "source", folder / "data"));
-  return {stored_documents(folder / "data"), stored_documents(folder / "data", "val")};
+  PrepareTextOptions options{.out = folder / "data", .val_fraction = fraction};
+  for (const std::string& source : given) options.sources.push_back(folder / "source" / source);
+  prepare_text(options);
+  return stored_splits(folder / "data");
 }
 
 }  // namespace
@@ -73,20 +87,80 @@ TEST_CASE("A corpus of one document gives up its end", "[datasets][prepare]") {
 }
 
 TEST_CASE("Splits that the sources' names give are kept", "[datasets][prepare]") {
-  using Split = std::pair<Texts, Texts>;
   CHECK(split_by_names({"c4-train.0.jsonl", "c4-Validation.0.jsonl", "test-0.jsonl"}) ==
-        Split{{"c4-train.0.jsonl"}, {"c4-Validation.0.jsonl"}});
-  CHECK(split_by_names({"00.jsonl", "val.jsonl"}) == Split{{"00.jsonl"}, {"val.jsonl"}});
+        Splits{{"train", {"c4-train.0.jsonl"}},
+               {"val", {"c4-Validation.0.jsonl"}},
+               {"test", {"test-0.jsonl"}}});
+  CHECK(split_by_names({"00.jsonl", "val.jsonl"}) ==
+        Splits{{"train", {"00.jsonl"}}, {"val", {"val.jsonl"}}});
   CHECK(split_by_names({"train/test.txt", "valid/a.txt"}) ==
-        Split{{"train/test.txt"}, {"valid/a.txt"}});
-  CHECK(split_by_names({"README.md", "wiki.test.txt", "wiki.train.txt", "wiki.valid.txt"}) ==
-        Split{{"wiki.train.txt"}, {"wiki.valid.txt"}});
+        Splits{{"train", {"train/test.txt"}}, {"val", {"valid/a.txt"}}});
+  CHECK(split_by_names({"README.md", "wiki.test.txt", "wiki.valid.txt"}) ==
+        Splits{{"val", {"wiki.valid.txt"}}, {"test", {"wiki.test.txt"}}});
   CHECK(split_by_names({"interval.jsonl", "meta.csv", "test.jsonl"}) ==
-        Split{{"interval.jsonl"}, {}});
-  for (const Texts& names :
-       {Texts{"intro.txt", "test.txt", "train.txt", "validation.txt"}, Texts{"val.jsonl"}}) {
-    CHECK(split_by_names(names) == Split{names, {}});
+        Splits{{"train", {"interval.jsonl"}}, {"test", {"test.jsonl"}}});
+  CHECK(split_by_names({"notes.txt", "wiki.test.txt", "wiki.train.txt"}) ==
+        Splits{{"train", {"notes.txt", "wiki.train.txt"}}, {"test", {"wiki.test.txt"}}});
+  const Texts apart{"train/a.txt", "test/b.txt"};
+  CHECK(split_by_names(apart, apart) == Splits{{"train", {apart[0]}}, {"test", {apart[1]}}});
+}
+
+TEST_CASE("A chapter that has a split's name by chance is for training", "[datasets][prepare]") {
+  for (const Texts& names : {Texts{"a-long-introduction.txt", "test.txt", "train.txt"},
+                             Texts{"a.txt", "validation.txt"}}) {
+    CHECK(split_by_names(names) == Splits{{"train", names}});
   }
+  CHECK(split_by_names({"test/a.txt"}, {"test/a.txt"}) == Splits{{"train", {"test/a.txt"}}});
+}
+
+TEST_CASE("A lone file or folder with a split's name is that split", "[datasets][prepare]") {
+  CHECK(split_by_names({"wiki.test.txt"}, {"wiki.test.txt"}, 0.01) ==
+        Splits{{"test", {"wiki.test.txt"}}});
+  CHECK(split_by_names({"wiki.valid.txt"}, {""}, 0.01) == Splits{{"val", {"wiki.valid.txt"}}});
+  CHECK(split_by_names({"val.jsonl"}, {""}, 0.01) == Splits{{"val", {"val.jsonl"}}});
+  CHECK(split_by_names({"Test/a.txt"}, {"Test/"}, 0.01) == Splits{{"test", {"Test/a.txt"}}});
+  CHECK(split_by_names({"test/train.txt"}, {"test"}) == Splits{{"train", {"test/train.txt"}}});
+}
+
+TEST_CASE("Beside a test split, validation comes out of training", "[datasets][prepare]") {
+  const Folder folder;
+  const Texts documents = random_documents(200);
+  const Texts train(documents.begin(), documents.begin() + 100);
+  const Texts test(documents.begin() + 100, documents.end());
+  folder.write("source/train.jsonl", json_lines(train));
+  folder.write("source/test.jsonl", json_lines(test));
+  prepare_text({.sources = {folder / "source"}, .out = folder / "data", .val_fraction = 0.2});
+  const Splits splits = stored_splits(folder / "data");
+  CHECK(splits.at("test") == test);
+  CHECK(sorted(splits.at("train"), splits.at("val")) == sorted(train));
+  prepare_text({.sources = {folder / "source/train.jsonl"}, .out = folder / "without"});
+  CHECK_FALSE(read_manifest(folder / "without").splits.contains("test"));
+}
+
+TEST_CASE("A fraction of 1 makes what a lone validation file would", "[datasets][prepare]") {
+  const Folder folder;
+  const Texts documents = random_documents(50);
+  const fs::path all = folder.write("all.jsonl", json_lines(documents));
+  prepare_text({.sources = {all}, .out = folder / "a", .val_fraction = 1});
+  prepare_text(
+      {.sources = {folder.write("val.jsonl", json_lines(documents))}, .out = folder / "b"});
+  CHECK(stored_splits(folder / "a") == Splits{{"val", documents}});
+  CHECK(read_manifest(folder / "a").fingerprint() == read_manifest(folder / "b").fingerprint());
+  REQUIRE_REFUSED(prepare_text(options_for(all, folder / "a")), "different preparation");
+}
+
+TEST_CASE("Data that took its sources in another way is not passed off as finished",
+          "[datasets][prepare]") {
+  const Folder folder;
+  const std::string name = GENERATE("wiki.test.txt", "tales.txt");
+  const PrepareTextOptions options = options_for(
+      folder.write(name, name == "tales.txt" ? "a\n<|endoftext|>\nb" : "a"), folder / "data");
+  prepare_text(options);
+  Manifest manifest = read_manifest(options.out);
+  for (const char* key : {"named splits", "tables and divided texts"})
+    manifest.preparation.erase(key);
+  write_manifest(options.out, manifest);
+  REQUIRE_REFUSED(prepare_text(options), "different preparation");
 }
 
 TEST_CASE("JSON Lines are known by their content, and xz is refused", "[datasets][prepare]") {
@@ -128,7 +202,7 @@ TEST_CASE("An empty corpus is refused", "[datasets][prepare]") {
 TEST_CASE("Options out of range are refused", "[datasets][prepare]") {
   const Folder folder;
   const std::vector sources{folder.write("a.txt", "text")};
-  for (const double fraction : {-0.1, 1.0, std::nan("")}) {
+  for (const double fraction : {-0.1, 1.1, std::nan("")}) {
     REQUIRE_REFUSED(prepare_text({sources, folder / "data", "", fraction}), "--val-fraction");
   }
   REQUIRE_REFUSED(prepare_text({.sources = sources, .shard_bytes = 5}), "--shard-bytes");

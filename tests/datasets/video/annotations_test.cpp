@@ -1,8 +1,8 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "datasets/augment/draws.h"
-#include "datasets/conversations/annotation_stream.h"
 #include "datasets/conversations/llava.h"
+#include "datasets/sources/annotation_stream.h"
 #include "tests/datasets/sample_text.h"
 #include "tests/datasets/video/sample_videos.h"
 
@@ -13,7 +13,7 @@ Json streamed(const std::string& bytes) {
   const Folder folder;
   AnnotationStream stream(folder.write("a.json", bytes));
   Json records = Json::array();
-  while (const auto text = stream.next()) records.push_back(Json::parse(text->json));
+  while (const auto text = stream.next()) records.push_back(parse_json(text->json, "a record"));
   return records;
 }
 
@@ -33,19 +33,21 @@ TEST_CASE("Annotations are cut into the same records however they are saved", "[
   Draws draws(RandomKey(3));
   Json records = Json::array();
   std::string lines;
+  std::string indented;
   // Long enough that records lie across the reads.
   for (int i = 0; i < 40; ++i) {
     std::string text;
     for (int64_t left = draws.below(12000); left > 0; --left)
       text += "\"\\{}[],\n x"[draws.below(10)];
     records.push_back({{"id", i}, {"nested", {{{"text", text}}}}});
+    indented += records.back().dump(2) + "\n";
     lines += records.back().dump() + (i % 3 == 0 ? "\r\n\r\n" : i % 3 == 1 ? "\r" : "\n");
   }
   std::string utf16 = "\xFF\xFE";
   for (const char byte : records.dump()) utf16 += {byte, '\0'};
   for (const std::string& bytes :
        {records.dump(), "\xEF\xBB\xBF\n" + records.dump(2) + "\r\n", lines, lines + "\x1A",
-        gzip(records.dump()), zstd(lines), utf16}) {
+        gzip(records.dump()), zstd(lines), utf16, indented}) {
     const bool same = streamed(bytes) == records;
     CHECK(same);
   }
@@ -56,8 +58,7 @@ TEST_CASE("A list that falls apart is refused at its line", "[annotations]") {
   REQUIRE_REFUSED(streamed("[{},\n{\"a\": \"b"), "a.json:2: record 2 does not end");
   REQUIRE_REFUSED(streamed("[{}\n{}]"), "a.json:2: expected a comma or ] after record 1");
   REQUIRE_REFUSED(streamed("[{}]\n[{}]"), "a.json:2: expected nothing after the end");
-  REQUIRE_REFUSED(streamed("{\n \"data\": []\n}"), "an object over several lines");
-  REQUIRE_REFUSED(streamed({'[', '\0', ']', '\0'}), "UTF-16 without a byte order mark");
+  REQUIRE_REFUSED(streamed({'[', '\0', ']', '\0'}), "a record: not valid JSON");
   REQUIRE_REFUSED(streamed(" \n"), "an empty file");
   REQUIRE_REFUSED(streamed("id,video\n"), "expected a JSON list");
   REQUIRE_REFUSED(streamed(std::string(17 << 20, '[')),

@@ -68,7 +68,9 @@ TEST_CASE("questions read alike however they were saved, and mistakes name their
                   "q.jsonl:2: expected 0 to 1 (a test split has no labels)");
   REQUIRE_REFUSED(read(line("2")), "found 2");
   REQUIRE_REFUSED(read(R"({"ctx": "a", "endings": "b"})"), "a list of two or more texts");
-  REQUIRE_REFUSED(read("\n"), "holds no questions");
+  CHECK(read("[\n" + line("0") + ",\n" + line("1, \"score\": NaN") + "]").at(1).right == 1);
+  REQUIRE_REFUSED(read("[]"), "holds no questions");
+  REQUIRE_REFUSED(read("\n"), "an empty file");
 }
 
 TEST_CASE("passkeys and choices are scored while training, alike on any number of ranks",

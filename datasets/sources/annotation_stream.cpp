@@ -1,9 +1,8 @@
-#include "datasets/conversations/annotation_stream.h"
+#include "datasets/sources/annotation_stream.h"
 
 #include <utility>
 
 #include "datasets/sources/listing.h"
-#include "datasets/sources/text_file.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 
@@ -14,37 +13,32 @@ constexpr int64_t kAnnotationReadBytes = int64_t{256} << 10;
 
 }  // namespace
 
-AnnotationStream::AnnotationStream(fs::path path) : path_(std::move(path)), stream_(path_) {
+AnnotationStream::AnnotationStream(fs::path path, size_t max_bytes)
+    : path_(std::move(path)), stream_(path_), max_bytes_(max_bytes) {
   peek();
   refuse_lfs_pointer(buffer_, path_);
-  if (starts_like_utf16(buffer_)) {
-    buffer_ = read_document(path_);
-    drained_ = true;
-  }
   const std::optional<char> first = skip_spaces();
   is_list_ = first == '[';
   if (is_list_) {
     consume(1);
   } else if (first != '{') {
     fail("{}: expected a JSON list of records, or one record a line, found {}", path_,
-         first ? "other bytes" : "an empty file");
-  } else if (const size_t bytes = line_bytes(); trim(buffer_.substr(used_, bytes)) == "{") {
-    fail(
-        "{}:{}: expected a JSON list of records, or one record a line, found an object over "
-        "several lines",
-        path_, line_);
+         first ? fmt::format("{:?}", buffer_.substr(used_, 20)) : "an empty file");
+  } else {
+    const size_t bytes = line_bytes();
+    is_line_each_ = trim(std::string_view(buffer_).substr(used_, bytes)) != "{";
   }
 }
 
 std::optional<char> AnnotationStream::peek(size_t ahead) {
   while (used_ + ahead >= buffer_.size()) {
     if (drained_) return std::nullopt;
-    if (ahead > kMaxAnnotationBytes) {
+    if (ahead > max_bytes_) {
       fail("{}:{}: record {}: expected its end within {}", path_, line_, records_ + 1,
-           format_bytes(kMaxAnnotationBytes));
+           format_bytes(max_bytes_));
     }
     buffer_.erase(0, std::exchange(used_, 0));
-    drained_ = stream_.read(buffer_, kAnnotationReadBytes) == 0;
+    drained_ = !stream_.read(buffer_, kAnnotationReadBytes);
   }
   return buffer_[used_ + ahead];
 }
@@ -59,14 +53,9 @@ void AnnotationStream::consume(size_t bytes) {
 
 std::optional<char> AnnotationStream::skip_spaces() {
   while (const std::optional<char> byte = peek()) {
-    // Files that were joined have a byte order mark before each part, and DOS ends one with 0x1A.
-    if (byte == '\xEF' && peek(1) == '\xBB' && peek(2) == '\xBF') {
-      consume(3);
-    } else if (std::string_view(" \t\r\n\x1A").find(*byte) != std::string_view::npos) {
-      consume(1);
-    } else {
-      return byte;
-    }
+    // DOS ends a file with 0x1A.
+    if (std::string_view(" \t\r\n\x1A").find(*byte) == std::string_view::npos) return byte;
+    consume(1);
   }
   return std::nullopt;
 }
@@ -101,7 +90,7 @@ size_t AnnotationStream::item_bytes() {
       in_string = !in_string;
     } else if (in_string) {
       if (byte == '\\') ++at;
-    } else if (depth == 0 && (byte == ',' || byte == ']')) {
+    } else if (is_list_ && depth == 0 && (byte == ',' || byte == ']')) {
       return at;
     } else if (byte == '{' || byte == '[') {
       ++depth;
@@ -122,7 +111,7 @@ size_t AnnotationStream::line_bytes() {
 
 std::optional<AnnotationText> AnnotationStream::next() {
   if (is_list_ ? !reach_item() : !skip_spaces()) return std::nullopt;
-  const size_t bytes = is_list_ ? item_bytes() : line_bytes();
+  const size_t bytes = is_line_each_ ? line_bytes() : item_bytes();
   const AnnotationText text{std::string_view(buffer_).substr(used_, bytes), line_, ++records_};
   consume(bytes);
   return text;

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "datasets/io/byte_stream.h"
+#include "datasets/io/text_stream.h"
 
 namespace phasor {
 
@@ -19,14 +19,16 @@ struct AnnotationText {
   int64_t number = 0;
 };
 
-/// Cuts a JSON list, or a file of one record a line, into its records. It holds one at a time, or
-/// all of a file in UTF-16. The file may be compressed with gzip or zstd.
+/// Cuts a JSON list, or a file of one record after another, into its records. It holds one at a
+/// time, of at most `max_bytes`. The file may be compressed with gzip or zstd.
 class AnnotationStream {
  public:
-  explicit AnnotationStream(fs::path path);
+  explicit AnnotationStream(fs::path path, size_t max_bytes = kMaxAnnotationBytes);
 
   /// Valid until the next call. A list that is cut off or falls apart is a UserError.
   std::optional<AnnotationText> next();
+  /// How many bytes of the file have been used.
+  int64_t progress() const { return stream_.progress(); }
 
  private:
   std::optional<char> peek(size_t ahead = 0);
@@ -38,11 +40,13 @@ class AnnotationStream {
   size_t line_bytes();
 
   fs::path path_;
-  ByteStream stream_;
+  TextStream stream_;
+  size_t max_bytes_;
   std::string buffer_;
   size_t used_ = 0;
   bool drained_ = false;
   bool is_list_ = false;
+  bool is_line_each_ = false;
   bool after_return_ = false;
   int64_t line_ = 1;
   int64_t records_ = 0;
