@@ -24,7 +24,6 @@ find_package(HighFive REQUIRED)
 find_package(ZLIB REQUIRED)
 phasor_find_library(zstd zstd.h)
 phasor_find_library(pcre2-8 pcre2.h)
-phasor_find_library(utf8proc utf8proc.h)
 phasor_find_library(jpeg jpeglib.h) # libjpeg-turbo's, which can decode a crop.
 phasor_find_library(png png.h)
 phasor_find_library(gif gif_lib.h)
@@ -33,7 +32,7 @@ phasor_find_library(tiff tiffio.h)
 phasor_find_library(matio matio.h)
 add_library(phasor_dataset_libraries INTERFACE)
 target_link_libraries(phasor_dataset_libraries INTERFACE
-  HighFive::HighFive ZLIB::ZLIB phasor::zstd phasor::pcre2-8 phasor::utf8proc
+  HighFive::HighFive ZLIB::ZLIB phasor::zstd phasor::pcre2-8
   phasor::jpeg phasor::png phasor::gif phasor::webpdemux phasor::tiff phasor::matio)
 if(PHASOR_ARCHIVES)
   phasor_find_library(archive archive.h)

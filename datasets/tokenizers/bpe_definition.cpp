@@ -1,15 +1,14 @@
 #include "datasets/tokenizers/bpe_definition.h"
 
 #include <fmt/ranges.h>
-#include <utf8proc.h>
 
 #include <algorithm>
 #include <span>
 #include <unordered_set>
 
-#include "datasets/io/bytes.h"
 #include "datasets/tokenizers/definition_json.h"
 #include "platform/core/error.h"
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {
@@ -29,12 +28,9 @@ std::string spelled_bytes(std::string_view token) {
   }();
   std::string bytes;
   for (std::string_view rest = token; !rest.empty();) {
-    int32_t code = 0;
-    const auto length = utf8proc_iterate(unsigned_data(rest), std::ssize(rest), &code);
-    const auto byte = bytes_by_code.find(code);
+    const auto byte = bytes_by_code.find(take_character(rest).code);
     if (byte == bytes_by_code.end()) return {};
     bytes += byte->second;
-    rest.remove_prefix(length);
   }
   return bytes;
 }
@@ -115,10 +111,10 @@ class Parser {
     for (const auto& [token, number] : model.at("vocab").items()) {
       const std::string text = marks_as_spaces(token);
       const int32_t id = ids_[token] = define(number, text);
-      int32_t code = 0;
-      const auto length = utf8proc_iterate(unsigned_data(text), std::ssize(text), &code);
-      if (!text.empty() && length == std::ssize(text) && token != " ")
-        result_.character_ids[code] = id;
+      if (text.empty() || token == " ") continue;
+      std::string_view rest = text;
+      const int32_t code = take_character(rest).code;
+      if (rest.empty()) result_.character_ids[code] = id;
     }
     if (!result_.character_ids.contains(' '))
       refuse(fmt::format("byte_fallback without the token {}", kSpaceMark));

@@ -1,13 +1,10 @@
 #include "datasets/tokenizers/bpe_tokenizer.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <mutex>
 #include <thread>
 #include <utility>
 
-#include "datasets/io/bytes.h"
 #include "datasets/tokenizers/gpt2_words.h"
 #include "datasets/tokenizers/word_cache.h"
 #include "platform/core/unicode.h"
@@ -129,15 +126,13 @@ class Encoder {
 
   void spell_in_characters(std::string_view text) {
     while (!text.empty()) {
-      int32_t code = 0;
-      const auto length = utf8proc_iterate(unsigned_data(text), std::ssize(text), &code);
+      const auto [code, bytes] = take_character(text);
       const auto known = definition_->character_ids.find(code);
       if (known == definition_->character_ids.end()) {
-        spell_in_bytes(text.substr(0, length));
+        spell_in_bytes(bytes);
       } else {
         word_.push_back(known->second);
       }
-      text.remove_prefix(length);
     }
   }
 

@@ -1,18 +1,16 @@
 #include "platform/core/terminal.h"
 
 #include <unicode/uchar.h>
-#include <unicode/utf8.h>
+
+#include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {
 
 std::string escape_controls(std::string_view text, std::string_view line_feed) {
   std::string shown;
-  for (size_t at = 0; at < text.size();) {
-    const size_t start = at;
-    UChar32 code = 0;
-    U8_NEXT(text, at, text.size(), code);
-    const std::string_view bytes = text.substr(start, at - start);
+  while (!text.empty()) {
+    const auto [code, bytes] = take_character(text);
     if (code < 0) {
       for (const char byte : bytes) shown += fmt::format("\\x{:02X}", static_cast<uint8_t>(byte));
     } else if (code == '\n') {

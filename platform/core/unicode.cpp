@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "platform/core/error.h"
@@ -117,12 +118,25 @@ std::string decode_text(std::string_view bytes, const std::filesystem::path& ori
   return text;
 }
 
+Character take_character(std::string_view& text) {
+  size_t size = 0;
+  UChar32 code = 0;
+  U8_NEXT(text, size, text.size(), code);
+  const Character first{code, text.substr(0, size)};
+  text.remove_prefix(size);
+  return first;
+}
+
 size_t find_invalid_utf8(std::string_view text) {
-  for (size_t at = 0; at < text.size();) {
-    const size_t start = at;
-    UChar32 code = 0;
-    U8_NEXT(text, at, text.size(), code);
-    if (code < 0) return start;
+  constexpr uint64_t kHighBits = 0x8080808080808080;
+  for (std::string_view rest = text; !rest.empty();) {
+    uint64_t word = kHighBits;
+    if (rest.size() >= sizeof(word)) std::memcpy(&word, &rest.front(), sizeof(word));
+    if ((word & kHighBits) == 0) {
+      rest.remove_prefix(sizeof(word));
+    } else if (const size_t at = text.size() - rest.size(); take_character(rest).code < 0) {
+      return at;
+    }
   }
   return std::string_view::npos;
 }

@@ -42,6 +42,14 @@ class TextDecoder {
 std::string decode_text(std::string_view bytes, const std::filesystem::path& origin,
                         BadBytes bad_bytes = BadBytes::Refuse);
 
+struct Character {
+  int32_t code;  ///< Negative where the bytes are not UTF-8.
+  std::string_view bytes;
+};
+
+/// Removes the first character of a text that is not empty.
+Character take_character(std::string_view& text);
+
 /// The offset of the first byte that is not valid UTF-8, or npos.
 size_t find_invalid_utf8(std::string_view text);
 
