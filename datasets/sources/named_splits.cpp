@@ -61,6 +61,12 @@ Mark split_named_in(std::string_view name) {
   return marks.size() == 1 ? *marks.begin() : std::nullopt;
 }
 
+SourceSplit split_of_folder(const std::vector<fs::path>& sources) {
+  if (sources.size() > 1 || !fs::is_directory(sources.front())) return SourceSplit::Train;
+  const fs::path folder = (fs::absolute(sources.front()) / "").lexically_normal().parent_path();
+  return split_called(to_lower(folder.filename().string())).value_or(SourceSplit::Train);
+}
+
 bool describes_a_download(const Source& source) {
   const std::string name = to_lower(source.file.path.stem().string());
   return source.facts.format == SourceFormat::Text && !source.file.named_directly &&

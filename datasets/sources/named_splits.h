@@ -12,6 +12,9 @@ std::optional<SourceSplit> split_called(std::string_view word);
 /// The split that the words in a name give, if they give just one.
 std::optional<SourceSplit> split_named_in(std::string_view name);
 
+/// A lone folder with a split's name is that split, and anything else is for training.
+SourceSplit split_of_folder(const std::vector<fs::path>& sources);
+
 /// Follows the splits that a download's names give: a folder called train, val, valid, validation
 /// or test, or else one of those words in a file's name, as in fineweb_val_000000.bin. Everything
 /// else is for training.

@@ -28,13 +28,6 @@ void check_options(const PrepareTextOptions& options) {
        options.sources.front(), options.sources.size() > 1 ? " and the other sources" : "");
 }
 
-/// A lone folder with a split's name is that split.
-SourceSplit split_of_folder(const std::vector<fs::path>& sources) {
-  if (sources.size() > 1 || !fs::is_directory(sources.front())) return SourceSplit::Train;
-  const fs::path folder = (fs::absolute(sources.front()) / "").lexically_normal().parent_path();
-  return split_called(to_lower(folder.filename().string())).value_or(SourceSplit::Train);
-}
-
 constexpr std::array<std::pair<SourceSplit, const char*>, 3> kTextSplits{
     {{SourceSplit::Train, "train"}, {SourceSplit::Val, "val"}, {SourceSplit::Test, "test"}}};
 

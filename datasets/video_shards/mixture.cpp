@@ -1,6 +1,7 @@
 #include "datasets/video_shards/mixture.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 
@@ -18,6 +19,8 @@ namespace {
 
 constexpr std::string_view kSetPrefix = "sets.";
 constexpr double kMostRepeats = 1000;
+/// In the order of `SourceSplit`.
+constexpr std::array kVideoSplits{"train", "val", "test"};
 
 struct SetKeys {
   std::vector<fs::path> annotations;
@@ -48,20 +51,17 @@ struct AnnotationFile {
 
 std::vector<AnnotationFile> annotation_files(const std::vector<fs::path>& sources,
                                              const fs::path& out) {
-  std::vector<AnnotationFile> files;
-  visit_files(sources, out, [&](ListedFile file, const fs::path& source) {
-    if (!file.named_directly && !is_named_as_json(file.path)) return;
-    std::optional<SourceSplit> named;
-    for (const fs::path& folder : file.name.parent_path()) {
-      if (!named) named = split_called(to_lower(folder.string()));
-    }
-    if (!named) named = split_named_in(file.path.filename().string());
-    if (!named) named = split_called(to_lower((source / "").parent_path().filename().string()));
-    files.push_back({std::move(file.path), named == SourceSplit::Test  ? "test"
-                                           : named == SourceSplit::Val ? "val"
-                                                                       : "train"});
+  std::vector<Source> found;
+  visit_files(sources, out, [&](ListedFile file, const fs::path&) {
+    if (file.named_directly || is_named_as_json(file.path))
+      found.emplace_back().file = std::move(file);
   });
-  if (files.empty()) fail("{}: expected a .json or .jsonl file, found none", sources.front());
+  if (found.empty()) fail("{}: expected a .json or .jsonl file, found none", sources.front());
+  assign_named_splits(found, split_of_folder(sources));
+  std::vector<AnnotationFile> files;
+  files.reserve(found.size());
+  for (const Source& source : found)
+    files.push_back({source.file.path, kVideoSplits.at(static_cast<size_t>(source.split))});
   return files;
 }
 
@@ -99,7 +99,7 @@ std::vector<MixtureSet> sets_of_files(const PrepareVideoOptions& options) {
     named[split == "val" && options.val_fraction == 1 ? "train" : split].push_back(path);
   }
   std::vector<MixtureSet> sets;
-  for (const char* split : {"train", "val", "test"}) {
+  for (const char* split : kVideoSplits) {
     if (!named.contains(split)) continue;
     const SetKeys keys{.subset = sets.empty() ? options.subset : std::nullopt, .split = split};
     sets.push_back(make_set(split, named[split], keys, options));

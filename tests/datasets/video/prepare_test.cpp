@@ -239,7 +239,7 @@ TEST_CASE("A test split is kept whole, and a lone file or folder is its split", 
       "mix.toml",
       "[sets.a]\nannotations = 'a.json'\n[sets.b]\nannotations = 'b.json'\nsplit = 'test'");
   CHECK(sizes("mix.toml", 0.2) == Sizes{8, 2, 3});
-  folder.write("mix.toml", "[sets.a]\nannotations = 'both'");
+  folder.write("mix.toml", "[sets.a]\nannotations = ['both/train/a.json', 'both/test/b.json']");
   REQUIRE_REFUSED(sizes("mix.toml", 0.2), "sets.a.split is required, since");
 }
 
