@@ -8,9 +8,9 @@ source "$root/scripts/libraries.sh"
 
 limit_mib=40
 # Conda packages whose headers and CMake files go in.
-packages=(catch2 cli11 fmt giflib hdf5 highfive icu libjpeg-turbo libpng libwebp-base
+packages=(catch2 cli11 fmt giflib hdf5 highfive icu libjpeg-turbo libmatio libpng libtiff libwebp-base
   nlohmann_json openmpi pcre2 spdlog tomlplusplus xxhash zlib zstd)
-libraries=(lib/lib{Catch2,Catch2Main,fmt,gif,hdf5,icuuc,jpeg,mpi,pcre2-8,png,spdlog,webpdemux,xxhash,z,zstd}.so)
+libraries=(lib/lib{Catch2,Catch2Main,fmt,gif,hdf5,icuuc,jpeg,matio,mpi,pcre2-8,png,spdlog,tiff,webpdemux,xxhash,z,zstd}.so)
 
 work=$(mktemp -d)
 trap 'rm -rf "$work" "$root/offline-kit.part"' EXIT
@@ -22,7 +22,7 @@ find "$work"/{bin,lib} -type f -exec strip --strip-unneeded {} +
 
 for package in "${packages[@]}"; do
   grep -ohE '"(include|lib/cmake|share/cmake)/[^"]+"' conda-meta/"$package"-[0-9]*.json | tr -d '"'
-done | grep -vE '\.mod$|^lib/cmake/(libjpeg-turbo|PNG|pcre2|zstd)/' | sort -u | xargs -d '\n' cp --parents -t "$work"
+done | grep -vE '\.mod$|^lib/cmake/(libjpeg-turbo|PNG|matio|pcre2|tiff|zstd)/' | sort -u | xargs -d '\n' cp --parents -t "$work"
 
 say "compressing $(du -sm "$work" | cut -f1) MiB"
 (cd "$work" && cmake -E tar cJf "$root/offline-kit.part" -- *)
