@@ -19,6 +19,8 @@ inline constexpr const char* kAlwaysFreezesTower = "tower";
 struct RunRecord {
   Settings settings;  ///< Of its config.toml.
   FormerDefaults former_defaults;
+  /// Settings that are accepted even if they have no effect, since neighbours have run with them.
+  Settings excused;
 };
 
 RunRecord read_run_record(const fs::path& run);

@@ -82,6 +82,7 @@ RunConfig::RunConfig(Settings settings, std::string source, Origin origin, const
       former_defaults(record.former_defaults) {
   task.task = task_of(task, config);
   config.excuse(record.settings);
+  config.add_defaults(record.excused);
   Settings defaults = values_of_absent_keys();
   if (origin == Origin::Written) {
     const Settings former = values_of(former_defaults);

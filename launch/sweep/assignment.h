@@ -2,6 +2,7 @@
 
 #include "launch/run/job_setup.h"
 #include "launch/sweep/grid.h"
+#include "launch/sweep/neighbours.h"
 
 namespace phasor {
 
@@ -10,8 +11,7 @@ struct Assignment {
   const Point& point;
   /// What stands for `model.init` or `sweep.evaluate`; empty to leave that out.
   fs::path origin;
-  /// Those that any run of the sweep keeps, so that a new point is like its neighbours.
-  FormerDefaults former_defaults;
+  Precedent precedent;
 
   bool evaluates() const { return point.settings.contains(kEvaluateKey); }
 
@@ -23,7 +23,7 @@ struct Assignment {
     if (init && !evaluates() && !origin.empty()) {
       settings["model.init"] = {Value{origin.string()}, init.mapped().origin};
     }
-    if (const auto sample = values_of(former_defaults).extract("eval.sample");
+    if (const auto sample = values_of(precedent.former_defaults).extract("eval.sample");
         sample && evaluates())
       settings.emplace(sample.key(), sample.mapped());
     return settings;
@@ -32,7 +32,10 @@ struct Assignment {
   /// Of a training point, whose folder is `run`.
   RunConfig config(const std::string& source, const fs::path& run) const {
     RunRecord record = read_run_record(run);
-    if (record.settings.empty()) record.former_defaults = former_defaults;
+    if (record.settings.empty()) record.former_defaults = precedent.former_defaults;
+    for (const auto& [key, setting] : settings()) {
+      if (precedent.shared_keys.contains(key)) record.excused.emplace(key, setting);
+    }
     return {settings(), source, RunConfig::Origin::Written, record};
   }
 };

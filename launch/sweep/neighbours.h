@@ -1,16 +1,31 @@
 #pragma once
 
 #include "launch/run/former_defaults.h"
+#include "platform/core/json.h"
 
 namespace phasor {
 
-/// What the runs that a sweep has started bind its other points to.
-struct Neighbours {
+/// What the runs of an earlier release bind a point of their sweep to.
+struct Precedent {
   FormerDefaults former_defaults;
-  /// By the run that `model.init` or `sweep.evaluate` names: the checkpoint that it stood for.
-  std::map<fs::path, fs::path> origins;
+  /// The keys that one of them has recorded with the point's value.
+  std::set<std::string> shared_keys;
 };
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Precedent, former_defaults, shared_keys)
 
-Neighbours read_neighbours(const fs::path& sweep);
+/// The runs that a sweep has started.
+class Neighbours {
+ public:
+  explicit Neighbours(const fs::path& sweep);
+
+  Precedent precedent_for(const Settings& point) const;
+  /// The checkpoint that `run` stood for where `model.init` or `sweep.evaluate` named it, if any.
+  std::optional<fs::path> checkpoint_of(const fs::path& run) const;
+
+ private:
+  FormerDefaults former_defaults_;
+  std::set<std::pair<std::string, std::string>> former_settings_;
+  std::map<fs::path, fs::path> origins_;
+};
 
 }  // namespace phasor

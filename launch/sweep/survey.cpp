@@ -8,7 +8,6 @@
 #include "launch/run/run_folder.h"
 #include "launch/run/training_job.h"
 #include "launch/sweep/chain.h"
-#include "launch/sweep/neighbours.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 
@@ -125,13 +124,13 @@ fs::path pinned(const Origin& origin, const Point& point, const fs::path& run,
   const char* key = point.settings.contains(kEvaluateKey) ? kEvaluateKey : "model.init";
   const auto latest = CheckpointStore(origin.path / "checkpoints", {}).latest();
   if (!latest) return origin.path;
-  if (const auto known = neighbours.origins.find(origin.path); known != neighbours.origins.end()) {
+  if (const auto known = neighbours.checkpoint_of(origin.path)) {
     // A point that has started is checked against its own record.
-    if (*latest == known->second || status_of(run) != "pending") return *latest;
+    if (*latest == *known || status_of(run) != "pending") return *latest;
     fail(
         "other points have started from {}, and {} now gives other weights; name that checkpoint, "
         "or choose another --out",
-        known->second, key);
+        *known, key);
   }
   if (origin.path == origin.chained && status_of(origin.path) == "done" &&
       !why_unfinished(origin.path).empty()) {
@@ -147,7 +146,7 @@ std::vector<Standing> survey(const Sweep& sweep, const fs::path& out, std::optio
                              const JobOptions& options, const Communicator& alone) {
   const log::Styled quiet({.warnings_only = true});
   Chain chain;
-  const Neighbours neighbours = read_neighbours(out);
+  const Neighbours neighbours(out);
   std::vector<Standing> standings;
   for (const Point& point : sweep.points) {
     try {
@@ -167,10 +166,10 @@ std::vector<Standing> survey(const Sweep& sweep, const fs::path& out, std::optio
         log::warn("{} is left out, since {} has diverged", point.name, origin.chained);
       const Assignment work{point,
                             state.empty() ? pinned(origin, point, own.run, neighbours) : fs::path(),
-                            neighbours.former_defaults};
+                            neighbours.precedent_for(point.settings)};
       standings.push_back(work.evaluates() ? check_evaluation(work, own, alone)
                                            : check_training(work, sweep.source, own, alone));
-      standings.back().former_defaults = neighbours.former_defaults;
+      standings.back().precedent = work.precedent;
       if (!state.empty()) standings.back().state = state;
     } catch (const UserError& error) {
       fail("{}\n(in the point {} of the sweep)", error.what(), point.name);

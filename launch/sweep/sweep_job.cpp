@@ -95,7 +95,7 @@ Json SweepJob::points() const {
 
 std::string SweepJob::run_point(size_t index, JobOptions options, const Communicator& group) const {
   const Assignment work{sweep_.points[index], standings_[index].origin,
-                        standings_[index].former_defaults};
+                        standings_[index].precedent};
   options.run = request_.out / work.point.name;
   if (work.evaluates()) {
     return EvaluationJob(work.origin, work.settings(), options, group).evaluate().is_null()

@@ -78,8 +78,8 @@ TEST_CASE("a run and a sweep go on with the defaults that they started with", "[
   CHECK(Json::parse(phasor_output({"report", stored / "sweep", "--json"}))["arms"].size() == 2);
 
   // The same config in a new folder has today's defaults.
-  const Json plan =
-      Json::parse(phasor_output({"train", stored / "run.toml", "--dry-run", "--json"}));
+  const Json plan = Json::parse(phasor_output(
+      {"train", stored / "run.toml", "--dry-run", "--json", "--set", "schedule.power=1"}));
   CHECK(plan["encoding"] == "rope");
   CHECK(plan["warmup_steps"] == 2);
 }

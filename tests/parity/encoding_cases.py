@@ -18,7 +18,7 @@ TEXT: Options = {
     "task": "text",
     "data.sequence_length": 16,
     "model": {"layers": 2, "heads": 3, "width": 48},
-    "eval": {"lengths": [7, 16, 40], "tokens": 40},
+    "eval": {"lengths": [7, 16, 40], "tokens": 40, "sample": "first"},
 }
 IMAGE: Options = {
     "task": "image",
@@ -64,7 +64,7 @@ ARCHITECTURES: dict[str, list[Options]] = {
     "vit": [
         {},
         {"model": {"norms_after": True, "partial_patches": "drop", "norm_epsilon": 0.01}},
-        {"model": {"activation": "swiglu", "inner_norms": True, "mlp_width": 50}},
+        {"model": {"activation": "swiglu", "inner_norms": True, "mlp_width": 50, "mlp_ratio": 4}},
         {"model": {"activation": "gelu_quick", "embedding_norm": True, "patch_bias": False}},
         {"model": {"class_token": False, "activation": "gelu_tanh", "mlp_ratio": 1.3}},
         {"model": {"layer_scale": 0, "dropout": 0.1, "drop_path": 0.1}, "eval.crop": "squash"},
