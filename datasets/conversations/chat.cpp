@@ -130,7 +130,7 @@ class Transcript {
     TurnParts words = alternating(turn.parts);
     std::string thoughts;
     if (!format_->last_opening.pieces.empty()) {
-      thoughts = take_thoughts(words[0].text);
+      if (format_->reads_thoughts) thoughts = take_thoughts(words[0].text);
       if (answers_last_question) words[0].text.erase(0, words[0].text.find_first_not_of('\n'));
     }
     if (answers_last_question && thoughts.empty()) write(format_->last_opening);
@@ -235,6 +235,7 @@ Chat::Chat(const ChatOptions& options, std::shared_ptr<const Tokenizer> tokenize
         fmt::format("needs the token {}, which the tokenizer lacks; \"simple\" serves any",
                     format_.missing_token));
   }
+  format_.reads_thoughts = options.reads_thoughts;
   if (options.system) format_.system_prompt = *options.system;
 }
 

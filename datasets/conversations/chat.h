@@ -15,6 +15,8 @@ struct ChatOptions {
   std::string format = "simple";
   /// Unset for the format's default, and empty for none. A conversation's own takes its place.
   std::optional<std::string> system;
+  /// False for a run that started while Qwen3's <think> in a reply was taken as plain text.
+  bool reads_thoughts = true;
 
   void declare(Keys& keys);
 };

@@ -42,6 +42,7 @@ struct ChatFormat {
   /// Qwen3's empty <think> block, which opens the reply to the last question unless that has
   /// thoughts of its own. A format with one leaves out the thoughts of earlier replies.
   Markup last_opening;
+  bool reads_thoughts = true;
   /// What the model itself writes around its words. It ends in the token that ends its turn.
   Frame reply;
 

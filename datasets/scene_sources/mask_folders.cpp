@@ -74,6 +74,9 @@ std::vector<int64_t> values_listed(std::string_view option, const std::string& t
 std::vector<std::string> names_in(const fs::path& file) {
   std::vector<std::string> names;
   for (const std::string& line : lines_in(read_text_file(file, kMostNamesBytes))) {
+    if (line.find('\0') != std::string::npos)
+      fail("{}: expected names in UTF-8, found a NUL byte, as in UTF-16 without a byte order mark",
+           file);
     if (!trim(line).empty()) names.emplace_back(trim(line));
   }
   if (names.empty() || !to_lower(names[0]).starts_with("idx\t")) return names;

@@ -15,7 +15,8 @@ RunRecord read_run_record(const fs::path& run) {
     facts["former_defaults"].get_to(record.former_defaults);
     return record;
   }
-  record.former_defaults = {"warmup", "sample", kInitGivesOnlyWeights, kAlwaysFreezesTower};
+  record.former_defaults = {"warmup", "sample", kInitGivesOnlyWeights, kAlwaysFreezesTower,
+                            kThoughtsAreText};
   // A sweep that had no such run has no reason to give a new one the former scale.
   if (text_in(record.settings, "encoding.name").find("sinusoidal") != std::string::npos)
     record.former_defaults.insert("sinusoidal");

@@ -14,6 +14,8 @@ using FormerDefaults = std::set<std::string>;
 inline constexpr const char* kInitGivesOnlyWeights = "init";
 /// With it, a video run's tower is frozen even where it starts from random weights.
 inline constexpr const char* kAlwaysFreezesTower = "tower";
+/// With it, `ChatOptions::reads_thoughts` is off.
+inline constexpr const char* kThoughtsAreText = "thoughts";
 
 /// What stands in a folder where a run may have started.
 struct RunRecord {

@@ -113,7 +113,7 @@ TEST_CASE("other classes get a new head, and are not evaluated with the old one"
   phasor_output({"prepare", "images", small / "pets", "--out", small / "pet-data"});
   const std::string data = "data.path=" + (small / "pet-data").string();
   CHECK_THAT(phasor_mistake({"eval", small / "first", "--set", data}),
-             ContainsSubstring(R"(has "ant" as class 0, not "above")"));
+             ContainsSubstring(R"(has the class "ant", which is none of the 4)"));
   small.train("second", {data, "model.init=" + (small / "first").string(), "seed=1",
                          "train.steps=1", "checkpoint.initial=true"});
   CHECK(small.stored("second", 0).at("norm.bias").equal(small.stored("first", 1).at("norm.bias")));
@@ -187,7 +187,7 @@ TEST_CASE("a mistake in an image config names its key", "[images]") {
                      "a");
   };
   REQUIRE_REFUSED(read({"model.preset=gpt2-tiny"}), "does not serve task = \"image\"");
-  REQUIRE_REFUSED(read({"data.sequence_length=3"}), "unknown key data.sequence_length");
+  REQUIRE_REFUSED(read({"data.sequence_length=3"}), "is a key of another task (text, video)");
   REQUIRE_REFUSED(read({"data.image_size=[1,2,3]"}), "neither one side nor [height, width]");
   REQUIRE_REFUSED(read({"augment.scale=[0.9,0.1]"}), "is not [least, most]");
   REQUIRE_REFUSED(read({"augment.color_jitter=0.3"}), "the nearest is augment.colour_jitter");

@@ -101,8 +101,8 @@ TEST_CASE("a perfect classifier scores 100 on numbered folders and on some of it
   CHECK(top1("numbered", numbered) == 100);
   CHECK(top1("gaps", {{"3", 3}, {"10", 10}}) == 100);
   CHECK(top1("some", {{Colours::name_of(3), 3}, {Colours::name_of(10), 10}}) == 100);
-  // With one class to choose among, any picture is of it.
-  CHECK(top1("one", {{Colours::name_of(3), 7}}) == 100);
+  // A third colour under both names is right once, if the model must choose between the two.
+  CHECK(top1("forced", {{Colours::name_of(3), 7}, {Colours::name_of(10), 7}}) == 50);
 
   const auto refusal = [&](const std::string& name, const std::map<std::string, int>& folders) {
     return phasor_mistake(

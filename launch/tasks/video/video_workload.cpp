@@ -20,8 +20,10 @@ constexpr int64_t kSurveyedRecords = 256;
 
 VideoWorkload::Words VideoWorkload::words_for(const RunConfig& config) {
   const auto& own = config.of<VideoSettings>();
+  ChatOptions chat = own.chat;
+  chat.reads_thoughts = !config.former_defaults.contains(kThoughtsAreText);
   if (own.sources.tokenizer)
-    return {read_tokenizer_definition(own.sources.tokenizer->string()), own.chat};
+    return {read_tokenizer_definition(own.sources.tokenizer->string()), chat};
   const char* absent = nullptr;
   for (const auto& [key, path] : {std::pair{"model.init", config.task.init},
                                   std::pair{"model.language", own.sources.language}}) {
@@ -30,11 +32,11 @@ VideoWorkload::Words VideoWorkload::words_for(const RunConfig& config) {
     const std::string definition = read_checkpoint(find_checkpoint(*path), {}).file(kTokenizerFile);
     if (definition.empty())
       config.config.refuse(key, "has no tokenizer, since its data was prepared without one");
-    return {definition, own.chat};
+    return {definition, chat};
   }
   if (absent != nullptr && !config.weights_may_be_absent)
     config.config.refuse(absent, "does not exist");
-  return {read_tokenizer_definition("bytes"), absent != nullptr ? ChatOptions() : own.chat};
+  return {read_tokenizer_definition("bytes"), absent != nullptr ? ChatOptions() : chat};
 }
 
 VideoWorkload::VideoWorkload(const RunConfig& config, const Words& words)
