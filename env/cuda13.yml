@@ -30,7 +30,6 @@ dependencies:
   - zlib=1.3.*
   - zstd=1.5.*
   - pcre2=10.47.*
-  - libutf8proc=2.11.*
   - icu=78.*
   - xxhash=0.8.*
   - huggingface_hub=1.*  # the `hf` command, for hf:OWNER/NAME sources

@@ -17,7 +17,7 @@ constexpr int64_t kIndexHeaderBytes = 34;
 
 std::optional<fs::path> MegatronIndex::beside(const fs::path& tokens) {
   for (const char* extension : {".idx", ".IDX"}) {
-    const fs::path path = fs::path(tokens).replace_extension(extension);
+    fs::path path = fs::path(tokens).replace_extension(extension);
     if (std::error_code absent; fs::exists(path, absent)) return path;
   }
   return std::nullopt;

@@ -14,7 +14,7 @@ std::string normalized(std::string_view text, const icu::Normalizer2* (*form)(UE
   icu::StringByteSink<std::string> sink(&out, size);
   UErrorCode status = U_ZERO_ERROR;
   if (const icu::Normalizer2* normalizer = form(status))
-    normalizer->normalizeUTF8(0, {text.data(), size}, sink, nullptr, status);
+    normalizer->normalizeUTF8(0, icu::StringPiece(text), sink, nullptr, status);
   if (status > U_ZERO_ERROR) throw std::runtime_error(u_errorName(status));
   return out;
 }

@@ -54,6 +54,8 @@ EncodingStack::EncodingStack(const EncodingChoice& choice, const ModelShape& sha
                              const Config& config, ParameterStore& store,
                              std::optional<Stage> stage)
     : by_layer_(shape.layers) {
+  const int64_t first = stage ? stage->first : 0;
+  const int64_t end = stage ? stage->end : shape.layers;
   std::set<std::string> acting;
   for (const EncodingChoice::Part& part : choice.parts) {
     if (!part.layers.empty() && std::ranges::max(part.layers) >= shape.layers) {
@@ -61,8 +63,7 @@ EncodingStack::EncodingStack(const EncodingChoice& choice, const ModelShape& sha
                     fmt::format("goes past the model's last layer, {}", shape.layers - 1));
     }
     std::vector<int64_t> layers;
-    for (int64_t layer = stage ? stage->first : 0; layer < (stage ? stage->end : shape.layers);
-         ++layer) {
+    for (int64_t layer = first; layer < end; ++layer) {
       if (part.layers.empty() || std::ranges::count(part.layers, layer) > 0)
         layers.push_back(layer);
     }

@@ -99,7 +99,9 @@ void note_footing(const std::vector<Arm>& arms, std::vector<std::string>& notes)
     std::map<std::string, std::vector<std::string>> by_value;
     for (const Arm& arm : arms) {
       const auto run =
-          std::ranges::find_if(arm.runs, [&](auto* own) { return own->keys.contains(key); });
+          std::ranges::find_if(arm.runs, [wanted = std::string(key)](const RunSummary* own) {
+            return own->keys.contains(wanted);
+          });
       if (run != arm.runs.end()) by_value[(*run)->keys.at(key)].push_back(arm.label);
     }
     if (by_value.size() == 1 && by_value.contains(usual)) continue;

@@ -49,8 +49,9 @@ Schedule schedule_in_steps(const RunConfig& config, int64_t total_steps, int64_t
     schedule.warmup_steps =
         steps_in("schedule.warmup_epochs", schedule.warmup_epochs, config, samples);
   } else if (schedule.warmup_fraction > 0) {
+    const int64_t share = std::llround(schedule.warmup_fraction * static_cast<double>(total_steps));
     schedule.warmup_steps =
-        std::llround(schedule.warmup_fraction * static_cast<double>(total_steps));
+        schedule.warmup_steps > 0 ? std::min(share, schedule.warmup_steps) : share;
   }
   return schedule;
 }

@@ -59,9 +59,13 @@ void drop_shipped_over(const Settings& former, Config& config) {
   });
 }
 
+/// The default warm-up is a share of the run, up to a limit. Any key for it replaces both.
 Schedule read_schedule(Config& config) {
-  if (config.is_set("schedule.warmup_steps") || config.is_set("schedule.warmup_epochs"))
+  if (config.is_set("schedule.warmup_steps") || config.is_set("schedule.warmup_epochs")) {
     config.add_defaults(parse_overrides({"schedule.warmup_fraction=0"}));
+  } else if (!config.is_set("schedule.warmup_fraction")) {
+    config.add_defaults(parse_overrides({"schedule.warmup_steps=2000"}));
+  }
   return config.read<Schedule>();
 }
 
@@ -137,10 +141,8 @@ void RunConfig::check_for_training() const {
     config.refuse("schedule.warmup_epochs",
                   "stands beside schedule.warmup_steps; set one of them to 0");
   }
-  if (schedule.warmup_fraction > 0 && (schedule.warmup_steps > 0 || schedule.warmup_epochs > 0)) {
-    config.refuse("schedule.warmup_fraction",
-                  "stands beside schedule.warmup_steps or warmup_epochs; set only one");
-  }
+  if (schedule.warmup_fraction > 0 && schedule.warmup_epochs > 0)
+    config.refuse("schedule.warmup_fraction", "stands beside schedule.warmup_epochs; set only one");
 }
 
 std::string RunConfig::table(const Json& result, bool in_detail) const {

@@ -16,13 +16,14 @@ void Schedule::declare(Keys& keys) {
            "drop: the share of all steps after which the rate is schedule.final_fraction")
       .only_if(R"(schedule.name = "drop")", [this] { return name == "drop"; })
       .between(0, 1);
-  keys.add("schedule.warmup_steps", warmup_steps, "Steps over which it rises to optimizer.lr")
+  keys.add("schedule.warmup_steps", warmup_steps,
+           "Steps over which it rises to optimizer.lr; 2000 if no key sets a warm-up")
       .known_as({"warmup", "warmup_iters", "lr_warmup_iters", "num_warmup_steps"})
       .at_least(0);
   keys.add("schedule.warmup_epochs", warmup_epochs, "The same in epochs; set only one")
       .between(0, 1000000);
   keys.add("schedule.warmup_fraction", warmup_fraction,
-           "The same as a share of all steps; 0 if one of the other two is set")
+           "The same as a share of all steps, or warmup_steps if fewer; 0 if only another is set")
       .known_as({"warmup_ratio", "lr_warmup_fraction", "pct_start"})
       .between(0, 1);
   keys.add("schedule.initial_fraction", initial_fraction,

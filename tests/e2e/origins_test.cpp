@@ -31,8 +31,13 @@ TEST_CASE("a run warms up by default, and its plan says so", "[origins]") {
   const Losses rates = small.rates("run");
   CHECK(rates.at(0) == Approx(0.0015));
   CHECK(rates.at(1) == Approx(0.003));
-  CHECK(Json::parse(phasor_output(small.arguments(
-            "none", {"schedule.warmup_steps=0", "--dry-run", "--json"})))["warmup_steps"] == 0);
+  const auto warmup_with = [&](const Arguments& settings) {
+    const Arguments plan = joined({"train.steps=1e5", "--dry-run", "--json"}, settings);
+    return Json::parse(phasor_output(small.arguments("none", plan)))["warmup_steps"];
+  };
+  CHECK(warmup_with({}) == 2000);
+  CHECK(warmup_with({"schedule.warmup_steps=0"}) == 0);
+  CHECK(warmup_with({"schedule.warmup_fraction=0.03"}) == 3000);
 }
 
 TEST_CASE("a fork decays from the rate at which its run stands", "[origins]") {

@@ -11,7 +11,8 @@ namespace {
 
 using Catch::Matchers::ContainsSubstring;
 
-const Arguments kUntilStopped{"train.steps=1e6", "checkpoint.every=5", "schedule.name=constant"};
+const Arguments kUntilStopped{"train.steps=1e6", "checkpoint.every=5", "schedule.name=constant",
+                              "schedule.warmup_steps=0"};
 
 int64_t saved_step(const SmallRun& small) {
   const auto saved = CheckpointStore(small / "run/checkpoints", {}).list();

@@ -30,7 +30,8 @@ double state_gap(const fs::path& first, const fs::path& second) {
 TEST_CASE("each sharding mode follows unsharded training, and loads the others",
           "[sharding][.slow]") {
   const SmallRun small;
-  const Arguments common{"train.micro_batch=1", "schedule.name=constant"};
+  const Arguments common{"train.micro_batch=1", "schedule.name=constant",
+                         "schedule.warmup_steps=0"};
   const Losses plain = small.train("plain", common, 3);
   for (const std::string mode : {"optimizer", "gradients"}) {
     CAPTURE(mode);
