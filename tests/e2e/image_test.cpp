@@ -190,7 +190,7 @@ TEST_CASE("a mistake in an image config names its key", "[images]") {
   REQUIRE_REFUSED(read({"data.sequence_length=3"}), "is a key of another task (text, video)");
   REQUIRE_REFUSED(read({"data.image_size=[1,2,3]"}), "neither one side nor [height, width]");
   REQUIRE_REFUSED(read({"augment.scale=[0.9,0.1]"}), "is not [least, most]");
-  REQUIRE_REFUSED(read({"augment.color_jitter=0.3"}), "the nearest is augment.colour_jitter");
+  REQUIRE_REFUSED(read({"augment.color_jitter=0.3"}), "Phasor has augment.colour_jitter");
   REQUIRE_REFUSED(read({"augment.repeats=3", "train.shuffle=false"}), "without train.shuffle");
   REQUIRE_REFUSED(read({"model.patch_size=1", "eval.resolutions=[2000]"}),
                   "at most 1048576 patches");

@@ -177,7 +177,7 @@ TEST_CASE("Qwen3 learns the thoughts of the last reply, and forgets earlier ones
         "{<|im_start|>}user\nR{<|im_end|>}\n{<|im_start|>}assistant\n"
         "«{<think>}\nU\n{</think>}\n\nB{<|im_end|>}»\n");
   CHECK(transcript_of(chat_of({.format = "qwen3", .reads_thoughts = false}), talk)
-            .ends_with("{<think>}\n\n{</think>}\n\n«{<think>}U{</think>}B{<|im_end|>}»\n"));
+            .ends_with("{<think>}\n\n{</think>}\n\n«<think>U</think>B{<|im_end|>}»\n"));
 }
 
 TEST_CASE("A template gets the format that writes the same, or is refused", "[chat]") {
