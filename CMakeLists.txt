@@ -34,6 +34,8 @@ include(cmake/report_page.cmake)
 
 add_executable(phasor launch/main.cpp)
 phasor_link_program(phasor)
+add_executable(phasor-shield launch/slurm/main.cpp)
+add_dependencies(phasor phasor-shield)
 include(cmake/package.cmake)
 
 if(PHASOR_TESTS)

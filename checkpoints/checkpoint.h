@@ -24,6 +24,10 @@ struct Checkpoint {
   int64_t score_basis = 0;
   /// Is never pruned.
   bool milestone = false;
+  /// For saving only. Pruning spares the newest checkpoint whose step `is_healthy`, and the first
+  /// after `judged_until`, which may take that one's place.
+  std::function<bool(int64_t step)> is_healthy;
+  int64_t judged_until = 0;
   /// Such as "model", "adam_mean" and "adam_variance", each keyed by parameter name.
   std::map<std::string, NamedTensors> groups;
   /// For writing only: the values of those that are on the meta device.

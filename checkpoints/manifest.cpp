@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "platform/core/checksum.h"
+#include "platform/core/input_file.h"
 #include "platform/core/json.h"
 
 namespace phasor {
@@ -94,6 +95,8 @@ void write_checkpoint_manifest(const fs::path& folder, const CheckpointManifest&
 
 CheckpointManifest read_checkpoint_manifest(const fs::path& folder) {
   const fs::path path = folder / kCheckpointManifest;
+  // A file that this user may not read is not damaged.
+  if (size_of_file(path)) const InputFile readable(path);
   Json json;
   try {
     json = read_json(path);
@@ -123,11 +126,10 @@ std::string checkpoint_checksum(const fs::path& folder) {
 }
 
 void verify_size(const fs::path& path, const FileDigest& expected) {
-  std::error_code error;
-  const uint64_t bytes = fs::file_size(path, error);
-  if (error) damaged("{}: the manifest lists this file: {}", path, error.message());
-  if (bytes != expected.bytes) {
-    damaged("{}: damaged: expected {} bytes, found {}", path, expected.bytes, bytes);
+  const std::optional<int64_t> bytes = size_of_file(path);
+  if (!bytes) damaged("{}: the manifest lists this file: No such file or directory", path);
+  if (std::cmp_not_equal(*bytes, expected.bytes)) {
+    damaged("{}: damaged: expected {} bytes, found {}", path, expected.bytes, *bytes);
   }
 }
 

@@ -97,13 +97,11 @@ const std::string& CheckpointReader::block(const std::string& file, uint64_t ind
   const FileDigest& digest = manifest_.files.at(file);
   if (std::exchange(held_, {}).first != file) {
     verify_size(path, digest);
-    stream_ = std::ifstream(path, std::ios::binary);
-    if (!stream_) fail("{}: cannot open: {}", path, std::generic_category().message(errno));
+    file_ = std::make_unique<InputFile>(path);
   }
   const uint64_t start = index * FileDigest::kBlockBytes;
   block_.resize(std::min(FileDigest::kBlockBytes, digest.bytes - start));
-  stream_.seekg(static_cast<std::streamoff>(start)).read(block_.data(), std::ssize(block_));
-  if (!stream_) damaged("{}: cannot read {} bytes at byte {}", path, block_.size(), start);
+  file_->read_into(static_cast<int64_t>(start), block_);
   if (digest.blocks.compare(index * FileDigest::kDigits, FileDigest::kDigits,
                             checksum_of(block_)) != 0) {
     damaged("{}: damaged: the {} bytes from byte {} fail their checksum", path, block_.size(),

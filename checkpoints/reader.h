@@ -1,8 +1,9 @@
 #pragma once
 
-#include <fstream>
+#include <memory>
 
 #include "checkpoints/manifest.h"
+#include "platform/core/input_file.h"
 #include "platform/core/named_tensors.h"
 
 namespace phasor {
@@ -29,7 +30,7 @@ class CheckpointReader {
 
   fs::path folder_;
   CheckpointManifest manifest_;
-  std::ifstream stream_;
+  std::unique_ptr<InputFile> file_;
   std::pair<std::string, uint64_t> held_;  // the open file, and the block in `block_`
   std::string block_;
 };

@@ -156,7 +156,7 @@ WrittenSafetensors write_safetensors(const fs::path& path, const NamedTensors& t
                 " is not as it was announced");
     put(host.const_data_ptr(), host.nbytes());
   }
-  file.sync();
+  file.close();
   written.digest = digester.finish();
   return written;
 }
@@ -168,12 +168,10 @@ NamedTensors read_safetensors(const fs::path& path) {
   return tensors;
 }
 
-SafetensorsReader::SafetensorsReader(fs::path path) : path_(std::move(path)) {
-  std::error_code error;
-  const uint64_t file_bytes = fs::file_size(path_, error);
-  if (error) fail("{}: cannot open: {}", path_, error.message());
+SafetensorsReader::SafetensorsReader(fs::path path)
+    : path_(std::move(path)), file_(std::make_unique<InputFile>(path_)) {
+  const auto file_bytes = static_cast<uint64_t>(file_->size());
   if (file_bytes < kLengthBytes) fail("{}: not safetensors: only {} bytes", path_, file_bytes);
-  file_.open(path_, std::ios::binary);
   uint64_t header_bytes = 0;
   read_at(0, &header_bytes, kLengthBytes);
   if (std::string_view(std::bit_cast<std::array<char, 8>>(header_bytes).data(), 8) == "version ") {
@@ -207,9 +205,7 @@ at::Tensor SafetensorsReader::read(const std::string& name) {
 }
 
 void SafetensorsReader::read_at(uint64_t offset, void* into, uint64_t bytes) {
-  file_.seekg(static_cast<std::streamoff>(offset));
-  file_.read(static_cast<char*>(into), static_cast<std::streamsize>(bytes));
-  if (!file_) fail("{}: cannot read {} bytes at byte {}", path_, bytes, offset);
+  file_->read_into(static_cast<int64_t>(offset), {static_cast<char*>(into), bytes});
 }
 
 }  // namespace phasor

@@ -1,15 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <fstream>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "checkpoints/digest.h"
-#include "platform/core/files.h"
+#include "platform/core/input_file.h"
 #include "platform/core/json.h"
 #include "platform/core/named_tensors.h"
 
@@ -60,7 +60,7 @@ class SafetensorsReader {
   void read_at(uint64_t offset, void* into, uint64_t bytes);
 
   fs::path path_;
-  std::ifstream file_;
+  std::unique_ptr<InputFile> file_;
   std::map<std::string, Entry> entries_;
 };
 

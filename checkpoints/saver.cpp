@@ -2,17 +2,30 @@
 
 #include <ATen/ATen.h>
 
+#include <thread>
+
+#include "platform/core/error.h"
+#include "platform/core/log.h"
+#include "platform/core/message.h"
 #include "platform/device/cuda.h"
 #include "platform/device/pinned.h"
 
 namespace phasor {
+namespace {
 
-Saver::Saver(CheckpointStore& store, const Communicator& ranks, bool sharded)
+constexpr int kAttempts = 3;
+constexpr std::chrono::seconds kPause{1};
+
+}  // namespace
+
+Saver::Saver(CheckpointStore& store, const Communicator& ranks, bool sharded,
+             std::function<void()> saved)
     : store_(store),
       ranks_(ranks),
       // While training goes on, writers may wait for each other as long as they like.
       writers_(sharded ? ranks.split(0).for_background() : Communicator()),
-      writes_(sharded || ranks.is_root()) {}
+      writes_(sharded || ranks.is_root()),
+      saved_(std::move(saved)) {}
 
 Saver::~Saver() { writers_.cancel(); }
 
@@ -44,8 +57,21 @@ Checkpoint Saver::snapshot_of(Checkpoint checkpoint) {
 
 void Saver::launch(Checkpoint checkpoint, const std::function<void()>& first) {
   saving_ = std::async(std::launch::async, [this, first, checkpoint = std::move(checkpoint)] {
-    if (first) writers_.together(first);
-    store_.save(checkpoint, writers_);
+    // The writers fail together, so they also try again together.
+    for (int attempt = 1;; ++attempt) {
+      try {
+        if (first) writers_.together(first);
+        store_.save(checkpoint, writers_);
+        if (saved_ && ranks_.is_root()) saved_();
+        return;
+      } catch (const UserError&) {
+        throw;
+      } catch (const std::exception& error) {
+        if (attempt == kAttempts || writers_.is_cancelled()) throw;
+        log::warn("{}; trying again to save step {}", message_of(error), checkpoint.step);
+        std::this_thread::sleep_for(kPause);
+      }
+    }
   });
 }
 

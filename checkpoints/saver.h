@@ -6,11 +6,14 @@
 
 namespace phasor {
 
-/// Saves a run's checkpoints, one at a time, from a thread of its own. Its methods are collective.
+/// Saves a run's checkpoints, one at a time, from a thread of its own. A save that the storage
+/// fails is tried three times. Its methods are collective.
 class Saver {
  public:
-  /// If `sharded`, each rank writes its pieces; otherwise the root writes for all.
-  Saver(CheckpointStore& store, const Communicator& ranks, bool sharded);
+  /// If `sharded`, each rank writes its pieces; otherwise the root writes for all. The root
+  /// calls `saved` once a checkpoint is whole.
+  Saver(CheckpointStore& store, const Communicator& ranks, bool sharded,
+        std::function<void()> saved = {});
   Saver(const Saver&) = delete;
   Saver& operator=(const Saver&) = delete;
   /// Lets this rank's files be finished, but waits for no other rank.
@@ -34,6 +37,7 @@ class Saver {
   Communicator ranks_;
   Communicator writers_;
   bool writes_;
+  std::function<void()> saved_;
   at::Tensor snapshot_;  // bytes
   std::future<void> saving_;
 };

@@ -6,11 +6,14 @@
 #include <charconv>
 #include <cstdio>
 #include <ranges>
+#include <set>
 #include <vector>
 
 #include "checkpoints/manifest.h"
 #include "checkpoints/writer.h"
+#include "platform/core/folder_lock.h"
 #include "platform/core/log.h"
+#include "platform/core/storage_error.h"
 
 namespace phasor {
 namespace {
@@ -29,6 +32,7 @@ std::optional<int64_t> step_of(const std::string& name) {
 // The folder loses its name before its first file. Storage that will not let go of it, as NFS
 // while a reader has a file open, is no reason to stop training: the next save tries again.
 void discard(const fs::path& folder) {
+  require_same_folder(folder);
   std::error_code error;
   fs::rename(folder, partial_path(folder), error);
   if (!error) fs::remove_all(partial_path(folder), error);
@@ -44,6 +48,7 @@ void put_in_place(const fs::path& fresh, const fs::path& folder) {
     return;
   }
   sync_path(fresh);
+  require_same_folder(folder);
   if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, folder.c_str(), RENAME_EXCHANGE) != 0) {
     // Network file systems cannot exchange two names.
     fs::rename(folder, replaced_path(folder));
@@ -68,7 +73,7 @@ States states_of(const std::map<int64_t, fs::path>& checkpoints) {
   for (const auto& [step, folder] : checkpoints) {
     try {
       states[step] = read_checkpoint_state(folder);
-    } catch (const UserError&) {
+    } catch (const std::runtime_error&) {
       continue;  // What cannot be read is neither the best nor ours to delete.
     }
   }
@@ -82,6 +87,14 @@ std::optional<int64_t> best_step(const States& states, int64_t basis) {
     if (!best || state.score < states.at(*best).score) best = step;
   }
   return best;
+}
+
+template <class ByStep>
+std::optional<int64_t> newest_step(const ByStep& all, const std::function<bool(int64_t)>& counts) {
+  for (const auto& [step, item] : std::views::reverse(all)) {
+    if (!counts || counts(step)) return step;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -103,32 +116,44 @@ fs::path CheckpointStore::save(const Checkpoint& checkpoint, const Communicator&
     write_checkpoint_files(fresh, checkpoint, ranks, earlier);
   } catch (const std::exception&) {
     std::error_code ignored;
-    if (ranks.is_root()) fs::remove_all(fresh, ignored);
+    if (ranks.is_root() && !is_in_lost_folder(fresh)) fs::remove_all(fresh, ignored);
     throw;
   }
   ranks.on_root([&] {
     put_in_place(fresh, folder);
     if (!fs::exists(witness())) write_file_atomically(witness(), "");
     clear_leftovers();
-    prune(checkpoint.step);
+    prune(checkpoint);
   });
   return folder;
 }
 
-std::optional<fs::path> CheckpointStore::latest() const {
-  std::optional<fs::path> newest;
-  for (const auto& [step, folder] : list()) {
-    if (fs::exists(folder / kCheckpointManifest)) newest = folder;
+std::optional<fs::path> CheckpointStore::latest(const std::function<bool(int64_t)>& counts) const {
+  std::map<int64_t, fs::path> whole = list();
+  std::erase_if(whole,
+                [](const auto& one) { return !fs::exists(one.second / kCheckpointManifest); });
+  const std::optional<int64_t> step = newest_step(whole, counts);
+  return step ? std::optional(whole.at(*step)) : std::nullopt;
+}
+
+void CheckpointStore::remove_after(int64_t step) const {
+  for (const auto& [own, folder] : list()) {
+    if (own <= step) continue;
+    require_same_folder(folder);
+    fs::rename(folder, partial_path(folder));
   }
-  return newest;
+  clear_leftovers();
 }
 
 std::optional<fs::path> CheckpointStore::load_newest(
-    const std::function<void(const fs::path&)>& load, const Communicator& ranks, bool set_aside) {
+    const std::function<void(const fs::path&)>& load, const Communicator& ranks, bool set_aside,
+    int64_t last_step) {
   Json steps = Json::array();
   ranks.on_root([&] {
     if (set_aside) undo_killed_replacement();
-    for (const auto& [step, folder] : list()) steps.insert(steps.begin(), step);
+    for (const auto& [step, folder] : list()) {
+      if (step <= last_step) steps.insert(steps.begin(), step);
+    }
   });
   std::vector<std::pair<fs::path, std::string>> bad;
   for (const Json& step : Json::parse(ranks.broadcast(steps.dump()))) {
@@ -200,7 +225,7 @@ std::map<int64_t, fs::path> CheckpointStore::list() const {
   // A folder that cannot be listed must not pass for a run that has yet to start.
   if (error && error != std::errc::no_such_file_or_directory &&
       error != std::errc::not_a_directory) {
-    fail("{}: cannot list this folder: {}", folder_, error.message());
+    throw_storage_error(error.value(), folder_, "list this folder");
   }
   return checkpoints;
 }
@@ -215,13 +240,24 @@ void CheckpointStore::clear_leftovers() const {
   }
 }
 
-void CheckpointStore::prune(int64_t saved_step) const {
+void CheckpointStore::prune(const Checkpoint& saved) const {
   const States states = states_of(list());
+  std::set<std::optional<int64_t>> kept{saved.step};
+  const auto keep_best_of = [&](const States& some) {
+    for (const auto& [step, state] : some) {
+      if (retention_.keep_best) kept.insert(best_step(some, state.score_basis));
+    }
+  };
+  keep_best_of(states);
+  if (saved.is_healthy) {
+    const auto next = states.upper_bound(saved.judged_until);
+    if (next != states.end()) kept.insert(next->first);
+    kept.insert(newest_step(states, saved.is_healthy));
+    if (retention_.may_roll_back) keep_best_of({states.begin(), next});
+  }
   int64_t older = std::ssize(states) - retention_.keep_last;
   for (const auto& [step, state] : states) {
-    const bool best = retention_.keep_best && best_step(states, state.score_basis) == step;
-    if (older-- > 0 && step != saved_step && !best && !state.milestone)
-      discard(folder_ / name_of(step));
+    if (older-- > 0 && !kept.contains(step) && !state.milestone) discard(folder_ / name_of(step));
   }
 }
 

@@ -7,7 +7,6 @@
 #include "checkpoints/manifest.h"
 #include "checkpoints/safetensors.h"
 #include "platform/core/log.h"
-#include "platform/core/output_file.h"
 #include "platform/core/version.h"
 
 namespace phasor {
@@ -96,7 +95,7 @@ void add_frozen(const fs::path& folder, const Checkpoint& checkpoint, const fs::
 void write_texts(const fs::path& folder, const Checkpoint& checkpoint,
                  CheckpointManifest& manifest) {
   const auto write = [&](const std::string& name, std::string_view text) {
-    OutputFile(claim(folder, manifest, name), OutputFile::Mode::Replace).write(text);
+    write_file(claim(folder, manifest, name), text);
     manifest.files[name] = {.bytes = text.size(), .checksum = checksum_of(text)};
   };
   Json state{{"state", checkpoint.state}, {"milestone", checkpoint.milestone}};

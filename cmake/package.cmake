@@ -37,7 +37,11 @@ install(FILES ${generated}/phasor_interface.h DESTINATION include/phasor)
 # current folder.
 set_target_properties(phasor PROPERTIES ENABLE_EXPORTS ON BUILD_WITH_INSTALL_RPATH ON
   INSTALL_RPATH "$ORIGIN/../lib/phasor/lib;${CMAKE_BUILD_RPATH}" INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS phasor)
+install(TARGETS phasor phasor-shield)
+install(DIRECTORY launch/slurm DESTINATION share/phasor USE_SOURCE_PERMISSIONS PATTERN *.cpp EXCLUDE)
+file(CREATE_LINK ../share/phasor/slurm/phasor-job ${generated}/phasor-job SYMBOLIC)
+install(FILES ${generated}/phasor-job DESTINATION bin)
+install(PROGRAMS scripts/acceptance.sh scripts/common.sh scripts/runs.sh DESTINATION share/phasor/scripts)
 install(PROGRAMS scripts/demo.sh DESTINATION bin RENAME phasor-demo)
 install(DIRECTORY launch/configs DESTINATION share/phasor)
 install(DIRECTORY docs examples python DESTINATION share/phasor PATTERN __pycache__ EXCLUDE)

@@ -1,3 +1,5 @@
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "launch/cli/command.h"
 #include "platform/comm/mpi_session.h"
@@ -8,6 +10,13 @@
 
 namespace phasor {
 namespace {
+
+/// A file that took the number of a closed stream would get that stream's output.
+void occupy_closed_streams() {
+  int descriptor = 0;
+  while (descriptor >= 0 && descriptor <= STDERR_FILENO) descriptor = open("/dev/null", O_RDONLY);
+  close(descriptor);
+}
 
 int run_job(int argc, char** argv) {
   // On many hosts MPI takes long to start, and a request to stop must not kill the job meanwhile.
@@ -30,6 +39,7 @@ int run_job(int argc, char** argv) {
 }  // namespace phasor
 
 int main(int argc, char** argv) {
+  phasor::occupy_closed_streams();
   int status = phasor::kExitMistake;
   try {
     status = phasor::run_job(argc, argv);

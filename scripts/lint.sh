@@ -21,7 +21,7 @@ while IFS= read -r -d '' file; do
       formatted+=("$file")
       if (($#)); then tidied+=("$file"); fi # The whole tree's sources cover its headers.
       ;;
-    *.sh | *.sbatch | run | .ci/run) shell+=("$file") ;;
+    *.sh | *.sbatch | run | .ci/run | */phasor-job) shell+=("$file") ;;
     */test_*.py | */conftest.py) python+=("$file") ;;
     *.py) python+=("$file") typed+=("$file") ;;
   esac

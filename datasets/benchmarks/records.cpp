@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "datasets/benchmarks/parquet_rows.h"
-#include "datasets/io/input_file.h"
 #include "datasets/sources/listing.h"
 #include "platform/core/error.h"
+#include "platform/core/input_file.h"
 #include "platform/core/text.h"
 
 namespace phasor {

@@ -48,12 +48,11 @@ void add_scene(ShardWriter& shard, RandomKey key) {
 }
 
 void write_scenes(const SyntheticImageOptions& options) {
-  const OutputFolder out(options.out, {{"command", "prepare synthetic"},
-                                       {"--task", "image"},
-                                       {"--seed", options.seed},
-                                       {"--samples", options.images}});
-  if (out.check("")) return;
-  out.begin();
+  OutputFolder out(options.out, {{"command", "prepare synthetic"},
+                                 {"--task", "image"},
+                                 {"--seed", options.seed},
+                                 {"--samples", options.images}});
+  if (!out.begin_unless_done("")) return;
   const std::vector<std::string> names{"above", "below", "left", "right"};
   const ClassMap classes{names, names};
   Manifest manifest = ImageDataset::manifest_for(classes);

@@ -139,14 +139,13 @@ void write_made(const OutputFolder& out, Manifest& manifest, std::string_view sp
 }
 
 void write_moving_shapes(const MovingShapesOptions& options) {
-  const OutputFolder out(options.out, {{"command", "prepare synthetic"},
-                                       {"--task", "video"},
-                                       {"--seed", options.seed},
-                                       {"--samples", options.videos},
-                                       {"--frames", options.frames},
-                                       {"--side", options.side}});
-  if (out.check("")) return;
-  out.begin();
+  OutputFolder out(options.out, {{"command", "prepare synthetic"},
+                                 {"--task", "video"},
+                                 {"--seed", options.seed},
+                                 {"--samples", options.videos},
+                                 {"--frames", options.frames},
+                                 {"--side", options.side}});
+  if (!out.begin_unless_done("")) return;
   const int64_t held_out = (options.videos + 9) / 10;
   Manifest manifest = stored::manifest_for(options.frames, options.videos + held_out, 0);
   int64_t first_medium = 0;

@@ -109,9 +109,12 @@ SampleSurvey ConversationSamples::survey(int64_t most) const {
         sequence_of(data_.record(split_, middle_of_part(i, sums.records, count_)));
     sums.tokens += share * static_cast<double>(sequence.tokens());
     sums.targets += share * static_cast<double>(sequence.targets.size());
+    int64_t frames = 0;
     for (const Segment& segment : sequence.segments)
-      sums.frames +=
-          segment.kind == TokenKind::Text ? 0 : share * static_cast<double>(segment.frames);
+      frames += segment.kind == TokenKind::Text ? 0 : segment.frames;
+    sums.frames += share * static_cast<double>(frames);
+    sums.most_tokens = std::max(sums.most_tokens, sequence.tokens());
+    sums.most_frames = std::max(sums.most_frames, frames);
     sums.cut += sequence.is_cut ? share : 0;
     sums.lost += sequence.targets.empty() ? share : 0;
   }

@@ -31,6 +31,9 @@ struct SampleSurvey {
   /// The shares that lose some of the assistant's tokens to the length, and all of them.
   double cut = 0;
   double lost = 0;
+  /// Of any one record.
+  int64_t most_tokens = 0;
+  int64_t most_frames = 0;
 };
 
 /// A batch packs its samples into one row, so it has no padding. Its tensors are

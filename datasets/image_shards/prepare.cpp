@@ -108,13 +108,13 @@ void prepare_images(const PrepareImagesOptions& options, const Communicator& wor
   const bool has_test = catalog.has(SourceSplit::Test);
   const double val_fraction = has_val ? 0 : share_to_hold_out(options.val_fraction, has_test);
   // --max-skipped is no part of this, so that raising it keeps the work.
-  const OutputFolder out(options.out,
-                         {{"command", "prepare images"},
-                          {"--val-fraction", catalog.has(SourceSplit::Train) ? val_fraction : 1},
-                          {"--max-side", options.max_side},
-                          {"--quality", options.max_side > 0 ? options.quality : 0},
-                          {"--image-field", options.input.image_field},
-                          {"--shard-bytes", options.shard_bytes}});
+  OutputFolder out(options.out,
+                   {{"command", "prepare images"},
+                    {"--val-fraction", catalog.has(SourceSplit::Train) ? val_fraction : 1},
+                    {"--max-side", options.max_side},
+                    {"--quality", options.max_side > 0 ? options.quality : 0},
+                    {"--image-field", options.input.image_field},
+                    {"--shard-bytes", options.shard_bytes}});
   if (!out.begin_unless_done(plan.stamp, world)) return;
   log::info("preparing {} of images in {} classes{}", format_bytes(catalog.bytes()),
             catalog.classes.count(),

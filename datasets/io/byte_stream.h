@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "datasets/io/input_file.h"
+#include "platform/core/input_file.h"
 
 namespace phasor {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "datasets/io/input_file.h"
+#include "platform/core/input_file.h"
 
 namespace phasor {
 

@@ -59,6 +59,20 @@ int64_t shuffled_index(uint64_t seed, int64_t position, int64_t samples, int64_t
   return ((chosen * block) + (place % block) + shift) % samples;
 }
 
+int64_t beyond_gaps(const std::vector<Gap>& gaps, int64_t position) {
+  int64_t place = position;
+  for (const Gap& gap : gaps) place += gap.position <= position ? gap.samples : 0;
+  return place;
+}
+
+// Two global batches, or enough to keep every worker busy.
+int64_t samples_ahead(const LoaderOptions& options) {
+  const int64_t share = divide_up(options.global_batch, options.ranks);
+  const int64_t one =
+      options.fixed_micro_batches ? options.micro_batch : std::min(share, options.micro_batch);
+  return std::max(2 * std::max(share, one), options.workers * one);
+}
+
 class Loader::Prefetcher {
  public:
   Prefetcher(std::shared_ptr<const SampleSource> source, const LoaderOptions& options)
@@ -66,7 +80,7 @@ class Loader::Prefetcher {
         options_(options),
         consumed_(options),
         produced_(options),
-        ahead_([this] { return next_job(); }, options.workers, capacity(options)) {}
+        ahead_([this] { return next_job(); }, options.workers, samples_ahead(options)) {}
 
   std::vector<Batch> next() {
     const auto [first, end] = consumed_.advance();
@@ -80,20 +94,12 @@ class Loader::Prefetcher {
  private:
   using Job = ReadAhead<Batch>::Job;
 
-  /// In samples: two global batches, or enough to keep every worker busy.
-  static int64_t capacity(const LoaderOptions& options) {
-    const int64_t share = divide_up(options.global_batch, options.ranks);
-    const int64_t one =
-        options.fixed_micro_batches ? options.micro_batch : std::min(share, options.micro_batch);
-    return std::max(2 * std::max(share, one), options.workers * one);
-  }
-
   std::optional<Job> next_job() {
     if (position_ == end_) std::tie(position_, end_) = produced_.advance();
     // Later global batches are no larger, so a rank that gets nothing never gets more.
     if (position_ == end_) return std::nullopt;
-    const int64_t first = position_;
-    const int64_t count = std::min(options_.micro_batch, end_ - first);
+    const int64_t first = beyond_gaps(options_.gaps, position_);
+    const int64_t count = std::min(options_.micro_batch, end_ - position_);
     position_ += count;
     return Job{[this, first, count] { return load(first, count); }, count};
   }

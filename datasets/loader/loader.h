@@ -11,6 +11,15 @@
 
 namespace phasor {
 
+/// Samples of the order that a run passes over when it gets to `position`.
+struct Gap {
+  int64_t position = 0;
+  int64_t samples = 0;
+};
+
+/// The place in the order that stands at `position`.
+int64_t beyond_gaps(const std::vector<Gap>& gaps, int64_t position);
+
 struct LoaderOptions {
   uint64_t seed = 0;
   bool shuffle = true;
@@ -33,11 +42,16 @@ struct LoaderOptions {
   /// Threads that load ahead. With none, `next` loads.
   int workers = 2;
   at::Device device = at::kCPU;
+  /// Each lies between two global batches.
+  std::vector<Gap> gaps;
 };
 
 /// Which of `samples` stands at a global position: each epoch is a permutation, keyed by the seed,
 /// of runs of `block` samples. The runs start at other samples in each epoch.
 int64_t shuffled_index(uint64_t seed, int64_t position, int64_t samples, int64_t block = 1);
+
+/// How many samples a loader holds at most, beside the global batch that it has handed out.
+int64_t samples_ahead(const LoaderOptions& options);
 
 /// Cuts each global batch into one run of positions per rank, the lower ranks taking the
 /// remainder, and cuts this rank's run into micro-batches. Loads up to two global batches ahead.

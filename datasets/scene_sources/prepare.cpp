@@ -210,7 +210,7 @@ void prepare_scenes(const std::function<SceneSurvey()>& survey_sources,
   const bool has_masks = survey.kind == kSegmentKind;
   Json request{{"command", has_masks ? "prepare ade20k" : "prepare coco"}};
   if (has_masks) request.update({{"--labels", survey.category_ids}, {"--ignore", survey.ignored}});
-  const OutputFolder out(options.out, request);
+  OutputFolder out(options.out, request);
   if (!out.begin_unless_done(content, world)) return;
   if (std::ranges::count(survey.scenes, SourceSplit::Train, &FoundScene::split) == 0 &&
       options.val_fraction != 1)

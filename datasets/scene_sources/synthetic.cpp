@@ -65,12 +65,11 @@ SceneRecord drawn_scene(int64_t number, RandomKey key) {
 }
 
 void write_drawn_scenes(const SyntheticSceneOptions& options) {
-  const OutputFolder out(options.out, {{"command", "prepare synthetic"},
-                                       {"--task", options.kind},
-                                       {"--seed", options.seed},
-                                       {"--samples", options.images}});
-  if (out.check("")) return;
-  out.begin();
+  OutputFolder out(options.out, {{"command", "prepare synthetic"},
+                                 {"--task", options.kind},
+                                 {"--seed", options.seed},
+                                 {"--samples", options.images}});
+  if (!out.begin_unless_done("")) return;
   const bool has_masks = options.kind == kSegmentKind;
   std::vector<std::string> names{"disc", "square", "triangle"};
   if (has_masks) names.insert(names.begin(), "background");

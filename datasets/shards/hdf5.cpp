@@ -1,10 +1,13 @@
 #include "datasets/shards/hdf5.h"
 
+#include <unistd.h>
+
 #include <highfive/H5File.hpp>
 #include <highfive/H5Utility.hpp>
 #include <mutex>
 
 #include "platform/core/error.h"
+#include "platform/core/storage_error.h"
 
 namespace phasor::hdf5 {
 namespace {
@@ -73,6 +76,16 @@ void write_array(h5::File& file, const Array& array) {
   if (!array.bytes.empty()) stored.write_raw(array.bytes.data(), type);
 }
 
+/// HDF5 does not sync, and does not survive a `close` that fails. Closing a duplicate of its
+/// descriptor brings out the same errors.
+void sync_written(const h5::File& file, const fs::path& path) {
+  void* descriptor = nullptr;
+  if (H5Fget_vfd_handle(file.getId(), H5P_DEFAULT, &descriptor) < 0)
+    throw_storage_error(EIO, path, "write");
+  const int own = *static_cast<int*>(descriptor);
+  if (fsync(own) != 0 || close(dup(own)) != 0) throw_storage_error(errno, path, "write");
+}
+
 }  // namespace
 
 void write(const fs::path& path, const Attributes& attributes, const std::vector<Array>& arrays) {
@@ -91,6 +104,7 @@ void write(const fs::path& path, const Attributes& attributes, const std::vector
     }
     for (const Array& array : arrays) write_array(file, array);
     file.flush();
+    sync_written(file, path);
   } catch (const h5::Exception& error) {
     throw std::runtime_error(
         fmt::format("{}: cannot write (is the disk full?): {}", path, error.what()));
@@ -117,8 +131,10 @@ Contents locate(const fs::path& path, const std::vector<std::string>& attributes
     }
     return contents;
   } catch (const h5::Exception& error) {
-    fail("{}: damaged, or not a shard; copy or prepare the data again (HDF5: {})", path,
-         error.what());
+    fail(
+        "{}: damaged, or not a shard; copy it again, or mend it with the same `phasor prepare` "
+        "(HDF5: {})",
+        path, error.what());
   }
 }
 

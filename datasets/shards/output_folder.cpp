@@ -1,12 +1,14 @@
 #include "datasets/shards/output_folder.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <fstream>
 #include <random>
 #include <set>
 #include <utility>
 
-#include "datasets/shards/dataset.h"
+#include "datasets/io/threads.h"
 #include "datasets/sources/listing.h"
 #include "platform/core/arithmetic.h"
 #include "platform/core/checksum.h"
@@ -33,6 +35,10 @@ bool is_shard(const fs::path& path) {
   return name.ends_with(".h5") &&
          std::ranges::any_of(std::array{"train-", "val-", "test-", "media-"},
                              [&](const char* split) { return name.starts_with(split); });
+}
+
+[[noreturn]] void refuse_to_mend(const fs::path& folder) {
+  fail("{}: cannot be mended, since the sources now give other shards; {}", folder, kRemedy);
 }
 
 bool lies_in(const fs::path& folder, const ShardEntry& shard) {
@@ -66,28 +72,37 @@ void OutputFolder::check_request(const Json& earlier) const {
   }
 }
 
-bool OutputFolder::check(const std::string& content) const {
-  std::error_code unreadable;
-  if (!fs::exists(folder_, unreadable)) return false;
-  const std::vector<fs::path> entries = entries_of(folder_);
-  if (fs::exists(folder_ / kManifestFile)) {
-    const Dataset dataset(folder_);
-    const Json& earlier = dataset.manifest().preparation;
-    check_request(earlier);
-    if (earlier.value("content", "") != content) {
-      fail(
-          "{}: holds a different preparation (the sources have changed since, or how Phasor reads "
-          "them); {}",
-          folder_, kRemedy);
-    }
-    // A kill just after the manifest was written leaves the work folder behind.
-    fs::remove_all(work_, unreadable);
-    return true;
+std::set<std::string> OutputFolder::damaged_files(const std::string& content) const {
+  const Manifest manifest = read_manifest(folder_);
+  check_request(manifest.preparation);
+  if (manifest.preparation.value("content", "") != content) {
+    fail(
+        "{}: holds a different preparation (the sources have changed since, or how Phasor reads "
+        "them); {}",
+        folder_, kRemedy);
   }
+  std::vector<std::pair<std::string, std::string>> files(manifest.attachments.begin(),
+                                                         manifest.attachments.end());
+  for (const auto& [split, shards] : manifest.splits) {
+    for (const ShardEntry& shard : shards) files.emplace_back(shard.file, shard.checksum);
+  }
+  std::vector<std::string> damaged(files.size());
+  for_each_index(std::ssize(files), usable_cores(), [&](int64_t index) {
+    const auto& [name, checksum] = files[index];
+    if (!size_of_file(folder_ / name) || checksum_of_file(folder_ / name) != checksum)
+      damaged[index] = name;
+  });
+  std::erase(damaged, "");
+  return {damaged.begin(), damaged.end()};
+}
+
+void OutputFolder::check_unfinished() const {
+  if (std::error_code unreadable; !fs::exists(folder_, unreadable)) return;
+  const std::vector<fs::path> entries = entries_of(folder_);
   if (fs::exists(work_ / kRequestFile)) {
     // An attempt that wrote no shard has left nothing to mix with.
     if (std::ranges::any_of(entries, is_shard)) check_request(read_json(work_ / kRequestFile));
-    return false;
+    return;
   }
   for (const fs::path& entry : entries) {
     if (is_litter(entry)) continue;
@@ -98,7 +113,6 @@ bool OutputFolder::check(const std::string& content) const {
     fail("{}: expected a new or empty folder, found {} in it; choose another --out", folder_,
          entry.filename());
   }
-  return false;
 }
 
 void OutputFolder::begin() const {
@@ -115,16 +129,34 @@ void OutputFolder::begin() const {
 ShardEntry OutputFolder::write_shard(const ShardWriter& shard, std::string_view split,
                                      std::string_view label) const {
   const std::string name = fmt::format("{}-{}.h5", split, label);
-  return shard.write(scratch(name), folder_ / name);
+  if (!mended_) return shard.write(scratch(name), folder_ / name);
+  const std::vector<ShardEntry>& listed = mended_->splits.at(std::string(split));
+  const auto before = std::ranges::find(listed, name, &ShardEntry::file);
+  if (before == listed.end() || before->digest != shard.digest()) refuse_to_mend(folder_);
+  return damaged_.contains(name) ? shard.write(scratch(name), folder_ / name) : *before;
 }
 
-bool OutputFolder::begin_unless_done(const std::string& content, const Communicator& world) const {
-  bool done = false;
+bool OutputFolder::begin_unless_done(const std::string& content, const Communicator& world) {
+  Json damaged;  // null unless the data set is finished
   world.on_root([&] {
-    done = check(content);
-    done ? log::info("{} is already prepared from these sources", folder_) : begin();
+    std::error_code ignored;
+    if (!fs::exists(folder_ / kManifestFile, ignored)) {
+      check_unfinished();
+    } else if (damaged = damaged_files(content); damaged.empty()) {
+      log::info("{} is already prepared from these sources", folder_);
+      fs::remove_all(work_, ignored);  // A kill just after the manifest was written leaves it.
+      return;
+    } else {
+      log::warn("{}: rebuilding what is damaged or missing: {:.300}", folder_,
+                fmt::format("{}", fmt::join(damaged.get<std::set<std::string>>(), ", ")));
+    }
+    begin();
   });
-  return world.broadcast(done ? "done" : "").empty();
+  damaged = Json::parse(world.broadcast(dump_json(damaged)));
+  if (damaged.is_null()) return true;
+  damaged.get_to(damaged_);
+  if (!damaged_.empty()) world.together([&] { mended_ = read_manifest(folder_); });
+  return !damaged_.empty();
 }
 
 void OutputFolder::write_drawn(
@@ -141,7 +173,9 @@ void OutputFolder::write_drawn(
   }
 }
 
-bool OutputFolder::holds(const ShardEntry& shard) const { return lies_in(folder_, shard); }
+bool OutputFolder::holds(const ShardEntry& shard) const {
+  return !damaged_.contains(shard.file) && lies_in(folder_, shard);
+}
 
 ShardEntry OutputFolder::write_spill(const ShardWriter& shard, std::string_view label) const {
   const std::string name = fmt::format("{}{}", label, kSpillExtension);
@@ -171,6 +205,7 @@ bool OutputFolder::failure_announced() const { return fs::exists(work_ / kFailur
 
 void OutputFolder::finish(Manifest manifest, const std::map<std::string, std::string>& attachments,
                           const std::string& content) const {
+  if (mended_ && manifest.fingerprint() != mended_->fingerprint()) refuse_to_mend(folder_);
   for (const auto& [name, bytes] : attachments) {
     write_file_atomically(folder_ / name, bytes);
     manifest.attachments[name] = checksum_of(bytes);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -19,14 +20,11 @@ class OutputFolder {
   /// `request` is an object of the settings and sources, by the names that messages should use.
   OutputFolder(fs::path folder, Json request);
 
-  /// Refuses a folder that holds other files, or work on a different request.
-  /// A finished data set must also match `content`, the checksum of all that the sources hold;
-  /// returns whether there is one.
-  bool check(const std::string& content) const;
-  /// Creates the folders. For one rank, before any rank writes.
-  void begin() const;
-  /// Both, on the root. Returns false, and says so, if the data set is finished. Collective.
-  bool begin_unless_done(const std::string& content, const Communicator& world) const;
+  /// Refuses a folder that holds other files, or work on a different request, and creates the
+  /// folders. A finished data set must also match `content`, the checksum of all that the sources
+  /// hold. If all its bytes are sound, this says so and returns false. Otherwise the preparation
+  /// runs again, and replaces only the damaged files. Collective.
+  bool begin_unless_done(const std::string& content, const Communicator& world = {});
 
   ShardEntry write_shard(const ShardWriter& shard, std::string_view split,
                          std::string_view label) const;
@@ -35,7 +33,7 @@ class OutputFolder {
   void write_drawn(Manifest& manifest, int64_t count, int64_t train_per_val, int64_t per_shard,
                    RandomKey key,
                    const std::function<void(ShardWriter&, int64_t, RandomKey)>& add) const;
-  /// Whether the shard is there and has its size.
+  /// Whether the shard is there, has its size, and is not known to be damaged.
   bool holds(const ShardEntry& shard) const;
   void write_receipt(const std::string& name, const Json& receipt) const;
   std::optional<Json> read_receipt(const std::string& name) const;
@@ -56,6 +54,10 @@ class OutputFolder {
               const std::string& content) const;
 
  private:
+  void check_unfinished() const;
+  /// The names of the finished data set's files that are missing or damaged.
+  std::set<std::string> damaged_files(const std::string& content) const;
+  void begin() const;
   void check_request(const Json& earlier) const;
   fs::path scratch(std::string_view name) const;
 
@@ -63,6 +65,8 @@ class OutputFolder {
   fs::path work_;
   Json request_;
   std::string writer_;
+  std::optional<Manifest> mended_;  // of a finished data set that has `damaged_` files
+  std::set<std::string> damaged_;
 };
 
 }  // namespace phasor

@@ -7,13 +7,16 @@
 #include "platform/core/arithmetic.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
+#include "platform/core/storage_error.h"
 
 namespace phasor {
 namespace {
 
 constexpr int64_t kBlockBytes = 4096;
-constexpr int64_t kWordBytes = 8;  // An offset or a checksum.
-constexpr std::string_view kCopyAgain = "copy or prepare the data again";
+constexpr int64_t kWordBytes = 8;       // An offset or a checksum.
+constexpr int64_t kHeaderBytes = 4096;  // The attributes lie within these.
+constexpr int kLocateAttempts = 3;
+constexpr std::string_view kCopyAgain = "copy it again, or mend it with the same `phasor prepare`";
 
 hdf5::Attributes attributes_of(const ShardEntry& entry) {
   return {{"format", "phasor-shard"}, {"version", "1"}, {"digest", entry.digest}};
@@ -48,10 +51,10 @@ void ShardWriter::add(const Record& record) {
   ++records_;
 }
 
+std::string ShardWriter::digest() const { return fmt::format("{:016x}", digest_.value()); }
+
 ShardEntry ShardWriter::write(const fs::path& scratch, const fs::path& path) const {
-  ShardEntry entry{.file = path.filename().string(),
-                   .digest = fmt::format("{:016x}", digest_.value()),
-                   .records = records_};
+  ShardEntry entry{.file = path.filename().string(), .digest = digest(), .records = records_};
   std::vector<hdf5::Array> arrays;
   std::list<std::vector<uint64_t>> sums;
   const auto add_array = [&](const std::string& name, ValueType type, std::string_view bytes) {
@@ -74,16 +77,35 @@ ShardEntry ShardWriter::write(const fs::path& scratch, const fs::path& path) con
 ShardReader::ShardReader(const fs::path& folder, const ShardEntry& entry,
                          const std::vector<Field>& fields, OpenFiles& files)
     : path_(folder / entry.file), entry_(&entry), fields_(&fields), files_(&files) {
-  std::error_code error;
-  const auto bytes = static_cast<int64_t>(fs::file_size(path_, error));
-  if (error) {
-    fail("{}: this shard is in the manifest but missing ({}); {}", path_, error.message(),
-         kCopyAgain);
-  }
-  if (bytes != entry.bytes) {
+  const std::optional<int64_t> bytes = size_of_file(path_);
+  if (!bytes) fail("{}: this shard is in the manifest but missing; {}", path_, kCopyAgain);
+  if (*bytes != entry.bytes) {
     fail("{}: this shard is {}: expected {} bytes, found {}; {}", path_,
-         bytes < entry.bytes ? "truncated" : "too long", entry.bytes, bytes, kCopyAgain);
+         *bytes < entry.bytes ? "truncated" : "too long", entry.bytes, *bytes, kCopyAgain);
   }
+}
+
+// HDF5 does not tell a failed read from damage. The checksum does.
+hdf5::Contents ShardReader::locate(const std::vector<std::string>& arrays) const {
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return hdf5::locate(path_, {"format", "version", "digest"}, arrays);
+    } catch (const UserError&) {
+      if (checksum_of_file(path_) != entry_->checksum) throw;
+      if (attempt == kLocateAttempts) throw_storage_error(EIO, path_, "read");
+    }
+  }
+}
+
+// The checksums of blocks lie in the file itself, so those of another shard would pass too.
+void ShardReader::require_same_shard(const InputFile& file) const {
+  const uint64_t stamp = file.stamp();
+  if (stamp == checked_stamp_) return;
+  if (file.size() != entry_->bytes ||
+      file.read_up_to(0, kHeaderBytes).find(entry_->digest) == std::string::npos) {
+    fail("{}: was replaced by other data while this job was reading it; restore the data", path_);
+  }
+  checked_stamp_ = stamp;
 }
 
 const hdf5::Contents& ShardReader::contents() const {
@@ -99,7 +121,7 @@ const hdf5::Contents& ShardReader::contents() const {
     expect(field.name + "/offsets", (entry_->records + 1) * kWordBytes);
     expect(field.name + "/values", entry_->values.at(field.name) * value_bytes(field.type));
   }
-  hdf5::Contents found = hdf5::locate(path_, {"format", "version", "digest"}, names);
+  hdf5::Contents found = locate(names);
   const auto stored_size = [&](const std::string& name) { return found.arrays.at(name).bytes; };
   if (found.attributes != attributes_of(*entry_) ||
       !std::ranges::equal(names, sizes, {}, stored_size)) {
@@ -124,6 +146,7 @@ std::string ShardReader::read(const std::string& array, int64_t offset, int64_t 
       file->read(data.offset + start, std::min(blocks * kBlockBytes, data.bytes - start));
   const std::string sums = file->read(arrays.at(array + "_checksums").offset + (first * kWordBytes),
                                       blocks * kWordBytes);
+  require_same_shard(*file);
   if (bytes_of(block_checksums(content)) != sums) {
     fail("{}: damaged: {} fails its checksum near byte {}; {}", path_, array, data.offset + offset,
          kCopyAgain);

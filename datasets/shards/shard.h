@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -28,6 +29,8 @@ class ShardWriter {
   /// `record` has every field.
   void add(const Record& record);
   int64_t records() const { return records_; }
+  /// As in `ShardEntry`.
+  std::string digest() const;
   /// The memory that the records take.
   int64_t bytes() const { return bytes_; }
   /// Writes to `scratch`, syncs, and renames to `path`.
@@ -46,7 +49,7 @@ class ShardWriter {
 };
 
 /// Reads one shard, from several threads at once. Only the first read uses HDF5, to learn where
-/// the arrays lie. Bytes that fail their checksum are a UserError.
+/// the arrays lie. Bytes that fail their checksum, or are another shard's, are a UserError.
 class ShardReader {
  public:
   /// Checks that the file is there and has its size. The last three arguments outlive the reader.
@@ -62,7 +65,9 @@ class ShardReader {
   void verify() const;
 
  private:
+  hdf5::Contents locate(const std::vector<std::string>& arrays) const;
   const hdf5::Contents& contents() const;
+  void require_same_shard(const InputFile& file) const;
   std::string read(const std::string& array, int64_t offset, int64_t bytes) const;
 
   fs::path path_;
@@ -71,6 +76,7 @@ class ShardReader {
   OpenFiles* files_;
   mutable std::mutex mutex_;
   mutable hdf5::Contents contents_;
+  mutable std::atomic<uint64_t> checked_stamp_ = 0;
 };
 
 }  // namespace phasor

@@ -4,11 +4,11 @@
 
 #include <csignal>
 
-#include "datasets/io/input_file.h"
 #include "datasets/shards/manifest.h"
 #include "platform/core/arithmetic.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
+#include "platform/core/input_file.h"
 #include "platform/core/log.h"
 #include "platform/core/output_file.h"
 #include "platform/core/text.h"
@@ -73,6 +73,7 @@ void copy_checked(const Copy& file, const fs::path& source, const fs::path& fold
     fs::remove(aside);
     fail("{}: damaged: expected checksum {}, found {}", input.path(), file.checksum, sum.hex());
   }
+  output.close();
   publish(aside, folder / file.name);
 }
 

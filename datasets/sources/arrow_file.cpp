@@ -9,7 +9,7 @@
 #include <arrow/record_batch.h>
 #include <fmt/ranges.h>
 
-#include "datasets/io/input_file.h"
+#include "platform/core/input_file.h"
 #include "platform/core/text.h"
 #endif
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "datasets/io/input_file.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
+#include "platform/core/input_file.h"
 #include "platform/core/text.h"
 
 namespace phasor {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "datasets/io/input_file.h"
+#include "platform/core/input_file.h"
 
 namespace phasor {
 

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "datasets/io/bytes.h"
-#include "datasets/io/input_file.h"
 #include "datasets/sources/megatron_index.h"
 #include "platform/core/error.h"
+#include "platform/core/input_file.h"
 #include "platform/core/text.h"
 
 namespace phasor {

@@ -142,7 +142,7 @@ void prepare_text(const PrepareTextOptions& options, const Communicator& world) 
 
   const bool holds_out = corpus.has(SourceSplit::Train) && !corpus.has(SourceSplit::Val);
   const double val_fraction = holds_out ? options.val_fraction : 0;
-  const OutputFolder out(
+  OutputFolder out(
       options.out,
       request_of(options, corpus, tokenizer ? checksum_of(definition) : "none", val_fraction));
   if (!out.begin_unless_done(corpus.checksum_of_content(), world)) return;

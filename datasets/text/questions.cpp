@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "datasets/io/input_file.h"
 #include "datasets/sources/annotation_stream.h"
 #include "platform/core/error.h"
+#include "platform/core/input_file.h"
 #include "platform/core/json.h"
 #include "platform/core/text.h"
 

@@ -33,11 +33,10 @@ std::string document(const RandomKey& key) {
 }
 
 void write_synthetic(const SyntheticOptions& options) {
-  const OutputFolder out(options.out, {{"command", "prepare synthetic"},
-                                       {"--seed", options.seed},
-                                       {"--documents", options.documents}});
-  if (out.check("")) return;
-  out.begin();
+  OutputFolder out(options.out, {{"command", "prepare synthetic"},
+                                 {"--seed", options.seed},
+                                 {"--documents", options.documents}});
+  if (!out.begin_unless_done("")) return;
   const std::string definition = read_tokenizer_definition("bytes");
   const std::unique_ptr<Tokenizer> tokenizer = make_tokenizer(definition, "bytes");
   const TokenFormat format{tokenizer->vocabulary_size(), tokenizer->end_of_text()};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/io/input_file.h"
+#include "platform/core/input_file.h"
 
 /// What the first and last bytes of a file say about it.
 namespace phasor {

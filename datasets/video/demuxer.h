@@ -5,8 +5,8 @@
 #include <exception>
 #include <optional>
 
-#include "datasets/io/input_file.h"
 #include "datasets/video/ffmpeg.h"
+#include "platform/core/input_file.h"
 
 namespace phasor {
 

@@ -5,12 +5,12 @@
 #include <cmath>
 #include <optional>
 
-#include "datasets/io/input_file.h"
 #include "datasets/video/container.h"
 #include "datasets/video/image_files.h"
 #include "datasets/video/shrink.h"
 #include "datasets/video/video_file.h"
 #include "platform/core/error.h"
+#include "platform/core/input_file.h"
 
 namespace phasor {
 namespace {

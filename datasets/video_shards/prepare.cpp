@@ -74,13 +74,13 @@ void prepare_video(const PrepareVideoOptions& options, const Communicator& world
   check_video_options(options);
   const int threads = threads_for(options.threads);
   // --max-skipped is no part of this, so that raising it keeps the work.
-  const OutputFolder out(options.out, {{"command", "prepare video"},
-                                       {"--frames", options.frames},
-                                       {"--side", options.side},
-                                       {"--quality", options.quality},
-                                       {"--seed", options.seed},
-                                       {"--val-fraction", options.val_fraction},
-                                       {"--shard-frames", options.shard_frames}});
+  OutputFolder out(options.out, {{"command", "prepare video"},
+                                 {"--frames", options.frames},
+                                 {"--side", options.side},
+                                 {"--quality", options.quality},
+                                 {"--seed", options.seed},
+                                 {"--val-fraction", options.val_fraction},
+                                 {"--shard-frames", options.shard_frames}});
   VideoSurvey survey;
   std::string stamp;
   world.on_root([&] {

@@ -16,11 +16,17 @@ class Eval final : public Command {
          "Also print the loss by position in a text, attention by layer in images, the score of "
          "each "
          "class in masks or boxes, or a video benchmark's tasks"},
+        {"--dry-run", &dry_run_, "Check everything, print the plan and score nothing"},
         {"--json", &json_, "Print JSON, which always has those"}};
   }
 
   int run(const Communicator& world) override {
     EvaluationJob job(path_, parse_overrides(assignments_), {}, world);
+    if (dry_run_) {
+      if (world.is_root())
+        print_result("{}\n", json_ ? dump_json(job.plan()) : evaluation_plan_text(job.plan()));
+      return kExitDone;
+    }
     const Json results = job.evaluate();
     if (world.is_root()) {
       print_result("{}", json_ ? dump_json(results) + "\n"
@@ -33,6 +39,7 @@ class Eval final : public Command {
   std::string path_;
   std::vector<std::string> assignments_;
   bool in_detail_ = false;
+  bool dry_run_ = false;
   bool json_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include "launch/cli/command.h"
 #include "launch/report/report.h"
+#include "launch/run/launch_notes.h"
 #include "launch/sweep/sweep_job.h"
 #include "platform/config/reference.h"
 #include "platform/core/error.h"
@@ -37,7 +38,7 @@ class SweepCommand final : public Command {
     request_.out = out_;
     if (index_ && *index_ < 0) fail("--index {}: expected at least 0", *index_);
     request_.index = index_;
-    if (!request_.dry_run) catch_stop_signals();
+    if (!request_.dry_run) handle_job_signals();
     Sweep sweep;
     world.together([&] { sweep = read_sweep(config_, assignments_); });
     SweepJob job(std::move(sweep), request_, world);
@@ -45,7 +46,14 @@ class SweepCommand final : public Command {
       if (world.is_root()) list(job.points());
       return kExitDone;
     }
-    const auto [stop_reason, failed] = job.run();
+    const auto [stop_reason, failed, are_mistakes] = job.run();
+    if (world.is_root()) {
+      note_for_job_script(stop_reason == kStopFileReason ? "asked-to-stop"
+                          : !stop_reason.empty()         ? "stopped"
+                          : failed.empty()               ? "done"
+                          : are_mistakes                 ? "mistake"
+                                                         : "failed");
+    }
     world.on_root([&] { print_result("{}", write_report({.folders = {out_}, .json = json_})); });
     if (!failed.empty() && world.is_root()) {
       log::write(log::Level::Error,

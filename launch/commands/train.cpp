@@ -1,5 +1,6 @@
 #include "launch/cli/command.h"
 #include "launch/profile/table.h"
+#include "launch/run/launch_notes.h"
 #include "launch/run/training_job.h"
 #include "platform/config/reference.h"
 #include "platform/core/error.h"
@@ -52,9 +53,9 @@ class Train final : public Command {
     if (profiled_steps_ && (profiled < 1 || profiled > kMostProfiledSteps)) {
       fail("--profile-steps {}: expected 1 to {}", profiled, kMostProfiledSteps);
     }
-    if (!dry_run_) catch_stop_signals();
+    if (!dry_run_) handle_job_signals();
     std::optional<RunConfig> config;
-    world.together([&] { config = read_run_config(config_, assignments_, out_); });
+    world.together([&] { config = read_run_config(config_, assignments_, out_, fork_); });
     config->weights_may_be_absent = planned_ranks_ > 0;
     TrainingJob job(*config,
                     {out_, fork_, dry_run_, static_cast<int>(planned_ranks_), planned_ranks_ > 0,
@@ -73,7 +74,12 @@ class Train final : public Command {
     } else if (profiled > 0 && world.is_root()) {
       log::warn("--profile: the job ended before any step was profiled");
     }
-    if (world.is_root()) print(results, *config);
+    if (world.is_root()) {
+      note_for_job_script(results.value("reason", "") == kStopFileReason
+                              ? "asked-to-stop"
+                              : results.at("status").get<std::string>());
+      print(results, *config);
+    }
     if (results.at("status") == "diverged") return kExitFailure;
     return results.at("status") == "stopped" ? kExitResumable : kExitDone;
   }
@@ -96,7 +102,8 @@ class Train final : public Command {
           log::Level::Error,
           fmt::format(
               "step {}: a loss, a gradient or a weight is not finite{}, so the run "
-              "stops. Last good checkpoint: {}",
+              "has diverged. Last good checkpoint: {}. To go back and pass over the "
+              "data in between, raise train.max_rollbacks",
               step,
               config.parallel.exact ? ", or a gradient is beyond the range of train.exact" : "",
               checkpoint));
@@ -105,6 +112,10 @@ class Train final : public Command {
         print_result("{}", config.table(results["eval"], false));
       print_result("{} at step {}; checkpoint: {}\n", results.at("status").get<std::string>(), step,
                    checkpoint);
+    }
+    if (results.at("status") != "diverged" && results.contains("last_healthy_step")) {
+      log::warn("the loss has been in a spike since step {}; see train.max_rollbacks",
+                results["last_healthy_step"].get<int64_t>() + 1);
     }
     if (results.contains("reason")) {
       log::info("stopped because {}; the same command resumes",

@@ -14,14 +14,13 @@ constexpr std::string_view kPrefix = "events.out.tfevents.";
 constexpr std::string_view kSuffix = ".phasor";
 constexpr uint64_t kMaxFileBytes = uint64_t{16} << 30;
 
-}  // namespace
-
-EventLog::EventLog(const fs::path& folder, int64_t resumed_step) : first_step_(resumed_step + 1) {
+/// Returns the path for this job's file.
+fs::path cut_earlier_files(const fs::path& folder, int64_t resumed_step) {
   create_folder(folder);
   int64_t last_serial = 0;
   for (const auto& entry : fs::directory_iterator(folder)) {
     const std::string name = entry.path().filename();
-    if (!name.starts_with(kPrefix) || !name.ends_with(kSuffix)) continue;
+    if (!name.starts_with(kPrefix) || !name.ends_with(kSuffix) || fs::is_empty(entry)) continue;
     int64_t serial = 0;
     std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), serial);
     last_serial = std::max(last_serial, serial);
@@ -29,23 +28,17 @@ EventLog::EventLog(const fs::path& folder, int64_t resumed_step) : first_step_(r
     const size_t kept = event_bytes_until(content, resumed_step);
     if (kept < content.size()) fs::resize_file(entry.path(), kept);
   }
-  path_ = folder / fmt::format("{}{:06}{}", kPrefix, last_serial + 1, kSuffix);
+  return folder / fmt::format("{}{:06}{}", kPrefix, last_serial + 1, kSuffix);
 }
+
+}  // namespace
+
+EventLog::EventLog(const fs::path& folder, int64_t resumed_step)
+    : file_(cut_earlier_files(folder, resumed_step)),
+      header_(encode_event_header(resumed_step + 1)) {}
 
 void EventLog::append(int64_t step, const Scalars& scalars) {
-  if (!file_) {
-    const std::scoped_lock lock(opening_);
-    file_.emplace(path_, OutputFile::Mode::Replace);
-    file_->write(encode_event_header(first_step_));
-  }
-  file_->write(encode_scalar_event(step, scalars));
-}
-
-void EventLog::sync() {
-  std::unique_lock lock(opening_);
-  if (!file_) return;
-  lock.unlock();
-  file_->sync();
+  file_.append(std::exchange(header_, {}) + encode_scalar_event(step, scalars));
 }
 
 }  // namespace phasor

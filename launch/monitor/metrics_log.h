@@ -4,15 +4,18 @@
 #include <functional>
 #include <optional>
 
+#include "launch/monitor/log_file.h"
 #include "platform/core/json.h"
-#include "platform/core/output_file.h"
 
 namespace phasor {
 
 inline constexpr const char* kMetricsFile = "metrics.jsonl";
 
+/// A missing file has no lines.
+void for_each_line(const fs::path& path, const std::function<void(const std::string&)>& visit);
+
 /// Calls `visit` with each whole line of a metrics file, parsed and as it stands. A line that is
-/// torn, or has no step, is passed over. A missing file has no lines.
+/// torn, or has no step, is passed over.
 void read_metrics(const fs::path& path,
                   const std::function<void(const Json& line, const std::string& text)>& visit);
 
@@ -29,7 +32,7 @@ class MetricsLog {
 
  private:
   std::optional<int64_t> last_evaluated_step_;
-  OutputFile file_;
+  LogFile file_;
 };
 
 }  // namespace phasor

@@ -27,8 +27,8 @@ Monitor::Monitor(const MonitorOptions& options)
 
 Verdict Monitor::after_step(const StepReport& report) {
   since_logged_.add(report);
-  const bool logged =
-      report.is_last() || (options_.log_every > 0 && report.step % options_.log_every == 0);
+  const bool logged = report.is_last() || report.is_skipped() ||
+                      (options_.log_every > 0 && report.step % options_.log_every == 0);
   if (logged) log_step(report);
   progress_.update(report, logged);
   return Verdict::Continue;
@@ -47,6 +47,7 @@ void Monitor::log_step(const StepReport& report) {
               {"step_seconds", pace.seconds / steps},
               {"data_wait_seconds", pace.data_wait_seconds / steps}};
   fields[options_.unit.name + "_per_second"] = pace.per_second(options_.unit);
+  if (report.is_skipped()) fields["skipped"] = true;
   if (report.terms.size() > 1) fields["terms"] = report.terms;
   if (checkpoint_seconds_ > 0) fields["checkpoint_seconds"] = std::exchange(checkpoint_seconds_, 0);
   metrics_.append(report.step, fields);

@@ -72,6 +72,23 @@ void note_statuses(const std::vector<RunSummary>& runs, std::vector<std::string>
   }
 }
 
+void note_instability(const std::vector<RunSummary>& runs, std::vector<std::string>& notes) {
+  std::map<std::string, std::vector<std::string>> lists;
+  for (const RunSummary& run : runs) {
+    const auto add = [&](const char* words, const std::string& figure) {
+      lists[words].push_back(fmt::format("{} ({})", run.name, figure));
+    };
+    if (run.skipped_steps > 0)
+      add("Skipped steps whose gradient was not finite", std::to_string(run.skipped_steps));
+    if (run.rollbacks > 0)
+      add("Rolled back after diverging, and so saw other data", std::to_string(run.rollbacks));
+    if (run.last_healthy_step && run.status != "diverged")
+      add("Ended in a loss spike", fmt::format("after step {}", *run.last_healthy_step));
+  }
+  for (const auto& [words, names] : lists)
+    notes.push_back(fmt::format("{}: {}.", words, fmt::join(names, "; ")));
+}
+
 void note_confounders(const std::vector<Arm>& arms, std::vector<std::string>& notes) {
   std::map<std::string, std::vector<std::string>> by_keys;
   for (const Arm& arm : arms) {
@@ -148,6 +165,7 @@ Comparison::Comparison(const std::vector<RunSummary>& runs, std::optional<std::s
   for (const RunSummary& run : runs) all.push_back(&run);
   differing = differing_keys(all);
   note_statuses(runs, notes);
+  note_instability(runs, notes);
   note_footing(arms, notes);
   note_confounders(arms, notes);
   note_video_scores(arms, notes);

@@ -86,7 +86,8 @@ Json run_data(const RunSummary& run, size_t arm, const std::vector<std::string>&
   Json data{{"name", run.name},          {"arm", arm},
             {"seed", or_null(run.seed)}, {"status", run.status},
             {"step", or_null(run.step)}, {"steps", or_null(run.steps)},
-            {"keys", Json::object()}};
+            {"keys", Json::object()},    {"skipped_steps", run.skipped_steps},
+            {"rollbacks", run.rollbacks}};
   for (const std::string& key : differing) {
     if (run.keys.contains(key)) data["keys"][key] = run.keys.at(key);
   }

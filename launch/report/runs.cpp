@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <fstream>
 #include <set>
 
 #include "datasets/io/threads.h"
@@ -50,15 +49,14 @@ std::vector<std::array<double, 2>> thinned(const std::vector<std::array<double, 
 void read_history(RunSummary& run) {
   std::vector<std::array<double, 2>> losses;
   std::vector<double> speeds;
-  std::ifstream file(run.folder / kMetricsFile);
-  for (std::string line; std::getline(file, line);) {
+  for_each_line(run.folder / kMetricsFile, [&](const std::string& line) {
     const auto step = number_after(line, "\"step\":");
     const auto speed = number_after(line, "\"tokens_per_second\":");
     const auto loss = number_after(line, "\"loss\":");
     if (step && speed && loss && line.ends_with('}')) {
       losses.push_back({*step, *loss});
       speeds.push_back(*speed);
-      continue;
+      return;
     }
     const Json whole = Json::parse(line, nullptr, /*allow_exceptions=*/false);
     if (whole.contains("eval")) {
@@ -66,7 +64,7 @@ void read_history(RunSummary& run) {
     } else if (whole.contains("loss") && whole["loss"].is_number()) {
       losses.push_back({whole.at("step"), whole["loss"]});
     }
-  }
+  });
   run.curve = thinned(losses);
   if (!losses.empty()) run.step = static_cast<int64_t>(losses.back()[0]);
   std::ranges::sort(speeds);
@@ -140,6 +138,10 @@ void read_run(RunSummary& run) {
   if (results.is_null()) return;
   run.step = results["step"].get<int64_t>();
   if (results.contains("eval")) run.evaluations[results.at("eval_step")] = results["eval"];
+  run.skipped_steps = std::ssize(member_or_null(results, "skipped_steps"));
+  run.rollbacks = std::ssize(member_or_null(results, "rollbacks"));
+  if (results.contains("last_healthy_step"))
+    run.last_healthy_step = results["last_healthy_step"].get<int64_t>();
   if (results.contains("peak_memory_bytes"))
     run.facts["peak_memory_bytes"] = results["peak_memory_bytes"];
 }

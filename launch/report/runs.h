@@ -23,6 +23,10 @@ struct RunSummary {
   std::map<int64_t, Json> evaluations;
   /// Any of `tokens_per_second`, `peak_memory_bytes`, `encoding_parameters` and `training_size`.
   std::map<std::string, double> facts;
+  int64_t skipped_steps = 0;
+  int64_t rollbacks = 0;
+  /// Of a run that has ended in a spike of its loss, or has diverged.
+  std::optional<int64_t> last_healthy_step;
   Json encoding;  ///< Its scores.json.
   std::string size_name;
   Json published;

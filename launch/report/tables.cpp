@@ -146,6 +146,7 @@ std::vector<Json> run_rows(const Comparison& comparison) {
   Json head{"run", "arm", "status", "encoding", "seed", "step", "eval_step"};
   for (const Metric& metric : comparison.metrics) head.push_back(metric.id());
   for (const char* fact : kFacts) head.push_back(fact);
+  for (const char* count : {"skipped_steps", "rollbacks"}) head.push_back(count);
   for (const std::string& key : keys) head.push_back(key);
 
   std::vector<Json> rows{head};
@@ -161,6 +162,7 @@ std::vector<Json> run_rows(const Comparison& comparison) {
       for (const char* fact : kFacts) {
         row.push_back(run->facts.contains(fact) ? Json(std::llround(run->facts.at(fact))) : Json());
       }
+      for (const int64_t count : {run->skipped_steps, run->rollbacks}) row.push_back(count);
       for (const std::string& key : keys) row.push_back(key_cell(*run, key));
       rows.push_back(row);
     }

@@ -1,12 +1,18 @@
 #include "launch/run/evaluation_job.h"
 
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include "checkpoints/manifest.h"
 #include "launch/run/encoding_record.h"
+#include "launch/run/launch_notes.h"
+#include "launch/run/resumable_evaluation.h"
 #include "launch/run/run_folder.h"
 #include "launch/run/start.h"
 #include "platform/core/log.h"
+#include "platform/core/stopwatch.h"
+#include "platform/core/storage_error.h"
+#include "platform/core/text.h"
 
 namespace phasor {
 namespace {
@@ -33,9 +39,39 @@ EvaluationJob::EvaluationJob(const fs::path& model, const Settings& changes, Job
       log::info("{} is not the data that this model trained on", config().task.data_path);
     }
   });
-  if (options_.run.empty()) return;
-  ranks_.on_root([&] { check_folder(); });
+  if (!options_.run.empty()) ranks_.on_root([&] { check_folder(); });
   finished_ = ranks_.largest(finished_ ? 1 : 0) > 0;
+  ranks_.together([&] {
+    saved_.workload->model().parameters().freeze([](const std::string&) { return true; });
+    memory_ = plan_evaluation_memory(config(), *saved_.workload, saved_.hardware);
+    check_fits(memory_, config(), saved_.hardware, options_.elsewhere || finished_);
+  });
+}
+
+Json EvaluationJob::plan() const {
+  Json plan = describe_memory(memory_);
+  plan.update({{"checkpoint", saved_.folder.string()},
+               {"step", saved_.checkpoint.step},
+               {"model", config().task.preset},
+               {"encoding", config().encoding.name},
+               {"parameters", saved_.workload->model().parameters().count()},
+               {"ranks", ranks_.size()},
+               {"device", saved_.hardware.name},
+               {"precision", saved_.hardware.precision_name()}});
+  return plan;
+}
+
+std::string evaluation_plan_text(const Json& plan) {
+  const auto text = [&](const char* field) { return plan.at(field).get<std::string>(); };
+  const auto bytes = [&](const char* field) { return format_bytes(plan.at(field)); };
+  return fmt::format(
+      "model   {} with {}, {} parameters, from {}\n"
+      "ranks   {} on {}, {}\n"
+      "memory  about {} per rank: weights {}, evaluation {}; {} the program {}",
+      text("model"), text("encoding"), format_count(plan.at("parameters")), text("checkpoint"),
+      plan.at("ranks").get<int>(), text("device"), text("precision"), bytes("memory_bytes"),
+      bytes("weight_bytes"), bytes("evaluation_bytes"),
+      text("device") == "CPU" ? "and within that" : "and on the host", bytes("program_bytes"));
 }
 
 void EvaluationJob::check_folder() {
@@ -68,18 +104,48 @@ void EvaluationJob::check_folder() {
   check_same_plugins(config().encoding, facts, folder, options_.allow_changed_plugins);
 }
 
+Json EvaluationJob::evaluate_alone() {
+  std::string folder;
+  bool is_spare = false;
+  ranks_.on_root([&] {
+    folder = run_around(saved_.folder);
+    is_spare = !folder.empty() && access(folder.c_str(), W_OK) != 0;
+    if (!is_spare) return;
+    folder = fs::temp_directory_path() / "phasor-eval-XXXXXX";
+    if (mkdtemp(folder.data()) == nullptr) throw_storage_error(errno, folder, "create this folder");
+  });
+  const Json result = saved_.workload->evaluate({.micro_batch = config().train.micro_batch,
+                                                 .run = ranks_.broadcast(folder),
+                                                 .file_prefix = "eval-"},
+                                                ranks_);
+  if (is_spare && rmdir(folder.c_str()) != 0)
+    log::warn("the run's folder is read-only, so this evaluation's files are in {}", folder);
+  return result;
+}
+
+Json EvaluationJob::evaluate_in_folder() {
+  Evaluation evaluation{.micro_batch = config().train.micro_batch, .run = options_.run};
+  const double minutes = config().checkpoint.every_minutes;
+  for (bool stops = false; !stops;) {
+    const Stopwatch clock;
+    const auto wants_pause = [&] {
+      stops = ranks_.largest(std::ssize(options_.outside_stop())) > 0;
+      return stops || ranks_.largest(minutes > 0 && clock.seconds() >= 60 * minutes ? 1 : 0) > 0;
+    };
+    Json result = evaluate_resumably(config(), subject_, evaluation, wants_pause, ranks_,
+                                     [&] { return saved_.workload->evaluate(evaluation, ranks_); });
+    if (!result.is_null()) return result;
+  }
+  return nullptr;
+}
+
 Json EvaluationJob::evaluate() {
   std::unique_ptr<FolderLock> lock;
   if (!options_.run.empty())
     ranks_.on_root([&] { lock = lock_run(options_.run, config().parallel.timeout_seconds); });
   log::info("evaluating {}", saved_.folder);
   saved_.load(*options_.devices, ranks_);
-  const auto interrupted = [&] { return ranks_.largest(std::ssize(options_.outside_stop())) > 0; };
-  const Json result = saved_.workload->evaluate(
-      {Evaluation::Occasion::Alone, config().train.micro_batch, interrupted,
-       options_.run.empty() ? run_around(saved_.folder) : options_.run,
-       options_.run.empty() ? "eval-" : ""},
-      ranks_);
+  const Json result = options_.run.empty() ? evaluate_alone() : evaluate_in_folder();
   const std::string data = saved_.workload->data_fingerprint();
   log::end_progress();
   if (result.is_null()) return nullptr;
@@ -111,6 +177,7 @@ void EvaluationJob::keep(Json results) {
                config().config.to_toml());
     record_encoding(options_.run, saved_.workload->model());
     write_json(options_.run / "results.json", results);
+    note_for_job_script("progress");
   });
 }
 

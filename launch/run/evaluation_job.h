@@ -17,11 +17,16 @@ class EvaluationJob {
   /// Whether the folder holds this result already.
   bool is_finished() const { return finished_; }
 
+  /// The fields of `eval --dry-run --json`. Not collective.
+  Json plan() const;
+
   /// `step`, `data_fingerprint` and `eval`; null if it was stopped.
   Json evaluate();
 
  private:
   void check_folder();
+  Json evaluate_alone();
+  Json evaluate_in_folder();
   void keep(Json results);
 
   JobOptions options_;
@@ -29,6 +34,10 @@ class EvaluationJob {
   SavedModel saved_;
   Json subject_;  // what is evaluated on what, by content
   bool finished_ = false;
+  MemoryPlan memory_;
 };
+
+/// `EvaluationJob::plan` as lines for people.
+std::string evaluation_plan_text(const Json& plan);
 
 }  // namespace phasor

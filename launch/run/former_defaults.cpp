@@ -1,5 +1,6 @@
 #include "launch/run/former_defaults.h"
 
+#include "checkpoints/store.h"
 #include "launch/run/run_folder.h"
 #include "launch/tasks/borrowing.h"
 
@@ -7,16 +8,19 @@ namespace phasor {
 
 RunRecord read_run_record(const fs::path& run) {
   std::error_code unreadable;
-  if (run.empty() || !fs::exists(run / "run.json", unreadable)) return {};
-  const Json facts = read_run_facts(run);
+  if (run.empty() || !fs::is_directory(run, unreadable)) return {};
   RunRecord record;
+  for (const auto& [step, folder] : CheckpointStore(run / "checkpoints", {}).list())
+    record.checkpoints.insert(record.checkpoints.begin(), folder);
+  if (!size_of_file(run / "run.json")) return record;
+  const Json facts = read_run_facts(run);
   if (fs::exists(run / "config.toml")) record.settings = read_settings(run / "config.toml");
   if (facts.contains("former_defaults")) {
     facts["former_defaults"].get_to(record.former_defaults);
     return record;
   }
-  record.former_defaults = {"warmup", "sample", kInitGivesOnlyWeights, kAlwaysFreezesTower,
-                            kThoughtsAreText};
+  record.former_defaults = {
+      "warmup", "sample", "skips", kInitGivesOnlyWeights, kAlwaysFreezesTower, kThoughtsAreText};
   // A sweep that had no such run has no reason to give a new one the former scale.
   if (text_in(record.settings, "encoding.name").find("sinusoidal") != std::string::npos)
     record.former_defaults.insert("sinusoidal");
@@ -25,9 +29,10 @@ RunRecord read_run_record(const fs::path& run) {
 
 Settings values_of(const FormerDefaults& names) {
   std::vector<std::string> assignments;
-  for (const auto& [name, assignment] : {std::pair{"warmup", "schedule.warmup_fraction=0.0"},
-                                         std::pair{"sample", "eval.sample=first"},
-                                         std::pair{"sinusoidal", "encoding.sinusoidal.scale=1"}}) {
+  for (const auto& [name, assignment] :
+       {std::pair{"warmup", "schedule.warmup_fraction=0.0"},
+        std::pair{"sample", "eval.sample=first"}, std::pair{"skips", "train.max_skips=0"},
+        std::pair{"sinusoidal", "encoding.sinusoidal.scale=1"}}) {
     if (names.contains(name)) assignments.emplace_back(assignment);
   }
   Settings values = parse_overrides(assignments);
@@ -35,6 +40,6 @@ Settings values_of(const FormerDefaults& names) {
   return values;
 }
 
-Settings values_of_absent_keys() { return values_of({"warmup", "sample"}); }
+Settings values_of_absent_keys() { return values_of({"warmup", "sample", "skips"}); }
 
 }  // namespace phasor

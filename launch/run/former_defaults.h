@@ -23,6 +23,9 @@ struct RunRecord {
   FormerDefaults former_defaults;
   /// Settings that are accepted even if they have no effect, since neighbours have run with them.
   Settings excused;
+  /// What the run can go on from, newest first. These speak for the models that it started from,
+  /// once those are gone.
+  std::vector<fs::path> checkpoints;
 };
 
 RunRecord read_run_record(const fs::path& run);

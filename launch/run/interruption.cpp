@@ -4,6 +4,8 @@
 
 #include <csignal>
 
+#include "platform/comm/mpi_session.h"
+#include "platform/core/folder_lock.h"
 #include "platform/core/signals.h"
 
 namespace phasor {
@@ -27,18 +29,20 @@ std::string StopSigns::reason() {
                        : number == SIGTERM ? "SIGTERM"
                                            : "SIGINT");
   }
+  if (MpiSession::has_lost_launcher()) return "its launcher has died";
   if (!is_root_) return {};
   const double seconds = since_start_.seconds();
   if (max_minutes_ > 0 && seconds >= 60 * max_minutes_) return "train.max_minutes is up";
   if (seconds < next_look_) return {};
   next_look_ = seconds + kLookEverySeconds;
+  if (is_in_lost_folder(stop_file_)) return "its folder is gone";
   std::error_code unreadable;
-  return fs::exists(stop_file_, unreadable) ? "the folder holds a STOP file" : "";
+  return fs::exists(stop_file_, unreadable) ? kStopFileReason : "";
 }
 
 void StopSigns::acknowledge() const {
   std::error_code absent;
-  if (is_root_) fs::remove(stop_file_, absent);
+  if (is_root_ && !is_in_lost_folder(stop_file_)) fs::remove(stop_file_, absent);
 }
 
 bool Interruption::requested() {

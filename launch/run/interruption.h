@@ -8,6 +8,8 @@
 
 namespace phasor {
 
+inline constexpr const char* kStopFileReason = "the folder holds a STOP file";
+
 /// What one rank can see of a request to save and stop: a signal, and on the root a file called
 /// STOP in the folder, or the time being up.
 class StopSigns {

@@ -3,7 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "platform/core/log.h"
-#include "platform/core/text.h"
+#include "platform/core/message.h"
 
 namespace phasor {
 namespace {
@@ -43,15 +43,20 @@ Verdict Keeper::evaluate(RunProgress progress) {
   Json& state = duties_.contents.state;
   state["eval_owed"] = true;
   Json result;
-  try {
-    result = duties_.evaluate(progress.step);
-  } catch (const std::exception& error) {
-    log::warn("the evaluation has failed, so step {} is saved without it: {:.200}", progress.step,
-              split(error.what(), '\n').front());
-    save(progress);
-    throw;
+  // A long evaluation pauses for each save that falls due, and the checkpoint then owes the rest.
+  for (Stopwatch clock = since_save_;; clock.restart()) {
+    try {
+      result = duties_.evaluate(progress.step, state, [&] {
+        return duties_.interruption.requested() || is_overdue(clock);
+      });
+    } catch (const std::exception&) {
+      rescue(progress);
+      throw;
+    }
+    if (!result.is_null()) break;
+    if (saved_step_ != progress.step) save(progress);
+    if (duties_.interruption.requested()) return Verdict::Stop;
   }
-  if (result.is_null()) return Verdict::Stop;
   state.erase("eval_owed");
   log::info("step {}: {}", progress.step, duties_.merit.summary(result));
   if (result.contains("averaged"))
@@ -71,46 +76,67 @@ bool Keeper::weights_are_finite() const {
   return ranks_.largest(finite ? 0 : 1) == 0;
 }
 
+bool Keeper::is_overdue(const Stopwatch& clock) const {
+  const double minutes = duties_.checkpoint.every_minutes;
+  return minutes > 0 && ranks_.largest(clock.seconds() >= 60 * minutes ? 1 : 0) > 0;
+}
+
 bool Keeper::is_due(int64_t step) const {
   const CheckpointOptions& options = duties_.checkpoint;
-  if (is_multiple(step, options.every) || is_multiple(step, options.milestone_every)) return true;
-  return options.every_minutes > 0 &&
-         ranks_.largest(since_save_.seconds() >= 60 * options.every_minutes ? 1 : 0) > 0;
+  return is_multiple(step, options.every) || is_multiple(step, options.milestone_every) ||
+         is_overdue(since_save_);
 }
 
 Verdict Keeper::after_step(const StepReport& report) {
   duties_.saver.check();
   const CheckpointOptions& options = duties_.checkpoint;
-  const RunProgress progress{report.step, report.position};
+  const RunProgress progress{report.step, report.position, report.skips};
+  if (!report.is_skipped()) duties_.contents.state["loss"] = report.loss;
   const bool last = report.is_last();
   const bool evaluates = duties_.evaluate && (last || is_multiple(report.step, duties_.eval_every));
   const bool due = is_due(report.step);
   if (!evaluates && !due && !last && !duties_.interruption.requested()) return Verdict::Continue;
 
   if (!weights_are_finite()) return Verdict::Diverged;
-  duties_.contents.state["loss"] = report.loss;
   if (last && evaluates && duties_.ends_slowly && options.final) {
     duties_.contents.state["eval_owed"] = true;
     save(progress);
   }
-  Verdict verdict = evaluates ? evaluate(progress) : Verdict::Continue;
-  if (verdict == Verdict::Diverged) return verdict;
-  if (!last && duties_.interruption.requested()) verdict = Verdict::Stop;
+  if (const Verdict verdict = evaluates ? evaluate(progress) : Verdict::Continue;
+      verdict != Verdict::Continue)
+    return verdict;
+  has_finished_ = last;
+  const bool stops = !last && duties_.interruption.requested();
   const bool is_best =
       options.keep_best && state().contains("best") && state()["best"]["step"] == report.step;
-  if (verdict == Verdict::Stop || (last && options.final)) {
+  const bool is_stale = saved_step_ == report.step;  // It was saved without its evaluation.
+  if (stops || (last && (options.final || is_stale))) {
     save(progress);
-  } else if (!last && (due || is_best)) {
+  } else if (!last && (due || is_best || is_stale)) {
     save(progress, /*wait=*/!options.background);
   }
-  return verdict;
+  return stops ? Verdict::Stop : Verdict::Continue;
 }
 
-Verdict Keeper::catch_up(RunProgress progress) {
+void Keeper::rescue(RunProgress progress) {
+  try {
+    duties_.saver.finish();
+    if (saved_step_ == progress.step || !weights_are_finite()) return;
+    save(progress);
+    log::warn("step {} is saved{}, and the same command goes on from there", progress.step,
+              owes_evaluation(state()) ? " without its evaluation, which has failed" : "");
+  } catch (const std::exception& error) {
+    log::warn("step {} could not be saved: {}", progress.step, message_of(error));
+  }
+}
+
+Verdict Keeper::catch_up(RunProgress progress, bool is_last) {
   if (!owes_evaluation(state())) return Verdict::Continue;
   duties_.contents.state.erase("eval_owed");
   const Verdict verdict = duties_.evaluate ? evaluate(progress) : Verdict::Continue;
-  if (verdict == Verdict::Continue) save(progress);
+  if (verdict != Verdict::Continue) return verdict;
+  has_finished_ = is_last;
+  save(progress);
   return verdict;
 }
 
@@ -119,6 +145,12 @@ void Keeper::save(RunProgress progress, bool wait) {
   Checkpoint& checkpoint = duties_.contents;
   checkpoint.step = progress.step;
   checkpoint.state["position"] = progress.position;
+  if (progress.skips > 0) checkpoint.state["skips"] = progress.skips;
+  checkpoint.state["stability"] = duties_.stability.state();
+  StabilityState known = duties_.stability.state();
+  if (has_finished_ && known.last_healthy_step == progress.step) known.safe_step = progress.step;
+  checkpoint.is_healthy = std::bind_front(&StabilityState::vouches_for, known);
+  checkpoint.judged_until = known.safe_step;
   checkpoint.milestone = is_multiple(progress.step, duties_.checkpoint.milestone_every);
   checkpoint.score.reset();
   if (state().value("eval_step", int64_t{-1}) == progress.step &&
@@ -136,6 +168,7 @@ void Keeper::save(RunProgress progress, bool wait) {
   wait ? duties_.saver.save(checkpoint, sync_logs) : duties_.saver.start(checkpoint, sync_logs);
   if (duties_.monitor != nullptr) duties_.monitor->waited_for_checkpoint(stall.seconds());
   since_save_.restart();
+  saved_step_ = progress.step;
 }
 
 }  // namespace phasor

@@ -79,7 +79,7 @@ void LogOptions::declare(Keys& keys) {
 }
 
 void CheckpointOptions::declare(Keys& keys) {
-  keys.add("checkpoint.every", every, "Steps between checkpoints; 0 for none on the way")
+  keys.add("checkpoint.every", every, "Steps between checkpoints; 0 saves only by the clock")
       .known_as({"save_steps", "save_interval", "save_every"})
       .at_least(0)
       .may_change();
@@ -90,7 +90,8 @@ void CheckpointOptions::declare(Keys& keys) {
   keys.add("checkpoint.background", background,
            "Copy the state to host memory, and write it while training goes on")
       .may_change();
-  keys.add("checkpoint.keep_last", keep_last, "How many of the latest to keep")
+  keys.add("checkpoint.keep_last", keep_last,
+           "How many of the latest to keep, beside a healthy one")
       .known_as({"save_total_limit", "keep_latest_k"})
       .at_least(1)
       .may_change();

@@ -42,7 +42,7 @@ struct LogOptions {
 
 struct CheckpointOptions {
   int64_t every = 1000;
-  double every_minutes = 0;
+  double every_minutes = 30;
   bool background = true;
   int64_t keep_last = 2;
   bool keep_best = true;

@@ -10,8 +10,6 @@ namespace phasor {
 namespace {
 
 constexpr double kMaxSteps = 99999999;
-// What training adds to the process beside tensors: the libraries' code pages and buffers.
-constexpr uint64_t kWorkingBytes = 64 << 20;
 
 int64_t steps_in(const char* key, double epochs, const RunConfig& config, int64_t samples) {
   const double steps =
@@ -20,25 +18,13 @@ int64_t steps_in(const char* key, double epochs, const RunConfig& config, int64_
   return std::max<int64_t>(1, std::llround(std::ceil(steps - 1e-9)));
 }
 
-bool saves_on_the_way(const Plan& plan, const RunConfig& config, const Workload& workload) {
+/// Saves every 30 minutes are too rare to be worth a snapshot's memory by themselves.
+bool saves_often(const Plan& plan, const RunConfig& config, const Workload& workload) {
   const CheckpointOptions& options = config.checkpoint;
   const auto falls_inside = [&](int64_t every) { return every > 0 && every < plan.total_steps; };
-  return options.every_minutes > 0 || falls_inside(options.every) ||
-         falls_inside(options.milestone_every) ||
+  return (options.every_minutes > 0 && options.every_minutes < CheckpointOptions().every_minutes) ||
+         falls_inside(options.every) || falls_inside(options.milestone_every) ||
          (options.keep_best && workload.evaluates() && falls_inside(plan.eval_every));
-}
-
-void estimate_memory(Plan& plan, const RunConfig& config, const Workload& workload,
-                     const Hardware& hardware) {
-  plan.state = predict_state_bytes(workload.model().parameters(), hardware.precision,
-                                   config.parallel, plan.ranks, config.optimizer.average > 0);
-  plan.activation_bytes = workload.activation_bytes(hardware, plan.micro_batch);
-  if (config.checkpoint.background && saves_on_the_way(plan, config, workload))
-    plan.snapshot_bytes = plan.state.saved;
-  plan.program_bytes = resident_bytes() + kWorkingBytes;
-  plan.memory_bytes = plan.state.weights + plan.state.optimizer + plan.state.gradients +
-                      plan.state.in_flight + plan.activation_bytes;
-  if (hardware.device.is_cpu()) plan.memory_bytes += plan.snapshot_bytes + plan.program_bytes;
 }
 
 }  // namespace
@@ -72,7 +58,9 @@ Plan make_plan(const RunConfig& config, const Workload& workload, const Hardware
                                                        : workload.default_micro_batch(hardware),
                           1, config.parallel.exact ? batch : divide_up(batch, ranks));
   workload.check_division(plan.micro_batch, ranks);
-  estimate_memory(plan, config, workload, hardware);
+  plan.memory =
+      plan_training_memory(config, workload, hardware, ranks, plan.micro_batch,
+                           config.checkpoint.background && saves_often(plan, config, workload));
   if (config.parallel.exact && divide_up(batch, plan.micro_batch) < ranks) {
     log::warn(
         "train.exact cuts the batch into {} micro-batches, which leaves some of the {} ranks "
@@ -82,13 +70,6 @@ Plan make_plan(const RunConfig& config, const Workload& workload, const Hardware
   if (plan.schedule.warmup_steps > plan.total_steps) {
     log::warn("the run ends at step {}, before its warm-up of {} steps does", plan.total_steps,
               plan.schedule.warmup_steps);
-  }
-  if (hardware.memory_bytes > 0 && plan.memory_bytes > hardware.memory_bytes) {
-    log::warn(
-        "a rank needs about {} and has {}; lower train.micro_batch or {}, or set "
-        "train.recompute or train.shard",
-        format_bytes(plan.memory_bytes), format_bytes(hardware.memory_bytes),
-        config.kind().sizes_key);
   }
   return plan;
 }
@@ -123,15 +104,8 @@ Json describe_plan(const Plan& plan, const RunConfig& config, const Workload& wo
       {"precision", hardware.precision_name()},
       {"threads", hardware.threads},
       {"exact", config.parallel.exact},
-      {"shard", config.parallel.shard},
-      {"weight_bytes", plan.state.weights},
-      {"optimizer_bytes", plan.state.optimizer},
-      {"gradient_bytes", plan.state.gradients},
-      {"in_flight_bytes", plan.state.in_flight},
-      {"activation_bytes", plan.activation_bytes},
-      {"snapshot_bytes", plan.snapshot_bytes},
-      {"program_bytes", plan.program_bytes},
-      {"memory_bytes", plan.memory_bytes}};
+      {"shard", config.parallel.shard}};
+  description.update(describe_memory(plan.memory));
   description.update(workload.describe());
   if (workload.evaluates()) {
     const std::string split = evaluation_split(config, workload.splits());
@@ -167,9 +141,9 @@ std::string plan_text(const Json& description) {
              "activations {}\n",
              bytes("memory_bytes"), bytes("weight_bytes"), bytes("optimizer_bytes"),
              bytes("gradient_bytes"), bytes("in_flight_bytes"), bytes("activation_bytes")) +
-         fmt::format("        {}: a checkpoint's snapshot {}, the program {}\n",
+         fmt::format("        {}: loaded batches {}, a checkpoint's snapshot {}, the program {}\n",
                      text("device") == "CPU" ? "and within that" : "and on the host",
-                     bytes("snapshot_bytes"), bytes("program_bytes")) +
+                     bytes("batch_bytes"), bytes("snapshot_bytes"), bytes("program_bytes")) +
          fmt::format("start   {}", text("start"));
 }
 

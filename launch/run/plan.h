@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/run/run_config.h"
+#include "launch/run/memory_plan.h"
 
 namespace phasor {
 
@@ -13,13 +13,7 @@ struct Plan {
   /// These have their epochs turned into steps.
   Schedule schedule;
   int64_t eval_every = 0;
-
-  /// Of the rank that needs the most. Those after `state` are estimates.
-  StateBytes state;
-  uint64_t activation_bytes = 0;  ///< The larger of training's and evaluation's.
-  uint64_t snapshot_bytes = 0;    ///< In host memory.
-  uint64_t program_bytes = 0;     ///< In host memory.
-  uint64_t memory_bytes = 0;      ///< All that is on the device.
+  MemoryPlan memory;
 };
 
 /// The config's schedule, with its warm-up in steps.

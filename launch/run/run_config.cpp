@@ -1,6 +1,7 @@
 #include "launch/run/run_config.h"
 
 #include "datasets/loader/loader.h"
+#include "launch/run/run_folder.h"
 #include "launch/tasks/borrowing.h"
 #include "platform/core/error.h"
 #include "platform/core/installation.h"
@@ -83,7 +84,8 @@ Settings add_model_defaults(Config& config, Settings defaults) {
 RunConfig::RunConfig(Settings settings, std::string source, Origin origin, const RunRecord& record)
     : config(std::move(settings), std::move(source)),
       task(config.read<TaskOptions>()),
-      former_defaults(record.former_defaults) {
+      former_defaults(record.former_defaults),
+      checkpoints(record.checkpoints) {
   task.task = task_of(task, config);
   config.excuse(record.settings);
   config.add_defaults(record.excused);
@@ -91,7 +93,7 @@ RunConfig::RunConfig(Settings settings, std::string source, Origin origin, const
   if (origin == Origin::Written) {
     const Settings former = values_of(former_defaults);
     drop_shipped_over(former, config);
-    defaults = kind().borrow != nullptr ? kind().borrow(config)
+    defaults = kind().borrow != nullptr ? kind().borrow(config, checkpoints)
                : former_defaults.contains(kInitGivesOnlyWeights)
                    ? Settings()
                    : inherit_from_init(config, task, record.settings);
@@ -116,6 +118,7 @@ RunConfig::RunConfig(Settings settings, std::string source, Origin origin, const
   train = config.read<TrainOptions>();
   device = config.read<DeviceOptions>();
   parallel = config.read<ParallelOptions>();
+  stability = config.read<StabilityOptions>();
   optimizer = config.read<OptimizerOptions>();
   schedule = read_schedule(config);
   log = config.read<LogOptions>();
@@ -172,13 +175,15 @@ const fs::path& RunConfig::required_data_path() const {
 }
 
 RunConfig read_run_config(const fs::path& file, const std::vector<std::string>& assignments,
-                          const fs::path& run) {
+                          const fs::path& run, const fs::path& fork) {
   Settings settings = overlay(read_settings(file), parse_overrides(assignments));
   if (!extract(settings, "sweep.").empty()) {
     log::warn("{} has a [sweep], which only `phasor sweep` reads; this is one run without it",
               file);
   }
-  return {settings, file.string(), RunConfig::Origin::Written, read_run_record(run)};
+  RunRecord record = read_run_record(run);
+  if (record.checkpoints.empty() && !fork.empty()) record.checkpoints = {usable_checkpoint(fork)};
+  return {settings, file.string(), RunConfig::Origin::Written, record};
 }
 
 std::string evaluation_split(const RunConfig& config, const Splits& splits) {
@@ -223,9 +228,9 @@ std::vector<Key> run_keys() {
   std::vector<Key> keys;
   for (const auto& group :
        {keys_of<TaskOptions>(), keys_of<EncodingChoice>(), keys_of<TrainOptions>(),
-        keys_of<DeviceOptions>(), keys_of<ParallelOptions>(), keys_of<OptimizerOptions>(),
-        keys_of<Schedule>(), keys_of<LogOptions>(), keys_of<CheckpointOptions>(),
-        keys_of<EvalOptions>()}) {
+        keys_of<DeviceOptions>(), keys_of<ParallelOptions>(), keys_of<StabilityOptions>(),
+        keys_of<OptimizerOptions>(), keys_of<Schedule>(), keys_of<LogOptions>(),
+        keys_of<CheckpointOptions>(), keys_of<EvalOptions>()}) {
     keys.insert(keys.end(), group.begin(), group.end());
   }
   return keys;

@@ -9,6 +9,7 @@
 #include "platform/train/optimizer.h"
 #include "platform/train/parallel.h"
 #include "platform/train/schedule.h"
+#include "platform/train/stability.h"
 
 namespace phasor {
 
@@ -51,12 +52,15 @@ struct RunConfig {
   TrainOptions train;
   DeviceOptions device;
   ParallelOptions parallel;
+  StabilityOptions stability;
   OptimizerOptions optimizer;
   Schedule schedule;
   LogOptions log;
   CheckpointOptions checkpoint;
   EvalOptions eval;
   FormerDefaults former_defaults;
+  /// See `RunRecord`.
+  std::vector<fs::path> checkpoints;
   /// For a plan that is made before the weights to start from exist.
   bool weights_may_be_absent = false;
 };
@@ -64,9 +68,10 @@ struct RunConfig {
 /// Gives `config` a model's defaults, and returns those for `read_encoding_choice`.
 Settings add_model_defaults(Config& config, Settings defaults);
 
-/// A TOML file with `--set` assignments over it, and without its `[sweep]`, for the folder `run`.
+/// A TOML file with `--set` assignments over it, and without its `[sweep]`, for the folder `run`
+/// and for what `--fork` names.
 RunConfig read_run_config(const fs::path& file, const std::vector<std::string>& assignments,
-                          const fs::path& run = {});
+                          const fs::path& run = {}, const fs::path& fork = {});
 
 /// The split that `eval.split` stands for among the `splits` of the data; empty if none is held
 /// out.

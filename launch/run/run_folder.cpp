@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "checkpoints/checkpoint.h"
+#include "launch/run/launch_notes.h"
 #include "platform/comm/mpi_session.h"
 #include "platform/core/error.h"
 #include "platform/core/stopwatch.h"
@@ -44,8 +45,8 @@ void check_run_folder(const fs::path& run) {
     read_run_facts(run);
     return;
   }
-  for (const char* name :
-       {"config.toml", "metrics.jsonl", "results.json", "manifest.json", "sweep.json"}) {
+  for (const char* name : {"config.toml", "metrics.jsonl", "results.json", "scores.json",
+                           "manifest.json", "sweep.json"}) {
     if (fs::exists(run / name)) {
       fail("--out {}: holds {} but is not a run, having no run.json; choose another folder", run,
            name);
@@ -90,8 +91,15 @@ std::string why_unfinished(const fs::path& path) {
              : "has no checkpoint of its last step";
 }
 
+fs::path usable_checkpoint(const fs::path& path) {
+  const Json results = fs::is_directory(path) ? read_results(path) : Json();
+  const bool has_diverged = !results.is_null() && results["status"] == "diverged";
+  const fs::path healthy = has_diverged ? path / results.value("checkpoint", "") : path;
+  return find_checkpoint(is_checkpoint(healthy) ? healthy : path);
+}
+
 fs::path finished_checkpoint(const fs::path& path, std::string_view named_by) {
-  fs::path newest = find_checkpoint(path);
+  fs::path newest = usable_checkpoint(path);
   if (const std::string reason = why_unfinished(path); !reason.empty()) {
     fail("{} names the run {}, which {}; to use it as it stands, name a checkpoint, such as {}",
          named_by, path, reason, newest);
@@ -100,8 +108,13 @@ fs::path finished_checkpoint(const fs::path& path, std::string_view named_by) {
 }
 
 std::unique_ptr<FolderLock> lock_run(const fs::path& run, double timeout_seconds) {
-  return std::make_unique<FolderLock>(run, std::min(kLockWaitSeconds, timeout_seconds / 2),
-                                      "another job is training in this folder");
+  try {
+    return std::make_unique<FolderLock>(run, std::min(kLockWaitSeconds, timeout_seconds / 2),
+                                        "another job is training in this folder");
+  } catch (const UserError&) {
+    note_for_job_script("locked");
+    throw;
+  }
 }
 
 void record_job(const fs::path& run, const Json& facts, const std::string& config_toml) {

@@ -29,7 +29,10 @@ Json read_finished_results(const fs::path& run);
 /// has finished, or is no run.
 std::string why_unfinished(const fs::path& path);
 
-/// Like `find_checkpoint`, but refuses such a run. `named_by` is the key that gives `path`.
+/// Like `find_checkpoint`, but of a run that has diverged it gives the last healthy one.
+fs::path usable_checkpoint(const fs::path& path);
+
+/// Like `find_checkpoint`, but refuses an unfinished run. `named_by` is the key that gives `path`.
 fs::path finished_checkpoint(const fs::path& path, std::string_view named_by);
 
 /// Keeps a second job out of a run folder. Only the root rank holds one.

@@ -13,7 +13,7 @@ namespace {
 fs::path agree_on_checkpoint(const fs::path& path, const Communicator& ranks) {
   std::string folder;
   ranks.on_root([&] {
-    folder = find_checkpoint(path);
+    folder = usable_checkpoint(path);
     if (const std::string reason = why_unfinished(path); !reason.empty())
       log::warn("{} {}, so this is {}", path, reason, folder);
   });

@@ -39,9 +39,9 @@ std::string gpu_mistake() {
 }
 
 std::string task_mistake(int ranks) {
-  // Under mpirun, a step is only the one that holds mpirun or its daemons.
-  const bool in_step =
-      variable("OMPI_COMM_WORLD_SIZE").empty() && !variable("SLURM_STEP_NUM_TASKS").empty();
+  const bool in_step = !variable("SLURM_STEP_NUM_TASKS").empty();
+  // Under mpirun a step holds mpirun or its daemons, and Slurm's variables count those.
+  if (in_step && !variable("OMPI_COMM_WORLD_SIZE").empty()) return {};
   const char* name = in_step ? "SLURM_STEP_NUM_TASKS" : "SLURM_NTASKS";
   const std::string tasks = variable(name);
   if (tasks.empty() || tasks == std::to_string(ranks)) return {};

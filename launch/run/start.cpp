@@ -15,16 +15,31 @@
 namespace phasor {
 namespace {
 
+/// `key: old -> new` for each difference that makes `now` another run than `before`.
+std::vector<std::string> defining_changes(const JobSetup& now, const RunConfig& before,
+                                          const std::string& fingerprint_before) {
+  std::vector<std::string> lines =
+      now.config.config.changes(before.config, [](const Key& key) { return !key.changeable; });
+  if (fingerprint_before != now.workload->data_fingerprint()) {
+    lines.push_back(fmt::format("data: fingerprint {} -> {} ({})", fingerprint_before,
+                                now.workload->data_fingerprint(), now.config.task.data_path));
+  }
+  return lines;
+}
+
 /// A stored checkpoint beside the config that it was made with.
 struct Source {
   explicit Source(const fs::path& path)
-      : folder(find_checkpoint(path)),
+      : folder(usable_checkpoint(path)),
         reader(folder),
         checkpoint(read_checkpoint(folder, {})),
         config(earlier_config(stored_settings(checkpoint, folder), folder / "config.toml")) {}
 
   std::string fingerprint() const { return checkpoint.state.value("data_fingerprint", ""); }
-  int64_t position() const { return checkpoint.state.value("position", int64_t{0}); }
+  RunProgress progress() const {
+    return {checkpoint.step, checkpoint.state.value("position", int64_t{0}),
+            checkpoint.state.value("skips", int64_t{0})};
+  }
 
   std::vector<std::string> changes(const StartRequest& request) const {
     return defining_changes(request.job, config, fingerprint());
@@ -161,7 +176,7 @@ Start resume(const StartRequest& request) {
   if (config.task.init != source.config.task.init) {
     log::warn("model.init has changed, but only starts a new run; this one resumes");
   }
-  return {Start::Kind::Resume, source.folder, {source.checkpoint.step, source.position()}, state};
+  return {Start::Kind::Resume, source.folder, source.progress(), state};
 }
 
 Start fork(const StartRequest& request) {
@@ -183,9 +198,12 @@ Start fork(const StartRequest& request) {
   const bool same_samples = samples_of(source.fingerprint(), source.config) ==
                             samples_of(request.job.workload->data_fingerprint(), config);
   if (!same_samples) log::info("the samples differ, so the fork reads them from the start");
+  RunProgress progress = source.progress();
+  const std::vector<Gap> gaps = gaps_of(stability_in(source.checkpoint.state, progress.step));
+  progress.position = same_samples ? beyond_gaps(gaps, progress.position) : 0;
   return {.kind = Start::Kind::Fork,
           .folder = source.folder,
-          .progress = {source.checkpoint.step, same_samples ? source.position() : 0},
+          .progress = progress,
           .state = {{"fork",
                      {{"argument", fork_argument(request)},
                       {"checkpoint", fs::absolute(source.folder).string()},
@@ -203,6 +221,18 @@ std::optional<Schedule::Handover> handover_in(const Json& state) {
   return Schedule::Handover{stored.at("step"), stored.at("factor")};
 }
 
+StabilityState stability_in(const Json& state, int64_t step) {
+  return state.value("stability", StabilityState{.last_healthy_step = step, .safe_step = step});
+}
+
+std::vector<Gap> gaps_of(const StabilityState& stability) {
+  std::vector<Gap> gaps;
+  gaps.reserve(stability.rollbacks.size());
+  for (const Rollback& rollback : stability.rollbacks)
+    gaps.push_back({rollback.position, rollback.samples});
+  return gaps;
+}
+
 std::string Start::describe() const {
   if (kind == Kind::Fresh) {
     std::string text = parts.empty() ? "from new weights" : "";
@@ -214,15 +244,18 @@ std::string Start::describe() const {
   return fmt::format("{} {}", kind == Kind::Fork ? "forks" : "resumes from", folder);
 }
 
-std::vector<std::string> defining_changes(const JobSetup& now, const RunConfig& before,
-                                          const std::string& fingerprint_before) {
-  std::vector<std::string> lines =
-      now.config.config.changes(before.config, [](const Key& key) { return !key.changeable; });
-  if (fingerprint_before != now.workload->data_fingerprint()) {
-    lines.push_back(fmt::format("data: fingerprint {} -> {} ({})", fingerprint_before,
-                                now.workload->data_fingerprint(), now.config.task.data_path));
+void check_same_run(const JobSetup& now, const fs::path& run, bool allow_changed_plugins) {
+  const Json facts = read_run_facts(run);
+  if (facts.contains("evaluates")) fail("{}: holds an evaluation; choose another --out", run);
+  const RunConfig before = earlier_config(read_settings(run / "config.toml"), run / "config.toml");
+  const auto changes = defining_changes(now, before, facts.value("data_fingerprint", ""));
+  if (!changes.empty()) {
+    fail(
+        "{} has run with another config:\n  {}\nUndo the change, remove that folder, or choose "
+        "another --out",
+        run, fmt::join(changes, "\n  "));
   }
-  return lines;
+  check_same_plugins(now.config.encoding, facts, run, allow_changed_plugins);
 }
 
 void check_same_plugins(const EncodingChoice& encoding, const Json& recorded,

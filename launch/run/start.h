@@ -1,5 +1,6 @@
 #pragma once
 
+#include "datasets/loader/loader.h"
 #include "launch/run/job_setup.h"
 #include "platform/train/loop.h"
 
@@ -26,6 +27,11 @@ struct Start {
 /// Where the schedule of a run with this state took over from another, if it did.
 std::optional<Schedule::Handover> handover_in(const Json& state);
 
+/// What a checkpoint's state says of skips and spikes. Without any, its `step` counts as healthy.
+StabilityState stability_in(const Json& state, int64_t step);
+/// The data that its rollbacks pass over.
+std::vector<Gap> gaps_of(const StabilityState& stability);
+
 struct StartRequest {
   const JobSetup& job;
   fs::path own;   ///< A checkpoint of the run itself, if it has one.
@@ -42,9 +48,9 @@ Start choose_start(const StartRequest& request);
 void restore(const Start& start, uint64_t seed, ParameterStore& parameters,
              const Optimizer& optimizer);
 
-/// `key: old -> new` for each difference that makes `now` another run than `before`.
-std::vector<std::string> defining_changes(const JobSetup& now, const RunConfig& before,
-                                          const std::string& fingerprint_before);
+/// Refuses a config that is not that of the run in this folder. That may have no checkpoint, so its
+/// config.toml speaks for it.
+void check_same_run(const JobSetup& now, const fs::path& run, bool allow_changed_plugins);
 
 /// Refuses an encoding whose plug-in is not the one that `recorded` has under `plugins`, or with
 /// `allowed` only warns.

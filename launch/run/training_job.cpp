@@ -5,8 +5,11 @@
 #include "datasets/loader/loader.h"
 #include "launch/run/encoding_record.h"
 #include "launch/run/exact.h"
+#include "launch/run/launch_notes.h"
+#include "launch/run/resumable_evaluation.h"
 #include "platform/comm/abandon.h"
 #include "platform/core/error.h"
+#include "platform/core/input_file.h"
 #include "platform/core/log.h"
 #include "platform/train/graphed_task.h"
 
@@ -33,7 +36,8 @@ TrainingJob::TrainingJob(const RunConfig& config, JobOptions options, Communicat
                     ranks_),
       setup_(config, options_, ranks_),
       store_(options_.run / "checkpoints",
-             {config.checkpoint.keep_last, config.checkpoint.keep_best}) {
+             {config.checkpoint.keep_last, config.checkpoint.keep_best,
+              config.stability.max_rollbacks > 0}) {
   if (!options_.run.empty()) claim_folder();
   if (!options_.dry_run) allocate();
   load_start();
@@ -67,19 +71,26 @@ void TrainingJob::allocate() {
   });
 }
 
-void TrainingJob::load_start() {
+// What a job has logged or concluded is a result, also without a checkpoint.
+void TrainingJob::check_starting_over() const {
+  const fs::path& run = options_.run;
+  if (run.empty() || !fs::exists(run / "run.json")) return;
+  if (size_of_file(run / kMetricsFile).value_or(0) > 0 || !read_results(run).is_null())
+    check_same_run(setup_, run, options_.allow_changed_plugins);
+  log::warn("{} was started before but has no checkpoint, so it starts over", run);
+}
+
+void TrainingJob::load_start(int64_t last_step) {
   const auto load = [&](const fs::path& own) {
     start_ = choose_start({setup_, own, options_.fork, options_.allow_changed_plugins});
     if (optimizer_)
       restore(start_, setup_.config.task.seed, setup_.model().parameters(), *optimizer_);
   };
-  const bool resumes =
-      !options_.run.empty() && store_.load_newest(load, ranks_, /*set_aside=*/!options_.dry_run);
+  const bool resumes = !options_.run.empty() &&
+                       store_.load_newest(load, ranks_, /*set_aside=*/!options_.dry_run, last_step);
   if (!resumes) {
+    ranks_.on_root([&] { check_starting_over(); });
     ranks_.together([&] { load({}); });
-    if (!options_.run.empty() && fs::exists(options_.run / "run.json")) {
-      log::warn("{} was started before but has no checkpoint, so it starts over", options_.run);
-    }
   }
   setup_.plan.schedule.handover = handover_in(start_.state);
   if (optimizer_) setup_.model().parameters().refresh_compute_weights();
@@ -92,7 +103,7 @@ Json TrainingJob::plan() const {
   return description;
 }
 
-Keeper::Duties TrainingJob::keeper_duties(Saver& saver) {
+Keeper::Duties TrainingJob::keeper_duties(Saver& saver, const Stability& stability) {
   const RunConfig& config = setup_.config;
   const ParameterStore& parameters = setup_.model().parameters();
   Checkpoint contents{.state = start_.state, .shapes = parameters.shapes()};
@@ -108,41 +119,44 @@ Keeper::Duties TrainingJob::keeper_duties(Saver& saver) {
   contents.frozen = parameters.frozen_pieces();
   if (optimizer_->averages()) contents.frozen_groups.emplace_back(kAverageGroup);
   contents.files["config.toml"] = config.config.to_toml();
-  Keeper::Duties duties{config.checkpoint,
-                        setup_.plan.eval_every,
-                        nullptr,
-                        setup_.workload->merit(),
-                        contents,
-                        saver,
-                        interruption_,
-                        monitor_.get(),
-                        setup_.workload->ends_slowly()};
-  if (setup_.workload->evaluates())
-    duties.evaluate = [this](int64_t step) { return evaluate(step == setup_.plan.total_steps); };
+  Keeper::Duties duties{config.checkpoint, setup_.plan.eval_every,
+                        nullptr,           setup_.workload->merit(),
+                        contents,          saver,
+                        interruption_,     stability,
+                        monitor_.get(),    setup_.workload->ends_slowly()};
+  duties.checkpoint.background = setup_.plan.memory.snapshot_bytes > 0;
+  if (setup_.workload->evaluates()) duties.evaluate = std::bind_front(&TrainingJob::evaluate, this);
   return duties;
 }
 
-Json TrainingJob::evaluate(bool is_last) {
-  Evaluation evaluation{is_last ? Evaluation::Occasion::LastStep : Evaluation::Occasion::OnTheWay,
-                        setup_.plan.micro_batch, [this] { return interruption_.requested(); },
-                        options_.run};
+Json TrainingJob::evaluate(int64_t step, const Json& state,
+                           const std::function<bool()>& wants_pause) {
   const Workload& workload = *setup_.workload;
-  Json result = workload.evaluate(evaluation, ranks_);
-  if (result.is_null()) return result;
-  if (result.value("split", "val") != "val" && workload.splits().contains("val")) {
-    Evaluation choosing = evaluation;
-    choosing.occasion = Evaluation::Occasion::OnTheWay;
-    choosing.split = "val";
-    result["val"] = workload.evaluate(choosing, ranks_);
-    if (result["val"].is_null()) return nullptr;
-  }
-  if (!optimizer_->averages()) return result;
-  evaluation.file_prefix = "averaged-";
-  optimizer_->with_average([&] { result["averaged"] = workload.evaluate(evaluation, ranks_); });
-  return result["averaged"].is_null() ? Json() : result;
+  // The loss of their last step tells these weights from those of any other attempt.
+  const Json subject{step, member_or_null(state, "loss"), workload.data_fingerprint()};
+  Evaluation evaluation{step == setup_.plan.total_steps ? Evaluation::Occasion::LastStep
+                                                        : Evaluation::Occasion::OnTheWay,
+                        setup_.plan.micro_batch,
+                        {},
+                        options_.run};
+  return evaluate_resumably(setup_.config, subject, evaluation, wants_pause, ranks_, [&] {
+    Json result = workload.evaluate(evaluation, ranks_);
+    if (result.is_null()) return result;
+    if (result.value("split", "val") != "val" && workload.splits().contains("val")) {
+      Evaluation choosing = evaluation;
+      choosing.occasion = Evaluation::Occasion::OnTheWay;
+      choosing.split = "val";
+      result["val"] = workload.evaluate(choosing, ranks_);
+      if (result["val"].is_null()) return Json();
+    }
+    if (!optimizer_->averages()) return result;
+    evaluation.file_prefix = "averaged-";
+    optimizer_->with_average([&] { result["averaged"] = workload.evaluate(evaluation, ranks_); });
+    return result["averaged"].is_null() ? Json() : result;
+  });
 }
 
-void TrainingJob::open_logs() {
+void TrainingJob::record_start() {
   const std::vector<std::string> hosts = ranks_.gather(host_name());
   ranks_.on_root([&] {
     Json facts{{"data_fingerprint", setup_.workload->data_fingerprint()},
@@ -155,19 +169,25 @@ void TrainingJob::open_logs() {
     }
     record_job(options_.run, facts, setup_.config.config.to_toml());
     record_encoding(options_.run, setup_.model());
+  });
+}
+
+void TrainingJob::open_logs() {
+  ranks_.on_root([&] {
+    const Json own = setup_.workload->describe();
+    monitor_.reset();
     monitor_ = std::make_unique<Monitor>(MonitorOptions{
         .run = options_.run,
         .resumed_step = start_.kind == Start::Kind::Resume ? start_.progress.step : 0,
         .log_every = setup_.config.log.every,
         .flops_per_token = setup_.model().flops_per_token(),
         .peak_flops = setup_.hardware.peak_flops * ranks_.size(),
-        .unit =
-            SpeedUnit{facts["plan"].value("unit", "tokens"),
-                      facts["plan"].contains("unit") ? setup_.model().tokens_per_sample() : 1}});
+        .unit = SpeedUnit{own.value("unit", "tokens"),
+                          own.contains("unit") ? setup_.model().tokens_per_sample() : 1}});
   });
 }
 
-TrainingResult TrainingJob::run_steps(Keeper& keeper, Gradients& gradients,
+TrainingResult TrainingJob::run_steps(Keeper& keeper, Stability& stability, Gradients& gradients,
                                       const ProfileRequest& profile) {
   const RunConfig& config = setup_.config;
   const auto seed = static_cast<uint64_t>(config.task.seed);
@@ -185,7 +205,8 @@ TrainingResult TrainingJob::run_steps(Keeper& keeper, Gradients& gradients,
                  .ranks = ranks_.size(),
                  .first_position = start_.progress.position,
                  .workers = static_cast<int>(config.train.workers),
-                 .device = setup_.hardware.device});
+                 .device = setup_.hardware.device,
+                 .gaps = gaps_of(stability.state())});
   const bool on_gpu = setup_.hardware.device.is_cuda();
   if (config.parallel.graphs && !on_gpu) log::warn("train.graphs has no effect on a CPU");
   GraphedTask graphed(*task, setup_.model().parameters(), gradients);
@@ -200,71 +221,120 @@ TrainingResult TrainingJob::run_steps(Keeper& keeper, Gradients& gradients,
   Profiler profiler(profile, options_.run, start_.progress.step, training.total_steps,
                     setup_.hardware.device, ranks_);
   training.observers.push_back(&profiler);
+  training.observers.push_back(&stability);
   training.observers.push_back(&keeper);
   TrainingResult result = phasor::train(training, start_.progress, ranks_);
+  setup_.model().parameters().await_all();
+  if (result.outcome == Outcome::Failed) {
+    keeper.rescue({result.last.step, result.last.position, result.last.skips});
+    std::rethrow_exception(result.failure);
+  }
   profiler.finish();
   return result;
 }
 
-Json TrainingJob::finish(Outcome outcome, RunProgress progress, Json results) {
+bool TrainingJob::roll_back(const Stability& stability, const StepReport& diverged) {
+  const std::optional<Rollback> rollback =
+      stability.rollback_from(diverged.step, diverged.position, setup_.config.train.global_batch);
+  if (!rollback) return false;
+  bool has_healthy = false;
+  ranks_.on_root([&] {
+    has_healthy =
+        store_.latest([&](int64_t step) { return step <= rollback->back_to; }).has_value();
+  });
+  if (ranks_.largest(has_healthy ? 1 : 0) == 0) return false;
   log::end_progress();
+  log::warn(
+      "step {}: the run has diverged, so it rolls back to step {} and passes over the {} samples "
+      "in between ({} of at most {} rollbacks)",
+      diverged.step, rollback->back_to, rollback->samples, stability.state().rollbacks.size() + 1,
+      setup_.config.stability.max_rollbacks);
+  load_start(rollback->back_to);
+  // The steps from that checkpoint to `back_to` are taken again, as they were.
+  StabilityState state = stability_in(start_.state, start_.progress.step);
+  state.safe_step = rollback->back_to;
+  state.rollbacks = stability.state().rollbacks;
+  state.rollbacks.push_back(*rollback);
+  start_.state["stability"] = state;
+  return true;
+}
+
+Json TrainingJob::finish(const TrainingResult& result, const Stability& stability, Json results) {
+  log::end_progress();
+  const auto& [outcome, last, failure] = result;
   const auto peak = static_cast<int64_t>(peak_memory_bytes(setup_.hardware.device));
   results.update({{"status", outcome == Outcome::Done      ? "done"
                              : outcome == Outcome::Stopped ? "stopped"
                                                            : "diverged"},
-                  {"step", progress.step},
-                  {"samples", progress.position},
+                  {"step", last.step},
+                  {"samples", last.position},
                   {"encoding", setup_.config.encoding.name},
                   {"seed", setup_.config.task.seed},
                   {"parameters", setup_.model().parameters().count()},
-                  {"peak_memory_bytes", ranks_.largest(peak)}});
+                  {"peak_memory_bytes", ranks_.largest(peak)},
+                  {"skipped_steps", stability.state().skipped_steps},
+                  {"rollbacks", stability.state().rollbacks}});
+  const bool has_diverged = outcome == Outcome::Diverged;
+  if (has_diverged || stability.is_in_spike(last.step))
+    results["last_healthy_step"] = stability.state().last_healthy_step;
+  if (has_diverged && last.step > start_.progress.step) results["loss"] = last.loss;
   if (outcome == Outcome::Stopped) results["reason"] = interruption_.reason();
+  const auto usable = [&](int64_t step) {
+    return !has_diverged || stability.state().vouches_for(step);
+  };
   ranks_.on_root([&] {
-    if (const auto latest = store_.latest()) {
+    if (const auto latest = store_.latest(usable))
       results["checkpoint"] = (fs::path("checkpoints") / latest->filename()).string();
-    }
     monitor_->sync();
     record_encoding(options_.run, setup_.model());
     write_json(options_.run / "results.json", results);
     interruption_.acknowledge();
+    if (outcome != Outcome::Stopped) note_for_job_script("progress");
   });
   return results;
 }
 
 Json TrainingJob::train(const ProfileRequest& profile) {
   const RunConfig& config = setup_.config;
-  const bool lacks_final =
-      config.checkpoint.final && start_.progress.step < setup_.plan.total_steps;
-  if (!finished_.is_null() && !lacks_final) {
-    log::info("{} has finished its {} steps", options_.run, setup_.plan.total_steps);
+  const int64_t total_steps = setup_.plan.total_steps;
+  if (!finished_.is_null() && !(config.checkpoint.final && start_.progress.step < total_steps)) {
+    log::info("{} has finished its {} steps", options_.run, total_steps);
     return finished_;
   }
   ParameterStore& parameters = setup_.model().parameters();
-  const int64_t micro_batches =
-      round_up(config.train.global_batch, setup_.plan.micro_batch) / setup_.plan.micro_batch;
+  const int64_t micro_batches = divide_up(config.train.global_batch, setup_.plan.micro_batch);
   Gradients gradients(parameters, collective_, config.parallel.gradients(micro_batches));
-  open_logs();
-  Saver saver(store_, ranks_, parameters.is_sharded());
-  Keeper keeper(keeper_duties(saver), ranks_);
+  Saver saver(store_, ranks_, parameters.is_sharded(), [] { note_for_job_script("progress"); });
+  record_start();
   // A fork saves at once, so that it does not depend on the run that it came from.
-  if (start_.kind == Start::Kind::Fork ||
-      (start_.kind != Start::Kind::Resume && config.checkpoint.initial)) {
-    keeper.save(start_.progress);
-  }
-  if (const Verdict verdict = keeper.catch_up(start_.progress); verdict != Verdict::Continue) {
-    return finish(verdict == Verdict::Stop ? Outcome::Stopped : Outcome::Diverged, start_.progress,
-                  results_from(keeper.state()));
-  }
+  const bool saves_first = start_.kind == Start::Kind::Fork ||
+                           (start_.kind != Start::Kind::Resume &&
+                            (config.checkpoint.initial || config.stability.max_rollbacks > 0));
+  for (bool has_rolled_back = false;; has_rolled_back = true) {
+    const RunProgress first = start_.progress;
+    open_logs();
+    Stability stability(config.stability, stability_in(start_.state, first.step));
+    Keeper keeper(keeper_duties(saver, stability), first.step, ranks_);
+    if (saves_first || has_rolled_back) keeper.save(first);
+    // A job that is killed before this resumes from one of them, and rolls back the same way again.
+    if (has_rolled_back) ranks_.on_root([&] { store_.remove_after(first.step); });
 
-  const auto [outcome, last] = run_steps(keeper, gradients, profile);
-  parameters.await_all();
-  saver.finish();
-  Json results = results_from(keeper.state());
-  if (last.step > start_.progress.step) results["loss"] = last.loss;
-  results["state_bytes"] = {{"optimizer", optimizer_->bytes()},
-                            {"gradients", gradients.kept_bytes()},
-                            {"in_flight", gradients.peak_passing_bytes()}};
-  return finish(outcome, {last.step, last.position}, results);
+    TrainingResult result{.last = {.step = first.step, .position = first.position}};
+    if (const Verdict owed = keeper.catch_up(first, first.step == total_steps);
+        owed == Verdict::Continue) {
+      result =
+          run_steps(keeper, stability, gradients, has_rolled_back ? ProfileRequest() : profile);
+    } else {
+      result.outcome = owed == Verdict::Stop ? Outcome::Stopped : Outcome::Diverged;
+    }
+    saver.finish();
+    if (result.outcome == Outcome::Diverged && roll_back(stability, result.last)) continue;
+    Json results = results_from(keeper.state());
+    results["state_bytes"] = {{"optimizer", optimizer_->bytes()},
+                              {"gradients", gradients.kept_bytes()},
+                              {"in_flight", gradients.peak_passing_bytes()}};
+    return finish(result, stability, results);
+  }
 }
 
 void end_lost_job(const std::string& message) {

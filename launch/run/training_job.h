@@ -28,12 +28,18 @@ class TrainingJob {
  private:
   void claim_folder();
   void allocate();
-  void load_start();
-  Keeper::Duties keeper_duties(Saver& saver);
-  Json evaluate(bool is_last);
+  /// From the run's newest checkpoint up to that step, if it has any.
+  void load_start(int64_t last_step = INT64_MAX);
+  void check_starting_over() const;
+  Keeper::Duties keeper_duties(Saver& saver, const Stability& stability);
+  Json evaluate(int64_t step, const Json& state, const std::function<bool()>& wants_pause);
+  void record_start();
   void open_logs();
-  TrainingResult run_steps(Keeper& keeper, Gradients& gradients, const ProfileRequest& profile);
-  Json finish(Outcome outcome, RunProgress progress, Json results);
+  TrainingResult run_steps(Keeper& keeper, Stability& stability, Gradients& gradients,
+                           const ProfileRequest& profile);
+  /// Goes back to a healthy checkpoint, if the run may and can.
+  bool roll_back(const Stability& stability, const StepReport& diverged);
+  Json finish(const TrainingResult& result, const Stability& stability, Json results);
 
   JobOptions options_;
   Communicator ranks_;

@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
-# Checks Phasor on this cluster, and ends with a table. Submit it from the source folder:
-# sbatch launch/slurm/acceptance.sbatch
-#SBATCH --nodes=2 --ntasks-per-node=4 --gpus-per-node=4 --cpus-per-task=8 --time=00:20:00
-exec ./run exec scripts/acceptance.sh --out "runs/acceptance-$SLURM_JOB_ID"
+# Checks Phasor on this cluster, and ends with a table: sbatch acceptance.sbatch
+#SBATCH --nodes=2 --ntasks-per-node=4 --gpus-per-node=4 --exclusive --mem=0 --time=00:20:00
+# Slurm runs a copy of this file, and knows where the original is.
+original=$(scontrol show job "$SLURM_JOB_ID" | sed -n 's/^ *Command=\(.*\)\/[^/]*\.sbatch.*/\1/p' | head -n 1)
+job=$(PATH=$original:$PATH:launch/slurm command -v phasor-job) || job=phasor-job
+exec "$job" acceptance --out "runs/acceptance-$SLURM_JOB_ID" "$@"

@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
-# Runs one point of a sweep per task, and requeues it until it is done. Submit it from the source
-# folder, with the indices that `phasor sweep --dry-run` lists:
-# sbatch --array=0-23 launch/slurm/array.sbatch CONFIG --out DIR
-#SBATCH --nodes=1 --ntasks-per-node=8 --gpus-per-node=8 --cpus-per-task=8
+# Runs one point of a sweep per task, and requeues it until it is done. The indices are those that
+# `phasor sweep --dry-run` lists: sbatch --array=0-23 array.sbatch CONFIG --out DIR
+#SBATCH --nodes=1 --ntasks-per-node=8 --gpus-per-node=8 --exclusive --mem=0
 #SBATCH --time=04:00:00 --signal=B:USR1@300 --requeue --open-mode=append
-exec bash launch/slurm/mpirun.sbatch sweep "$@" --index "$SLURM_ARRAY_TASK_ID"
+# Slurm runs a copy of this file, and knows where the original is.
+original=$(scontrol show job "$SLURM_JOB_ID" | sed -n 's/^ *Command=\(.*\)\/[^/]*\.sbatch.*/\1/p' | head -n 1)
+job=$(PATH=$original:$PATH:launch/slurm command -v phasor-job) || job=phasor-job
+exec "$job" mpirun sweep "$@" --index "${SLURM_ARRAY_TASK_ID:?submit this with --array}"

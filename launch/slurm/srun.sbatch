@@ -1,13 +1,9 @@
 #!/usr/bin/env bash
-# Trains under srun, saves five minutes before the time limit, and requeues itself. Submit it from
-# the source folder: sbatch launch/slurm/srun.sbatch [sweep] CONFIG --out DIR
-#SBATCH --nodes=2 --ntasks-per-node=8 --gpus-per-node=8 --cpus-per-task=8
+# Trains under srun, saves five minutes before the time limit, and requeues itself:
+# sbatch srun.sbatch [sweep] CONFIG --out DIR
+#SBATCH --nodes=2 --ntasks-per-node=8 --gpus-per-node=8 --exclusive --mem=0
 #SBATCH --time=04:00:00 --signal=USR1@300 --requeue --open-mode=append
-set -uo pipefail
-source launch/slurm/job.sh
-
-# Slurm signals the ranks themselves. On preemption this shell must outlive their save.
-trap 'cancelled=1' TERM
-# --wait ends the ranks that outlive a dead one, and lets all exit with 75 after a save.
-srun --mpi=pmix --wait=60 build/bin/phasor "${arguments[@]}"
-finish $?
+# Slurm runs a copy of this file, and knows where the original is.
+original=$(scontrol show job "$SLURM_JOB_ID" | sed -n 's/^ *Command=\(.*\)\/[^/]*\.sbatch.*/\1/p' | head -n 1)
+job=$(PATH=$original:$PATH:launch/slurm command -v phasor-job) || job=phasor-job
+exec "$job" srun "$@"

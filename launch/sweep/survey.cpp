@@ -1,7 +1,5 @@
 #include "launch/sweep/survey.h"
 
-#include <fmt/ranges.h>
-
 #include "checkpoints/manifest.h"
 #include "checkpoints/store.h"
 #include "launch/run/evaluation_job.h"
@@ -20,19 +18,9 @@ std::string status_of(const fs::path& run) {
   return results["status"] == "stopped" ? "started" : results["status"].get<std::string>();
 }
 
-/// A run that has ended may have no checkpoint, so its own config.toml speaks for it.
 void check_ended(const JobSetup& now, const JobOptions& options, const fs::path& run) {
-  const Json facts = read_run_facts(run);
-  if (facts.contains("evaluates")) fail("{}: holds an evaluation; choose another --out", run);
+  check_same_run(now, run, options.allow_changed_plugins);
   const RunConfig before = earlier_config(read_settings(run / "config.toml"), run / "config.toml");
-  const auto changes = defining_changes(now, before, facts.value("data_fingerprint", ""));
-  if (!changes.empty()) {
-    fail(
-        "{} has run with another config:\n  {}\nUndo the change, remove that folder, or choose "
-        "another --out",
-        run, fmt::join(changes, "\n  "));
-  }
-  check_same_plugins(now.config.encoding, facts, run, options.allow_changed_plugins);
   for (const std::string& change : now.config.config.changes(
            before.config, [](const Key& key) { return key.name.starts_with("eval."); })) {
     log::warn("runs that have ended stay as they are, despite {}", change);
@@ -52,6 +40,14 @@ void check_same_start(const fs::path& origin, const fs::path& run) {
       run, init.value("checkpoint", "new weights"));
 }
 
+/// Whether a run that has diverged is now allowed more skips or rollbacks than it was.
+bool allows_more(const RunConfig& now, const fs::path& run) {
+  const StabilityOptions before =
+      earlier_config(read_settings(run / "config.toml"), run / "config.toml").stability;
+  return now.stability.max_skips > before.max_skips ||
+         now.stability.max_rollbacks > before.max_rollbacks;
+}
+
 Standing check_training(const Assignment& work, const std::string& source, JobOptions options,
                         const Communicator& alone) {
   const RunConfig config = work.config(source, options.run);
@@ -59,10 +55,14 @@ Standing check_training(const Assignment& work, const std::string& source, JobOp
                     config.train.max_minutes, config.parallel.timeout_seconds};
   check_same_start(work.origin, options.run);
   if (!standing.is_due()) {
-    const JobSetup setup(config, options, alone);
+    JobOptions unhindered = options;
+    unhindered.elsewhere = true;  // A run that has ended need not fit here.
+    const JobSetup setup(config, unhindered, alone);
     check_run_folder(options.run);
     check_ended(setup, options, options.run);
-    if (standing.state == "diverged" || read_results(options.run)["step"] == setup.plan.total_steps)
+    const Json results = read_results(options.run);
+    if (standing.state == "diverged" ? !allows_more(config, options.run)
+                                     : results["step"] == setup.plan.total_steps)
       return standing;
     standing.state = "started";
   }
@@ -104,7 +104,8 @@ Standing check_evaluation(const Assignment& work, JobOptions options, const Comm
   // The deadline that the model trained under is none of this job's.
   const bool has_deadline = work.point.settings.contains("train.max_minutes");
   return {job.is_finished() ? "done" : "pending", work.origin,
-          has_deadline ? job.config().train.max_minutes : 0, job.config().parallel.timeout_seconds};
+          has_deadline ? job.config().train.max_minutes : 0, job.config().parallel.timeout_seconds,
+          job.is_finished() ? 0 : job.plan().at("memory_bytes").get<int64_t>()};
 }
 
 /// Why a point cannot start from this earlier run, as a state; empty if it can.

@@ -1,5 +1,7 @@
 #include "launch/sweep/sweep_job.h"
 
+#include <unistd.h>
+
 #include "launch/run/agreement.h"
 #include "launch/run/evaluation_job.h"
 #include "launch/run/training_job.h"
@@ -18,6 +20,8 @@ namespace {
 
 // If only some ranks of a group fail, the others wait for them, and the job must end.
 constexpr double kAllFailWithinSeconds = 5;
+
+bool is_failure(const std::string& outcome) { return outcome == "failed" || outcome == "mistake"; }
 
 void check_out(const fs::path& out) {
   if (fs::exists(out / "run.json"))
@@ -110,19 +114,30 @@ std::string SweepJob::run_point(size_t index, JobOptions options, const Communic
 }
 
 /// Returns `reason`, and this group's `outcomes` by name.
-Json SweepJob::work_off(const std::vector<size_t>& due) {
+Json SweepJob::work_off(const std::vector<size_t>& due, double max_minutes) {
   const Communicator group = world_.split(world_.rank() / group_size_);
   const Communicator failures = group.duplicate();
+  const Communicator idling = group.for_background();
   const Watchdog watchdog(
       world_, std::ranges::max(standings_, {}, &Standing::timeout_seconds).timeout_seconds,
       end_lost_job);
-  WorkQueue queue(world_, std::ssize(due), [&] { return signs_.reason(); });
+  // However long the checks have taken, every launch does some work.
+  std::atomic<bool> has_begun = false;
+  WorkQueue queue(world_, std::ssize(due), world_.size() / group_size_, [&] {
+    signs_.set_max_minutes(has_begun ? max_minutes : 0);
+    return signs_.reason();
+  });
   JobOptions options{.allow_changed_plugins = request_.allow_changed_plugins,
                      .outside_stop = [&] { return queue.stop_reason(); },
                      .devices = std::make_shared<Devices>(threads_)};
   Json outcomes = Json::object();
-  const auto take = [&] { return group.largest(group.is_root() ? queue.take().value_or(-1) : -1); };
+  bool has_failed = false;
+  const auto take = [&] {
+    return idling.largest(group.is_root() ? queue.take(has_failed).value_or(-1) : -1);
+  };
   for (int64_t place = take(); place >= 0; place = take()) {
+    has_begun = true;
+    has_failed = false;
     const std::string& name = sweep_.points[due[place]].name;
     const log::Styled style({.muted = !group.is_root(), .prefix = "[" + name + "] "});
     const Stopwatch clock;
@@ -133,11 +148,17 @@ Json SweepJob::work_off(const std::vector<size_t>& due) {
     } catch (const std::exception& error) {
       if (!failures.all_arrive_within(kAllFailWithinSeconds)) throw;
       if (group.is_root()) log::write(log::Level::Error, message_of(error));
-      outcomes[name] = "failed";
+      has_failed = true;
+      outcomes[name] = dynamic_cast<const UserError*>(&error) != nullptr ? "mistake" : "failed";
       const Waits::Scope watched(world_.waits());  // NCCL's abort can hang too.
       options.devices->abort_collectives();
       options.devices = std::make_shared<Devices>(threads_);
     }
+  }
+  if (group.is_root() && queue.has_retired()) {
+    const log::Styled aloud({});
+    log::warn("the group of {} has retired, since its runs kept failing; check that host",
+              group.who());
   }
   queue.finish();
   return {{"outcomes", outcomes}, {"reason", queue.stop_reason()}};
@@ -152,7 +173,6 @@ SweepJob::Ending SweepJob::run() {
     const double own = standings_[index].max_minutes;
     if (own > 0 && (max_minutes == 0 || own < max_minutes)) max_minutes = own;
   }
-  signs_.set_max_minutes(max_minutes);
   const auto record = [&](const std::string& reason) {
     world_.on_root([&] {
       const auto lock = lock_sweep(request_.out);
@@ -160,19 +180,26 @@ SweepJob::Ending SweepJob::run() {
     });
   };
   record("");
+  // A host that cannot reach the folder fails in its runs, and retires.
+  if (access((request_.out / ".lock").c_str(), W_OK) == 0) guard_.emplace(request_.out);
   log::info("{} of {} runs to do, on {} x {} ranks", due.size(), sweep_.points.size(),
             world_.size() / group_size_, group_size_);
   if (due.empty()) return {};
 
-  const Json own = work_off(due);
+  const Json own = work_off(due, max_minutes);
   Json outcomes = Json::object();
-  for (const std::string& part : world_.gather(dump_json(own["outcomes"])))
-    outcomes.update(Json::parse(part));
+  for (const std::string& part : world_.gather(dump_json(own["outcomes"]))) {
+    for (const auto& [name, outcome] :
+         Json::parse(part).get<std::map<std::string, std::string>>()) {
+      if (is_failure(outcomes.value(name, "failed"))) outcomes[name] = outcome;
+    }
+  }
   Ending ending;
   for (const size_t index : due) {
     const std::string& name = sweep_.points[index].name;
     const std::string outcome = outcomes.value(name, "stopped");
-    if (outcome == "failed") ending.failed.push_back(name);
+    if (is_failure(outcome)) ending.failed.push_back(name);
+    if (outcome == "failed") ending.are_mistakes = false;
     if (outcome != "stopped") continue;
     ending.stop_reason = own["reason"].get<std::string>();
     if (ending.stop_reason.empty())

@@ -2,6 +2,7 @@
 
 #include "launch/run/interruption.h"
 #include "launch/sweep/survey.h"
+#include "platform/core/folder_lock.h"
 
 namespace phasor {
 
@@ -25,6 +26,8 @@ class SweepJob {
     /// Why runs are left to do; empty if none is.
     std::string stop_reason;
     std::vector<std::string> failed;
+    /// Whether each of those has failed by the user's mistake, which another launch would repeat.
+    bool are_mistakes = true;
   };
   /// Groups of ranks take the points that are due from a queue.
   Ending run();
@@ -33,7 +36,7 @@ class SweepJob {
   int choose_group_size() const;
   void check_points();
   std::string run_point(size_t index, JobOptions options, const Communicator& group) const;
-  Json work_off(const std::vector<size_t>& due);
+  Json work_off(const std::vector<size_t>& due, double max_minutes);
 
   Sweep sweep_;
   SweepRequest request_;
@@ -42,6 +45,7 @@ class SweepJob {
   int group_size_;
   int threads_;
   std::vector<Standing> standings_;
+  std::optional<FolderGuard> guard_;
 };
 
 }  // namespace phasor

@@ -4,6 +4,19 @@
 #include "platform/core/error.h"
 
 namespace phasor {
+namespace {
+
+/// A file need only be there. A folder holds a stored model.
+bool is_readable(const fs::path& path) {
+  try {
+    if (!fs::is_regular_file(path)) read_checkpoint(find_checkpoint(path), {});
+    return true;
+  } catch (const UserError&) {
+    return false;
+  }
+}
+
+}  // namespace
 
 std::optional<Settings> settings_at(const std::optional<fs::path>& path) {
   if (!path || !fs::exists(*path)) return std::nullopt;
@@ -14,6 +27,15 @@ std::optional<Settings> settings_at(const std::optional<fs::path>& path) {
     settings["model.vocabulary"] = {Value{checkpoint.state["vocabulary"].get<int64_t>()},
                                     folder.string()};
   return settings;
+}
+
+std::optional<fs::path> stand_in_for(const std::vector<std::optional<fs::path>>& sources,
+                                     const std::vector<fs::path>& checkpoints) {
+  if (checkpoints.empty() ||
+      std::ranges::all_of(sources, [](const auto& path) { return !path || is_readable(*path); }))
+    return std::nullopt;
+  const auto sound = std::ranges::find_if(checkpoints, is_readable);
+  return sound == checkpoints.end() ? checkpoints.front() : *sound;
 }
 
 std::string text_in(const Settings& settings, const std::string& key) {

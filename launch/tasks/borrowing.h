@@ -8,6 +8,11 @@ namespace phasor {
 /// The config of a stored model, with the rows of its embedding if it has one.
 std::optional<Settings> settings_at(const std::optional<fs::path>& path);
 
+/// The first of a run's own `checkpoints` that is sound, if one of the `sources` that the run
+/// started from is gone or damaged; otherwise nothing.
+std::optional<fs::path> stand_in_for(const std::vector<std::optional<fs::path>>& sources,
+                                     const std::vector<fs::path>& checkpoints);
+
 /// Empty if it is not set.
 std::string text_in(const Settings& settings, const std::string& key);
 

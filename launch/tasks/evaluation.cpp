@@ -6,39 +6,49 @@
 
 namespace phasor {
 
-bool in_rounds(int64_t count, int64_t round, const std::string& label,
-               const std::function<bool()>& interrupted, const Communicator& ranks,
+bool in_rounds(const Rounds& rounds, const std::optional<Tally>& tally, const Communicator& ranks,
                const std::function<void(int64_t done)>& work) {
-  Stopwatch quiet;
-  for (int64_t done = 0; done < count; done += round) {
-    if (interrupted()) return false;
+  const std::string name = fmt::format("{} {}", rounds.count, rounds.label);
+  int64_t done = tally ? rounds.progress.begin_pass(name, *tally, ranks) : 0;
+  for (Stopwatch quiet; done < rounds.count && !rounds.progress.pauses(); done += rounds.round) {
     ranks.together([&] { work(done); });
     if (quiet.seconds() < (log::is_terminal() ? 1 : 30)) continue;
-    log::progress(fmt::format("evaluating {}: {}%", label, 100 * done / count));
+    log::progress(fmt::format("evaluating {}: {}%", rounds.label, 100 * done / rounds.count));
     quiet.restart();
   }
-  return true;
+  if (tally) rounds.progress.end_pass(done, *tally, ranks);
+  return done >= rounds.count;
 }
 
-bool visit_batches(const Tour& tour, const Communicator& ranks,
+bool visit_batches(const Tour& tour, const Tally& tally, const Communicator& ranks,
                    const std::function<void(const Batch&)>& visit) {
-  const int64_t count = tour.samples->size();
-  const int64_t round = tour.micro_batch * ranks.size();
-  Loader loader(tour.samples, {.shuffle = false,
-                               .global_batch = round,
-                               .micro_batch = tour.micro_batch,
-                               .fixed_micro_batches = true,
-                               .rank = ranks.rank(),
-                               .ranks = ranks.size(),
-                               .end_position = count,
-                               .workers = tour.workers,
-                               .device = tour.device});
-  const auto next = [&] {
+  const Rounds rounds{tour.samples->size(), tour.micro_batch * ranks.size(), tour.label,
+                      *tour.progress};
+  std::optional<Loader> loader;
+  const auto next = [&](int64_t done) {
+    if (!loader) {
+      loader.emplace(tour.samples, LoaderOptions{.shuffle = false,
+                                                 .global_batch = rounds.round,
+                                                 .micro_batch = tour.micro_batch,
+                                                 .fixed_micro_batches = true,
+                                                 .rank = ranks.rank(),
+                                                 .ranks = ranks.size(),
+                                                 .first_position = done,
+                                                 .end_position = rounds.count,
+                                                 .workers = tour.workers,
+                                                 .device = tour.device});
+    }
     const Waits::Scope reading(ranks.waits(), Waits::For::Data);
-    return loader.next();
+    return loader->next();
   };
-  return in_rounds(count, round, tour.label, tour.interrupted, ranks,
-                   [&](int64_t /*done*/) { std::ranges::for_each(next(), visit); });
+  return in_rounds(rounds, tally, ranks,
+                   [&](int64_t done) { std::ranges::for_each(next(done), visit); });
+}
+
+int64_t samples_in_tour(int64_t count, int64_t micro_batch, int64_t workers) {
+  return std::min(count, micro_batch + samples_ahead({.global_batch = micro_batch,
+                                                      .micro_batch = micro_batch,
+                                                      .workers = static_cast<int>(workers)}));
 }
 
 at::Tensor sum_over_ranks(const at::Tensor& totals, const Communicator& ranks) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "launch/tasks/evaluation_progress.h"
 #include "platform/comm/communicator.h"
 #include "platform/core/files.h"
 #include "platform/core/json.h"
@@ -14,8 +15,7 @@ struct Evaluation {
   Occasion occasion = Occasion::Alone;
   /// At the training size; 0 takes the device's default.
   int64_t micro_batch = 0;
-  /// Asked between passes, on all ranks at once.
-  std::function<bool()> interrupted = [] { return false; };
+  std::shared_ptr<EvaluationProgress> progress = std::make_shared<EvaluationProgress>();
   /// The run's folder, for what an evaluation keeps; empty without one.
   fs::path run;
   /// Goes before the names of files there that are not those of the run's own last evaluation.
@@ -35,10 +35,18 @@ struct Merit {
   std::string (*summary)(const Json&);
 };
 
-/// Calls `work` on every rank for each `round` of `count` items, and shows the progress. Asks
-/// `interrupted` between rounds, and returns false if it was. Collective.
-bool in_rounds(int64_t count, int64_t round, const std::string& label,
-               const std::function<bool()>& interrupted, const Communicator& ranks,
+/// `count` items of an evaluation, of which the ranks together take `round` at a time.
+struct Rounds {
+  int64_t count = 0;
+  int64_t round = 1;
+  std::string label;  ///< For the progress line.
+  EvaluationProgress& progress;
+};
+
+/// Calls `work` on every rank for each round, with the number of items before it, and shows the
+/// progress. It leaves out the rounds whose `tally` an earlier attempt has kept; without one, the
+/// caller keeps its own results. False if it has paused. Collective.
+bool in_rounds(const Rounds& rounds, const std::optional<Tally>& tally, const Communicator& ranks,
                const std::function<void(int64_t done)>& work);
 
 /// One pass over held-out samples.
@@ -48,13 +56,16 @@ struct Tour {
   at::Device device = at::kCPU;
   int workers = 2;
   std::string label;  ///< For the progress line.
-  std::function<bool()> interrupted;
+  std::shared_ptr<EvaluationProgress> progress = std::make_shared<EvaluationProgress>();
 };
 
 /// Gives each micro-batch to `visit` on one rank. They are cut alike on any number of ranks, and
-/// hold each sample once. False if interrupted. Collective.
-bool visit_batches(const Tour& tour, const Communicator& ranks,
+/// hold each sample once. `visit` leaves its results in `tally`. False if paused. Collective.
+bool visit_batches(const Tour& tour, const Tally& tally, const Communicator& ranks,
                    const std::function<void(const Batch&)>& visit);
+
+/// How many samples a rank holds at most during a `Tour`.
+int64_t samples_in_tour(int64_t count, int64_t micro_batch, int64_t workers);
 
 /// Takes int64 totals on any device, and returns their sums over the ranks, in float64 on the CPU.
 /// Collective.

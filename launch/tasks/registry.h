@@ -51,8 +51,9 @@ struct TaskKind {
   const char* sizes_key;
   /// What reports call such a size.
   const char* size_name;
-  /// Defaults that go over the preset's, and come from the stored models that the config names.
-  Settings (*borrow)(Config& config) = nullptr;
+  /// Defaults that go over the preset's, and come from the stored models that the config names,
+  /// or once those are gone from the run's own `checkpoints`.
+  Settings (*borrow)(Config& config, const std::vector<fs::path>& checkpoints) = nullptr;
 };
 
 /// By the value of `task`.

@@ -48,8 +48,10 @@ class Workload {
   virtual int64_t default_micro_batch(const Hardware& hardware) const = 0;
   /// Refuses a way of dividing the global batch that would change what the model computes.
   virtual void check_division(int64_t /*micro_batch*/, int /*ranks*/) const {}
-  /// An estimate of the most that a pass of training or of evaluation holds.
+  /// An estimate of the most that a pass of training holds.
   virtual uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const = 0;
+  /// Of a training sample once it is loaded.
+  virtual uint64_t sample_bytes() const = 0;
   /// Its own fields of the plan. `data` describes the samples in words, and `unit`, if there is
   /// one, is what the progress line counts in place of tokens.
   virtual Json describe() const = 0;
@@ -75,8 +77,13 @@ class Workload {
 
   // For both.
 
+  /// An estimate of the most that `evaluate` holds on this occasion, with the samples that it
+  /// loads.
+  /// `micro_batch` is as in `Evaluation`.
+  virtual uint64_t evaluation_bytes(const Hardware& hardware, int64_t micro_batch,
+                                    Evaluation::Occasion occasion) const = 0;
   /// A result of held-out data names its `split`, and its `sample` if `eval.sample` chose a part.
-  /// Null if interrupted. Collective, and the same bit for bit on any number of ranks.
+  /// Null if paused. Collective, and the same bit for bit on any number of ranks.
   virtual Json evaluate(const Evaluation& evaluation, const Communicator& ranks) const = 0;
   virtual Merit merit() const = 0;
 };

@@ -34,6 +34,8 @@ class Mask2Former final : public Segmenter {
 
   int64_t rows_of(std::string_view name, const std::vector<Extent>& maps) const override;
   uint64_t loss_bytes(Extent padded) const override;
+  /// Each query's mask, before and after the sigmoid.
+  uint64_t scoring_bytes() const override { return 2 * options_.queries * sizeof(float); }
 
  private:
   struct Layer {

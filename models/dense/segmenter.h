@@ -30,6 +30,8 @@ class Segmenter {
   virtual int64_t rows_of(std::string_view name, const std::vector<Extent>& maps) const = 0;
   /// An estimate of what its losses hold for one image.
   virtual uint64_t loss_bytes(Extent padded) const = 0;
+  /// An estimate of the most that `scores` holds for each pixel, beside the classes' scores.
+  virtual uint64_t scoring_bytes() const = 0;
 };
 
 }  // namespace phasor

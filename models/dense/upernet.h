@@ -33,6 +33,8 @@ class UperNet final : public Segmenter {
 
   int64_t rows_of(std::string_view name, const std::vector<Extent>& maps) const override;
   uint64_t loss_bytes(Extent padded) const override;
+  /// About eight maps at a quarter of the sides.
+  uint64_t scoring_bytes() const override { return 8 * options_.width * sizeof(float) / 16; }
 
  private:
   /// A convolution, a norm and ReLU.

@@ -107,8 +107,8 @@ uint64_t LanguageModel::decoding_bytes(int64_t length, at::ScalarType precision)
 uint64_t LanguageModel::activation_bytes(int64_t samples, int64_t length, at::Device device,
                                          at::ScalarType precision, int64_t kept_blocks) const {
   const uint64_t tokens = samples * length;
-  const uint64_t inputs =
-      (shape_.layers - kept_blocks) * shape_.width * (sizeof(float) + at::elementSize(precision));
+  const int64_t kept_inputs = kept_blocks > 0 ? shape_.layers - kept_blocks : 1;
+  const uint64_t inputs = kept_inputs * shape_.width * (sizeof(float) + at::elementSize(precision));
   AttentionBytes most;
   int64_t unfused = 0;
   for (int64_t layer = 0; layer < shape_.layers; ++layer) {
@@ -117,7 +117,9 @@ uint64_t LanguageModel::activation_bytes(int64_t samples, int64_t length, at::De
     most = {std::max(most.mask, own.mask), std::max(most.logits, own.logits)};
     unfused += own.logits > 0 ? 1 : 0;
   }
-  return (tokens * (((kept_blocks + 1) * blocks_[0].bytes_per_token(precision)) + inputs)) +
+  // Backward holds about half a block beside those that are kept.
+  const uint64_t block = blocks_[0].bytes_per_token(precision);
+  return (tokens * ((kept_blocks > 0 ? (kept_blocks * block) + (block / 2) : block) + inputs)) +
          most.mask + ((std::min(unfused, kept_blocks) + 1) * most.logits);
 }
 

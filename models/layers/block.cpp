@@ -108,7 +108,7 @@ uint64_t Block::bytes_per_token(at::ScalarType precision) const {
   const int64_t elements =
       (width * (mlp_gain_ != nullptr ? 4 : 2)) +
       (options_.attention.inner_epsilon > 0 ? 3 * width : 0) + mlp_.inner_elements() +
-      (shape_.head_dim * ((3 * shape_.heads) + (3 * shape_.key_heads) + normed_heads));
+      (shape_.head_dim * ((2 * shape_.heads) + (2 * shape_.key_heads) + normed_heads));
   return (2 * width * sizeof(float)) + (elements * at::elementSize(precision));
 }
 

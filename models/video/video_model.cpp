@@ -101,21 +101,22 @@ double VideoModel::flops_per_token() const {
 
 uint64_t VideoModel::activation_bytes(int64_t samples, int64_t length, int64_t frames,
                                       at::Device device, at::ScalarType precision,
-                                      bool recompute) const {
+                                      ImageModel::Keeps keeps) const {
   using Keeps = ImageModel::Keeps;
   const Extent size = tower_->training_size();
   const int64_t all = samples * frames;
-  const uint64_t language = language_->activation_bytes(1, samples * length, device, precision,
-                                                        recompute ? 1 : shape().layers);
+  const int64_t kept_blocks = keeps == Keeps::Activations ? shape().layers
+                              : keeps == Keeps::Inputs    ? 1
+                                                          : 0;
+  const uint64_t language =
+      language_->activation_bytes(1, samples * length, device, precision, kept_blocks);
   // The pixels, the connector's inside, and its tokens before and after they join the text.
   const uint64_t per_frame =
       (3 * size.area()) +
       (cells().area() * ((connector_->inner_elements() * at::elementSize(precision)) +
                          (2 * shape().width * sizeof(float))));
-  if (trains_tower_)
-    return language + (all * (per_frame + tower_->activation_bytes(
-                                              size, precision,
-                                              recompute ? Keeps::Inputs : Keeps::Activations)));
+  if (trains_tower_ && keeps != Keeps::Nothing)
+    return language + (all * (per_frame + tower_->activation_bytes(size, precision, keeps)));
   return (all * per_frame) +
          std::max(language, std::min(all, frames_at_once()) *
                                 tower_->activation_bytes(size, precision, Keeps::Nothing));

@@ -50,7 +50,7 @@ class VideoModel final : public Model {
 
   /// An estimate of the most that a training pass over such samples holds, apart from logits.
   uint64_t activation_bytes(int64_t samples, int64_t length, int64_t frames, at::Device device,
-                            at::ScalarType precision, bool recompute) const;
+                            at::ScalarType precision, ImageModel::Keeps keeps) const;
 
  private:
   at::Tensor pooled(const at::Tensor& pixels, bool recompute) const;

@@ -101,6 +101,8 @@ uint64_t ImageModel::activation_bytes(Extent size, at::ScalarType precision, Kee
   for (int64_t layer = 0; layer < std::ssize(blocks_); ++layer) {
     const Layout own = layout(layer, size);
     uint64_t block = own.tokens() * blocks_[layer].bytes_per_token(precision);
+    // A block that serves only the class token has its input, keys and values, and little else.
+    if (blocks_[layer].outputs() > 0) block /= 3;
     // At most: attention keeps the logits where it is not fused, or no kernel reads the bias.
     if (encoding(layer).biases_logits(layer) || encoding(layer).rewrites_attention(layer)) {
       block += shape(layer).heads * own.tokens() * keys_per_query(own) * 2 * sizeof(float);
@@ -110,7 +112,20 @@ uint64_t ImageModel::activation_bytes(Extent size, at::ScalarType precision, Kee
     if (keeps == Keeps::Inputs)
       kept += own.tokens() * shape(layer).width * (sizeof(float) + element);
   }
-  return kept + (largest * (keeps == Keeps::Inputs ? 2 : 1));
+  // Backward holds about half a block beside what is kept.
+  return kept + (keeps == Keeps::Activations ? 0 : largest) +
+         (keeps == Keeps::Nothing ? 0 : largest / 2);
+}
+
+uint64_t ImageModel::watched_bytes(Extent size) const {
+  uint64_t most = 0;
+  for (int64_t layer = 0; layer < std::ssize(blocks_); ++layer) {
+    const Layout own = layout(layer, size);
+    const uint64_t pairs = own.tokens() * keys_per_query(own);
+    // Four tensors for each head at once, and those that the heads share.
+    most = std::max<uint64_t>(most, pairs * ((4 * shape(layer).heads) + 3) * sizeof(float));
+  }
+  return most;
 }
 
 std::unique_ptr<ImageModel> make_image_model(const VisionOptions& options, int64_t classes,

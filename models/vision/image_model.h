@@ -42,6 +42,8 @@ class ImageModel : public Model {
   /// An estimate of the most that a pass holds at once for each sample.
   enum class Keeps : uint8_t { Nothing, Inputs, Activations };
   uint64_t activation_bytes(Extent size, at::ScalarType precision, Keeps keeps) const;
+  /// What an `AttentionWatcher` adds for one image: a layer's weights, and measures of them.
+  uint64_t watched_bytes(Extent size) const;
 
   const VisionOptions& options() const { return options_; }
   Extent training_size() const { return training_size_; }

@@ -70,6 +70,7 @@ class Communicator {
   Communicator for_background() const;
   /// Makes the calls of a background duplicate throw instead of waiting. Not collective.
   void cancel() const;
+  bool is_cancelled() const { return cancelled_ && *cancelled_; }
 
   /// Shared with all duplicates. Not collective.
   Waits& waits() const { return *waits_; }

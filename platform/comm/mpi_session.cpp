@@ -1,5 +1,7 @@
 #include "platform/comm/mpi_session.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -16,22 +18,39 @@ namespace {
 
 constexpr double kFailureWaitSeconds = 3;
 
+pid_t launcher = 0;
+
 bool under_launcher() {
-  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"},
+  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK"},
                              [](const char* name) { return std::getenv(name) != nullptr; });
+}
+
+/// Each process would otherwise train alone, all into one folder.
+void refuse_other_launchers() {
+  const auto many = [](const char* name) {
+    const char* count = std::getenv(name);
+    return count != nullptr && std::strtol(count, nullptr, 10) > 1 ? count : nullptr;
+  };
+  if (const char* tasks = many("SLURM_STEP_NUM_TASKS"))
+    fail("srun started {} tasks without PMIx; add --mpi=pmix", tasks);
+  const bool is_torchrun = many("WORLD_SIZE") != nullptr && std::getenv("RANK") != nullptr;
+  if (!is_torchrun && many("PMI_SIZE") == nullptr) return;
+  fail(
+      "{} has started {} processes, each of which would work alone; launch with Open MPI's "
+      "`mpirun`, "
+      "or with `srun --mpi=pmix`, or to work alone unset that variable",
+      is_torchrun ? "torchrun (WORLD_SIZE)" : "MPICH's or Intel MPI's mpiexec (PMI_SIZE)",
+      many(is_torchrun ? "WORLD_SIZE" : "PMI_SIZE"));
 }
 
 }  // namespace
 
 MpiSession::MpiSession() {
   if (!under_launcher()) {
-    // Each task would otherwise train alone, all into one folder.
-    const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
-    if (tasks != nullptr && std::string_view(tasks) != "1") {
-      fail("srun started {} tasks without MPI; add --mpi=pmix", tasks);
-    }
+    refuse_other_launchers();
     return;
   }
+  launcher = getppid();
   if (const auto prefix = bundled_runtime()) {
     for (const char* name : {"OPAL_PREFIX", "PMIX_PREFIX"}) setenv(name, prefix->c_str(), 1);
   }
@@ -87,6 +106,8 @@ void MpiSession::report_failure(std::string_view message, int status) const {
   }
   MPI_Abort(MPI_COMM_WORLD, status);
 }
+
+bool MpiSession::has_lost_launcher() { return launcher != 0 && getppid() != launcher; }
 
 std::string MpiSession::library() {
   std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');

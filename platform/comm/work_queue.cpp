@@ -9,9 +9,9 @@ constexpr std::chrono::milliseconds kPause{50};
 
 }  // namespace
 
-WorkQueue::WorkQueue(const Communicator& ranks, int64_t count,
+WorkQueue::WorkQueue(const Communicator& ranks, int64_t count, int workers,
                      std::function<std::string()> wants_stop)
-    : ranks_(ranks.for_background()), count_(count), wants_stop_(std::move(wants_stop)) {
+    : ranks_(ranks.for_background()), ledger_(count, workers), wants_stop_(std::move(wants_stop)) {
   thread_ = std::thread([this] {
     try {
       while (meet()) std::this_thread::sleep_for(kPause);
@@ -43,14 +43,19 @@ bool WorkQueue::meet() {
     if (stop_reason_.empty()) stop_reason_ = message.substr(1);
   }
   int ended = 0;
+  std::vector<int> idle;
   for (int rank = 0; rank < ranks_.size(); ++rank) {
     const auto wish = static_cast<Wish>(messages[rank][0]);
     ended += wish == Wish::End ? 1 : 0;
-    if (wish != Wish::Work) continue;
-    const auto item =
-        stop_reason_.empty() && next_ < count_ ? std::optional(next_++) : std::nullopt;
-    if (rank != ranks_.rank()) continue;
-    granted_ = item;
+    if (wish != Wish::Work && wish != Wish::WorkAfterFailure) continue;
+    ledger_.release(rank, wish == Wish::WorkAfterFailure);
+    idle.push_back(rank);
+  }
+  const bool is_over = !stop_reason_.empty() || ledger_.is_settled();
+  const auto assigned = is_over ? std::map<int, int64_t>() : ledger_.assign(idle);
+  const int rank = ranks_.rank();
+  if (assigned.contains(rank) || (is_over && std::ranges::count(idle, rank) > 0)) {
+    granted_ = is_over ? std::nullopt : std::optional(assigned.at(rank));
     wish_ = Wish::None;
   }
   if (ended == ranks_.size()) wish_ = Wish::None;
@@ -65,9 +70,14 @@ void WorkQueue::await(Wish wish) {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-std::optional<int64_t> WorkQueue::take() {
-  await(Wish::Work);
+std::optional<int64_t> WorkQueue::take(bool last_has_failed) {
+  await(last_has_failed ? Wish::WorkAfterFailure : Wish::Work);
   return granted_;
+}
+
+bool WorkQueue::has_retired() const {
+  const std::scoped_lock lock(mutex_);
+  return ledger_.is_retired(ranks_.rank());
 }
 
 void WorkQueue::finish() { await(Wish::End); }

@@ -2,10 +2,8 @@
 
 #include <xxhash.h>
 
-#include <fstream>
-#include <vector>
-
 #include "platform/core/error.h"
+#include "platform/core/input_file.h"
 
 namespace phasor {
 
@@ -31,14 +29,8 @@ std::string checksum_of(std::string_view bytes) {
 }
 
 std::string checksum_of_file(const fs::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::vector<char> block(size_t{1} << 20);
   Checksum sum;
-  while (file) {
-    file.read(block.data(), static_cast<std::streamsize>(block.size()));
-    sum.add(block.data(), static_cast<size_t>(file.gcount()));
-  }
-  if (!file.eof()) fail("{}: cannot read this file", path);
+  InputFile(path).for_each_block([&](std::string_view block) { sum.add(block); });
   return sum.hex();
 }
 

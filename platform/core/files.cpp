@@ -3,56 +3,41 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <system_error>
 
 #include "platform/core/error.h"
+#include "platform/core/folder_lock.h"
+#include "platform/core/input_file.h"
 #include "platform/core/output_file.h"
+#include "platform/core/storage_error.h"
 #include "platform/core/unicode.h"
 
 namespace phasor {
 namespace {
 
-std::string last_error() { return std::generic_category().message(errno); }
-
-class Descriptor {
- public:
-  Descriptor(const fs::path& path, int flags) : fd_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {
-    if (fd_ < 0) fail("{}: cannot open: {}", path, last_error());
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { close(fd_); }
-  int get() const { return fd_; }
-
- private:
-  int fd_;
-};
-
 void sync(const fs::path& path) {
-  const Descriptor file(path, O_RDONLY);
+  const auto descriptor = static_cast<int>(
+      with_retries(path, "open", [&] { return open(path.c_str(), O_RDONLY | O_CLOEXEC); }));
   // Some network file systems cannot sync a folder, and say so with EINVAL.
-  if (fsync(file.get()) != 0 && errno != EINVAL) {
-    throw std::system_error(errno, std::generic_category(), "cannot sync " + path.string());
-  }
+  const int code = fsync(descriptor) == 0 || errno == EINVAL ? 0 : errno;
+  close(descriptor);
+  if (code != 0) throw_storage_error(code, path, "sync");
 }
 
 }  // namespace
 
 std::string read_file(const fs::path& path, uint64_t max_bytes) {
-  const Descriptor file(path, O_RDONLY);
-  std::error_code not_regular;
-  const uint64_t size = fs::file_size(path, not_regular);
+  const auto check = [&](uint64_t bytes) {
+    if (bytes > max_bytes) fail("{}: larger than the limit of {} bytes", path, max_bytes);
+  };
+  const InputFile file(path);
   std::string content;
-  std::array<char, 1 << 16> block{};
-  while ((not_regular || size <= max_bytes) && content.size() <= max_bytes) {
-    const ssize_t got = read(file.get(), block.data(), block.size());
-    if (got == 0) return content;
-    if (got > 0) content.append(block.data(), static_cast<size_t>(got));
-    if (got < 0 && errno != EINTR) fail("{}: cannot read: {}", path, last_error());
-  }
-  fail("{}: larger than the limit of {} bytes", path, max_bytes);
+  file.for_each_block([&](std::string_view block) {
+    check(std::max<uint64_t>(file.size(), content.size() + block.size()));
+    content += block;
+  });
+  return content;
 }
 
 std::string read_text_file(const fs::path& path, uint64_t max_bytes) {
@@ -61,10 +46,15 @@ std::string read_text_file(const fs::path& path, uint64_t max_bytes) {
 
 fs::path partial_path(const fs::path& path) { return fs::path(path) += ".partial"; }
 
+void write_file(const fs::path& path, std::string_view content) {
+  OutputFile file(path, OutputFile::Mode::Replace);
+  file.write(content);
+  file.close();
+}
+
 void write_file_atomically(const fs::path& path, std::string_view content) {
-  const fs::path partial = partial_path(path);
-  OutputFile(partial, OutputFile::Mode::Replace).write(content);
-  publish(partial, path);
+  write_file(partial_path(path), content);
+  publish(partial_path(path), path);
 }
 
 void sync_path(const fs::path& path) {
@@ -76,14 +66,16 @@ void sync_path(const fs::path& path) {
 
 void publish(const fs::path& from, const fs::path& to) {
   sync_path(from);
+  require_same_folder(to);
   fs::rename(from, to);
   sync(fs::absolute(to).parent_path());
 }
 
 void create_folder(const fs::path& path) {
+  require_same_folder(path);
   std::error_code error;
   fs::create_directories(path, error);
-  if (error) fail("{}: cannot create this folder: {}", path, error.message());
+  if (error) throw_storage_error(error.value(), path, "create this folder");
 }
 
 }  // namespace phasor

@@ -9,11 +9,14 @@ namespace phasor {
 
 namespace fs = std::filesystem;
 
-/// The bytes of a file. A file that is missing, unreadable or over `max_bytes` is a UserError.
+/// The bytes of a file. A file that is missing, forbidden or over `max_bytes` is a UserError.
 std::string read_file(const fs::path& path, uint64_t max_bytes);
 
 /// Like `read_file`, for text that people save, which `decode_text` turns into UTF-8.
 std::string read_text_file(const fs::path& path, uint64_t max_bytes);
+
+/// Returns once the disk has all of `content`.
+void write_file(const fs::path& path, std::string_view content);
 
 /// Writes aside, syncs, then renames: `path` holds the old content or the new, never a part.
 void write_file_atomically(const fs::path& path, std::string_view content);

@@ -30,6 +30,9 @@ Console& console() {
   return instance;
 }
 
+/// Unlike fmt::print it does not throw: a message that is lost is no reason to stop a job.
+void show(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
 size_t terminal_width() {
   winsize size{};
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : 80;
@@ -45,7 +48,7 @@ void write(Level level, std::string_view message) {
   if (out.style.muted && level != Level::Error) return;
   if (out.style.warnings_only && level == Level::Info) return;
   if (level == Level::Warning && out.styles > 0 && !out.warned.emplace(message).second) return;
-  if (std::exchange(out.progress_shown, false)) fmt::print(stderr, "{}", kClearLine);
+  if (std::exchange(out.progress_shown, false)) show(kClearLine);
   out.logger.set_pattern(level == Level::Info ? "%v" : "%^%l:%$ %v");
   const auto severity = level == Level::Info      ? spdlog::level::info
                         : level == Level::Warning ? spdlog::level::warn
@@ -76,16 +79,16 @@ void progress(std::string_view line) {
   if (out.style.muted) return;
   const std::string text = escaped(out.style.prefix + std::string(line));
   if (is_terminal()) {
-    fmt::print(stderr, "{}{}", kClearLine, text.substr(0, terminal_width() - 1));
+    show(std::string(kClearLine) + text.substr(0, terminal_width() - 1));
     out.progress_shown = true;
   } else {
-    fmt::print(stderr, "{}\n", text);
+    show(text + "\n");
   }
 }
 
 void end_progress() {
   const std::scoped_lock lock(console().mutex);
-  if (std::exchange(console().progress_shown, false)) fmt::print(stderr, "\n");
+  if (std::exchange(console().progress_shown, false)) show("\n");
 }
 
 }  // namespace phasor::log

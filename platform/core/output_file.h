@@ -7,8 +7,8 @@
 namespace phasor {
 
 /// A file that is written front to back, without a buffer: once `write` returns, other processes
-/// see the bytes, and killing this one does not lose them. A failed write, as on a full disk,
-/// throws std::system_error.
+/// see the bytes, and killing this one does not lose them. Failures throw as
+/// `throw_storage_error` does.
 class OutputFile {
  public:
   enum class Mode { Replace, Append };
@@ -16,15 +16,16 @@ class OutputFile {
   OutputFile(fs::path path, Mode mode);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
+  /// Without `close`, the file is given up, and may lack what was written.
   ~OutputFile();
 
   void write(std::string_view bytes);
-  /// Returns once the disk has all that was written.
-  void sync();
+  /// Returns once the disk has all that was written. NFS reports a full quota only here.
+  void close();
 
  private:
   fs::path path_;
-  int descriptor_;
+  int descriptor_ = -1;
 };
 
 }  // namespace phasor

@@ -19,6 +19,11 @@ void catch_stop_signals(std::initializer_list<int> numbers) {
   }
 }
 
+void handle_job_signals() {
+  catch_stop_signals({SIGUSR1, SIGTERM, SIGINT});
+  for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
+}
+
 int stop_signal() { return received; }
 
 }  // namespace phasor

@@ -19,7 +19,7 @@ std::string escaped_lines(std::string_view text);
 /// Prints to stdout, escaped. JSON keeps its meaning.
 template <class... Args>
 void print_result(fmt::format_string<Args...> format, Args&&... args) {
-  fmt::print("{}", escaped_lines(fmt::format(format, std::forward<Args>(args)...)));
+  std::fputs(escaped_lines(fmt::format(format, std::forward<Args>(args)...)).c_str(), stdout);
 }
 
 }  // namespace phasor

@@ -12,6 +12,7 @@
 #include "platform/core/text.h"
 #include "platform/device/arena.h"
 #include "platform/device/cuda.h"
+#include "platform/device/host_memory.h"
 #include "platform/device/threads.h"
 
 namespace phasor {
@@ -72,11 +73,10 @@ std::string processor_model() {
 
 Hardware set_up_cpu(const DeviceOptions& options, const Communicator& ranks) {
   keep_freed_tensor_memory();
-  const auto host_bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * getpagesize();
   return {.precision = options.precision == "bf16" ? at::kBFloat16 : at::kFloat,
           .name = "CPU",
           .model = processor_model(),
-          .memory_bytes = host_bytes / ranks.job().local_size};
+          .memory_bytes = host_memory_per_rank(ranks.job().local_size)};
 }
 
 }  // namespace
@@ -95,6 +95,8 @@ void DeviceOptions::declare(Keys& keys) {
   keys.add("train.kernels", kernels, "Run the fused kernels, or their plain ATen references")
       .one_of({"fused", "reference"})
       .may_change();
+  keys.add("train.check_memory", check_memory, "Refuse a job whose planned memory cannot fit")
+      .may_change();
 }
 
 Hardware set_up_hardware(const DeviceOptions& options, const Config& config,
@@ -106,6 +108,7 @@ Hardware set_up_hardware(const DeviceOptions& options, const Config& config,
   Hardware hardware;
   ranks.together(
       [&] { hardware = on_gpu ? set_up_gpu(options, config, ranks) : set_up_cpu(options, ranks); });
+  hardware.host_bytes = host_memory_per_rank(ranks.job().local_size);
   hardware.threads = set_up_threads(options.threads, !on_gpu, ranks);
   return hardware;
 }

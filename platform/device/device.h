@@ -15,6 +15,7 @@ struct DeviceOptions {
   std::string precision = "auto";
   int64_t threads = 0;
   std::string kernels = "fused";
+  bool check_memory = true;
 
   void declare(Keys& keys);
 };
@@ -28,6 +29,7 @@ struct Hardware {
   std::string model;          ///< The processor's or the GPU's.
   uint64_t memory_bytes = 0;  ///< The device's, or this rank's share of the host's.
   double peak_flops = 0;      ///< Dense, at this precision; 0 if unknown.
+  uint64_t host_bytes = 0;    ///< This rank's share of the host's memory.
 
   std::string precision_name() const { return precision == at::kBFloat16 ? "bf16" : "fp32"; }
 };

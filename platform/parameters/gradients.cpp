@@ -121,7 +121,9 @@ at::Tensor Gradients::norm() {
     const at::Tensor squares = ops::fixed_sum_of_squares(sums_);
     store_.sum_over_shards(squares);
     collective_->wait(collective_->start(Exchange::Sum, overflow_));
-    return ops::from_limbs(squares).sqrt().masked_fill(overflow_[0] != 0, NAN);
+    const at::Tensor overflowed = overflow_[0] != 0;
+    overflow_.zero_();
+    return ops::from_limbs(squares).sqrt().masked_fill(overflowed, NAN);
   }
   // Short fp32 sums joined in float64 are accurate.
   std::vector<at::Tensor> norms;

@@ -39,8 +39,10 @@ class Gradients final : public GradientSink {
   /// fp32. Their reader zeroes them for the next step.
   const Parts& sums() const { return sums_; }
   /// Of the whole gradient, as a float64 scalar on the device. NaN if a gradient was outside the
-  /// range of fixed point. Collective.
+  /// range of fixed point. Collective, and once a step.
   at::Tensor norm();
+
+  const ParameterStore& store() const { return store_; }
 
   /// The memory that it holds between steps, and the most that it has held beside that.
   uint64_t kept_bytes() const;

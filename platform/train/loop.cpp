@@ -2,8 +2,6 @@
 
 #include <ATen/ATen.h>
 
-#include <cmath>
-
 #include "platform/core/stopwatch.h"
 #include "platform/device/transfer.h"
 #include "platform/profile/span.h"
@@ -22,9 +20,18 @@ struct StepInput {
   std::exception_ptr failure;  ///< On all ranks or none.
 };
 
+std::exception_ptr failure_of(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::exception&) {
+    return std::current_exception();
+  }
+  return nullptr;
+}
+
 StepInput take_input(const Training& training, const Communicator& ranks) {
   StepInput input;
-  try {
+  input.failure = failure_of([&] {
     ranks.together([&] {
       const Stopwatch clock;
       const Waits::Scope reading(ranks.waits(), Waits::For::Data);
@@ -32,9 +39,8 @@ StepInput take_input(const Training& training, const Communicator& ranks) {
       input.batches = training.batches.next();
       input.wait_seconds = clock.seconds();
     });
-  } catch (const std::exception&) {
-    return {.failure = std::current_exception()};
-  }
+  });
+  if (input.failure) return input;
   const std::vector<LossTerm> terms = training.task.loss_terms();
   std::vector<int64_t> counts(terms.size() + 2);
   for (const Batch& batch : input.batches) {
@@ -50,23 +56,72 @@ StepInput take_input(const Training& training, const Communicator& ranks) {
   return input;
 }
 
-Loss add_gradients(const Training& training, const StepInput& input) {
-  if (input.failure) std::rethrow_exception(input.failure);
-  Loss loss(input.divisors);
-  for (int64_t round = 0; round < input.rounds; ++round) {
-    if (round < std::ssize(input.batches)) {
-      const profile::Span span(profile::Phase::Forward);
-      training.task.forward(input.batches[round], loss);
+/// Batch norm's running statistics, which a forward pass moves. A step that is skipped or fails
+/// must leave them as they were.
+class RunningStatistics {
+ public:
+  explicit RunningStatistics(const ParameterStore& store) : store_(store) {
+    for (const Parameter& parameter : store.all()) {
+      if (parameter.spec().is_statistic) parameters_.push_back(&parameter);
     }
-    const profile::Span span(profile::Phase::Backward);
-    training.gradients.round(round + 1 == input.rounds, [&] { loss.backward(); });
   }
+
+  bool any() const { return !parameters_.empty(); }
+
+  void remember() {
+    const at::NoGradGuard no_grad;
+    before_.clear();
+    for (const Parameter* parameter : parameters_) before_.push_back(parameter->use().clone());
+  }
+
+  void restore() const {
+    if (any()) store_.await_all();
+    for (size_t i = 0; i < before_.size(); ++i)
+      parameters_[i]->value().variable_data().copy_(before_[i]);
+  }
+
+ private:
+  const ParameterStore& store_;
+  std::vector<const Parameter*> parameters_;
+  TensorList before_;
+};
+
+/// A rank whose pass fails idles through the rest of the step, so that all learn of it with the
+/// weights untouched, and `input.failure` is set. `at_once` throws instead.
+Loss add_gradients(const Training& training, StepInput& input, const Communicator& ranks,
+                   bool at_once) {
+  Loss loss(input.divisors);
+  std::exception_ptr own;
+  const auto attempt = [&](const std::function<void()>& pass) {
+    if (!own) own = failure_of(pass);
+    if (own && at_once) std::rethrow_exception(own);
+  };
+  try {
+    for (int64_t round = 0; round < input.rounds; ++round) {
+      if (round < std::ssize(input.batches)) {
+        const profile::Span span(profile::Phase::Forward);
+        attempt([&] { training.task.forward(input.batches[round], loss); });
+      }
+      const profile::Span span(profile::Phase::Backward);
+      training.gradients.round(round + 1 == input.rounds,
+                               [&] { attempt([&] { loss.backward(); }); });
+    }
+  } catch (const std::exception&) {
+    std::rethrow_exception(own ? own : std::current_exception());
+  }
+  input.failure = failure_of([&] {
+    ranks.together([&] {
+      if (own) std::rethrow_exception(own);
+    });
+  });
   return loss;
 }
 
-/// `input` holds this step's, if that was taken early, and afterwards the next step's.
-void take_step(const Training& training, const Communicator& ranks, std::optional<StepInput>& input,
-               StepReport& report) {
+/// `input` holds this step's, if that was taken early, and afterwards the next step's. Returns the
+/// failure that has kept all ranks from taking the step, if any.
+std::exception_ptr take_step(const Training& training, const Communicator& ranks,
+                             std::optional<StepInput>& input, RunningStatistics& statistics,
+                             StepReport& report) {
   const profile::Span step(profile::Phase::Step);
   const Stopwatch clock;
   report.data_wait_seconds = 0;
@@ -74,13 +129,21 @@ void take_step(const Training& training, const Communicator& ranks, std::optiona
     input = take_input(training, ranks);
     report.data_wait_seconds = input->wait_seconds;
   }
-  const Loss loss = add_gradients(training, *input);
+  if (input->failure) return input->failure;
+  statistics.remember();
+  // Batch norm makes the other ranks wait for this one within the pass.
+  const Loss loss = add_gradients(training, *input, ranks, statistics.any() && ranks.size() > 1);
+  if (input->failure) {
+    statistics.restore();
+    return input->failure;
+  }
   report.position += input->samples;
   report.tokens = input->tokens;
   input.reset();
 
   const double factor = training.schedule.factor(++report.step, training.total_steps);
-  const at::Tensor norm = training.optimizer.step(report.step, factor, training.gradients);
+  const at::Tensor norm =
+      training.optimizer.step(report.step - report.skips, factor, training.gradients);
   const Readback readback(at::cat({norm.view(1), loss.sums(norm.device())}));
   if (training.looks_ahead && !report.is_last()) {
     input = take_input(training, ranks);
@@ -93,26 +156,33 @@ void take_step(const Training& training, const Communicator& ranks, std::optiona
   report.terms = loss.means(results.slice(0, 1), ranks);
   report.loss = 0;
   for (const auto& [name, mean] : report.terms) report.loss += mean;
+  if (report.is_skipped()) {
+    ++report.skips;
+    statistics.restore();
+  }
   report.seconds = clock.seconds();
+  return nullptr;
 }
 
 }  // namespace
 
 TrainingResult train(const Training& training, RunProgress start, const Communicator& ranks) {
-  StepReport report{
-      .step = start.step, .total_steps = training.total_steps, .position = start.position};
+  StepReport report{.step = start.step,
+                    .total_steps = training.total_steps,
+                    .position = start.position,
+                    .skips = start.skips};
   std::optional<StepInput> input;
+  RunningStatistics statistics(training.gradients.store());
   while (report.step < training.total_steps) {
-    take_step(training, ranks, input, report);
-    if (!std::isfinite(report.loss) || !std::isfinite(report.gradient_norm)) {
-      return {Outcome::Diverged, report};
-    }
-    Verdict gravest = Verdict::Continue;
+    if (const std::exception_ptr failure = take_step(training, ranks, input, statistics, report))
+      return {Outcome::Failed, report, failure};
+    bool stops = false;
     for (StepObserver* observer : training.observers) {
-      gravest = std::max(gravest, observer->after_step(report));
+      const Verdict verdict = observer->after_step(report);
+      if (verdict == Verdict::Diverged) return {Outcome::Diverged, report};
+      stops = stops || verdict == Verdict::Stop;
     }
-    if (gravest == Verdict::Stop) return {Outcome::Stopped, report};
-    if (gravest == Verdict::Diverged) return {Outcome::Diverged, report};
+    if (stops) return {Outcome::Stopped, report};
   }
   return {Outcome::Done, report};
 }

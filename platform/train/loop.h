@@ -28,17 +28,20 @@ struct Training {
 struct RunProgress {
   int64_t step = 0;
   int64_t position = 0;
+  int64_t skips = 0;  ///< Adam's bias correction does not count these steps.
 };
 
-enum class Outcome : uint8_t { Done, Stopped, Diverged };
+enum class Outcome : uint8_t { Done, Stopped, Diverged, Failed };
 
 struct TrainingResult {
   Outcome outcome = Outcome::Done;
   StepReport last;
+  /// Why the step after `last` has failed. The weights and the optimizer are those of `last`.
+  std::exception_ptr failure;
 };
 
-/// The training loop. All ranks return the same outcome. Observers never see a step whose loss or
-/// gradient is not finite, so nothing of such a step is saved.
+/// The training loop. All ranks return the same outcome. A step whose gradient is not finite is
+/// skipped. Observers are told in their order, until one finds that the run has diverged.
 TrainingResult train(const Training& training, RunProgress start, const Communicator& ranks);
 
 }  // namespace phasor

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -11,6 +12,7 @@ struct StepReport {
   int64_t step = 0;  ///< From 1.
   int64_t total_steps = 0;
   int64_t position = 0;  ///< Samples consumed so far: the loader's whole state.
+  int64_t skips = 0;     ///< Steps so far that were skipped, with this one.
   double loss = 0;       ///< The sum of the terms.
   std::map<std::string, double> terms;
   double learning_rate = 0;
@@ -19,10 +21,11 @@ struct StepReport {
   double seconds = 0;            ///< This rank's time for the step, without observers.
   double data_wait_seconds = 0;  ///< The part of it spent waiting for data.
 
+  /// Such a step has consumed its samples, and changed no weight.
+  bool is_skipped() const { return !std::isfinite(gradient_norm); }
   bool is_last() const { return step == total_steps; }
 };
 
-/// From the mildest to the gravest.
 enum class Verdict : uint8_t { Continue, Stop, Diverged };
 
 /// Is told of each step, on every rank, and may make collective calls.

@@ -114,7 +114,7 @@ at::Tensor Optimizer::step(int64_t number, double factor, Gradients& gradients) 
                              .beta2 = options_.betas.at(1),
                              .epsilon = options_.eps,
                              .weight_decay = options_.weight_decay,
-                             .gradient_scale = scale.to(at::kFloat),
+                             .gradient_scale = at::where(norm.isfinite(), scale, -1).to(at::kFloat),
                              .average_rate = 1 - options_.average};
   const bool is_lamb = options_.name == "lamb";
   at::Tensor rates = rates_;

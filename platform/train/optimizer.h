@@ -33,7 +33,8 @@ class Optimizer {
             const std::function<double(const Parameter&, double layer_decay)>& rate_of = {});
 
   /// Takes step `number`, from 1, at `factor` times the peak rate, and zeroes the gradients.
-  /// Returns their norm before clipping, as a scalar on the device. Collective.
+  /// Returns their norm before clipping, as a scalar on the device. If that is not finite, the
+  /// weights and the optimizer's state stay as they are. Collective.
   at::Tensor step(int64_t number, double factor, Gradients& gradients);
 
   double peak_rate() const { return options_.lr; }

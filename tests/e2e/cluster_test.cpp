@@ -80,7 +80,8 @@ TEST_CASE("staged data trains alike, is copied once, and is checked on the way",
 
 TEST_CASE("a short chaos run ends bit for bit", "[cluster][.slow]") {
   const Folder folder;
-  const ProcessResult result = run_script("chaos.sh", {"--kills", "5", "--out", folder / "chaos"});
+  const ProcessResult result =
+      run_script("chaos.sh", {"--faults", "16", "--out", folder / "chaos"});
   INFO(result.err << result.out);
   CHECK(result.status == 0);
   CHECK_THAT(result.out, ContainsSubstring("bit for bit"));

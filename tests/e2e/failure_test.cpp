@@ -67,14 +67,24 @@ TEST_CASE("a dead rank ends the job", "[failure]") {
   CHECK_THAT(result.err, ContainsSubstring("rank 1"));
 }
 
+TEST_CASE("a lone rank whose mpirun is killed saves and stops", "[failure]") {
+  const SmallRun small;
+  Job job(joined({"mpirun", "-n", "1"}, phasor_command(small.arguments("run", kEndless))));
+  job.await_checkpoint(small / "run", 5);
+  kill(job.id(), SIGKILL);
+  await("it has stopped", [&] { return fs::exists(small / "run/results.json"); });
+  CHECK(small.results("run")["reason"] == "its launcher has died");
+}
+
 TEST_CASE("an exception on one rank ends the job with its message", "[failure]") {
   const SmallRun small;
-  // Only the root writes metrics, and the others are in a collective by then.
+  // Only the root writes metrics.
   const Arguments full = with_faults({"PHASOR_FULL_DISK=metrics.jsonl"});
   CHECK_THAT(
       failure_of(with_one_odd_rank(small.arguments("run", {"train.shard=optimizer"}), 2, 0, full),
                  1),
-      ContainsSubstring("error: rank 0 on") && ContainsSubstring("metrics.jsonl: No space left"));
+      ContainsSubstring("error: rank 0 on") &&
+          ContainsSubstring("metrics.jsonl: cannot write: No space left"));
 }
 
 TEST_CASE("a disk that fills under one rank's part costs no checkpoint", "[failure]") {
@@ -137,6 +147,9 @@ TEST_CASE("a job that would idle its GPUs or its Slurm tasks is refused", "[fail
   CHECK_THAT(failure_of(under("SLURM_NTASKS=8", {}), 2),
              ContainsSubstring("SLURM_NTASKS=8, but MPI's size is 1"));
   CHECK_THAT(failure_of(under("SLURM_STEP_NUM_TASKS=8", {}), 2), ContainsSubstring("--mpi=pmix"));
+  CHECK_THAT(failure_of(under("PMI_SIZE=2", {}), 2), ContainsSubstring("Open MPI's `mpirun`"));
+  CHECK_THAT(failure_of(joined({"env", "RANK=1"}, under("WORLD_SIZE=2", {})), 2),
+             ContainsSubstring("torchrun"));
 }
 
 }  // namespace phasor::test

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "checkpoints/store.h"
+#include "platform/core/stopwatch.h"
 
 namespace phasor::test {
 namespace {
@@ -50,6 +51,13 @@ void Job::kill_all() {
   // The ranks of a killed mpirun would train on for a second.
   for (const pid_t child : children_of(id())) kill(child, SIGKILL);
   signal(SIGKILL);
+}
+
+void await(const std::string& what, const std::function<bool()>& condition) {
+  for (const Stopwatch clock; !condition();) {
+    if (clock.seconds() > 120) FAIL("waited in vain until " << what);
+    std::this_thread::sleep_for(std::chrono::duration<double>(std::min(0.3, clock.seconds() / 4)));
+  }
 }
 
 Arguments joined(Arguments first, const Arguments& second) {

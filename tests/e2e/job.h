@@ -23,6 +23,9 @@ Arguments with_one_odd_rank(const Arguments& arguments, int ranks, int odd, cons
 /// `env` with what preloads tests/faults, for these of its variables.
 Arguments with_faults(const Arguments& variables);
 
+/// Returns once `condition` holds, and fails the test with `what` after two minutes.
+void await(const std::string& what, const std::function<bool()>& condition);
+
 Arguments joined(Arguments first, const Arguments& second);
 
 }  // namespace phasor::test

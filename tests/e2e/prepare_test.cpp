@@ -107,9 +107,10 @@ TEST_CASE("An empty corpus and a damaged data set each get one message", "[e2e][
   const Arguments synthetic{"prepare", "synthetic", "--out", folder / "data", "--documents", "7"};
   CHECK_THAT(phasor_output(synthetic, 2), ContainsSubstring(" 7007 "));
   fs::resize_file(folder / "data/val-00000.h5", 500);
-  CHECK_THAT(phasor_mistake(synthetic), ContainsSubstring("val-00000.h5: this shard is truncated"));
+  const Arguments inspect{"inspect", folder / "data"};
+  CHECK_THAT(phasor_mistake(inspect), ContainsSubstring("val-00000.h5: this shard is truncated"));
   fs::remove(folder / "data/train-00000.h5");
-  CHECK_THAT(phasor_mistake(synthetic), ContainsSubstring("train-00000.h5: this shard is in the"));
+  CHECK_THAT(phasor_mistake(inspect), ContainsSubstring("train-00000.h5: this shard is in the"));
 }
 
 TEST_CASE("a shard that the disk has no room for ends in a message", "[prepare]") {

@@ -156,8 +156,8 @@ TEST_CASE("a gradient beyond the range of fixed point stops an exact run", "[exa
   const Arguments growing{"optimizer.lr=0.1",       "optimizer.weight_decay=210", "train.steps=7",
                           "schedule.name=constant", "train.micro_batch=2",        "eval.tokens=0"};
   CHECK(small.train("ordinary", growing).size() == 7);
-  const ProcessResult result =
-      run_phasor(small.arguments("exact", joined(growing, {"train.exact=true"})), 2);
+  const ProcessResult result = run_phasor(
+      small.arguments("exact", joined(growing, {"train.exact=true", "train.max_skips=0"})), 2);
   CHECK(result.status == 1);
   CHECK_THAT(result.err, ContainsSubstring("beyond the range of train.exact"));
 }

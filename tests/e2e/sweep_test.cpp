@@ -125,6 +125,18 @@ TEST_CASE("runs that diverge or fail are told apart, and the others go on", "[sw
              ContainsSubstring("Diverged, and in no mean"));
 }
 
+TEST_CASE("a group with a bad disk retires, and its points go to the others", "[sweep]") {
+  const SmallSweep small;
+  const Arguments sweep = small.sweep("out", "sweep.grid.seed = [0, 1, 2, 3, 4, 5]");
+  const Arguments full = with_faults({"PHASOR_FULL_DISK=" + (small / "out").string()});
+  const ProcessResult result = Process(with_one_odd_rank(sweep, 2, 1, full)).wait();
+  INFO(result.err);
+  CHECK(result.status == 0);
+  CHECK(result.err.find("the group of rank 1 on") != std::string::npos);
+  for (int seed = 0; seed < 6; ++seed)
+    CHECK(small.results(fmt::format("out/seed={}", seed))["status"] == "done");
+}
+
 TEST_CASE("a signal to one rank, a file or the deadline saves every group and starts no more",
           "[sweep][.slow]") {
   const SmallSweep small;

@@ -36,9 +36,10 @@ struct AskedVideoRun : SmallVideoRun {
             "train.threads=1"};
   }
 
-  /// Null if it is stopped at round `rounds`.
+  /// Null if it is stopped after `rounds` rounds.
   Json evaluate(const Arguments& settings, int rounds = -1) const {
-    const JobOptions options{.outside_stop = [&] { return rounds-- == 0 ? "a test" : ""; }};
+    const JobOptions options{.run = rounds > 0 ? path() / "stopped" : "",
+                             .outside_stop = [&] { return --rounds == 0 ? "a test" : ""; }};
     const Json results =
         EvaluationJob(path() / "run", parse_overrides(settings), options, {}).evaluate();
     return results.is_null() ? results : results["eval"];
@@ -115,7 +116,8 @@ TEST_CASE("a needle is found where the model would say its answer", "[video]") {
   const Json found = small.evaluate(settings)["needle"];
   CHECK((found["accuracy"].size() == 2 && found["accuracy"][0][2] == 50 && found["mean"] <= 50));
   fs::remove_all(small / "run/replies");
-  CHECK(small.evaluate(settings, 5).is_null());
+  CHECK(small.evaluate(joined(settings, {"eval.replies=" + (small / "run/replies").string()}), 5)
+            .is_null());
   CHECK(small.evaluate_on(2, settings)["needle"] == found);
   REQUIRE_REFUSED(small.evaluate(joined(settings, {"eval.needle_frames=[41]"})),
                   "has no frame at 20 seconds");

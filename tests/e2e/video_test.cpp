@@ -166,7 +166,7 @@ TEST_CASE("every shipped video recipe and sweep fits eight GPUs of 80 GiB", "[vi
     const Plan plan =
         make_plan(config, *workload, {.device = at::kCUDA, .precision = at::kBFloat16}, 8);
     CHECK(workload->model().parameters().count() > 2'000'000'000);
-    CHECK(plan.memory_bytes < uint64_t{72} << 30);
+    CHECK(plan.memory.device_bytes < uint64_t{72} << 30);
   }
   CHECK(published == 12);
 }

@@ -121,8 +121,10 @@ struct ShapedRun final : StepObserver {
   }
 
   std::vector<double> run(Task& task, int64_t steps, bool looks_ahead = false) {
-    train({task, source, gradients, optimizer, {.name = "constant"}, steps, {this}, looks_ahead},
-          {}, {});
+    const TrainingResult result = train(
+        {task, source, gradients, optimizer, {.name = "constant"}, steps, {this}, looks_ahead}, {},
+        {});
+    if (result.failure) std::rethrow_exception(result.failure);
     return numbers;
   }
   std::vector<double> run_plainly() { return run(text, std::ssize(source.shapes)); }

@@ -6,6 +6,7 @@
 
 #include "launch/tasks/text/text_settings.h"
 #include "launch/tasks/text/text_task.h"
+#include "models/dense/batch_norm.h"
 #include "platform/train/loop.h"
 #include "tests/support/small_model.h"
 #include "tests/support/tensors.h"
@@ -124,12 +125,46 @@ TEST_CASE("each term is summed and divided once, however unequal the micro-batch
   // With these settings the first moment is the gradient.
   Optimizer optimizer({.betas = {0, 0.9}, .clip = 0}, store);
   StopAt stop(1);
-  const auto [outcome, last] = train({task, source, gradients, optimizer, {}, 9, {&stop}}, {}, {});
+  const auto [outcome, last, failure] =
+      train({task, source, gradients, optimizer, {}, 9, {&stop}}, {}, {});
   CHECK(outcome == Outcome::Stopped);
   CHECK(last.position == 5);
   CHECK_THAT(last.terms.at("cross_entropy"), WithinAbs(entropy.item<double>(), 1e-6));
   CHECK_THAT(last.loss, WithinAbs((entropy + penalty).item<double>(), 1e-6));
   CHECK(relative_gap(at::cat(optimizer.state().at("adam_mean")), expected) < 1e-5);
+}
+
+TEST_CASE("a step that is skipped or fails moves neither weights nor running statistics",
+          "[training]") {
+  struct Flawed final : Task {
+    explicit Flawed(ParameterStore& store) : norm(store, "norm", 4) {}
+    std::vector<LossTerm> loss_terms() const override { return {{"sum", "tokens"}}; }
+    void forward(const Batch& /*batch*/, Loss& loss) override {
+      const at::Tensor output = norm.train(at::arange(8.0).view({2, 4}).to(at::kFloat), nullptr);
+      if (++passes == 3) throw std::runtime_error("out of memory");
+      loss.add("sum", output.sum() * (passes == 2 ? NAN : 1));
+    }
+    BatchNormRelu norm;
+    int passes = 0;
+  };
+  ParameterStore store;
+  Flawed task(store);
+  store.allocate(at::kCPU, at::kFloat);
+  store.initialize(0);
+  Gradients gradients(store, make_collective({}, at::kCPU));
+  Optimizer optimizer({.lr = 0.25}, store);
+  SameBatches source;
+  source.batches.push_back({.positions = at::arange(2), .counts = {{"tokens", 2}}});
+  const auto [outcome, last, failure] =
+      train({task, source, gradients, optimizer, {.name = "constant"}, 9}, {}, {});
+  CHECK(outcome == Outcome::Failed);
+  CHECK(last.step == 2);
+  CHECK(last.skips == 1);
+  CHECK_THROWS_AS(std::rethrow_exception(failure), std::runtime_error);
+  // One step of momentum 0.1 towards the columns' means, and one of Adam against the gradient.
+  const NamedTensors weights = store.views(store.master());
+  CHECK(gap(weights.at("norm.mean"), 0.1 * at::arange(2.0, 6.0)) < 1e-6);
+  CHECK(gap(weights.at("norm.bias"), at::full({4}, -0.25)) < 1e-6);
 }
 
 TEST_CASE("a schedule warms up, then decays to its final fraction", "[training]") {

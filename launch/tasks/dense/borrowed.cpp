@@ -4,15 +4,12 @@
 
 namespace phasor {
 
-Settings borrow_dense_settings(Config& config) {
+Settings borrow_dense_settings(Config& config, const std::vector<fs::path>& checkpoints) {
   const auto own = config.read<TaskOptions>();
-  const std::optional<Settings> stored = settings_at(own.init);
+  const std::optional<fs::path> stand_in = stand_in_for({own.init}, checkpoints);
+  const std::optional<Settings> stored = settings_at(stand_in ? stand_in : own.init);
   if (!stored) {
-    if (own.init && own.preset.empty()) {
-      config.refuse("model.init",
-                    "does not exist; a run that has begun resumes without it from the config.toml "
-                    "in its folder");
-    }
+    if (own.init && own.preset.empty()) config.refuse("model.init", "does not exist");
     return {};
   }
   const std::string task = text_in(*stored, "task");

@@ -41,6 +41,6 @@ struct DenseSettings : TaskSettings {
 
 /// For `TaskKind::borrow`: the backbone, its encoding and its pixels' statistics are by default
 /// those of `model.init`, and so is the head if that has the same task.
-Settings borrow_dense_settings(Config& config);
+Settings borrow_dense_settings(Config& config, const std::vector<fs::path>& checkpoints);
 
 }  // namespace phasor

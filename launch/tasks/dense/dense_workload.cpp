@@ -4,6 +4,7 @@
 
 #include "launch/run/run_config.h"
 #include "launch/tasks/stored_vision.h"
+#include "platform/core/arithmetic.h"
 #include "platform/core/log.h"
 #include "platform/core/text.h"
 
@@ -32,13 +33,30 @@ std::shared_ptr<SampleSource> DenseWorkload::training_samples() const {
 
 void DenseWorkload::move_data(const fs::path& copy) { data_.emplace(copy, config_.task.task); }
 
-uint64_t DenseWorkload::training_bytes(at::ScalarType precision) const {
-  using enum ImageModel::Keeps;
+Extent DenseWorkload::largest_stored(const std::string& split) const {
+  constexpr int64_t kSampled = 16;
+  const int64_t count = data_.value().images(split);
+  int64_t shorter = 1;
+  double aspect = 1;
+  for (int64_t index = 0; index < count; index += divide_up(count, kSampled)) {
+    const Extent size = decode_image(data_.value().read(split, index).image).size();
+    const auto [least, most] = std::minmax(size.rows, size.columns);
+    shorter = std::max(shorter, least);
+    aspect = std::max(aspect, static_cast<double>(most) / static_cast<double>(least));
+  }
+  return {shorter, std::llround(aspect * static_cast<double>(shorter))};
+}
+
+Extent DenseWorkload::largest_training_size() const {
   const SceneOptions& scenes = own_.scenes;
   const double side = static_cast<double>(scenes.side()) * scenes.scale.back();
-  const Extent largest = backbone_->padded(
-      scenes.detects ? Extent{std::llround(side), std::llround(side * scenes.long_ratio)}
-                     : scenes.images.size());
+  return backbone_->padded(scenes.detects ? scenes.fitted(largest_stored("train"), side)
+                                          : scenes.images.size());
+}
+
+uint64_t DenseWorkload::training_bytes(at::ScalarType precision) const {
+  using enum ImageModel::Keeps;
+  const Extent largest = largest_training_size();
   return backbone_->activation_bytes(largest, precision,
                                      config_.parallel.recompute ? Inputs : Activations) +
          loss_bytes(largest);
@@ -52,6 +70,31 @@ int64_t DenseWorkload::default_micro_batch(const Hardware& hardware) const {
 
 uint64_t DenseWorkload::activation_bytes(const Hardware& hardware, int64_t micro_batch) const {
   return micro_batch * training_bytes(hardware.precision);
+}
+
+uint64_t DenseWorkload::sample_bytes() const {
+  return largest_training_size().area() * (own_.scenes.detects ? 3 : 4);
+}
+
+uint64_t DenseWorkload::scoring_bytes(Extent size, Extent /*stored*/,
+                                      at::ScalarType precision) const {
+  return backbone_->activation_bytes(size, precision, ImageModel::Keeps::Nothing);
+}
+
+uint64_t DenseWorkload::evaluation_bytes(const Hardware& hardware, int64_t /*micro_batch*/,
+                                         Evaluation::Occasion occasion) const {
+  const auto side = static_cast<double>(std::ranges::max(resolutions_on(occasion)));
+  const Extent stored = largest_stored(split_);
+  return scoring_bytes(own_.scenes.fitted(stored, side), stored, hardware.precision);
+}
+
+std::vector<int64_t> DenseWorkload::resolutions_on(Evaluation::Occasion occasion) const {
+  using enum Evaluation::Occasion;
+  std::vector<int64_t> resolutions =
+      occasion == OnTheWay ? std::vector<int64_t>() : own_.eval.resolutions;
+  if (resolutions.empty() || occasion != Alone)
+    resolutions.insert(resolutions.begin(), own_.scenes.side());
+  return resolutions;
 }
 
 Json DenseWorkload::describe() const {
@@ -139,7 +182,9 @@ Json DenseWorkload::score_at(int64_t resolution, const Evaluation& evaluation,
                              const Communicator& ranks) const {
   if (const auto reason = backbone_->trunk().refuses(backbone_->padded({resolution, resolution})))
     return {{"not_applicable", *reason}};
-  const auto visit = [&](std::vector<double> sides, const std::function<void(const Batch&)>& take) {
+  const auto visit = [&](std::vector<double> sides, Tally tally,
+                         const std::function<void(const Batch&)>& take) {
+    tally.lists.push_back(predictions.drawn());
     const at::NoGradGuard no_grad;
     for (double& side : sides) side *= static_cast<double>(resolution);
     const Tour tour{held_out_scenes(scenes, own_.scenes, sides),
@@ -147,8 +192,8 @@ Json DenseWorkload::score_at(int64_t resolution, const Evaluation& evaluation,
                     backbone_->parameters().device(),
                     static_cast<int>(config_.train.workers),
                     fmt::format("at {} pixels", resolution),
-                    evaluation.interrupted};
-    return visit_batches(tour, ranks, [&](const Batch& batch) {
+                    evaluation.progress};
+    return visit_batches(tour, tally, ranks, [&](const Batch& batch) {
       backbone_->trunk().forget_sizes();
       take(batch);
     });
@@ -166,12 +211,7 @@ Json DenseWorkload::score_at(int64_t resolution, const Evaluation& evaluation,
 }
 
 Json DenseWorkload::evaluate(const Evaluation& evaluation, const Communicator& ranks) const {
-  using enum Evaluation::Occasion;
   const int64_t own = own_.scenes.side();
-  std::vector<int64_t> resolutions =
-      evaluation.occasion == OnTheWay ? std::vector<int64_t>() : own_.eval.resolutions;
-  if (resolutions.empty() || evaluation.occasion != Alone)
-    resolutions.insert(resolutions.begin(), own);
   HeldOutScenes scenes{data_.value(), evaluation.split.value_or(split_)};
   ranks.together([&] {
     scenes.records = scenes.data.choose(scenes.split, own_.eval.images, config_.eval.spreads());
@@ -179,7 +219,7 @@ Json DenseWorkload::evaluate(const Evaluation& evaluation, const Communicator& r
   Predictions predictions(evaluation, own_.eval, scenes);
   Json result{{"resolutions", Json::object()}, {"split", scenes.split}};
   if (scenes.size() < scenes.data.images(scenes.split)) result["sample"] = config_.eval.sample;
-  for (const int64_t resolution : resolutions) {
+  for (const int64_t resolution : resolutions_on(evaluation.occasion)) {
     const std::string name = std::to_string(resolution);
     if (result["resolutions"].contains(name)) continue;
     const Json scores = result["resolutions"][name] =

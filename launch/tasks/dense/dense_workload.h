@@ -14,8 +14,9 @@ struct DenseTour {
   Predictions& predictions;
   const Communicator& ranks;
   /// Visits the batches of `held_out_scenes` with these multiples of the resolution, without
-  /// autograd. False if interrupted. Collective.
-  std::function<bool(const std::vector<double>& scales, const std::function<void(const Batch&)>&)>
+  /// autograd, as `visit_batches` does.
+  std::function<bool(const std::vector<double>& scales, Tally,
+                     const std::function<void(const Batch&)>&)>
       visit;
 };
 
@@ -29,6 +30,9 @@ class DenseWorkload : public Workload {
   void move_data(const fs::path& copy) final;
   int64_t default_micro_batch(const Hardware& hardware) const override;
   uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const final;
+  uint64_t sample_bytes() const final;
+  uint64_t evaluation_bytes(const Hardware& hardware, int64_t micro_batch,
+                            Evaluation::Occasion occasion) const final;
   Json describe() const final;
   void label(Checkpoint& checkpoint) const final;
   std::set<std::string> check_start(const StoredModel& stored, const Config& theirs) const final;
@@ -50,8 +54,10 @@ class DenseWorkload : public Workload {
   virtual void complete(Batch& /*batch*/) const {}
   /// An estimate for one image.
   virtual uint64_t loss_bytes(Extent /*padded*/) const { return 0; }
+  /// An estimate for scoring one held-out image, which is resized to `size`.
+  virtual uint64_t scoring_bytes(Extent size, Extent stored, at::ScalarType precision) const;
   /// An object with `loss`, the merit's field and maybe `classes`, a list of that field's values;
-  /// or null if interrupted. Collective.
+  /// or null if paused. Collective.
   virtual Json score(const DenseTour& tour) const = 0;
 
   /// The head's terms and the encodings'.
@@ -68,6 +74,10 @@ class DenseWorkload : public Workload {
     return split_.empty() ? 0 : std::min(own_.eval.images, data_.value().images(split_));
   }
   bool has_same_head(const Config& theirs) const;
+  /// Stands for the largest and the longest image of a split, from a sample of it.
+  Extent largest_stored(const std::string& split) const;
+  Extent largest_training_size() const;
+  std::vector<int64_t> resolutions_on(Evaluation::Occasion occasion) const;
   uint64_t training_bytes(at::ScalarType precision) const;
   Json score_at(int64_t resolution, const Evaluation& evaluation, const HeldOutScenes& scenes,
                 Predictions& predictions, const Communicator& ranks) const;

@@ -92,7 +92,7 @@ Json DetectEvaluator::operator()(const DenseTour& tour) const {
     own.push_back({index, matched_losses(last, objects_in(batch)).sum().item<double>(),
                    batch.counts.at("objects"), Json::binary({bytes.begin(), bytes.end()})});
   };
-  if (!tour.visit({1}, add)) return nullptr;
+  if (!tour.visit({1}, {.lists = {&own}}, add)) return nullptr;
 
   std::vector<DetectedImage> images(tour.scenes.size());
   std::vector<double> losses(tour.scenes.size());

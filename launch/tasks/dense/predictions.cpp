@@ -63,14 +63,4 @@ std::string Predictions::write(const std::string& name, const std::function<std:
   return shown_folder_ / (prefix_ + name);
 }
 
-Json gather_lists(const Json& own, const Communicator& ranks) {
-  std::string packed;
-  Json::to_cbor(own, packed);
-  Json all = Json::array();
-  for (const std::string& theirs : ranks.gather(packed)) {
-    for (Json& item : Json::from_cbor(theirs)) all.push_back(std::move(item));
-  }
-  return all;
-}
-
 }  // namespace phasor

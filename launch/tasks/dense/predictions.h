@@ -17,6 +17,8 @@ class Predictions {
   /// `labels` are the classes that the two show.
   void add_drawing(int64_t index, const Image& truth, const Image& predicted,
                    const std::set<int64_t>& labels);
+  /// This rank's drawings so far, for a `Tally`.
+  Json* drawn() { return &drawn_; }
   /// Writes all ranks' drawings and describes them; no more are made afterwards. Collective.
   Json finish_drawings(const Communicator& ranks);
 
@@ -34,8 +36,5 @@ class Predictions {
   int64_t drawings_;
   Json drawn_ = Json::array();
 };
-
-/// The items of every rank's list, by rank. They may hold binary values. Collective.
-Json gather_lists(const Json& own, const Communicator& ranks);
 
 }  // namespace phasor

@@ -124,6 +124,19 @@ class SegmentWorkload final : public DenseWorkload {
     head_->prepare(batch, RandomKey(config_.task.seed));
   }
   uint64_t loss_bytes(Extent padded) const override { return head_->loss_bytes(padded); }
+  uint64_t scoring_bytes(Extent size, Extent stored, at::ScalarType precision) const override {
+    const SegmentEvalOptions& windows = settings_.windows;
+    const double scale =
+        windows.scales.empty() ? 1 : std::max(1.0, std::ranges::max(windows.scales));
+    const Extent whole{std::llround(scale * static_cast<double>(size.rows)),
+                       std::llround(scale * static_cast<double>(size.columns))};
+    const Extent window = windows.stride == 0 ? whole : backbone_->trunk().training_size();
+    // Each class's score at each pixel: of a window, of the image, and at the size of its mask.
+    const uint64_t scores = (window.area() + whole.area() + stored.area()) * classes_.count();
+    const uint64_t maps = window.area() * head_->scoring_bytes();
+    const uint64_t passing = DenseWorkload::scoring_bytes(window, stored, precision);
+    return std::max<uint64_t>(passing, (passing / 2) + maps) + (scores * sizeof(float));
+  }
   Json score(const DenseTour& tour) const override {
     return SegmentEvaluator{*this, *head_, settings_.windows, classes_.count()}(tour);
   }

@@ -160,7 +160,7 @@ Json SegmentEvaluator::operator()(const DenseTour& tour) const {
     }
     confusions[1] += confusion_of(labels, sum.argmax(3), classes);
   };
-  if (!tour.visit(scales, add)) return nullptr;
+  if (!tour.visit(scales, {{confusions, totals}}, add)) return nullptr;
   const at::Tensor all = sum_over_ranks(confusions, tour.ranks).slice(1, 0, classes);
   const at::Tensor sums = sum_over_ranks(totals, tour.ranks);
   Json scores = score_confusion(all[0]);

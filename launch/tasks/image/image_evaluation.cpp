@@ -19,8 +19,18 @@ int64_t micro_batch_at(const ImageModel& model, Extent size, int64_t micro_batch
                              1, micro_batch);
 }
 
+std::set<int64_t> resolutions_on(Evaluation::Occasion occasion, const ImageSettings& settings,
+                                 const ImageModel& model) {
+  std::set<int64_t> resolutions;
+  if (occasion != Evaluation::Occasion::OnTheWay)
+    resolutions.insert(settings.eval.resolutions.begin(), settings.eval.resolutions.end());
+  if (resolutions.empty() || occasion != Evaluation::Occasion::Alone)
+    resolutions.insert(model.training_size().rows);
+  return resolutions;
+}
+
 bool ImageEvaluator::visit(Extent size, int64_t images, int64_t micro_batch,
-                           const AttentionWatcher& watcher,
+                           const at::Tensor& totals, const AttentionWatcher& watcher,
                            const std::function<void(const Batch&, const at::Tensor&)>& take) const {
   const at::NoGradGuard no_grad;
   const Tour tour{data.evaluation_samples(settings.images, size, split, images),
@@ -28,9 +38,9 @@ bool ImageEvaluator::visit(Extent size, int64_t images, int64_t micro_batch,
                   model.parameters().device(),
                   workers,
                   fmt::format("at {} pixels", size.rows),
-                  evaluation.interrupted};
+                  evaluation.progress};
   const at::Tensor places = at::tensor(classes).to(tour.device);
-  return visit_batches(tour, ranks, [&](const Batch& batch) {
+  return visit_batches(tour, {{totals}}, ranks, [&](const Batch& batch) {
     PassExtras extras{watcher};
     const at::Tensor patches =
         patches_of(batch, settings.images, settings.model.patch_size, model.precision());
@@ -59,8 +69,8 @@ Json ImageEvaluator::accuracy_at(Extent size) const {
     totals.add_(at::stack({in_score_units(losses * fits).sum(), (ahead.lt(1) & fits).sum(),
                            (ahead.lt(5) & fits).sum(), fits.logical_not().sum()}));
   };
-  if (!visit(size, settings.eval.images, micro_batch_at(model, size, evaluation.micro_batch), {},
-             add))
+  if (!visit(size, settings.eval.images, micro_batch_at(model, size, evaluation.micro_batch),
+             totals, {}, add))
     return nullptr;
   const int64_t images = std::min(settings.eval.images, data.images(split));
   const at::Tensor sums = sum_over_ranks(totals, ranks);
@@ -83,7 +93,8 @@ Json ImageEvaluator::attention_at(Extent size) const {
                          const at::Tensor& weights) {
     totals[layer] += in_score_units(measure_attention(tokens, projected, weights));
   };
-  if (!visit(size, images, 1, watch, [](const Batch&, const at::Tensor&) {})) return nullptr;
+  if (!visit(size, images, 1, totals, watch, [](const Batch&, const at::Tensor&) {}))
+    return nullptr;
   const at::Tensor means = sum_over_ranks(totals, ranks) * kScoreUnit / images;
   Json layers = Json::array();
   for (int64_t layer = 0; layer < means.size(0); ++layer) {
@@ -96,15 +107,10 @@ Json ImageEvaluator::attention_at(Extent size) const {
 }
 
 Json ImageEvaluator::operator()() const {
-  using enum Evaluation::Occasion;
-  const bool is_whole = evaluation.occasion != OnTheWay;
+  const bool is_whole = evaluation.occasion != Evaluation::Occasion::OnTheWay;
   const int64_t own = model.training_size().rows;
-  std::set<int64_t> resolutions;
-  if (is_whole)
-    resolutions.insert(settings.eval.resolutions.begin(), settings.eval.resolutions.end());
-  if (resolutions.empty() || evaluation.occasion != Alone) resolutions.insert(own);
   Json result{{"split", split}};
-  for (const int64_t resolution : resolutions) {
+  for (const int64_t resolution : resolutions_on(evaluation.occasion, settings, model)) {
     const Extent size = settings.size_at(resolution);
     Json& score = result["resolutions"][std::to_string(resolution)];
     if (const auto reason = model.refuses(size)) {

@@ -19,18 +19,22 @@ struct ImageEvaluator {
   int workers;
   const Communicator& ranks;
 
-  /// Null if interrupted. Collective.
+  /// Null if paused. Collective.
   Json operator()() const;
 
  private:
   Json accuracy_at(Extent size) const;
   Json attention_at(Extent size) const;
-  bool visit(Extent size, int64_t images, int64_t micro_batch, const AttentionWatcher& watcher,
+  bool visit(Extent size, int64_t images, int64_t micro_batch, const at::Tensor& totals,
+             const AttentionWatcher& watcher,
              const std::function<void(const Batch&, const at::Tensor& logits)>& take) const;
 };
 
 /// How many images of `size` hold about as many tokens as `micro_batch` of the training size, but
 /// no more images: a smaller one has as many windows, and a GPU limits those.
 int64_t micro_batch_at(const ImageModel& model, Extent size, int64_t micro_batch);
+
+std::set<int64_t> resolutions_on(Evaluation::Occasion occasion, const ImageSettings& settings,
+                                 const ImageModel& model);
 
 }  // namespace phasor

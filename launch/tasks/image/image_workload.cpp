@@ -52,14 +52,26 @@ class ImageWorkload final : public Workload {
   }
 
   uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const override {
-    uint64_t most =
-        micro_batch *
-        model_->activation_bytes(own_.images.size(), hardware.precision,
-                                 config_.parallel.recompute ? Keeps::Inputs : Keeps::Activations);
-    for (const int64_t resolution : evaluates() ? own_.eval.resolutions : std::vector<int64_t>()) {
+    return micro_batch * model_->activation_bytes(
+                             own_.images.size(), hardware.precision,
+                             config_.parallel.recompute ? Keeps::Inputs : Keeps::Activations);
+  }
+
+  uint64_t sample_bytes() const override { return 3 * own_.images.size().area(); }
+
+  uint64_t evaluation_bytes(const Hardware& hardware, int64_t micro_batch,
+                            Evaluation::Occasion occasion) const override {
+    if (micro_batch == 0) micro_batch = default_micro_batch(hardware);
+    uint64_t most = 0;
+    for (const int64_t resolution : resolutions_on(occasion, own_, *model_)) {
       const Extent size = own_.size_at(resolution);
-      most = std::max(most, micro_batch_at(*model_, size, micro_batch) *
-                                model_->activation_bytes(size, hardware.precision, Keeps::Nothing));
+      if (model_->refuses(size)) continue;
+      const int64_t images = std::min(eval_images(), micro_batch_at(*model_, size, micro_batch));
+      const uint64_t each = model_->activation_bytes(size, hardware.precision, Keeps::Nothing);
+      const uint64_t watched = own_.eval.attention_images > 0 ? model_->watched_bytes(size) : 0;
+      const uint64_t loaded =
+          samples_in_tour(eval_images(), images, config_.train.workers) * 3 * size.area();
+      most = std::max(most, loaded + std::max(images * each, each + watched));
     }
     return most;
   }

@@ -47,23 +47,21 @@ at::Tensor score_batch(const LanguageModel& model, const std::vector<Continuatio
 }  // namespace
 
 std::optional<std::vector<ContinuationScore>> score_continuations(
-    const LanguageModel& model, int64_t count, int64_t longest,
+    const LanguageModel& model, const std::string& label, int64_t count, int64_t longest,
     const std::function<Continuation(int64_t)>& make, const TextEvaluation& evaluation,
     const Communicator& ranks) {
   const int64_t batch = std::max<int64_t>(1, evaluation.tokens_per_pass / longest);
   const at::Tensor totals = at::zeros({count, 2}, at::kDouble);
-  for (int64_t round = 0; round < count; round += batch * ranks.size()) {
-    if (evaluation.interrupted()) return std::nullopt;
-    ranks.together([&] {
-      const int64_t first = round + (ranks.rank() * batch);
-      std::vector<Continuation> texts;
-      for (int64_t index = first; index < std::min(count, first + batch); ++index) {
-        texts.push_back(make(index));
-      }
-      if (!texts.empty())
-        totals.narrow(0, first, std::ssize(texts)).copy_(score_batch(model, texts));
-    });
-  }
+  const Rounds rounds{count, batch * ranks.size(), label, *evaluation.progress};
+  const bool is_whole = in_rounds(rounds, Tally{{totals}}, ranks, [&](int64_t done) {
+    const int64_t first = done + (ranks.rank() * batch);
+    std::vector<Continuation> texts;
+    for (int64_t index = first; index < std::min(count, first + batch); ++index) {
+      texts.push_back(make(index));
+    }
+    if (!texts.empty()) totals.narrow(0, first, std::ssize(texts)).copy_(score_batch(model, texts));
+  });
+  if (!is_whole) return std::nullopt;
   const std::span values(totals.data_ptr<double>(), static_cast<size_t>(totals.numel()));
   ranks.sum(values);
   std::vector<ContinuationScore> scores(count);

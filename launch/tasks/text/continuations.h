@@ -16,9 +16,9 @@ struct ContinuationScore {
 };
 
 /// Scores the texts that `make` gives for 0 to `count` - 1, none with over `longest` inputs.
-/// Nothing if interrupted. Collective, and the same bit for bit on any number of ranks.
+/// Nothing if paused. Collective, and the same bit for bit on any number of ranks.
 std::optional<std::vector<ContinuationScore>> score_continuations(
-    const LanguageModel& model, int64_t count, int64_t longest,
+    const LanguageModel& model, const std::string& label, int64_t count, int64_t longest,
     const std::function<Continuation(int64_t)>& make, const TextEvaluation& evaluation,
     const Communicator& ranks);
 

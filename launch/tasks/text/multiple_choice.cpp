@@ -46,7 +46,8 @@ Json MultipleChoice::evaluate(const LanguageModel& model, const TextEvaluation& 
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, inputs);
   const auto scores = score_continuations(
-      model, std::ssize(order), std::min(limit, inputs(order.back())),
+      model, "the questions " + fingerprint_, std::ssize(order),
+      std::min(limit, inputs(order.back())),
       [&](int64_t place) { return cut_to(endings_[order[place]].text, limit); }, evaluation, ranks);
   if (!scores) return nullptr;
   std::vector<double> losses(order.size());

@@ -13,7 +13,7 @@ class MultipleChoice {
   /// Of the questions' content.
   const std::string& fingerprint() const { return fingerprint_; }
 
-  /// Null if interrupted. Collective.
+  /// Null if paused. Collective.
   Json evaluate(const LanguageModel& model, const TextEvaluation& evaluation,
                 const Communicator& ranks) const;
 

@@ -66,7 +66,7 @@ Json PasskeyTest::evaluate(const LanguageModel& model, int64_t length,
   }
   const int64_t trials = std::ssize(trials_);
   const auto scores = score_continuations(
-      model, trials * std::ssize(depths_), length,
+      model, fmt::format("passkeys at length {}", length), trials * std::ssize(depths_), length,
       [&](int64_t index) { return text(length, depths_[index / trials], index % trials); },
       evaluation, ranks);
   if (!scores) return nullptr;

@@ -16,7 +16,7 @@ class TextBenchmarks {
   bool any() const { return passkey_ || choices_; }
   std::string choices_fingerprint() const { return choices_ ? choices_->fingerprint() : ""; }
 
-  /// `result` with the fields `passkey` and `choices`. Null if that is, or if interrupted.
+  /// `result` with the fields `passkey` and `choices`. Null if that is, or if paused.
   /// Collective.
   Json added_to(Json result, const LanguageModel& model, const TextEvaluation& evaluation,
                 const Communicator& ranks) const;

@@ -43,7 +43,7 @@ void add_losses(const at::Tensor& totals, const at::Tensor& losses, const at::Te
   totals[2] += unfit.sum(0);
 }
 
-/// Null if interrupted.
+/// Null if paused.
 Json evaluate_length(const LanguageModel& model, const TextDataset& data, const TokenSample& sample,
                      int64_t length, const TextEvaluation& evaluation, const Communicator& ranks) {
   if (const auto reason = model.encoding().refuses(Layout::text(length))) {
@@ -62,11 +62,12 @@ Json evaluate_length(const LanguageModel& model, const TextDataset& data, const 
                   .micro_batch = micro_batch,
                   .device = device,
                   .label = fmt::format("at length {}", length),
-                  .interrupted = evaluation.interrupted};
+                  .progress = evaluation.progress};
   const auto add = [&](const Batch& batch) {
     add_losses(totals, task.token_losses(batch), batch.tensors.at("targets"));
   };
-  return visit_batches(tour, ranks, add) ? summarise(sum_over_ranks(totals, ranks)) : Json();
+  return visit_batches(tour, {{totals}}, ranks, add) ? summarise(sum_over_ranks(totals, ranks))
+                                                     : Json();
 }
 
 }  // namespace

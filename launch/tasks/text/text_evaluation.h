@@ -1,6 +1,7 @@
 #pragma once
 
 #include "datasets/text/text_dataset.h"
+#include "launch/tasks/evaluation.h"
 #include "models/language/language_model.h"
 #include "platform/comm/communicator.h"
 #include "platform/core/json.h"
@@ -11,7 +12,7 @@ struct TextEvaluation {
   std::vector<int64_t> lengths;
   int64_t tokens_per_pass = 1;
   /// Asked between passes, on all ranks at once. If it says so, the evaluation gives null.
-  std::function<bool()> interrupted = [] { return false; };
+  std::shared_ptr<EvaluationProgress> progress = std::make_shared<EvaluationProgress>();
 };
 
 /// Scores the same held-out tokens once at each length; docs/text.md gives the protocol and the

@@ -53,19 +53,24 @@ class TextWorkload final : public Workload {
   }
 
   uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const override {
-    const auto pass_bytes = [&](int64_t length, int64_t kept_blocks) {
-      const int64_t samples = std::max<int64_t>(1, micro_batch * own_.sequence_length / length);
-      const uint64_t logits =
-          samples * length * model_->vocabulary() * at::elementSize(hardware.precision);
-      return model_->activation_bytes(samples, length, hardware.device, hardware.precision,
-                                      kept_blocks) +
-             std::min<uint64_t>(logits, ops::default_chunk_bytes(hardware.device));
-    };
-    uint64_t most =
-        pass_bytes(own_.sequence_length, config_.parallel.recompute ? 1 : own_.model.layers);
-    for (const int64_t length : own_.eval.lengths) {
-      if (length <= eval_tokens() && !model_->encoding().refuses(Layout::text(length)))
-        most = std::max(most, pass_bytes(length, 0));
+    return pass_bytes(hardware, micro_batch, own_.sequence_length,
+                      config_.parallel.recompute ? 1 : own_.model.layers);
+  }
+
+  uint64_t sample_bytes() const override { return 2 * own_.sequence_length * sizeof(int64_t); }
+
+  uint64_t evaluation_bytes(const Hardware& hardware, int64_t micro_batch,
+                            Evaluation::Occasion occasion) const override {
+    if (micro_batch == 0) micro_batch = std::max<int64_t>(1, default_micro_batch(hardware));
+    const int64_t passkeys = own_.eval.passkey_trials * std::ssize(own_.eval.passkey_depths);
+    uint64_t most = 0;
+    for (const int64_t length : lengths_on(occasion)) {
+      if (model_->encoding().refuses(Layout::text(length))) continue;
+      const int64_t texts =
+          length == own_.sequence_length ? INT64_MAX : std::max(passkeys, eval_tokens() / length);
+      const int64_t samples =
+          std::min(std::max<int64_t>(1, micro_batch * own_.sequence_length / length), texts);
+      if (samples > 0) most = std::max(most, pass_bytes(hardware, samples, length, 0));
     }
     return most;
   }
@@ -108,13 +113,11 @@ class TextWorkload final : public Workload {
   }
 
   Json evaluate(const Evaluation& evaluation, const Communicator& ranks) const override {
-    TextEvaluation text{own_.eval.lengths,
+    TextEvaluation text{lengths_on(evaluation.occasion),
                         evaluation.micro_batch > 0
                             ? evaluation.micro_batch * own_.sequence_length
                             : default_tokens_per_pass(model_->parameters().device()),
-                        evaluation.interrupted};
-    if (text.lengths.empty() || evaluation.occasion != Evaluation::Occasion::Alone)
-      text.lengths.push_back(own_.sequence_length);
+                        evaluation.progress};
     const Json held_out =
         data_ ? score(evaluation.split.value_or(split_), text, ranks) : Json::object();
     return evaluation.split ? held_out : benchmarks_->added_to(held_out, *model_, text, ranks);
@@ -133,6 +136,22 @@ class TextWorkload final : public Workload {
     model_ =
         std::make_unique<LanguageModel>(own_.model, vocabulary, Layout::text(own_.sequence_length),
                                         config_.encoding, config_.config);
+  }
+
+  uint64_t pass_bytes(const Hardware& hardware, int64_t samples, int64_t length,
+                      int64_t kept_blocks) const {
+    const uint64_t logits =
+        samples * length * model_->vocabulary() * at::elementSize(hardware.precision);
+    return model_->activation_bytes(samples, length, hardware.device, hardware.precision,
+                                    kept_blocks) +
+           std::min<uint64_t>(logits, ops::default_chunk_bytes(hardware.device));
+  }
+
+  std::vector<int64_t> lengths_on(Evaluation::Occasion occasion) const {
+    std::vector<int64_t> lengths = own_.eval.lengths;
+    if (lengths.empty() || occasion != Evaluation::Occasion::Alone)
+      lengths.push_back(own_.sequence_length);
+    return lengths;
   }
 
   int64_t eval_tokens() const {

@@ -112,7 +112,7 @@ Json BenchmarkRun::score(const Examination& exam) const {
         store.add(question->id, reply_to(*question, sight, frames, exam.responder));
     }
   };
-  if (!share_out(clips.size(), kClipsPerRound, benchmark_->name(), exam.interrupted, exam.ranks,
+  if (!share_out(clips.size(), kClipsPerRound, benchmark_->name(), exam.progress, exam.ranks,
                  answer))
     return nullptr;
   store.finish();

@@ -15,7 +15,7 @@ class BenchmarkRun {
 
   const VideoBenchmark& benchmark() const { return *benchmark_; }
 
-  /// Its score, with the `settings` and the name of the file of `replies`. Null if interrupted.
+  /// Its score, with the `settings` and the name of the file of `replies`. Null if paused.
   /// Collective.
   Json score(const Examination& exam) const;
 

@@ -39,14 +39,19 @@ std::optional<Settings> source_at(const std::optional<fs::path>& path, const cha
   return settings;
 }
 
+Settings whole_of(Settings stored) {
+  Settings taken = language_of(stored);
+  copy_keys({Key{.name = "model.tower_layer"}, Key{.name = "model.pooling"}}, stored, taken);
+  taken.merge(tower_of(extract(stored, "tower.")));
+  return taken;
+}
+
 Settings from_sources(Config& config) {
   const auto sources = config.read<VideoSources>();
   const std::optional<fs::path> init = config.read<TaskOptions>().init;
   const auto language = source_at(sources.language, "model.language", "text", config);
   if (auto whole = source_at(init, "model.init", "video", config)) {
-    Settings taken = language_of(*whole);
-    copy_keys({Key{.name = "model.tower_layer"}, Key{.name = "model.pooling"}}, *whole, taken);
-    taken.merge(tower_of(extract(*whole, "tower.")));
+    Settings taken = whole_of(*whole);
     if (!language) return taken;
     // An earlier stage may have used no chat format.
     extract(taken, "chat.");
@@ -70,8 +75,13 @@ Settings from_sources(Config& config) {
 
 }  // namespace
 
-Settings borrow_video_settings(Config& config) {
-  Settings taken = from_sources(config);
+Settings borrow_video_settings(Config& config, const std::vector<fs::path>& checkpoints) {
+  const auto sources = config.read<VideoSources>();
+  const auto own = source_at(stand_in_for({config.read<TaskOptions>().init, sources.language,
+                                           sources.tower, sources.tower_sizes},
+                                          checkpoints),
+                             "task", "video", config);
+  Settings taken = own ? whole_of(*own) : from_sources(config);
   if (!config.is_set("model.tower") && !config.is_set("model.init"))
     taken.merge(parse_overrides({"train.frozen=[]"}));  // Random weights are not worth keeping.
   // A system prompt goes with its format.

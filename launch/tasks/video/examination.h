@@ -1,5 +1,6 @@
 #pragma once
 
+#include "launch/tasks/evaluation_progress.h"
 #include "launch/tasks/video/responder.h"
 #include "platform/comm/communicator.h"
 #include "platform/core/checksum.h"
@@ -10,7 +11,7 @@ namespace phasor {
 struct Examination {
   Responder& responder;
   const Communicator& ranks;
-  std::function<bool()> interrupted;
+  EvaluationProgress& progress;
   fs::path folder;
   /// Stands for the weights, and all that decides what they compute.
   std::string identity;

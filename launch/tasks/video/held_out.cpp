@@ -28,24 +28,20 @@ std::pair<double, at::Tensor> judge_targets(const VideoModel& model, const Batch
   return {at::cat(losses).sum(at::kDouble).item<double>(), at::cat(hits).cpu()};
 }
 
-/// Right answers and questions, by kind.
-using KindCounts = std::map<std::string, std::array<int64_t, 2>>;
-
-void count_answers(const Batch& batch, const at::Tensor& hits, const ConversationSamples& samples,
-                   KindCounts& counts) {
+/// Adds each question's kind, and whether its answer is right.
+void add_answers(const Batch& batch, const at::Tensor& hits, const ConversationSamples& samples,
+                 Json& answers) {
   const at::Tensor owners = batch.tensors.at("owners").cpu();
   const at::Tensor positions = batch.positions.cpu();
   std::map<int64_t, bool> is_right;
   for (int64_t target = 0; target < hits.numel(); ++target)
     is_right.emplace(owners.data_ptr<int64_t>()[target], true).first->second &=
         hits.data_ptr<bool>()[target];
-  for (const auto& [owner, right] : is_right) {
-    auto& [rights, questions] = counts[samples.kind(positions.data_ptr<int64_t>()[owner])];
-    rights += right ? 1 : 0;
-    ++questions;
-  }
+  for (const auto& [owner, right] : is_right)
+    answers.push_back(Json::array({samples.kind(positions.data_ptr<int64_t>()[owner]), right}));
 }
 
+/// Takes the numbers of right answers and of questions.
 Json accuracy_of(const std::array<int64_t, 2>& count) {
   return {{"accuracy", 100 * static_cast<double>(count[0]) / static_cast<double>(count[1])},
           {"questions", count[1]}};
@@ -87,25 +83,26 @@ std::vector<double> list_of(const at::Tensor& values) {
 Json score_records(const VideoModel& model, const ConversationSamples& samples, const Tour& tour,
                    const Communicator& ranks) {
   const at::NoGradGuard no_grad;
-  std::array<int64_t, 3> totals{};  // losses in units, targets, and batches whose loss is no number
-  KindCounts own;
-  const bool is_whole = visit_batches(tour, ranks, [&](const Batch& batch) {
+  const at::Tensor sums = at::zeros({3}, at::kLong);
+  // Losses in units, targets, and batches whose loss is no number.
+  const std::span totals(sums.data_ptr<int64_t>(), 3);
+  Json answers = Json::array();
+  const bool is_whole = visit_batches(tour, {{sums}, {&answers}}, ranks, [&](const Batch& batch) {
     if (batch.counts.at("targets") == 0) return;
     const auto [loss, hits] = judge_targets(model, batch);
     const bool fits = loss < 1e9;
     totals[0] += fits ? std::llround(loss / kScoreUnit) : 0;
     totals[1] += hits.numel();
     totals[2] += fits ? 0 : 1;
-    count_answers(batch, hits, samples, own);
+    add_answers(batch, hits, samples, answers);
   });
   if (!is_whole) return nullptr;
   ranks.sum(totals);
-  KindCounts counts;
+  std::map<std::string, std::array<int64_t, 2>> counts;
   std::array<int64_t, 2> all{};
-  for (const std::string& text : ranks.gather(dump_json(own))) {
-    for (const auto& [kind, count] : Json::parse(text).get<KindCounts>()) {
-      for (auto* sum : {&counts[kind], &all}) *sum = {(*sum)[0] + count[0], (*sum)[1] + count[1]};
-    }
+  for (const Json& answer : gather_lists(answers, ranks)) {
+    for (auto* sum : {&counts[answer[0]], &all})
+      *sum = {(*sum)[0] + (answer[1] == true ? 1 : 0), (*sum)[1] + 1};
   }
   Json result = accuracy_of(all);
   result["loss"] =
@@ -126,7 +123,7 @@ Json measure_attention(const VideoModel& model, int64_t frames, Tour tour,
   const at::Tensor totals =
       at::zeros({(frames * rows * columns) + 1}, at::kLong);  // The last counts samples.
   tour.micro_batch = 1;
-  const bool is_whole = visit_batches(tour, ranks, [&](const Batch& batch) {
+  const bool is_whole = visit_batches(tour, {{totals}}, ranks, [&](const Batch& batch) {
     const at::Tensor shares = attention_to_video(model, batch);
     if (shares.defined())
       totals.add_(at::constant_pad_nd((shares / kUnit).round().to(at::kLong), {0, 1}, 1));

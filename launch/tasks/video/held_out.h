@@ -4,7 +4,7 @@
 #include "launch/tasks/evaluation.h"
 #include "models/video/video_model.h"
 
-/// Scores on held-out conversations. Each is null if interrupted, and collective.
+/// Scores on held-out conversations. Each is null if paused, and collective.
 namespace phasor {
 
 /// `loss` and `tokens`; `accuracy` and `questions`, in all and by `kinds`. A record is right if

@@ -123,7 +123,7 @@ Json NeedleSearch::score(const Examination& exam) const {
                 {finds(trials[trial], haystack, exam.responder) ? "found" : "missed"});
     }
   };
-  if (!share_out(trials.size(), 1, "needles", exam.interrupted, exam.ranks, search)) return nullptr;
+  if (!share_out(trials.size(), 1, "needles", exam.progress, exam.ranks, search)) return nullptr;
   store.finish();
   Json accuracy = Json::array();
   int64_t all = 0;

@@ -15,7 +15,7 @@ class NeedleSearch {
   /// Of the needles and the haystack.
   const std::string& fingerprint() const { return fingerprint_; }
 
-  /// Null if interrupted. Collective.
+  /// Null if paused. Collective.
   Json score(const Examination& exam) const;
 
  private:

@@ -1,7 +1,6 @@
 #include "launch/tasks/video/reply_store.h"
 
 #include "datasets/sources/listing.h"
-#include "launch/tasks/evaluation.h"
 
 namespace phasor {
 namespace {
@@ -59,11 +58,11 @@ void ReplyStore::finish() {
 }
 
 bool share_out(size_t count, size_t per_round, const std::string& label,
-               const std::function<bool()>& interrupted, const Communicator& ranks,
+               EvaluationProgress& progress, const Communicator& ranks,
                const std::function<void(std::span<const size_t>)>& work) {
   const size_t round = per_round * ranks.size();
-  return in_rounds(static_cast<int64_t>(count), static_cast<int64_t>(round), label, interrupted,
-                   ranks, [&](size_t done) {
+  return in_rounds({static_cast<int64_t>(count), static_cast<int64_t>(round), label, progress},
+                   std::nullopt, ranks, [&](size_t done) {
                      std::vector<size_t> own;
                      for (size_t next = done + ranks.rank(); next < std::min(count, done + round);
                           next += ranks.size())

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "datasets/benchmarks/replies.h"
+#include "launch/tasks/evaluation.h"
 #include "platform/comm/communicator.h"
 #include "platform/core/folder_lock.h"
 
@@ -34,7 +35,7 @@ class ReplyStore {
 /// Deals out the numbers below `count`, and calls `work` with this rank's share of each round. See
 /// `in_rounds`.
 bool share_out(size_t count, size_t per_round, const std::string& label,
-               const std::function<bool()>& interrupted, const Communicator& ranks,
+               EvaluationProgress& progress, const Communicator& ranks,
                const std::function<void(std::span<const size_t>)>& work);
 
 }  // namespace phasor

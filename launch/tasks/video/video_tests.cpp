@@ -53,7 +53,7 @@ Json VideoTests::added_to(Json result, Responder responder, const Evaluation& ev
     responder.model().parameters().await_all();
     if (ranks.is_root()) identity = identity_of(responder.model(), config_);
   });
-  const Examination exam{responder, ranks, evaluation.interrupted,
+  const Examination exam{responder, ranks, *evaluation.progress,
                          chosen.value_or(evaluation.run / "replies"), ranks.broadcast(identity)};
   for (const BenchmarkRun& run : benchmarks_) {
     const Json score = run.score(exam);

@@ -15,7 +15,7 @@ class VideoTests {
   /// By test.
   Json fingerprints() const;
 
-  /// `result` with `benchmarks` and `needle`. Null if interrupted. Collective.
+  /// `result` with `benchmarks` and `needle`. Null if paused. Collective.
   Json added_to(Json result, Responder responder, const Evaluation& evaluation,
                 const Communicator& ranks) const;
 

@@ -4,6 +4,7 @@
 
 #include "datasets/tokenizers/same_tokenizer.h"
 #include "launch/run/run_folder.h"
+#include "launch/tasks/borrowing.h"
 #include "launch/tasks/video/borrowed.h"
 #include "launch/tasks/video/held_out.h"
 #include "launch/tasks/video/video_task.h"
@@ -16,12 +17,22 @@ namespace {
 
 constexpr int64_t kSurveyedRecords = 256;
 
+ImageModel::Keeps keeps_of(const RunConfig& config) {
+  return config.parallel.recompute ? ImageModel::Keeps::Inputs : ImageModel::Keeps::Activations;
+}
+
 }  // namespace
 
 VideoWorkload::Words VideoWorkload::words_for(const RunConfig& config) {
   const auto& own = config.of<VideoSettings>();
   ChatOptions chat = own.chat;
   chat.reads_thoughts = !config.former_defaults.contains(kThoughtsAreText);
+  const std::optional<fs::path>& named = own.sources.tokenizer;
+  const std::optional<fs::path> stand_in =
+      named && fs::exists(*named)
+          ? std::nullopt
+          : stand_in_for({named, config.task.init, own.sources.language}, config.checkpoints);
+  if (stand_in) return {read_checkpoint(*stand_in, {}).file(kTokenizerFile), chat};
   if (own.sources.tokenizer)
     return {read_tokenizer_definition(own.sources.tokenizer->string()), chat};
   const char* absent = nullptr;
@@ -127,21 +138,50 @@ int64_t VideoWorkload::default_micro_batch(const Hardware& hardware) const {
       return 1;
   }
   const uint64_t budget = uint64_t{hardware.device.is_cuda() ? 24U : 1U} << 30;
-  const uint64_t each =
-      model_->activation_bytes(1, own_.sequence_length, own_.frames, hardware.device,
-                               hardware.precision, config_.parallel.recompute);
+  const uint64_t each = model_->activation_bytes(
+      1, own_.sequence_length, own_.frames, hardware.device, hardware.precision, keeps_of(config_));
   const uint64_t by_tokens = (hardware.device.is_cuda() ? 32768 : 4096) / own_.sequence_length;
   return static_cast<int64_t>(
       std::bit_floor(std::max<uint64_t>(1, std::min(budget / each, by_tokens))));
 }
 
+uint64_t VideoWorkload::pass_bytes(const Hardware& hardware, const SampleSurvey& records,
+                                   int64_t micro_batch, ImageModel::Keeps keeps) const {
+  const auto each = [&](double mean, int64_t most) {
+    return std::llround(mean + ((static_cast<double>(most) - mean) / std::sqrt(micro_batch)));
+  };
+  const uint64_t logits = micro_batch * std::llround(records.targets) *
+                          model_->language().vocabulary() * at::elementSize(hardware.precision);
+  return model_->activation_bytes(micro_batch, each(records.tokens, records.most_tokens),
+                                  each(records.frames, records.most_frames), hardware.device,
+                                  hardware.precision, keeps) +
+         std::min<uint64_t>(logits, ops::default_chunk_bytes(hardware.device));
+}
+
 uint64_t VideoWorkload::activation_bytes(const Hardware& hardware, int64_t micro_batch) const {
-  const uint64_t logits = micro_batch * own_.sequence_length * model_->language().vocabulary() *
-                          at::elementSize(hardware.precision);
-  uint64_t most =
-      model_->activation_bytes(micro_batch, own_.sequence_length, own_.frames, hardware.device,
-                               hardware.precision, config_.parallel.recompute) +
-      std::min<uint64_t>(logits, ops::default_chunk_bytes(hardware.device));
+  return pass_bytes(hardware, survey_, micro_batch, keeps_of(config_));
+}
+
+uint64_t VideoWorkload::sample_bytes() const {
+  return std::llround(survey_.frames * static_cast<double>(frame_bytes()));
+}
+
+uint64_t VideoWorkload::evaluation_bytes(const Hardware& hardware, int64_t micro_batch,
+                                         Evaluation::Occasion /*occasion*/) const {
+  constexpr int64_t kSurveyedHeldOut = 16;
+  if (micro_batch == 0) micro_batch = default_micro_batch(hardware);
+  uint64_t most = 0;
+  std::set<int64_t> counts(own_.eval.record_frames.begin(), own_.eval.record_frames.end());
+  counts.insert(own_.frames);
+  for (const int64_t frames : evaluates() ? counts : std::set<int64_t>()) {
+    const SampleSurvey records =
+        samples(split_, own_.eval.records, frames, /*shuffles=*/false)->survey(kSurveyedHeldOut);
+    const int64_t at_once = std::clamp<int64_t>(
+        micro_batch * own_.sequence_length / length_at(frames), 1, eval_records());
+    most = std::max(most, pass_bytes(hardware, records, at_once, ImageModel::Keeps::Nothing) +
+                              (samples_in_tour(eval_records(), at_once, config_.train.workers) *
+                               records.most_frames * frame_bytes()));
+  }
   if (!tests_->any()) return most;
   const int64_t frames =
       std::max(own_.frames_to_read(),
@@ -253,7 +293,7 @@ Json VideoWorkload::evaluate_held_out(const Evaluation& evaluation,
             device,
             static_cast<int>(config_.train.workers),
             "held-out records",
-            evaluation.interrupted};
+            evaluation.progress};
   Json result = score_records(*model_, *records, tour, ranks);
   if (result.is_null()) return result;
   if (result["tokens"] == 0)

@@ -22,6 +22,9 @@ class VideoWorkload final : public Workload {
   std::unique_ptr<Task> objective() const override;
   int64_t default_micro_batch(const Hardware& hardware) const override;
   uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const override;
+  uint64_t sample_bytes() const override;
+  uint64_t evaluation_bytes(const Hardware& hardware, int64_t micro_batch,
+                            Evaluation::Occasion occasion) const override;
   Json describe() const override;
   void label(Checkpoint& checkpoint) const override;
   std::set<std::string> check_start(const StoredModel& stored, const Config& theirs) const override;
@@ -54,6 +57,10 @@ class VideoWorkload final : public Workload {
     return own_.sequence_length +
            (std::max<int64_t>(0, frames - own_.frames) * model_->cells().area());
   }
+  uint64_t frame_bytes() const { return 3 * own_.images.size().area(); }
+  /// Of a pass over a micro-batch of such records that is larger than most.
+  uint64_t pass_bytes(const Hardware& hardware, const SampleSurvey& records, int64_t micro_batch,
+                      ImageModel::Keeps keeps) const;
   Json score_at_frames(const std::string& split, int64_t frames, Tour tour,
                        const Communicator& ranks) const;
   Json evaluate_held_out(const Evaluation& evaluation, const Communicator& ranks) const;

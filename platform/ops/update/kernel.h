@@ -68,6 +68,10 @@ PHASOR_SHARED void advance(const UpdateArguments& args, int64_t first, Pack<floa
 /// Returns the sums of squares that LambDirection stores.
 template <int N>
 PHASOR_SHARED Pack<float, 2> update_pack(const UpdateArguments& args, int64_t first) {
+  if (*args.gradient_scale < 0) {
+    store<N>(args.gradient + first, {});
+    return {};
+  }
   const auto weight = load<N>(args.master + first);
   const auto direction = args.phase == UpdatePhase::LambAdvance
                              ? load<N>(args.gradient + first)

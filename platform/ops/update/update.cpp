@@ -44,6 +44,11 @@ void update(UpdatePhase phase, const UpdateSlices& slices, const UpdateStep& ste
            master.device());
     return;
   }
+  if (step.gradient_scale.item<float>() < 0) {
+    gradient.zero_();
+    if (squares.defined()) squares.zero_();
+    return;
+  }
   if (phase != UpdatePhase::LambAdvance) {
     gradient.mul_(step.gradient_scale);
     mean.lerp_(gradient, 1 - step.beta1);

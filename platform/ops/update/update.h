@@ -18,6 +18,7 @@ struct UpdateStep {
   int64_t number = 1;
   double learning_rate = 0, beta1 = 0, beta2 = 0, epsilon = 0, weight_decay = 0;
   /// An fp32 scalar on the device that multiplies the gradient, so clipping waits for nothing.
+  /// A negative one skips the step: the gradient is zeroed, and nothing else changes.
   at::Tensor gradient_scale;
   /// The share of the way to the new weights that the average goes.
   double average_rate = 0;

@@ -29,8 +29,8 @@ at::Tensor many(const Draw& draw) {
 /// Image i has class i modulo `classes`, and `pixels(i)`.
 void write_images(const fs::path& folder, int64_t shards, int64_t per_shard, int32_t classes,
                   const std::function<std::string(int64_t)>& pixels) {
-  const OutputFolder out(folder, {{"command", "a test"}});
-  out.begin();
+  OutputFolder out(folder, {{"command", "a test"}});
+  out.begin_unless_done("");
   const ClassMap map = ClassMap::numbered(classes);
   Manifest manifest = ImageDataset::manifest_for(map);
   ShardWriter shard(manifest.fields);

@@ -39,7 +39,8 @@ TEST_CASE("continuations in a batch score as each does alone", "[benchmarks]") {
     return Continuation{{ids.data_ptr<int64_t>(), ids.data_ptr<int64_t>() + ids.numel()},
                         index % 2 == 0 ? 1 : 4};
   };
-  const auto scores = score_continuations(small.model, 7, 24, make, {.tokens_per_pass = 72}, {});
+  const auto scores =
+      score_continuations(small.model, "texts", 7, 24, make, {.tokens_per_pass = 72}, {});
   for (int64_t index = 0; index < 7; ++index) {
     const Continuation text = make(index);
     const at::Tensor ids = at::tensor(text.tokens).to(at::kLong);
