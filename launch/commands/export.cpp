@@ -40,7 +40,7 @@ class Export : public Command {
     // malloc would reuse little of what each tensor leaves behind.
     keep_freed_tensor_memory();
     world.on_root([&] {
-      const fs::path checkpoint = find_checkpoint(run_);
+      const fs::path checkpoint = usable_checkpoint(run_);
       if (const std::string reason = why_unfinished(run_); !reason.empty())
         log::warn("{} {}, so this is {}", run_, reason, checkpoint);
       const RunConfig config = config_in(checkpoint);

@@ -1,5 +1,6 @@
 #include "launch/monitor/log_file.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "platform/core/log.h"
@@ -10,6 +11,7 @@ LogFile::LogFile(fs::path path)
     : path_(std::move(path)), file_(opened()), synced_bytes_(fs::file_size(path_)) {}
 
 std::unique_ptr<OutputFile> LogFile::opened() const {
+  create_folder(fs::absolute(path_).parent_path());
   return std::make_unique<OutputFile>(path_, OutputFile::Mode::Append);
 }
 
@@ -30,6 +32,7 @@ void LogFile::sync() {
   std::unique_ptr<OutputFile> written = std::move(file_);
   if (!written) {
     written = opened();
+    synced_bytes_ = std::min<uint64_t>(synced_bytes_, fs::file_size(path_));
     fs::resize_file(path_, synced_bytes_);
     written->write(unsynced_);
   }

@@ -1,5 +1,7 @@
 #include "launch/monitor/monitor.h"
 
+#include "platform/core/log.h"
+
 namespace phasor {
 namespace {
 
@@ -61,8 +63,20 @@ void Monitor::evaluated(int64_t step, const Json& eval) {
 }
 
 void Monitor::sync() {
-  metrics_.sync();
-  events_.sync();
+  // A log that has failed is written anew by the next attempt.
+  const auto twice = [](auto& log) {
+    try {
+      log.sync();
+    } catch (const std::runtime_error&) {
+      log.sync();
+    }
+  };
+  try {
+    twice(events_);
+  } catch (const std::runtime_error& error) {
+    log::warn("{}", error.what());
+  }
+  twice(metrics_);
 }
 
 }  // namespace phasor

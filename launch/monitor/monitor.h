@@ -37,7 +37,7 @@ class Monitor : public StepObserver {
   /// The next line of metrics reports this time.
   void waited_for_checkpoint(double seconds) { checkpoint_seconds_ += seconds; }
 
-  /// Puts the logs on disk. Any thread may call it.
+  /// Puts the logs on disk, and throws if it cannot do so for the metrics. Any thread may call it.
   void sync();
 
  private:

@@ -12,19 +12,22 @@ namespace {
 /// Lists the checksums that each file has had as a report's.
 constexpr const char* kLedgerFile = ".report.json";
 constexpr uint64_t kMaxPageBytes = uint64_t{4} << 30;
+constexpr std::chrono::seconds kCopyingTime{2};
 
 using Ledger = std::map<std::string, std::set<std::string>>;
 
 Ledger read_ledger(const fs::path& folder, const std::map<std::string, std::string>& files) {
   if (fs::exists(folder / kLedgerFile)) return read_json(folder / kLedgerFile).get<Ledger>();
-  // Release 0.2.0 kept no list. It wrote all the files at once, and signed the page.
+  // Release 0.2.0 kept no list. It wrote the page last, and signed it.
   Ledger ledger;
   const fs::path page = folder / "report.html";
   if (!fs::is_regular_file(page) ||
       read_file(page, kMaxPageBytes).find(R"("written_by":"phasor )") == std::string::npos)
     return ledger;
   for (const auto& [name, content] : files) {
-    if (fs::is_regular_file(folder / name)) ledger[name] = {checksum_of_file(folder / name)};
+    if (fs::is_regular_file(folder / name) &&
+        fs::last_write_time(folder / name) <= fs::last_write_time(page) + kCopyingTime)
+      ledger[name] = {checksum_of_file(folder / name)};
   }
   return ledger;
 }

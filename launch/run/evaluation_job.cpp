@@ -179,6 +179,7 @@ void EvaluationJob::keep(Json results) {
     write_json(options_.run / "results.json", results);
     note_for_job_script("progress");
   });
+  remove_paused_evaluation(options_.run, ranks_);
 }
 
 }  // namespace phasor

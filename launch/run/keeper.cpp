@@ -110,11 +110,12 @@ Verdict Keeper::after_step(const StepReport& report) {
   const bool is_best =
       options.keep_best && state().contains("best") && state()["best"]["step"] == report.step;
   const bool is_stale = saved_step_ == report.step;  // It was saved without its evaluation.
-  if (stops || (last && (options.final || is_stale))) {
+  if (stops || is_stale || (last && options.final)) {
     save(progress);
-  } else if (!last && (due || is_best || is_stale)) {
+  } else if (!last && (due || is_best)) {
     save(progress, /*wait=*/!options.background);
   }
+  if (is_stale) duties_.evaluation_saved();
   return stops ? Verdict::Stop : Verdict::Continue;
 }
 
@@ -137,6 +138,7 @@ Verdict Keeper::catch_up(RunProgress progress, bool is_last) {
   if (verdict != Verdict::Continue) return verdict;
   has_finished_ = is_last;
   save(progress);
+  duties_.evaluation_saved();
   return verdict;
 }
 
@@ -146,9 +148,9 @@ void Keeper::save(RunProgress progress, bool wait) {
   checkpoint.step = progress.step;
   checkpoint.state["position"] = progress.position;
   if (progress.skips > 0) checkpoint.state["skips"] = progress.skips;
-  checkpoint.state["stability"] = duties_.stability.state();
   StabilityState known = duties_.stability.state();
   if (has_finished_ && known.last_healthy_step == progress.step) known.safe_step = progress.step;
+  checkpoint.state["stability"] = known;
   checkpoint.is_healthy = std::bind_front(&StabilityState::vouches_for, known);
   checkpoint.judged_until = known.safe_step;
   checkpoint.milestone = is_multiple(progress.step, duties_.checkpoint.milestone_every);
@@ -161,9 +163,13 @@ void Keeper::save(RunProgress progress, bool wait) {
     checkpoint.score_basis = result[duties_.merit.basis].get<int64_t>() +
                              (kAboveAnyCount * state().value("searches_before", 0));
   }
-  // The logs must never lag behind a checkpoint.
+  // The logs go first, so that a resume finds every line. But no log is worth a checkpoint.
   const auto sync_logs = [monitor = duties_.monitor] {
-    if (monitor != nullptr) monitor->sync();
+    try {
+      if (monitor != nullptr) monitor->sync();
+    } catch (const std::runtime_error& error) {
+      log::warn("{}", error.what());
+    }
   };
   wait ? duties_.saver.save(checkpoint, sync_logs) : duties_.saver.start(checkpoint, sync_logs);
   if (duties_.monitor != nullptr) duties_.monitor->waited_for_checkpoint(stall.seconds());

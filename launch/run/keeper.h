@@ -31,6 +31,8 @@ class Keeper final : public StepObserver {
     Monitor* monitor = nullptr;  ///< The root's.
     /// Saves the last step before its evaluation too.
     bool ends_slowly = false;
+    /// Called once a checkpoint holds the result of an evaluation that may have paused. Collective.
+    std::function<void()> evaluation_saved;
   };
 
   Keeper(Duties duties, int64_t first_step, Communicator ranks)

@@ -44,19 +44,22 @@ Json evaluate_resumably(const RunConfig& config, const Json& subject, Evaluation
   if (!saved.is_null()) log::info("the evaluation goes on where it was paused");
   evaluation.progress = std::make_shared<EvaluationProgress>(std::move(saved), wants_pause);
   Json result = evaluate();
-  const Json passes = result.is_null() ? evaluation.progress->gathered(ranks) : Json();
+  if (!result.is_null()) return result;
+  const Json passes = evaluation.progress->gathered(ranks);
   ranks.on_root([&] {
-    require_same_folder(file);
-    if (!result.is_null()) {
-      fs::remove(file);
-      return;
-    }
     std::string bytes;
     Json::to_cbor(passes, bytes);
     write_file_atomically(file, checksum_of(identity + bytes) + bytes);
     note_for_job_script("progress");
   });
   return result;
+}
+
+void remove_paused_evaluation(const fs::path& run, const Communicator& ranks) {
+  ranks.on_root([&] {
+    require_same_folder(run);
+    fs::remove(run / kPausedFile);
+  });
 }
 
 }  // namespace phasor

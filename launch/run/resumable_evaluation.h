@@ -11,4 +11,7 @@ Json evaluate_resumably(const RunConfig& config, const Json& subject, Evaluation
                         const std::function<bool()>& wants_pause, const Communicator& ranks,
                         const std::function<Json()>& evaluate);
 
+/// For when the result has been stored. Collective.
+void remove_paused_evaluation(const fs::path& run, const Communicator& ranks);
+
 }  // namespace phasor

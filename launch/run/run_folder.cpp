@@ -92,10 +92,15 @@ std::string why_unfinished(const fs::path& path) {
 }
 
 fs::path usable_checkpoint(const fs::path& path) {
-  const Json results = fs::is_directory(path) ? read_results(path) : Json();
-  const bool has_diverged = !results.is_null() && results["status"] == "diverged";
-  const fs::path healthy = has_diverged ? path / results.value("checkpoint", "") : path;
-  return find_checkpoint(is_checkpoint(healthy) ? healthy : path);
+  fs::path newest = find_checkpoint(path);
+  const Json results = read_results(path);
+  if (results.is_null() || results["status"] != "diverged") return newest;
+  fs::path healthy = path / results.value("checkpoint", "");
+  if (!is_checkpoint(healthy)) {
+    fail("{} has diverged, and has no healthy checkpoint; to use one anyway, name it, such as {}",
+         path, newest);
+  }
+  return healthy;
 }
 
 fs::path finished_checkpoint(const fs::path& path, std::string_view named_by) {

@@ -96,6 +96,24 @@ void TrainingJob::load_start(int64_t last_step) {
   if (optimizer_) setup_.model().parameters().refresh_compute_weights();
 }
 
+void TrainingJob::load_first_weights() {
+  const Json before = start_.state;
+  ranks_.together([&] {
+    start_ = choose_start({setup_});
+    for (const auto& [group, parts] : optimizer_->state()) {
+      for (const at::Tensor& part : parts) part.zero_();
+    }
+    restore(start_, setup_.config.task.seed, setup_.model().parameters(), *optimizer_);
+    for (const char* origin : {"init", "parts"}) {
+      if (member_or_null(start_.state, origin) != member_or_null(before, origin))
+        fail("{} cannot roll back to its start, since its first weights have changed",
+             options_.run);
+    }
+  });
+  setup_.plan.schedule.handover.reset();
+  setup_.model().parameters().refresh_compute_weights();
+}
+
 Json TrainingJob::plan() const {
   Json description = describe_plan(setup_.plan, setup_.config, *setup_.workload, setup_.hardware);
   description["start"] = start_.describe();
@@ -124,6 +142,7 @@ Keeper::Duties TrainingJob::keeper_duties(Saver& saver, const Stability& stabili
                         contents,          saver,
                         interruption_,     stability,
                         monitor_.get(),    setup_.workload->ends_slowly()};
+  duties.evaluation_saved = [this] { remove_paused_evaluation(options_.run, ranks_); };
   duties.checkpoint.background = setup_.plan.memory.snapshot_bytes > 0;
   if (setup_.workload->evaluates()) duties.evaluate = std::bind_front(&TrainingJob::evaluate, this);
   return duties;
@@ -242,14 +261,15 @@ bool TrainingJob::roll_back(const Stability& stability, const StepReport& diverg
     has_healthy =
         store_.latest([&](int64_t step) { return step <= rollback->back_to; }).has_value();
   });
-  if (ranks_.largest(has_healthy ? 1 : 0) == 0) return false;
+  has_healthy = ranks_.largest(has_healthy ? 1 : 0) > 0;
+  if (!has_healthy && start_.state.contains("fork")) return false;
   log::end_progress();
   log::warn(
       "step {}: the run has diverged, so it rolls back to step {} and passes over the {} samples "
       "in between ({} of at most {} rollbacks)",
       diverged.step, rollback->back_to, rollback->samples, stability.state().rollbacks.size() + 1,
       setup_.config.stability.max_rollbacks);
-  load_start(rollback->back_to);
+  has_healthy ? load_start(rollback->back_to) : load_first_weights();
   // The steps from that checkpoint to `back_to` are taken again, as they were.
   StabilityState state = stability_in(start_.state, start_.progress.step);
   state.safe_step = rollback->back_to;

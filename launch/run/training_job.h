@@ -30,6 +30,8 @@ class TrainingJob {
   void allocate();
   /// From the run's newest checkpoint up to that step, if it has any.
   void load_start(int64_t last_step = INT64_MAX);
+  /// For a rollback without a checkpoint to go back to.
+  void load_first_weights();
   void check_starting_over() const;
   Keeper::Duties keeper_duties(Saver& saver, const Stability& stability);
   Json evaluate(int64_t step, const Json& state, const std::function<bool()>& wants_pause);

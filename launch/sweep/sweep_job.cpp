@@ -200,9 +200,9 @@ SweepJob::Ending SweepJob::run() {
     const std::string outcome = outcomes.value(name, "stopped");
     if (is_failure(outcome)) ending.failed.push_back(name);
     if (outcome == "failed") ending.are_mistakes = false;
-    if (outcome != "stopped") continue;
-    ending.stop_reason = own["reason"].get<std::string>();
-    if (ending.stop_reason.empty())
+    if (outcome != "stopped" && !is_failure(outcome)) continue;
+    if (ending.stop_reason.empty()) ending.stop_reason = own["reason"].get<std::string>();
+    if (ending.stop_reason.empty() && outcome == "stopped")
       ending.stop_reason = read_results(request_.out / name).value("reason", "of " + name);
   }
   record(ending.stop_reason);

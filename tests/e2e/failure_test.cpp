@@ -76,15 +76,15 @@ TEST_CASE("a lone rank whose mpirun is killed saves and stops", "[failure]") {
   CHECK(small.results("run")["reason"] == "its launcher has died");
 }
 
-TEST_CASE("an exception on one rank ends the job with its message", "[failure]") {
+TEST_CASE("metrics that cannot be written fail the job, but cost no checkpoint", "[failure]") {
   const SmallRun small;
   // Only the root writes metrics.
   const Arguments full = with_faults({"PHASOR_FULL_DISK=metrics.jsonl"});
   CHECK_THAT(
       failure_of(with_one_odd_rank(small.arguments("run", {"train.shard=optimizer"}), 2, 0, full),
                  1),
-      ContainsSubstring("error: rank 0 on") &&
-          ContainsSubstring("metrics.jsonl: cannot write: No space left"));
+      ContainsSubstring("metrics.jsonl: cannot write: No space left"));
+  verify_checkpoint(small.checkpoint("run", 20));
 }
 
 TEST_CASE("a disk that fills under one rank's part costs no checkpoint", "[failure]") {

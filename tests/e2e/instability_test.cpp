@@ -163,6 +163,29 @@ TEST_CASE("a loss that blows up long before it overflows leaves a healthy checkp
   CHECK(CheckpointStore(small / "run/checkpoints", {}).list().size() <= 4);
 }
 
+TEST_CASE("a run without a healthy checkpoint lends none, and rolls back to its start",
+          "[instability]") {
+  const PoisonedRun small;
+  const Arguments bad =
+      joined(small.text("bad", {10, 11}), {"train.max_skips=1", "checkpoint.every=10"});
+  CHECK_THAT(run_phasor(small.arguments("run", bad)).err, ContainsSubstring("checkpoint: none"));
+  CHECK_THAT(phasor_mistake({"export", small / "run", "--out", small / "model"}),
+             ContainsSubstring("has no healthy checkpoint"));
+  CHECK(small.train("run", joined(bad, {"train.max_rollbacks=1"})) ==
+        small.train("clean", small.text("good", {}, {9, 10, 11})));
+  CHECK(small.have_same_state("run", 20, "clean", 20));
+}
+
+TEST_CASE("a finished run that is given more steps rolls back no further than its end",
+          "[instability]") {
+  const PoisonedRun small;
+  const Arguments bad =
+      joined(small.text("bad", {10}), {"train.max_skips=0", "train.max_rollbacks=1"});
+  small.train("run", joined(bad, {"train.steps=7"}));
+  CHECK(small.train("run", bad).size() == 20);
+  CHECK(small.results("run")["rollbacks"][0]["back_to"] == 7);
+}
+
 TEST_CASE("another config does not replace a run that has no checkpoint", "[instability]") {
   const SmallRun small;
   CHECK(run_phasor(small.arguments("run", {"optimizer.lr=1e30"})).status == 1);

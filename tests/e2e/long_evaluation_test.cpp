@@ -54,6 +54,16 @@ TEST_CASE("a save that falls due within an evaluation is made, and changes no sc
              Catch::Matchers::ContainsSubstring("every_minutes = 30"));
 }
 
+TEST_CASE("an evaluation whose result cannot be saved does not start anew", "[evaluation]") {
+  const SmallRun small;
+  REQUIRE(run_phasor(small.arguments("run", {"train.steps=1", kNoTime})).status == 75);
+  const Arguments command = phasor_command(small.arguments("run", {"train.steps=1"}));
+  CHECK(Process(joined(with_faults({"PHASOR_FULL_DISK=checkpoints/"}), command)).wait().status ==
+        1);
+  CHECK_THAT(Process(command).wait().err,
+             Catch::Matchers::ContainsSubstring("where it was paused"));
+}
+
 TEST_CASE("every launch of a sweep gets on with an evaluation", "[evaluation]") {
   const SmallSweep small;
   small.train("model", {"train.steps=1"});

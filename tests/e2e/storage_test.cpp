@@ -116,6 +116,15 @@ TEST_CASE("a run goes on when its stderr is full, closed or a broken pipe", "[st
   }
 }
 
+TEST_CASE("a run goes on saving when its TensorBoard folder is removed", "[storage]") {
+  const SmallRun small;
+  Job job(phasor_command(small.arguments("run", {"train.steps=1e6", "checkpoint.every=5"})));
+  job.await_checkpoint(small / "run", 5);
+  fs::rename(small / "run/tensorboard", small / "elsewhere");
+  job.await_checkpoint(small / "run", 100);
+  CHECK(fs::exists(small / "run/tensorboard"));
+}
+
 TEST_CASE("a job writes nothing into a folder that has taken the name of its own", "[storage]") {
   const SmallSweep small;
   const bool is_sweep = GENERATE(false, true);
