@@ -23,7 +23,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 phasor_folder(platform PRIVATE MPI::MPI_C spdlog::spdlog tomlplusplus::tomlplusplus phasor::xxhash
-  phasor::icuuc)
+  phasor::icuuc ${CMAKE_DL_LIBS})
 phasor_folder(encodings USES platform PRIVATE ${CMAKE_DL_LIBS})
 phasor_folder(models USES platform encodings)
 phasor_folder(datasets USES platform PRIVATE phasor_dataset_libraries)

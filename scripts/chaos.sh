@@ -41,7 +41,7 @@ eval = { every = 7, attention_images = 0 }' ;;
   video) own='data = { path = "disturbed/data", frames = 2, sequence_length = 64 }
 model = { preset = "llama-tiny", layers = 2, heads = 2, key_heads = 1, width = 32, dropout = 0.1 }
 tower.data.image_size = 24
-tower.model = { layers = 1, heads = 2, width = 16, patch_size = 8 }
+tower.model = { layers = 2, heads = 2, width = 16, patch_size = 8 }
 encoding.name = "vrope"
 eval = { every = 7, attention_records = 0 }' ;;
 esac

@@ -1,6 +1,6 @@
 #include "platform/comm/mpi_session.h"
 
-#include <unistd.h>
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <array>
@@ -17,8 +17,6 @@ namespace phasor {
 namespace {
 
 constexpr double kFailureWaitSeconds = 3;
-
-pid_t launcher = 0;
 
 bool under_launcher() {
   return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK"},
@@ -50,7 +48,6 @@ MpiSession::MpiSession() {
     refuse_other_launchers();
     return;
   }
-  launcher = getppid();
   if (const auto prefix = bundled_runtime()) {
     for (const char* name : {"OPAL_PREFIX", "PMIX_PREFIX"}) setenv(name, prefix->c_str(), 1);
   }
@@ -58,6 +55,8 @@ MpiSession::MpiSession() {
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
   started_ = true;
   if (provided < MPI_THREAD_MULTIPLE) fail("{} lacks MPI_THREAD_MULTIPLE", library());
+  if (has_lost_launcher())
+    fail("MPI cannot reach the launcher, so this rank would work alone; has that died?");
   world_ = Communicator(std::make_shared<Communicator::Handle>(MPI_COMM_WORLD));
   failures_ = world_.duplicate();
   if (!world_.is_root()) log::mute();
@@ -107,7 +106,14 @@ void MpiSession::report_failure(std::string_view message, int status) const {
   MPI_Abort(MPI_COMM_WORLD, status);
 }
 
-bool MpiSession::has_lost_launcher() { return launcher != 0 && getppid() != launcher; }
+bool MpiSession::has_lost_launcher() {
+  // PMIx comes with Open MPI, which has no way of its own to ask this.
+  static const auto is_connected =
+      reinterpret_cast<bool (*)()>(dlsym(RTLD_DEFAULT, "PMIx_tool_is_connected"));
+  int started = 0;
+  MPI_Initialized(&started);
+  return started != 0 && is_connected != nullptr && !is_connected();
+}
 
 std::string MpiSession::library() {
   std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');

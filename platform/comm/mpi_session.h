@@ -21,7 +21,7 @@ class MpiSession {
   /// others may be waiting for this one, so it ends the job with `status`.
   void report_failure(std::string_view message, int status) const;
 
-  /// Whether the launcher that started this process has died. Open MPI then ends only the ranks
+  /// Whether this process has lost touch with its launcher. Open MPI then ends only the ranks
   /// that call it, which one rank alone never does.
   static bool has_lost_launcher();
 

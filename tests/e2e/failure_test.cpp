@@ -74,6 +74,16 @@ TEST_CASE("a lone rank whose mpirun is killed saves and stops", "[failure]") {
   kill(job.id(), SIGKILL);
   await("it has stopped", [&] { return fs::exists(small / "run/results.json"); });
   CHECK(small.results("run")["reason"] == "its launcher has died");
+
+  // Killed earlier, it leaves a rank that has never been in touch with it.
+  const Arguments late{"mpirun",     "-n", "1",
+                       "sh",         "-c", R"(exec 2>"$0"; kill -KILL $PPID; sleep 0.2; exec "$@")",
+                       small / "log"};
+  Process(joined(late, phasor_command(small.arguments("late")))).wait();
+  await("it has given up", [&] {
+    return read_file(small / "log", 1 << 20).find("cannot reach the launcher") != std::string::npos;
+  });
+  CHECK_FALSE(fs::exists(small / "late"));
 }
 
 TEST_CASE("metrics that cannot be written fail the job, but cost no checkpoint", "[failure]") {
