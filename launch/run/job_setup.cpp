@@ -74,7 +74,12 @@ JobSetup::JobSetup(RunConfig requested, const JobOptions& options, const Communi
   if (config.task.stage && !options.dry_run) {
     const fs::path copy = stage_dataset(config.task.data_path, *config.task.stage, ranks,
                                         [] { return stop_signal() != 0; });
-    ranks.together([&] { workload->move_data(copy); });
+    ranks.together([&] {
+      const std::string planned = workload->data_fingerprint();
+      workload->move_data(copy);
+      if (workload->data_fingerprint() != planned)
+        fail("{}: was replaced by other data while this job was starting", config.task.data_path);
+    });
   }
 }
 
