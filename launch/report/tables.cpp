@@ -129,6 +129,21 @@ Json key_cell(const RunSummary& run, const std::string& key) {
   return parsed.is_number() ? parsed : text;
 }
 
+Json run_row(const RunSummary& run, const Arm& arm, const Comparison& comparison,
+             const std::vector<std::string>& keys) {
+  Json row{run.name,          arm.label,        run.status, cell(run.keys, "encoding.name"),
+           or_null(run.seed), or_null(run.step)};
+  row.push_back(run.counts() ? Json(run.evaluations.rbegin()->first) : Json());
+  const auto figures = figures_of(run.counts() ? run.evaluations.rbegin()->second : Json());
+  for (const Metric& metric : comparison.metrics)
+    row.push_back(figures.contains(metric) ? Json(figures.at(metric).value) : Json());
+  for (const char* fact : kFacts)
+    row.push_back(run.facts.contains(fact) ? Json(std::llround(run.facts.at(fact))) : Json());
+  for (const int64_t count : {run.skipped_steps, run.rollbacks}) row.push_back(count);
+  for (const std::string& key : keys) row.push_back(key_cell(run, key));
+  return row;
+}
+
 }  // namespace
 
 std::vector<Table> headline_tables(const Comparison& comparison) {
@@ -151,21 +166,7 @@ std::vector<Json> run_rows(const Comparison& comparison) {
 
   std::vector<Json> rows{head};
   for (const Arm& arm : comparison.arms) {
-    for (const RunSummary* run : arm.runs) {
-      Json row{run->name,          arm.label,         run->status, cell(run->keys, "encoding.name"),
-               or_null(run->seed), or_null(run->step)};
-      row.push_back(run->counts() ? Json(run->evaluations.rbegin()->first) : Json());
-      const auto figures = figures_of(run->counts() ? run->evaluations.rbegin()->second : Json());
-      for (const Metric& metric : comparison.metrics) {
-        row.push_back(figures.contains(metric) ? Json(figures.at(metric).value) : Json());
-      }
-      for (const char* fact : kFacts) {
-        row.push_back(run->facts.contains(fact) ? Json(std::llround(run->facts.at(fact))) : Json());
-      }
-      for (const int64_t count : {run->skipped_steps, run->rollbacks}) row.push_back(count);
-      for (const std::string& key : keys) row.push_back(key_cell(*run, key));
-      rows.push_back(row);
-    }
+    for (const RunSummary* run : arm.runs) rows.push_back(run_row(*run, arm, comparison, keys));
   }
   return rows;
 }

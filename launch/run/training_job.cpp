@@ -317,7 +317,8 @@ Json TrainingJob::finish(const TrainingResult& result, const Stability& stabilit
 Json TrainingJob::train(const ProfileRequest& profile) {
   const RunConfig& config = setup_.config;
   const int64_t total_steps = setup_.plan.total_steps;
-  if (!finished_.is_null() && !(config.checkpoint.final && start_.progress.step < total_steps)) {
+  const bool lacks_final = config.checkpoint.final && start_.progress.step < total_steps;
+  if (!finished_.is_null() && !lacks_final) {
     log::info("{} has finished its {} steps", options_.run, total_steps);
     return finished_;
   }

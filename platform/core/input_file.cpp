@@ -97,8 +97,12 @@ std::string InputFile::read_up_to(int64_t offset, int64_t count) const {
 
 void InputFile::for_each_block(const std::function<void(std::string_view)>& visit) const {
   std::string block(std::clamp(size_, kLeastBlockBytes, kMostBlockBytes), '\0');
-  for (int64_t offset = 0; const int64_t got = read_some(offset, block); offset += got)
+  for (int64_t offset = 0;;) {
+    const int64_t got = read_some(offset, block);
+    if (got == 0) return;
     visit(std::string_view(block).substr(0, got));
+    offset += got;
+  }
 }
 
 std::optional<int64_t> size_of_file(const fs::path& path) {

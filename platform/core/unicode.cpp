@@ -121,7 +121,7 @@ std::string decode_text(std::string_view bytes, const std::filesystem::path& ori
 Character take_character(std::string_view& text) {
   size_t size = 0;
   UChar32 code = 0;
-  U8_NEXT(text, size, text.size(), code);
+  U8_NEXT(text, size, text.size(), code);  // NOLINT(bugprone-inc-dec-in-conditions): ICU's macro
   const Character first{code, text.substr(0, size)};
   text.remove_prefix(size);
   return first;

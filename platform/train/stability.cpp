@@ -22,7 +22,7 @@ void StabilityOptions::declare(Keys& keys) {
            "Steps in any 1,000 that are skipped because their gradient is not finite; with one "
            "more, the run has diverged")
       .known_as({"skip_nan", "max_consecutive_errors", "max_skipped_steps"})
-      .between(0, kSkipWindow / 10)
+      .between(0, 100)
       .may_change();
   keys.add("train.max_rollbacks", max_rollbacks,
            "How often a run that diverges goes back to a healthy checkpoint, and passes over the "

@@ -25,7 +25,7 @@ std::string value_in(const RunConfig& config, const std::string& key) {
 }  // namespace
 
 TEST_CASE("another trainer's name for a key leads to Phasor's", "[config]") {
-  const auto [theirs, ours] = GENERATE(table<std::string, std::string>(
+  const auto mistake = GENERATE(table<std::string, std::string>(
       {{"train.batch_size=8", "train.global_batch"},
        {"optimizer.learning_rate=0.1", "optimizer.lr"},
        {"train.learning_rate=0.1", "optimizer.lr"},
@@ -38,7 +38,7 @@ TEST_CASE("another trainer's name for a key leads to Phasor's", "[config]") {
        {"train.stepz=8", "the nearest is train.steps"},
        {"model.key_heads=2", "another model (llama-tiny, "},
        {"augment.mixup=1", "another task (image), not of text"}}));
-  REQUIRE_REFUSED(layered({{theirs}}), ours);
+  REQUIRE_REFUSED(layered({{std::get<0>(mistake)}}), std::get<1>(mistake));
 }
 
 TEST_CASE("a key that is like none gets no suggestion", "[config]") {

@@ -159,7 +159,7 @@ TEST_CASE("A bad line is named by its number", "[datasets][sources]") {
 }
 
 TEST_CASE("A bad byte is named by its place, whichever shard meets it", "[datasets][sources]") {
-  const std::string before = json_lines(random_documents(3000)) + "{\"text\": \"";
+  const std::string before = json_lines(random_documents(3000)) + R"({"text": ")";
   REQUIRE_REFUSED(
       documents_in("a.jsonl", before + "\xFF\"}\n", 100000),
       fmt::format("a.jsonl: invalid UTF-8 on line 3001: found 0xFF at byte {}", before.size()));
