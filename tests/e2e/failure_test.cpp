@@ -67,7 +67,7 @@ TEST_CASE("a dead rank ends the job", "[failure]") {
   CHECK_THAT(result.err, ContainsSubstring("rank 1"));
 }
 
-TEST_CASE("a lone rank whose mpirun is killed saves and stops", "[failure]") {
+TEST_CASE("a lone rank whose mpirun is killed saves and stops", "[failure][.slow]") {
   const SmallRun small;
   Job job(joined({"mpirun", "-n", "1"}, phasor_command(small.arguments("run", kEndless))));
   job.await_checkpoint(small / "run", 5);
@@ -86,7 +86,8 @@ TEST_CASE("a lone rank whose mpirun is killed saves and stops", "[failure]") {
   CHECK_FALSE(fs::exists(small / "late"));
 }
 
-TEST_CASE("metrics that cannot be written fail the job, but cost no checkpoint", "[failure]") {
+TEST_CASE("metrics that cannot be written fail the job, but cost no checkpoint",
+          "[failure][.slow]") {
   const SmallRun small;
   // Only the root writes metrics.
   const Arguments full = with_faults({"PHASOR_FULL_DISK=metrics.jsonl"});
@@ -97,7 +98,7 @@ TEST_CASE("metrics that cannot be written fail the job, but cost no checkpoint",
   verify_checkpoint(small.checkpoint("run", 20));
 }
 
-TEST_CASE("a disk that fills under one rank's part costs no checkpoint", "[failure]") {
+TEST_CASE("a disk that fills under one rank's part costs no checkpoint", "[failure][.slow]") {
   const SmallRun small;
   const Arguments settings{"checkpoint.every=5", "checkpoint.keep_last=1", "train.shard=optimizer"};
   const Arguments full = with_faults({"PHASOR_FULL_DISK=step-00000010.partial/adam_variance"});

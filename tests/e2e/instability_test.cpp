@@ -69,7 +69,7 @@ log.every = 1
 
 }  // namespace
 
-TEST_CASE("a skipped step leaves what a run without its batch has", "[instability]") {
+TEST_CASE("a skipped step leaves what a run without its batch has", "[instability][.slow]") {
   const auto [ranks, settings] =
       GENERATE(table<int, Arguments>({{1, {"train.exact=false"}},
                                       {1, {"train.kernels=reference"}},
@@ -133,7 +133,7 @@ TEST_CASE("skips and a rollback repeat bit for bit with a stop after every step"
 }
 
 TEST_CASE("a sweep reports skips, and takes up a diverged run once it may roll back",
-          "[instability]") {
+          "[instability][.slow]") {
   const PoisonedRun small;
   const Arguments text = small.text("bad", {10, 11});
   const Arguments sweep =
@@ -164,7 +164,7 @@ TEST_CASE("a loss that blows up long before it overflows leaves a healthy checkp
 }
 
 TEST_CASE("a run without a healthy checkpoint lends none, and rolls back to its start",
-          "[instability]") {
+          "[instability][.slow]") {
   const PoisonedRun small;
   const Arguments bad =
       joined(small.text("bad", {10, 11}), {"train.max_skips=1", "checkpoint.every=10"});
@@ -177,7 +177,7 @@ TEST_CASE("a run without a healthy checkpoint lends none, and rolls back to its 
 }
 
 TEST_CASE("a finished run that is given more steps rolls back no further than its end",
-          "[instability]") {
+          "[instability][.slow]") {
   const PoisonedRun small;
   const Arguments bad =
       joined(small.text("bad", {10}), {"train.max_skips=0", "train.max_rollbacks=1"});

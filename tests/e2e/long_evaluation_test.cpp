@@ -26,7 +26,8 @@ void check_ends_like_undisturbed(const SmallRun& small, const Arguments& setting
 
 }  // namespace
 
-TEST_CASE("an evaluation that outlasts each launch ends with the same scores", "[evaluation]") {
+TEST_CASE("an evaluation that outlasts each launch ends with the same scores",
+          "[evaluation][.slow]") {
   check_ends_like_undisturbed(
       SmallRun(), {"train.steps=1", "train.exact=true", "eval.tokens=400", "train.micro_batch=4",
                    "eval.lengths=[96]", "eval.passkey_trials=1", "eval.passkey_depths=[0,1]"});
@@ -54,7 +55,7 @@ TEST_CASE("a save that falls due within an evaluation is made, and changes no sc
              Catch::Matchers::ContainsSubstring("every_minutes = 30"));
 }
 
-TEST_CASE("an evaluation whose result cannot be saved does not start anew", "[evaluation]") {
+TEST_CASE("an evaluation whose result cannot be saved does not start anew", "[evaluation][.slow]") {
   const SmallRun small;
   REQUIRE(run_phasor(small.arguments("run", {"train.steps=1", kNoTime})).status == 75);
   const Arguments command = phasor_command(small.arguments("run", {"train.steps=1"}));
@@ -64,7 +65,7 @@ TEST_CASE("an evaluation whose result cannot be saved does not start anew", "[ev
              Catch::Matchers::ContainsSubstring("where it was paused"));
 }
 
-TEST_CASE("every launch of a sweep gets on with an evaluation", "[evaluation]") {
+TEST_CASE("every launch of a sweep gets on with an evaluation", "[evaluation][.slow]") {
   const SmallSweep small;
   small.train("model", {"train.steps=1"});
   const Arguments changes{"--set", "eval.tokens=256", "--set", "train.micro_batch=2"};

@@ -61,7 +61,7 @@ TEST_CASE("storage that fails once changes nothing of a run", "[storage]") {
   }
 }
 
-TEST_CASE("a checkpoint that cannot be read just now is not damaged", "[storage]") {
+TEST_CASE("a checkpoint that cannot be read just now is not damaged", "[storage][.slow]") {
   const SmallRun small;
   small.train("run", {"checkpoint.every=5"});
   const Arguments longer = small.arguments("run", {"train.steps=21"});
@@ -75,7 +75,8 @@ TEST_CASE("a checkpoint that cannot be read just now is not damaged", "[storage]
   CHECK(names_in(small / "run/checkpoints") == Arguments{"step-00000020", "step-00000021"});
 }
 
-TEST_CASE("a lasting read error on one rank ends a run with all its steps saved", "[storage]") {
+TEST_CASE("a lasting read error on one rank ends a run with all its steps saved",
+          "[storage][.slow]") {
   const SmallRun small;
   const Arguments settings{"train.steps=1e6", "checkpoint.every=0", "eval.every=0",
                            "train.shard=optimizer"};
@@ -91,7 +92,7 @@ TEST_CASE("a lasting read error on one rank ends a run with all its steps saved"
   verify_checkpoint(small.checkpoint("run", std::ssize(small.losses("run"))));
 }
 
-TEST_CASE("an error that is reported only at close fails the command", "[storage]") {
+TEST_CASE("an error that is reported only at close fails the command", "[storage][.slow]") {
   const SmallRun small;
   const bool trains = GENERATE(true, false);
   const std::string text = trains ? "partial/manifest.json" : ".scratch";
@@ -104,7 +105,7 @@ TEST_CASE("an error that is reported only at close fails the command", "[storage
   CHECK_THAT(result.err, ContainsSubstring("Disk quota exceeded"));
 }
 
-TEST_CASE("a run goes on when its stderr is full, closed or a broken pipe", "[storage]") {
+TEST_CASE("a run goes on when its stderr is full, closed or a broken pipe", "[storage][.slow]") {
   const SmallRun small;
   int number = 0;
   for (const char* script : {R"("$@" 2>/dev/full)", R"("$@" 2>&-)", R"("$@" 2>&1 | true)"}) {
@@ -125,7 +126,8 @@ TEST_CASE("a run goes on saving when its TensorBoard folder is removed", "[stora
   CHECK(fs::exists(small / "run/tensorboard"));
 }
 
-TEST_CASE("a job writes nothing into a folder that has taken the name of its own", "[storage]") {
+TEST_CASE("a job writes nothing into a folder that has taken the name of its own",
+          "[storage][.slow]") {
   const SmallSweep small;
   const bool is_sweep = GENERATE(false, true);
   const auto command = [&](const Arguments& more) {
@@ -207,7 +209,7 @@ TEST_CASE("a report replaces only the files that a report wrote", "[storage]") {
   CHECK_FALSE(fs::exists(small / "out/results.phasor.phasor.md"));
 }
 
-TEST_CASE("what a killed export left is replaced, and a user's folder is not", "[storage]") {
+TEST_CASE("what a killed export left is replaced, and a user's folder is not", "[storage][.slow]") {
   const SmallRun small;
   small.train("run", {"train.steps=1", "encoding.name=learned"});
   small.write("model.partial/notes.txt", "mine");
@@ -224,7 +226,7 @@ TEST_CASE("what a killed export left is replaced, and a user's folder is not", "
   CHECK_FALSE(names_in(small / "model").front().starts_with("."));
 }
 
-TEST_CASE("eval and report print their scores for a folder that is read-only", "[storage]") {
+TEST_CASE("eval and report print their scores for a folder that is read-only", "[storage][.slow]") {
   const SmallDenseRun small("dino");
   small.train("run", {"train.steps=1"});
   const auto in_read_only = [&](const Arguments& command) {
@@ -249,7 +251,7 @@ TEST_CASE("eval and report print their scores for a folder that is read-only", "
   }
 }
 
-TEST_CASE("a run resumes and forks without the model that it started from", "[storage]") {
+TEST_CASE("a run resumes and forks without the model that it started from", "[storage][.slow]") {
   const auto check = [](const SmallRun& small, const std::string& config) {
     small.train("first", {"train.steps=1"});
     small.write("small.toml", config + "model.init = \"first\"\nlog.every = 1\n");

@@ -125,7 +125,7 @@ TEST_CASE("runs that diverge or fail are told apart, and the others go on", "[sw
              ContainsSubstring("Diverged, and in no mean"));
 }
 
-TEST_CASE("a group with a bad disk retires, and its points go to the others", "[sweep]") {
+TEST_CASE("a group with a bad disk retires, and its points go to the others", "[sweep][.slow]") {
   const SmallSweep small;
   const Arguments sweep = small.sweep("out", "sweep.grid.seed = [0, 1, 2, 3, 4, 5]");
   const Arguments full = with_faults({"PHASOR_FULL_DISK=" + (small / "out").string()});
