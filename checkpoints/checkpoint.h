@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "checkpoints/safetensors.h"
+#include "checkpoints/formats/safetensors.h"
 #include "platform/core/json.h"
 #include "platform/core/named_tensors.h"
 

@@ -49,10 +49,6 @@ CheckpointManifest checked(CheckpointManifest manifest, const fs::path& path) {
 
 }  // namespace
 
-bool is_plain_file_name(const std::string& name) {
-  return !name.empty() && name != "." && name != ".." && name.find('/') == std::string::npos;
-}
-
 void CheckpointManifest::append(const CheckpointManifest& other) {
   files.insert(other.files.begin(), other.files.end());
   for (const auto& [group, tensors] : other.groups) {

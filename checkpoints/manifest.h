@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "checkpoints/digest.h"
+#include "checkpoints/formats/digest.h"
 #include "platform/core/error.h"
 #include "platform/core/json.h"
 
@@ -70,8 +70,5 @@ std::string checkpoint_checksum(const fs::path& folder);
 /// These throw DamagedCheckpoint unless the file has this size, and this checksum too.
 void verify_size(const fs::path& path, const FileDigest& expected);
 void verify_digest(const fs::path& path, const FileDigest& expected);
-
-/// Whether `name` names a file directly inside a folder.
-bool is_plain_file_name(const std::string& name);
 
 }  // namespace phasor

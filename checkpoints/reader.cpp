@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "checkpoints/safetensors.h"
+#include "checkpoints/formats/safetensors.h"
 
 namespace phasor {
 namespace {

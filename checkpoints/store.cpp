@@ -170,7 +170,7 @@ std::optional<fs::path> CheckpointStore::load_newest(
         damage = error.what();
       }
     });
-    if (damage = std::ranges::max(ranks.gather(damage)); !damage.empty()) {
+    if (damage = std::ranges::max(ranks.all_gather(damage)); !damage.empty()) {
       bad.emplace_back(folder, damage);
       continue;
     }

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "checkpoints/checkpoint.h"
-#include "platform/comm/communicator.h"
+#include "platform/distributed/communicator.h"
 
 namespace phasor {
 

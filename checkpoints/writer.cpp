@@ -4,8 +4,8 @@
 
 #include <cmath>
 
+#include "checkpoints/formats/safetensors.h"
 #include "checkpoints/manifest.h"
-#include "checkpoints/safetensors.h"
 #include "platform/core/log.h"
 #include "platform/core/version.h"
 
@@ -115,7 +115,7 @@ void write_checkpoint_files(const fs::path& folder, const Checkpoint& checkpoint
       ranks.size() == 1 ? "" : fmt::format("-{:05}-of-{:05}", ranks.rank(), ranks.size());
   Json own;
   ranks.together([&] { own = write_pieces(folder, in_pieces(checkpoint), suffix); });
-  const std::vector<std::string> parts = ranks.gather(dump_json(own));
+  const std::vector<std::string> parts = ranks.all_gather(dump_json(own));
   ranks.on_root([&] {
     CheckpointManifest manifest{.step = checkpoint.step,
                                 .written_by = fmt::format("phasor {} ({})", version(), commit())};

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "checkpoints/checkpoint.h"
-#include "platform/comm/communicator.h"
+#include "platform/distributed/communicator.h"
 
 namespace phasor {
 

@@ -40,7 +40,7 @@ if(PHASOR_ARCHIVES)
   target_compile_definitions(phasor_dataset_libraries INTERFACE PHASOR_ARCHIVES)
 endif()
 if(PHASOR_FFMPEG)
-  # Nothing is linked: datasets/video/ffmpeg.cpp loads the libraries for the first video.
+  # Nothing is linked: datasets/video/decode/ffmpeg.cpp loads the libraries for the first video.
   foreach(part IN ITEMS avformat avcodec avutil swscale)
     phasor_find_library(${part} lib${part}/${part}.h)
     target_include_directories(phasor_dataset_libraries SYSTEM INTERFACE ${${part}_INCLUDE_DIR})

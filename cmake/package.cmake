@@ -2,7 +2,7 @@
 # CMake package that plug-ins build against. `runtime` holds what it loads from a conda environment.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
 
-# Code written against these headers must compile with every later release.
+# The headers that plug-ins build against.
 set(interface
   encodings/plugin.h
   encodings/core/bias.h encodings/core/encoding.h encodings/core/pass.h encodings/core/registry.h
@@ -10,7 +10,7 @@ set(interface
   encodings/plugins/stamp.h encodings/rotary/rotary_encoding.h
   platform/config/keys.h platform/config/settings.h platform/config/value.h
   platform/core/files.h platform/core/random.h
-  platform/layout/extent.h platform/layout/grid.h platform/layout/layout.h platform/layout/tokens.h
+  platform/core/extent.h platform/attention/grid.h platform/attention/layout.h platform/attention/tokens.h
   platform/ops/phases/phases.h platform/ops/projection/projection.h
   platform/ops/resize/resize.h platform/ops/rotary/rotary.h
   platform/parameters/initializers.h platform/parameters/parameter.h)

@@ -13,12 +13,17 @@ target_link_libraries(phasor_common INTERFACE
 target_compile_definitions(phasor_common INTERFACE $<$<BOOL:${PHASOR_CUDA}>:PHASOR_CUDA>)
 target_compile_options(phasor_common INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-pthread -Wall -Wextra -Wno-missing-field-initializers>
+  "$<$<COMPILE_LANGUAGE:CXX>:-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=>"
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${PHASOR_WERROR}>>:-Werror>
   "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 
 add_library(phasor_pch OBJECT cmake/precompiled.cpp)
 target_link_libraries(phasor_pch PRIVATE phasor_common)
 target_precompile_headers(phasor_pch PRIVATE cmake/precompiled.h)
+# The precompiled header holds this clone's path. ccache hashes the .sum file in its place, so that
+# clones share their objects. The header names only the environment's files, whose path has a hash.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/precompiled.h)
+configure_file(cmake/precompiled.h CMakeFiles/phasor_pch.dir/cmake_pch.hxx.pch.sum COPYONLY)
 
 # Compiles the sources of each subfolder as one unit, which loads the precompiled header once. Names in
 # anonymous namespaces must therefore differ within a subfolder, apart from `registration`.
@@ -31,7 +36,7 @@ function(phasor_unite target)
   foreach(source IN LISTS ARGN)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
-    string(REGEX REPLACE "^platform/ops/.*" platform/ops folder ${folder})
+    string(REGEX REPLACE "^((tests/)?platform/[^/]*)/.*" \\1 folder ${folder})
     string(MAKE_C_IDENTIFIER ${folder} group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()

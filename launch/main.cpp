@@ -2,11 +2,11 @@
 #include <unistd.h>
 
 #include "launch/cli/command.h"
-#include "platform/comm/mpi_session.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/message.h"
 #include "platform/core/signals.h"
+#include "platform/distributed/mpi_session.h"
 
 namespace phasor {
 namespace {

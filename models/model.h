@@ -34,7 +34,7 @@ class Model {
   /// block, and one more than the first block for embeddings. A number in a name is a block's.
   int64_t layers_above(const Parameter& parameter) const;
   /// Its share of the learning rate.
-  virtual double rate_of(const Parameter& parameter, double layer_decay) const {
+  virtual double lr_scale_of(const Parameter& parameter, double layer_decay) const {
     return std::pow(layer_decay, layers_above(parameter));
   }
 

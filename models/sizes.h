@@ -19,8 +19,8 @@ struct ModelSizes {
 
 void declare_layers(Keys& keys, int64_t& layers);
 
-/// By name: the values that each preset gives to keys that are not set. `encoding.NAME.option`
-/// counts only where that encoding is chosen, and `encoding.any.option` for any rotary one.
+/// By name: the values that each preset gives to keys that are not set. For options of
+/// encodings, see `inherited_option`.
 using Presets = std::map<std::string, Settings>;
 
 /// From `key=value` assignments.

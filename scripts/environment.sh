@@ -123,5 +123,6 @@ create_environment() {
 enter_environment() {
   export PHASOR_PREFIX=$1 PATH="$root/build/bin:$1/bin:$PATH" CCACHE_DIR="$cache/ccache"
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+  export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 CCACHE_PCH_EXTSUM=1 # Clones share the cache.
   allow_mpirun_as_root
 }

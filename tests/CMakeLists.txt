@@ -33,7 +33,7 @@ foreach(tool image_tool tower_tool dense_tool)
   phasor_link_program(phasor_${tool})
 endforeach()
 add_executable(phasor_fuzzer EXCLUDE_FROM_ALL tools/fuzzer.cpp fuzz/sources.cpp fuzz/stored_files.cpp support/folder.cpp
-  datasets/sources/sample_sources.cpp)
+  datasets/text/readers/sample_sources.cpp)
 target_link_libraries(phasor_fuzzer PRIVATE phasor_dataset_libraries)
 phasor_link_program(phasor_fuzzer)
 target_link_options(phasor_fuzzer PRIVATE -fsanitize=fuzzer)

@@ -92,9 +92,9 @@ fs::path stage_dataset(const fs::path& source, const fs::path& local, const Comm
     check_room(files, source, folder);
   });
   // File by file, so that no rank waits long enough to pass for a stalled job.
-  const int64_t rounds = ranks.largest(divide_up(std::ssize(files), ranks.local_size()));
+  const int64_t rounds = ranks.all_reduce_max(divide_up(std::ssize(files), ranks.local_size()));
   for (int64_t round = 0; round < rounds; ++round) {
-    if (ranks.largest(gives_up() ? 1 : 0) > 0) return source;
+    if (ranks.all_reduce_max(gives_up() ? 1 : 0) > 0) return source;
     const int64_t own = (round * ranks.local_size()) + ranks.local_rank();
     ranks.together([&] {
       if (own < std::ssize(files)) copy_checked(files[own], source, folder);

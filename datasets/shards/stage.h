@@ -1,7 +1,7 @@
 #pragma once
 
-#include "platform/comm/communicator.h"
 #include "platform/core/files.h"
+#include "platform/distributed/communicator.h"
 
 namespace phasor {
 

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "datasets/io/read_ahead.h"
-#include "datasets/sources/formats.h"
+#include "datasets/text/readers/formats.h"
 #include "platform/core/checksum.h"
 
 namespace phasor {

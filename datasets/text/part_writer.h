@@ -5,11 +5,11 @@
 #include <string>
 
 #include "datasets/io/progress.h"
-#include "datasets/shards/output_folder.h"
-#include "datasets/sources/corpus.h"
+#include "datasets/prepare/output_folder.h"
 #include "datasets/text/hold_out.h"
+#include "datasets/text/readers/corpus.h"
 #include "datasets/text/token_format.h"
-#include "datasets/tokenizers/tokenizer.h"
+#include "datasets/text/tokenizers/tokenizer.h"
 
 namespace phasor {
 

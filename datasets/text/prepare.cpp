@@ -6,8 +6,8 @@
 #include <array>
 
 #include "datasets/io/threads.h"
-#include "datasets/shards/prepare_options.h"
-#include "datasets/sources/named_splits.h"
+#include "datasets/prepare/options.h"
+#include "datasets/text/readers/named_splits.h"
 #include "datasets/text/write_shards.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "platform/comm/communicator.h"
 #include "platform/core/files.h"
+#include "platform/distributed/communicator.h"
 
 namespace phasor {
 

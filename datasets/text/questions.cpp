@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "datasets/sources/annotation_stream.h"
+#include "datasets/io/annotation_stream.h"
 #include "platform/core/error.h"
 #include "platform/core/input_file.h"
 #include "platform/core/json.h"

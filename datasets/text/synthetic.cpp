@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "datasets/shards/output_folder.h"
-#include "datasets/shards/prepare_options.h"
+#include "datasets/prepare/options.h"
+#include "datasets/prepare/output_folder.h"
 #include "datasets/text/token_format.h"
-#include "datasets/tokenizers/tokenizer.h"
+#include "datasets/text/tokenizers/tokenizer.h"
 #include "platform/core/error.h"
 #include "platform/core/random.h"
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "platform/comm/communicator.h"
 #include "platform/core/files.h"
+#include "platform/distributed/communicator.h"
 
 namespace phasor {
 

@@ -35,7 +35,7 @@ class Share {
     Json mine = Json::array();
     for (const Item& item : items_) mine.push_back({item.index, item.receipt});
     std::map<int64_t, Receipt> by_index;
-    for (const std::string& theirs : world_.gather(mine.dump())) {
+    for (const std::string& theirs : world_.all_gather(mine.dump())) {
       by_index.merge(Json::parse(theirs).get<std::map<int64_t, Receipt>>());
     }
     std::vector<Receipt> receipts;
@@ -65,7 +65,7 @@ class Share {
 
   bool any_rank(const std::function<bool(const Item&)>& test) const {
     int64_t count = std::ranges::count_if(items_, test);
-    world_.sum(std::span(&count, 1));
+    world_.all_reduce(std::span(&count, 1));
     return count > 0;
   }
 

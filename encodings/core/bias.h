@@ -2,7 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "platform/layout/tokens.h"
+#include "platform/attention/tokens.h"
 
 namespace phasor {
 

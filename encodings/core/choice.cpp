@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "encodings/plugins/load.h"
 #include "platform/config/suggestion.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
@@ -42,10 +41,14 @@ std::string prefix_of(const std::string& name, const std::vector<std::string>& n
   return names.size() == 1 ? "encoding." : "encoding." + name + ".";
 }
 
-bool has_option(const std::string& encoding, const std::string& option) {
+/// The declaration of an encoding's option. Every encoding has `layers`.
+std::optional<Key> option_of(const std::string& encoding, const std::string& option) {
   const auto kind = encoding_kinds().find(encoding);
-  return kind != encoding_kinds().end() &&
-         (option == "layers" || std::ranges::count(kind->second.keys(""), option, &Key::name) > 0);
+  if (kind == encoding_kinds().end()) return std::nullopt;
+  if (option == "layers") return Key{};
+  const std::vector<Key> keys = kind->second.keys("");
+  const auto key = std::ranges::find(keys, option, &Key::name);
+  return key == keys.end() ? std::nullopt : std::optional(*key);
 }
 
 /// The keys that the setting `key` stands for with the encodings `names`. An option under an
@@ -58,14 +61,14 @@ std::vector<std::string> heirs_of(const std::string& key, const Setting& setting
   const bool is_named = words.size() == 3;
   const std::string owner = is_named ? words[1] : to_lower(trim(setting.written_for));
   const bool is_chosen = std::ranges::count(names, owner) > 0;
-  if (words[0] != "encoding" || key == "encoding.layers" || !has_option(owner, option) ||
+  const std::optional<Key> written = option_of(owner, option);
+  if (words[0] != "encoding" || key == "encoding.layers" || !written ||
       (!is_chosen && setting.written_for.empty()))
     return {key};
   std::vector<std::string> heirs;
   for (const std::string& name : names) {
-    // A rotary encoding's options mean something else to the others.
-    const bool is_kin =
-        has_option(name, option) && (!has_option(owner, "pairing") || has_option(name, "pairing"));
+    const std::optional<Key> own = option_of(name, option);
+    const bool is_kin = own && (written->family.empty() || own->family == written->family);
     if (is_named || is_chosen ? name == owner : is_kin)
       heirs.push_back(prefix_of(name, names) + option);
   }
@@ -79,6 +82,14 @@ void pass_on_options(const std::vector<std::string>& names, Config& config) {
   for (const auto& [key, setting] : moved) {
     for (const std::string& heir : heirs_of(key, setting, names))
       config.add_defaults({{heir, setting}});
+  }
+}
+
+void inherit_options(const std::string& name, const std::string& prefix, Config& config) {
+  config.inherit(prefix + "layers", inherited_option(name, "layers"));
+  for (const Key& option : encoding_kinds().at(name).keys("")) {
+    config.inherit(prefix + option.name, inherited_option(name, option.name));
+    config.inherit(prefix + option.name, inherited_family_option(option.family, option.name));
   }
 }
 
@@ -119,14 +130,6 @@ std::map<std::string, std::string> EncodingChoice::plugin_checksums() const {
   return checksums;
 }
 
-void EncodingChoice::require_listed_plugins(const Config& config) const {
-  for (const auto& [part, checksum] : plugin_checksums()) {
-    if (std::ranges::count(plugins, checksum, load_plugin) > 0) continue;
-    config.refuse("encoding.name",
-                  fmt::format("needs {} among its plugins", encoding_kinds().at(part).plugin));
-  }
-}
-
 bool is_known_encoding(const std::string& name, bool built_in) {
   return std::ranges::all_of(split(name, '+'), [&](const std::string& part) {
     const auto kind = encoding_kinds().find(to_lower(trim(part)));
@@ -134,29 +137,16 @@ bool is_known_encoding(const std::string& name, bool built_in) {
   });
 }
 
-EncodingChoice read_encoding_choice(Config& config, Settings defaults) {
+EncodingChoice read_encoding_choice(Config& config) {
   auto choice = config.read<EncodingChoice>();
-  for (const fs::path& plugin : choice.plugins) {
-    try {
-      load_plugin(plugin);
-    } catch (const UserError& error) {
-      config.refuse("plugins", fmt::format("cannot be used: {}", error.what()));
-    }
-  }
   const OptionReader fill = [&](const Keys& keys) { config.apply(keys); };
   const std::vector<std::string> names = part_names(choice.name, config);
   choice.name = fmt::format("{}", fmt::join(names, "+"));
   config.resolve("encoding.name", {choice.name});
   pass_on_options(names, config);
-  const Settings for_rotary = extract(defaults, "any.");
   for (const std::string& name : names) {
     const std::string prefix = prefix_of(name, names);
-    for (const auto& [option, setting] : extract(defaults, name + "."))
-      config.add_defaults({{prefix + option, setting}});
-    for (const auto& [option, setting] : for_rotary) {
-      if (has_option(name, "pairing") && has_option(name, option))
-        config.add_defaults({{prefix + option, setting}});
-    }
+    inherit_options(name, prefix, config);
     const auto own = names.size() == 1 ? std::nullopt : config.read<PartLayers>(prefix).layers;
     choice.parts.push_back({name, prefix, own ? prefix + "layers" : "encoding.layers",
                             own.value_or(choice.layers),

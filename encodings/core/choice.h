@@ -23,16 +23,21 @@ struct EncodingChoice {
   void declare(Keys& keys);
   /// By name, for each part that comes from a plug-in: that file's checksum.
   std::map<std::string, std::string> plugin_checksums() const;
-  /// Refuses a part from a plug-in that this process has loaded for another config only.
-  void require_listed_plugins(const Config& config) const;
 };
 
 /// Whether every part of a name such as `a+b` is known. With `built_in`, without plug-ins.
 bool is_known_encoding(const std::string& name, bool built_in);
 
-/// Loads the `plugins`, reads `encoding.name`, then the options of each encoding in it. A model may
-/// have `defaults` of its own for those, as `NAME.option`, or as `any.option` for each rotary
-/// encoding that has the option.
-EncodingChoice read_encoding_choice(Config& config, Settings defaults = {});
+/// Reads `encoding.name`, then the options of each encoding in it. Plug-ins must be loaded first.
+EncodingChoice read_encoding_choice(Config& config);
+
+/// The names under which a preset or a stored model offers a default for an option: to one
+/// encoding, or to all that declare the option as `shared_by` a family. See `Config::inherit`.
+inline std::string inherited_option(const std::string& encoding, const std::string& option) {
+  return Config::kOffered + encoding + "." + option;
+}
+inline std::string inherited_family_option(const std::string& family, const std::string& option) {
+  return inherited_option("family." + family, option);
+}
 
 }  // namespace phasor

@@ -3,7 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "encodings/core/text_only.h"
-#include "platform/layout/grid.h"
+#include "platform/attention/grid.h"
 #include "platform/ops/resize/resize.h"
 
 /// What the encodings of single images share.

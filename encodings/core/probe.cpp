@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "platform/layout/grid.h"
+#include "platform/attention/grid.h"
 
 namespace phasor {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "platform/layout/layout.h"
+#include "platform/attention/layout.h"
 #include "platform/parameters/parameter.h"
 
 namespace phasor {

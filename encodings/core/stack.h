@@ -1,7 +1,7 @@
 #pragma once
 
 #include "encodings/core/choice.h"
-#include "platform/ops/attention/attention.h"
+#include "platform/attention/kernel/attention.h"
 #include "platform/parameters/store.h"
 
 namespace phasor {

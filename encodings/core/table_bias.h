@@ -1,7 +1,7 @@
 #pragma once
 
 #include "encodings/core/bias.h"
-#include "platform/ops/attention/attention.h"
+#include "platform/attention/kernel/attention.h"
 
 namespace phasor {
 

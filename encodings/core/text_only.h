@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "platform/layout/grid.h"
-#include "platform/layout/layout.h"
+#include "platform/attention/grid.h"
+#include "platform/attention/layout.h"
 
 namespace phasor {
 

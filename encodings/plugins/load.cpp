@@ -71,4 +71,23 @@ std::string load_plugin(const fs::path& path) {
   return loaded[path] = checksum;
 }
 
+EncodingChoice load_encoding_choice(Config& config) {
+  for (const fs::path& plugin : config.read<EncodingChoice>().plugins) {
+    try {
+      load_plugin(plugin);
+    } catch (const UserError& error) {
+      config.refuse("plugins", fmt::format("cannot be used: {}", error.what()));
+    }
+  }
+  return read_encoding_choice(config);
+}
+
+void require_listed_plugins(const EncodingChoice& choice, const Config& config) {
+  for (const auto& [part, checksum] : choice.plugin_checksums()) {
+    if (std::ranges::count(choice.plugins, checksum, load_plugin) > 0) continue;
+    config.refuse("encoding.name",
+                  fmt::format("needs {} among its plugins", encoding_kinds().at(part).plugin));
+  }
+}
+
 }  // namespace phasor

@@ -2,12 +2,18 @@
 
 #include <string>
 
-#include "platform/core/files.h"
+#include "encodings/core/choice.h"
 
 namespace phasor {
 
 /// Makes a library's encodings known, for the life of the process, and returns its checksum. A
 /// library that is loaded already, under any path, is not loaded again.
 std::string load_plugin(const fs::path& path);
+
+/// Loads the config's `plugins`, then reads its encoding.
+EncodingChoice load_encoding_choice(Config& config);
+
+/// Refuses an encoding from a plug-in that this process has loaded for another config only.
+void require_listed_plugins(const EncodingChoice& choice, const Config& config);
 
 }  // namespace phasor

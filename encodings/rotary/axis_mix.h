@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "platform/layout/tokens.h"
+#include "platform/attention/tokens.h"
 
 namespace phasor {
 

@@ -4,8 +4,8 @@
 // span.
 #include "encodings/core/registry.h"
 #include "encodings/rotary/grid_rotary.h"
+#include "platform/attention/grid.h"
 #include "platform/device/transfer.h"
-#include "platform/layout/grid.h"
 
 namespace phasor {
 namespace {

@@ -31,7 +31,8 @@ class Rotary final : public RotaryEncoding {
       keys.at("base").only_if(R"(spectrum = "geometric" or "linear")",
                               [this] { return spectrum != "listed"; });
       keys.add("spectrum", spectrum, "How frequencies are spaced, or that they are listed")
-          .one_of({"geometric", "linear", "listed"});
+          .one_of({"geometric", "linear", "listed"})
+          .shared_by(kRotaryFamily);
       keys.add("frequencies", frequencies, "The listed ones, in radians per unit of the axis")
           .only_if(R"(spectrum = "listed")", [this] { return spectrum == "listed"; });
       keys.add("axes", axes,

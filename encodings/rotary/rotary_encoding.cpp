@@ -7,10 +7,17 @@
 namespace phasor {
 
 void RotaryOptions::declare(Keys& keys) {
-  keys.add("base", base, "Sets the longest wavelength").above(1);
-  keys.add("fraction", fraction, "The share of each head's channels that turn").above(0).at_most(1);
-  keys.add("pairing", pairing, "Pair j of n is channels (2j, 2j + 1), or (j, j + n)")
-      .one_of({"adjacent", "halves"});
+  keys.add("base", base, "RoPE's theta: pair j of n rotates by base^(-j/n) radians per position")
+      .above(1)
+      .shared_by(kRotaryFamily);
+  keys.add("fraction", fraction, "Fraction of each head's channels to rotate (partial rotary)")
+      .above(0)
+      .at_most(1)
+      .shared_by(kRotaryFamily);
+  keys.add("pairing", pairing,
+           "Pair j of n is channels (2j, 2j + 1) as in GPT-J, or (j, j + n) as in Llama")
+      .one_of({"adjacent", "halves"})
+      .shared_by(kRotaryFamily);
 }
 
 RotaryEncoding::RotaryEncoding(const RotaryOptions& options, const EncodingSetup& setup)

@@ -4,6 +4,9 @@
 
 namespace phasor {
 
+/// See `Key::shared_by`.
+inline constexpr const char* kRotaryFamily = "rotary";
+
 /// The options that every rotary encoding takes.
 struct RotaryOptions {
   double base = 10000;

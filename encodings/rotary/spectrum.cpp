@@ -34,24 +34,26 @@ at::Tensor llama3_share(const Spectrum& options, const at::Tensor& frequencies) 
 }  // namespace
 
 void Spectrum::declare(Keys& keys) {
-  keys.add("spectrum", spectrum, "How frequencies are spaced between the fastest and the slowest")
+  const auto add = [&](const char* name, auto& field, const char* help) -> Key& {
+    return keys.add(name, field, help).shared_by(kRotaryFamily);
+  };
+  add("spectrum", spectrum, "How frequencies are spaced between the fastest and the slowest")
       .one_of({"geometric", "linear"});
-  keys.add("scaling", scaling, "How to stretch them for a longer context")
+  add("scaling", scaling, "How to stretch them for a longer context")
       .one_of({"none", "linear", "ntk", "yarn", "llama3"})
       .only_if("a factor above 1", [this] { return factor > 1; });
-  keys.add("factor", factor, "How many times longer that context is, which a scaling requires")
+  add("factor", factor, "How many times longer that context is, which a scaling requires")
       .at_least(1)
       .only_if("a scaling", [this] { return scaling != "none"; });
-  keys.add("original_length", original_length,
-           "The context before stretching, which yarn and llama3 require")
+  add("original_length", original_length,
+      "The context before stretching, which yarn and llama3 require")
       .at_least(1)
       .only_if(R"(scaling = "yarn" or "llama3")",
                [this] { return scaling == "yarn" || scaling == "llama3"; });
   const auto add_for = [&](const char* owner, const char* name, double& field, const char* help) {
-    keys.add(name, field, help)
-        .above(0)
-        .only_if(fmt::format(R"(scaling = "{}")", owner),
-                 [this, owner] { return scaling == owner; });
+    add(name, field, help).above(0).only_if(fmt::format(R"(scaling = "{}")", owner), [this, owner] {
+      return scaling == owner;
+    });
   };
   add_for("yarn", "beta_fast", beta_fast, "yarn keeps pairs that turn more often than this");
   add_for("yarn", "beta_slow", beta_slow, "yarn fully stretches pairs that turn less often");

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "platform/comm/communicator.h"
+#include "platform/distributed/communicator.h"
 
 namespace phasor {
 

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "launch/report/origins.h"
-#include "launch/run/run_config.h"
 #include "launch/sweep/grid.h"
+#include "launch/trainer/config/run_config.h"
 
 namespace phasor {
 namespace {

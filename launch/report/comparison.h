@@ -3,8 +3,8 @@
 #include <set>
 
 #include "launch/report/arms.h"
-#include "launch/report/metrics.h"
 #include "launch/report/statistics.h"
+#include "launch/trainer/task/metrics.h"
 
 namespace phasor {
 

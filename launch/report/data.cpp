@@ -2,7 +2,7 @@
 
 #include "launch/report/drawings.h"
 #include "launch/report/video.h"
-#include "launch/tasks/image/attention_measures.h"
+#include "launch/trainer/task/metric_kinds.h"
 
 namespace phasor {
 namespace {

@@ -7,13 +7,13 @@
 #include <set>
 
 #include "datasets/io/threads.h"
-#include "launch/monitor/metrics_log.h"
 #include "launch/report/origins.h"
-#include "launch/run/former_defaults.h"
-#include "launch/run/run_folder.h"
 #include "launch/sweep/record.h"
-#include "launch/tasks/borrowing.h"
-#include "launch/tasks/registry.h"
+#include "launch/trainer/config/former_defaults.h"
+#include "launch/trainer/config/inherit.h"
+#include "launch/trainer/config/task_registry.h"
+#include "launch/trainer/monitor/metrics_log.h"
+#include "launch/trainer/run/run_folder.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 

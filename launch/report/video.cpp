@@ -2,8 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "datasets/benchmarks/benchmark.h"
-#include "launch/tasks/video/video_metrics.h"
+#include "datasets/video/benchmarks/benchmark.h"
 
 namespace phasor {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "launch/run/job_setup.h"
 #include "launch/sweep/grid.h"
 #include "launch/sweep/neighbours.h"
+#include "launch/trainer/job_setup.h"
 
 namespace phasor {
 

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "launch/run/run_config.h"
 #include "launch/sweep/published.h"
+#include "launch/trainer/config/run_config.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/text.h"

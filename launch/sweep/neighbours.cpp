@@ -1,6 +1,6 @@
 #include "launch/sweep/neighbours.h"
 
-#include "launch/run/run_folder.h"
+#include "launch/trainer/run/run_folder.h"
 #include "platform/core/error.h"
 
 namespace phasor {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/run/former_defaults.h"
+#include "launch/trainer/config/former_defaults.h"
 #include "platform/core/json.h"
 
 namespace phasor {

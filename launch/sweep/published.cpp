@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "launch/report/metrics.h"
+#include "launch/trainer/task/metrics.h"
 #include "platform/core/error.h"
 
 namespace phasor {

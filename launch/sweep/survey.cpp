@@ -2,10 +2,10 @@
 
 #include "checkpoints/manifest.h"
 #include "checkpoints/store.h"
-#include "launch/run/evaluation_job.h"
-#include "launch/run/run_folder.h"
-#include "launch/run/training_job.h"
 #include "launch/sweep/chain.h"
+#include "launch/trainer/evaluation_job.h"
+#include "launch/trainer/run/run_folder.h"
+#include "launch/trainer/training_job.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 

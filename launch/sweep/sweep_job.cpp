@@ -2,11 +2,10 @@
 
 #include <unistd.h>
 
-#include "launch/run/agreement.h"
-#include "launch/run/evaluation_job.h"
-#include "launch/run/training_job.h"
 #include "launch/sweep/record.h"
-#include "platform/comm/work_queue.h"
+#include "launch/trainer/agreement.h"
+#include "launch/trainer/evaluation_job.h"
+#include "launch/trainer/training_job.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -14,6 +13,7 @@
 #include "platform/core/text.h"
 #include "platform/device/cuda.h"
 #include "platform/device/threads.h"
+#include "platform/distributed/work_queue.h"
 
 namespace phasor {
 namespace {
@@ -133,7 +133,7 @@ Json SweepJob::work_off(const std::vector<size_t>& due, double max_minutes) {
   Json outcomes = Json::object();
   bool has_failed = false;
   const auto take = [&] {
-    return idling.largest(group.is_root() ? queue.take(has_failed).value_or(-1) : -1);
+    return idling.all_reduce_max(group.is_root() ? queue.take(has_failed).value_or(-1) : -1);
   };
   for (int64_t place = take(); place >= 0; place = take()) {
     has_begun = true;
@@ -188,7 +188,7 @@ SweepJob::Ending SweepJob::run() {
 
   const Json own = work_off(due, max_minutes);
   Json outcomes = Json::object();
-  for (const std::string& part : world_.gather(dump_json(own["outcomes"]))) {
+  for (const std::string& part : world_.all_gather(dump_json(own["outcomes"]))) {
     for (const auto& [name, outcome] :
          Json::parse(part).get<std::map<std::string, std::string>>()) {
       if (is_failure(outcomes.value(name, "failed"))) outcomes[name] = outcome;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "launch/run/interruption.h"
 #include "launch/sweep/survey.h"
+#include "launch/trainer/interruption.h"
 #include "platform/core/folder_lock.h"
 
 namespace phasor {

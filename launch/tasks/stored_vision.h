@@ -1,7 +1,7 @@
 #pragma once
 
-#include "datasets/classification/classes.h"
-#include "launch/tasks/workload.h"
+#include "datasets/image/classes.h"
+#include "launch/trainer/task/task.h"
 
 /// What the tasks on images check of a stored model.
 namespace phasor {
@@ -12,6 +12,6 @@ ClassMap classes_of(const StoredModel& stored);
 void check_vision_start(const Config& ours, const Config& theirs, const fs::path& folder);
 
 /// Refuses to evaluate on no images.
-void check_held_out(const Config& config, int64_t wanted, const std::string& split);
+void check_validation_split(const Config& config, int64_t wanted, const std::string& split);
 
 }  // namespace phasor

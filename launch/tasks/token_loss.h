@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/language/language_model.h"
-#include "platform/train/task.h"
+#include "platform/train/objective.h"
 
 namespace phasor {
 

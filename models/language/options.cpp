@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "encodings/core/choice.h"
+#include "encodings/rotary/rotary_encoding.h"
 #include "platform/config/config.h"
 
 namespace phasor {
@@ -9,7 +11,7 @@ namespace {
 
 std::vector<std::string> sized(int layers, int heads, int width) {
   // Token embeddings start at a deviation of 0.02 at every width, and a table of ones drowns them.
-  return {"encoding.sinusoidal.scale=0.05", fmt::format("model.layers={}", layers),
+  return {inherited_option("sinusoidal", "scale=0.05"), fmt::format("model.layers={}", layers),
           fmt::format("model.heads={}", heads), fmt::format("model.width={}", width)};
 }
 
@@ -20,8 +22,9 @@ Presets::value_type gpt2(const std::string& name, std::vector<std::string> sizes
 
 Presets::value_type llama(const std::string& name, std::vector<std::string> settings, double base,
                           const std::vector<std::string>& more) {
-  settings.insert(settings.end(), {"encoding.name=rope", "encoding.any.pairing=halves",
-                                   fmt::format("encoding.any.base={}", base)});
+  settings.insert(settings.end(),
+                  {"encoding.name=rope", inherited_family_option(kRotaryFamily, "pairing=halves"),
+                   inherited_family_option(kRotaryFamily, fmt::format("base={}", base))});
   for (const std::string& setting : more) settings.push_back("model." + setting);
   return make_preset(name, settings);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "encodings/core/stack.h"
-#include "models/layers/dense.h"
+#include "encodings/core/attend.h"
+#include "models/layers/linear.h"
 
 namespace phasor {
 
@@ -25,8 +25,6 @@ class Attention {
   at::Tensor operator()(const Site& site, const EncodingStack& encoding, int64_t outputs = 0) const;
 
  private:
-  ops::QueryKeyValue encoded_heads(const Site& site, const EncodingStack& encoding) const;
-
   ModelShape shape_;
   Linear qkv_;
   std::optional<Norm> query_norm_;
@@ -34,19 +32,5 @@ class Attention {
   std::optional<Norm> inner_norm_;
   Linear output_;
 };
-
-/// Attention over encoded queries and keys and `value`, all [batch, tokens, heads, head_dim].
-at::Tensor attend(const QueryKey& encoded, const at::Tensor& value, bool causal, const Site& site,
-                  const EncodingStack& encoding);
-
-/// An estimate of the bytes that a layer's attention holds beside those of fused attention: for a
-/// mask that `samples` share, and for logits of each if backward keeps them.
-struct AttentionBytes {
-  uint64_t mask = 0;
-  uint64_t logits = 0;
-};
-AttentionBytes attention_bytes(const EncodingStack& encoding, int64_t layer,
-                               const ModelShape& shape, int64_t samples, int64_t tokens,
-                               at::Device device, at::ScalarType precision);
 
 }  // namespace phasor

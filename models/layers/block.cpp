@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "platform/parameters/recompute.h"
+#include "platform/parameters/activation_checkpointing.h"
 
 namespace phasor {
 namespace {
@@ -77,24 +77,24 @@ void Block::operator()(Residual& residual, Pass& pass, const EncodingStack& enco
     return;
   }
   const std::vector<std::string> terms = encoding.loss_terms();
-  const TensorList outputs =
-      recomputed({residual.stream, residual.branch, pass.embeddings},
-                 [this, &encoding, &tokens = pass.tokens, precision = residual.precision,
-                  scale = residual.scale, mode, windows, terms](const TensorList& inputs) {
-                   Residual inner{inputs[0], inputs[1], precision, scale};
-                   Pass own{.tokens = tokens, .embeddings = inputs[2]};
-                   forward(inner, own, encoding, mode, windows);
-                   for (const auto& [term, sum] : own.losses) {
-                     TORCH_CHECK(std::ranges::count(terms, term) > 0, "the loss term ", term,
-                                 " was not declared");
-                   }
-                   TensorList results{inner.stream, inner.branch};
-                   for (const std::string& term : terms) {
-                     results.push_back(own.losses.contains(term) ? own.losses[term]
-                                                                 : inner.stream.new_zeros({}));
-                   }
-                   return results;
-                 });
+  const TensorList outputs = checkpoint_activations(
+      {residual.stream, residual.branch, pass.embeddings},
+      [this, &encoding, &tokens = pass.tokens, precision = residual.precision,
+       scale = residual.scale, mode, windows, terms](const TensorList& inputs) {
+        Residual inner{inputs[0], inputs[1], precision, scale};
+        Pass own{.tokens = tokens, .embeddings = inputs[2]};
+        forward(inner, own, encoding, mode, windows);
+        for (const auto& [term, sum] : own.losses) {
+          TORCH_CHECK(std::ranges::count(terms, term) > 0, "the loss term ", term,
+                      " was not declared");
+        }
+        TensorList results{inner.stream, inner.branch};
+        for (const std::string& term : terms) {
+          results.push_back(own.losses.contains(term) ? own.losses[term]
+                                                      : inner.stream.new_zeros({}));
+        }
+        return results;
+      });
   residual = {outputs[0], outputs[1], residual.precision, mlp_scale(mode)};
   for (size_t i = 0; i < terms.size(); ++i) pass.add_loss(terms[i], outputs[i + 2]);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/layers/dense.h"
+#include "models/layers/linear.h"
 #include "platform/ops/gelu/gelu.h"
 
 namespace phasor {

@@ -2,8 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include "platform/attention/tokens.h"
 #include "platform/device/transfer.h"
-#include "platform/layout/tokens.h"
 #include "platform/parameters/backward.h"
 
 namespace phasor {

@@ -2,7 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "platform/layout/extent.h"
+#include "platform/core/extent.h"
 
 namespace phasor {
 

@@ -3,7 +3,7 @@
 #include "encodings/core/choice.h"
 #include "models/language/options.h"
 #include "models/vision/options.h"
-#include "platform/layout/extent.h"
+#include "platform/core/extent.h"
 
 namespace phasor {
 

@@ -2,7 +2,7 @@
 
 #include "models/vision/swin.h"
 #include "models/vision/vit.h"
-#include "platform/layout/grid.h"
+#include "platform/attention/grid.h"
 #include "platform/ops/linear/linear.h"
 
 namespace phasor {

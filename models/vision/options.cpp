@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "encodings/core/choice.h"
+
 namespace phasor {
 namespace {
 
@@ -21,7 +23,7 @@ Presets::value_type swin(const std::string& name, int third_depth, int heads, in
       name,
       {fmt::format("model.depths=[2, 2, {}, 2]", third_depth), fmt::format("model.heads={}", heads),
        fmt::format("model.width={}", width), "model.patch_size=4", "model.norm_epsilon=1e-5",
-       "model.layer_scale=0", "encoding.name=rpb", "encoding.rope_axial.base=50"});
+       "model.layer_scale=0", "encoding.name=rpb", inherited_option("rope_axial", "base=50")});
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include "models/layers/block.h"
 #include "models/sizes.h"
-#include "platform/layout/extent.h"
+#include "platform/core/extent.h"
 
 namespace phasor {
 

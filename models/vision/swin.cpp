@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "platform/layout/grid.h"
+#include "platform/attention/grid.h"
 #include "platform/ops/linear/linear.h"
 
 namespace phasor {

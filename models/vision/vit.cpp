@@ -1,6 +1,6 @@
 #include "models/vision/vit.h"
 
-#include "platform/layout/grid.h"
+#include "platform/attention/grid.h"
 
 namespace phasor {
 

@@ -32,8 +32,14 @@ Config::Config(Settings settings, std::string source)
     : settings_(std::move(settings)), source_(std::move(source)) {}
 
 void Config::add_defaults(const Settings& defaults) {
-  settings_.insert(defaults.begin(), defaults.end());
-  defaults_.insert(defaults.begin(), defaults.end());
+  for (const auto& entry : defaults) {
+    if (!entry.first.starts_with(kOffered)) settings_.insert(entry);
+    defaults_.insert(entry);
+  }
+}
+
+void Config::inherit(const std::string& key, const std::string& offered) {
+  if (defaults_.contains(offered)) add_defaults({{key, defaults_.at(offered)}});
 }
 
 Settings Config::take(const std::function<bool(const std::string&, const Setting&)>& chosen) {

@@ -16,8 +16,7 @@ class Config {
   Config(Settings settings, std::string source);
 
   template <class Options>
-  Options read(const std::string& prefix = "") {
-    Options options;
+  Options read(const std::string& prefix = "", Options options = {}) {
     Keys keys(prefix);
     options.declare(keys);
     apply(keys);
@@ -28,7 +27,11 @@ class Config {
   void apply(const Keys& keys);
 
   /// Supplies values, such as a preset's, for keys that are not set. Earlier ones come first.
+  /// A name that starts with `kOffered` is no key: it counts only for keys that `inherit` it.
   void add_defaults(const Settings& defaults);
+  static constexpr const char* kOffered = "offered.";
+  /// Makes what is offered under that name, if anything, the default of `key`.
+  void inherit(const std::string& key, const std::string& offered);
   /// The settings of a run that has started, none of which is refused for having no effect.
   void excuse(Settings recorded) { recorded_ = std::move(recorded); }
   /// Removes the settings that are `chosen`, and returns them.

@@ -107,6 +107,11 @@ Key& Key::inherited() {
   return *this;
 }
 
+Key& Key::shared_by(std::string name) {
+  family = std::move(name);
+  return *this;
+}
+
 Key& Key::known_as(std::vector<std::string> names) {
   usual_names = std::move(names);
   return *this;

@@ -37,6 +37,7 @@ struct Key {
   bool changes_score = false;
   /// It changes what stored weights compute, though not their shapes.
   bool follows_weights = false;
+  std::string family;
   std::vector<std::string> usual_names;
   std::string needs;
   std::function<bool()> has_effect;
@@ -54,6 +55,9 @@ struct Key {
   Key& scores();
   /// Its default is the value in the model that `model.init` names.
   Key& inherited();
+  /// The option means the same in all encodings of a family, such as "rotary". It takes a model's
+  /// default for that family, and keeps its value when a run changes from one of them to another.
+  Key& shared_by(std::string name);
   /// What other trainers call it. These are not keys: they lead an error message to this one.
   Key& known_as(std::vector<std::string> names);
   /// Refuses a value other than the default unless `holds`, which is asked once all keys of the

@@ -78,4 +78,8 @@ void create_folder(const fs::path& path) {
   if (error) throw_storage_error(error.value(), path, "create this folder");
 }
 
+bool is_plain_file_name(const std::string& name) {
+  return !name.empty() && name != "." && name != ".." && name.find('/') == std::string::npos;
+}
+
 }  // namespace phasor

@@ -33,4 +33,7 @@ void publish(const fs::path& from, const fs::path& to);
 /// Creates a folder and its parents, or says why it cannot.
 void create_folder(const fs::path& path);
 
+/// Whether `name` names a file directly inside a folder.
+bool is_plain_file_name(const std::string& name);
+
 }  // namespace phasor

@@ -21,7 +21,7 @@ struct TensorPiece {
 using NamedPieces = std::map<std::string, TensorPiece>;
 
 /// How another library stores one of our parameters.
-struct ForeignWeight {
+struct WeightMapping {
   std::string ours;
   std::string theirs;
   std::vector<int64_t> shape;  ///< Ours.

@@ -103,7 +103,7 @@ Hardware set_up_hardware(const DeviceOptions& options, const Config& config,
                          const Communicator& ranks) {
   // One rank with a GPU is enough: a host that has lost its GPUs is an error, not a slow rank.
   std::array<int64_t, 1> gpus{options.device == "auto" ? cuda::device_count() : 0};
-  ranks.sum(gpus);
+  ranks.all_reduce(gpus);
   const bool on_gpu = options.device == "cuda" || gpus[0] > 0;
   Hardware hardware;
   ranks.together(

@@ -5,8 +5,8 @@
 
 #include <string>
 
-#include "platform/comm/communicator.h"
 #include "platform/config/config.h"
+#include "platform/distributed/communicator.h"
 
 namespace phasor {
 

@@ -40,7 +40,8 @@ int set_up_threads(int64_t requested, bool warn_if_idle, const Communicator& ran
   const std::string host = host_name();
   int64_t sharers = 0;
   std::set<std::string> in_use;
-  for (const std::string& other : ranks.gather(fmt::format("{} {}", host, fmt::join(mine, " ")))) {
+  for (const std::string& other :
+       ranks.all_gather(fmt::format("{} {}", host, fmt::join(mine, " ")))) {
     const std::vector<std::string> words = split(other, ' ');
     if (words[0] != host) continue;
     in_use.insert(words.begin() + 1, words.end());

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "platform/comm/communicator.h"
+#include "platform/distributed/communicator.h"
 
 namespace phasor {
 

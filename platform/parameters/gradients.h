@@ -11,9 +11,9 @@ namespace phasor {
 struct GradientOptions {
   /// Sums over the ranks after every round and keeps only this rank's part, so that no accumulator
   /// spans the model (ZeRO's stage 2). Otherwise it sums once, in the step's last round.
-  bool every_round = false;
+  bool shard_gradients = false;
   /// Rounds gradients to bf16 for their way between ranks.
-  bool bf16_exchange = false;
+  bool reduce_in_bf16 = false;
   /// Above 0, adds up in fixed point, so that the order of the terms changes no bit. It is the
   /// number of micro-batches in a global batch, which share the range.
   int64_t exact_terms = 0;
@@ -52,12 +52,12 @@ class Gradients final : public GradientSink {
   at::Tensor accumulator(const Parameter& parameter) override;
   void delivered(const Parameter& parameter) override;
 
-  /// How many buckets may be on their way before `every_round` waits for the oldest.
+  /// How many buckets may be on their way before `shard_gradients` waits for the oldest.
   static constexpr size_t kMostInFlight = 2;
 
  private:
   /// Each tensor spans the bucket. Those that the options do not keep exist only while in use.
-  struct Lane {
+  struct GradientBucket {
     int64_t open_uses = 0;
     at::Tensor floating;  ///< What ops add to.
     at::Tensor fixed;
@@ -66,19 +66,19 @@ class Gradients final : public GradientSink {
   };
 
   bool is_exact() const { return options_.exact_terms > 0; }
-  bool keeps_floating() const { return !options_.every_round && !is_exact(); }
+  bool keeps_floating() const { return !options_.shard_gradients && !is_exact(); }
   at::Tensor& with_zeros(at::Tensor& tensor, size_t bucket, at::ScalarType type);
   void close_ready_buckets();
   void close(size_t bucket);
-  void land_oldest();
+  void wait_for_oldest();
   void note_memory();
 
   ParameterStore& store_;
   std::shared_ptr<Collective> collective_;
   GradientOptions options_;
-  std::vector<Lane> lanes_;  // by bucket
+  std::vector<GradientBucket> buckets_;  // by bucket
   Parts sums_;
-  Parts fixed_sums_;     // with `every_round` in fixed point
+  Parts fixed_sums_;     // with `shard_gradients` in fixed point
   at::Tensor overflow_;  // int64 [1]
   std::deque<size_t> in_flight_;
   size_t open_;  // buckets below this are not yet closed in this round

@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "platform/ops/kernel/cpu.h"
+#include "platform/device/kernel/cpu.h"
 
 namespace phasor {
 

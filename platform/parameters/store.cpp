@@ -81,7 +81,8 @@ void ParameterStore::refresh_compute_weights() {
 }
 
 void ParameterStore::share(size_t bucket) {
-  if (is_sharded()) arriving_[bucket] = shard_over_->start(Exchange::Gather, compute_[bucket]);
+  if (is_sharded())
+    arriving_[bucket] = shard_over_->start(CollectiveOp::AllGather, compute_[bucket]);
 }
 
 void ParameterStore::await(size_t bucket) const {
@@ -132,7 +133,7 @@ at::Tensor ParameterStore::own_part(const at::Tensor& whole) const {
 }
 
 void ParameterStore::sum_over_shards(const at::Tensor& tensor) const {
-  if (is_sharded()) shard_over_->wait(shard_over_->start(Exchange::Sum, tensor));
+  if (is_sharded()) shard_over_->wait(shard_over_->start(CollectiveOp::AllReduce, tensor));
 }
 
 Parts ParameterStore::zero_parts(at::ScalarType type) const {

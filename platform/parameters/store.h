@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "platform/comm/collective.h"
 #include "platform/core/named_tensors.h"
+#include "platform/distributed/collective.h"
 #include "platform/parameters/buckets.h"
 
 namespace phasor {

@@ -13,7 +13,7 @@ constexpr std::pair<std::string_view, Part> kPartsByPrefix[] = {
     {"Attention", Part::Attention},
     {"aten::scaled_dot_product_attention", Part::Attention},
     {"Deformable", Part::Attention},
-    {"aten::conv", Part::Products},
+    {"aten::conv", Part::Matmuls},
     {"aten::group_norm", Part::Norms},
     {"aten::native_group_norm", Part::Norms},
     {"aten::batch_norm", Part::Norms},
@@ -66,14 +66,14 @@ Kind kind_of(const at::RecordFunction& function, Names& names) {
     return {*names.emplace(name).first, Kind::Role::Node};
   }
   for (const auto& [product, left] : kLeftOperands) {
-    if (name == product) return {product, Kind::Role::Product, Part::Products, left};
+    if (name == product) return {product, Kind::Role::Matmul, Part::Matmuls, left};
   }
   const auto schema = function.operator_schema();
   return !schema || is_view(*schema) || name.starts_with("aten::empty") ? Kind{}
                                                                         : op_named(name, names);
 }
 
-ProductShape shape_of(const at::Tensor& left, const at::Tensor& right, Result result) {
+MatmulShape shape_of(const at::Tensor& left, const at::Tensor& right, Result result) {
   const auto by_columns = [](const at::Tensor& matrix) {
     return matrix.stride(-2) == 1 && matrix.stride(-1) > 1;
   };

@@ -8,7 +8,7 @@ namespace phasor::profile {
 
 /// What a kernel, an ATen op or an autograd node is to a profile.
 struct Kind {
-  enum class Role : uint8_t { Ignored, Op, Product, Node };
+  enum class Role : uint8_t { Ignored, Op, Matmul, Node };
 
   std::string_view name;  ///< Kept in `names`.
   Role role = Role::Ignored;
@@ -22,6 +22,6 @@ Kind kind_of(const std::type_info& arguments, Names& names);
 /// Views and allocations are ignored, which makes them host time.
 Kind kind_of(const at::RecordFunction& function, Names& names);
 
-ProductShape shape_of(const at::Tensor& left, const at::Tensor& right, Result result);
+MatmulShape shape_of(const at::Tensor& left, const at::Tensor& right, Result result);
 
 }  // namespace phasor::profile

@@ -31,7 +31,7 @@ void Span::open(const std::type_info& arguments) {
 }
 
 void Span::open(const at::Tensor& left, const at::Tensor& right, Result result) {
-  is_open_ = thread_recorder->open_product("product", shape_of(left, right, result));
+  is_open_ = thread_recorder->open_matmul("product", shape_of(left, right, result));
 }
 
 void Span::close() noexcept { thread_recorder->close(); }
@@ -117,13 +117,13 @@ bool Recorder::open_op(const Kind& kind) {
   return true;
 }
 
-bool Recorder::open_product(std::string_view name, const ProductShape& shape) {
-  if (frames_.empty() || frames_.back().in_product) return false;
-  Frame frame = nested(Part::Products);
+bool Recorder::open_matmul(std::string_view name, const MatmulShape& shape) {
+  if (frames_.empty() || frames_.back().in_matmul) return false;
+  Frame frame = nested(Part::Matmuls);
   auto& [key, tally] = *recording_.products.try_emplace({frame.part, shape}).first;
   ++tally.calls;
   frame.tally = &tally;
-  frame.in_product = true;
+  frame.in_matmul = true;
   push(frame, name, &key.second);
   return true;
 }
@@ -143,11 +143,11 @@ bool Recorder::open_function(const at::RecordFunction& function) {
   const at::Tensor& right = inputs.at(kind.left_operand + 1).toTensor();
   if (left.dim() < 2 || right.dim() < 2) return false;  // the op will say what is wrong
   const bool adds = kind.left_operand > 0 && inputs[0].toTensor().dim() == left.dim();
-  return open_product(kind.name,
-                      shape_of(left, right, adds ? Result::Accumulated : Result::Written));
+  return open_matmul(kind.name,
+                     shape_of(left, right, adds ? Result::Accumulated : Result::Written));
 }
 
-void Recorder::push(Frame frame, std::string_view name, const ProductShape* shape) {
+void Recorder::push(Frame frame, std::string_view name, const MatmulShape* shape) {
   if (recording_.events.size() < most_events_) {
     frame.event = recording_.events.size();
     recording_.events.push_back({.name = name, .part = frame.part, .shape = shape});
@@ -176,7 +176,7 @@ void Recorder::close() noexcept {
 void Recorder::note_origin() {
   Part part = frames_.back().part;
   // The ops in such a node say themselves what they are.
-  if (part == Part::OtherOps || part == Part::Products) part = Part::Host;
+  if (part == Part::OtherOps || part == Part::Matmuls) part = Part::Host;
   const auto next_node = static_cast<int64_t>(at::sequence_number::peek());
   if (!origins_.empty() && origins_.back().first_node == next_node) origins_.pop_back();
   if (origins_.empty() || origins_.back().part != part) origins_.push_back({next_node, part});

@@ -35,7 +35,7 @@ class Recorder {
     Phase phase = Phase::Step;
     Part part = Part::Host;
     Tally* tally = nullptr;  ///< Of the op or product that this is, or lies within.
-    bool in_product = false;
+    bool in_matmul = false;
     size_t event = kUntraced;
   };
 
@@ -56,12 +56,12 @@ class Recorder {
   bool open(std::string_view name, Part part);
   bool open(Phase phase);
   bool open_op(const Kind& kind);
-  bool open_product(std::string_view name, const ProductShape& shape);
+  bool open_matmul(std::string_view name, const MatmulShape& shape);
   bool open_function(const at::RecordFunction& function);
   void close() noexcept;
 
   Frame nested(Part part) const;
-  void push(Frame frame, std::string_view name, const ProductShape* shape = nullptr);
+  void push(Frame frame, std::string_view name, const MatmulShape* shape = nullptr);
   void note_origin();
   void attribute_node(int64_t number);
   void set_mark(const Mark& mark);

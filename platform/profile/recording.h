@@ -12,7 +12,7 @@
 namespace phasor::profile {
 
 /// `batch` products of [m, k] and [k, n]. A transposed operand is stored by columns.
-struct ProductShape {
+struct MatmulShape {
   int64_t m = 0;
   int64_t n = 0;
   int64_t k = 0;
@@ -22,7 +22,7 @@ struct ProductShape {
   bool accumulates = false;
   c10::ScalarType type = c10::ScalarType::Float;
 
-  auto operator<=>(const ProductShape&) const = default;
+  auto operator<=>(const MatmulShape&) const = default;
 };
 
 /// Owns the names that are not literals.
@@ -37,7 +37,7 @@ struct TraceEvent {
   std::string_view name;
   Part part = Part::Host;
   int thread = 0;  ///< Its place in `Recording::threads`.
-  const ProductShape* shape = nullptr;
+  const MatmulShape* shape = nullptr;
   int64_t begin = 0;  ///< As `host_nanoseconds`.
   int64_t end = 0;
 };
@@ -51,7 +51,7 @@ struct Recording {
   int64_t steps = 0;
   /// By phase, then by part. Each instant of a step is in one of them.
   std::array<std::array<int64_t, kPartNames.size()>, kPhaseNames.size()> nanoseconds{};
-  std::map<std::pair<Part, ProductShape>, Tally> products;
+  std::map<std::pair<Part, MatmulShape>, Tally> products;
   /// ATen's ops and our kernels, apart from products.
   std::map<std::pair<Part, std::string_view>, Tally> ops;
 

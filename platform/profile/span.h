@@ -21,7 +21,7 @@ enum class Part : uint8_t {
   Activations,
   Norms,
   Loss,
-  Products,
+  Matmuls,
   Attention,
   Encoding,
   Optimizer,

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "platform/layout/layout.h"
+#include "platform/attention/layout.h"
 
 namespace phasor {
 

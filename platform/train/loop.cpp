@@ -29,7 +29,7 @@ std::exception_ptr failure_of(const std::function<void()>& work) {
   return nullptr;
 }
 
-StepInput take_input(const Training& training, const Communicator& ranks) {
+StepInput take_input(const TrainLoop& training, const Communicator& ranks) {
   StepInput input;
   input.failure = failure_of([&] {
     ranks.together([&] {
@@ -41,18 +41,18 @@ StepInput take_input(const Training& training, const Communicator& ranks) {
     });
   });
   if (input.failure) return input;
-  const std::vector<LossTerm> terms = training.task.loss_terms();
+  const std::vector<LossTerm> terms = training.objective.loss_terms();
   std::vector<int64_t> counts(terms.size() + 2);
   for (const Batch& batch : input.batches) {
     counts[0] += batch.size();
     counts[1] += batch.counts.at("tokens");
     for (size_t i = 0; i < terms.size(); ++i) counts[i + 2] += batch.counts.at(terms[i].count);
   }
-  ranks.sum(counts);
+  ranks.all_reduce(counts);
   input.samples = counts[0];
   input.tokens = counts[1];
   for (size_t i = 0; i < terms.size(); ++i) input.divisors[terms[i].name] = counts[i + 2];
-  input.rounds = std::max<int64_t>(1, ranks.largest(std::ssize(input.batches)));
+  input.rounds = std::max<int64_t>(1, ranks.all_reduce_max(std::ssize(input.batches)));
   return input;
 }
 
@@ -88,7 +88,7 @@ class RunningStatistics {
 
 /// A rank whose pass fails idles through the rest of the step, so that all learn of it with the
 /// weights untouched, and `input.failure` is set. `at_once` throws instead.
-Loss add_gradients(const Training& training, StepInput& input, const Communicator& ranks,
+Loss add_gradients(const TrainLoop& training, StepInput& input, const Communicator& ranks,
                    bool at_once) {
   Loss loss(input.divisors);
   std::exception_ptr own;
@@ -100,7 +100,7 @@ Loss add_gradients(const Training& training, StepInput& input, const Communicato
     for (int64_t round = 0; round < input.rounds; ++round) {
       if (round < std::ssize(input.batches)) {
         const profile::Span span(profile::Phase::Forward);
-        attempt([&] { training.task.forward(input.batches[round], loss); });
+        attempt([&] { training.objective.forward(input.batches[round], loss); });
       }
       const profile::Span span(profile::Phase::Backward);
       training.gradients.round(round + 1 == input.rounds,
@@ -119,7 +119,7 @@ Loss add_gradients(const Training& training, StepInput& input, const Communicato
 
 /// `input` holds this step's, if that was taken early, and afterwards the next step's. Returns the
 /// failure that has kept all ranks from taking the step, if any.
-std::exception_ptr take_step(const Training& training, const Communicator& ranks,
+std::exception_ptr take_step(const TrainLoop& training, const Communicator& ranks,
                              std::optional<StepInput>& input, RunningStatistics& statistics,
                              StepReport& report) {
   const profile::Span step(profile::Phase::Step);
@@ -151,7 +151,7 @@ std::exception_ptr take_step(const Training& training, const Communicator& ranks
   }
 
   const at::Tensor& results = readback.wait();  // the step's only wait for the device
-  report.learning_rate = factor * training.optimizer.peak_rate();
+  report.learning_rate = factor * training.optimizer.peak_learning_rate();
   report.gradient_norm = results[0].item<double>();
   report.terms = loss.means(results.slice(0, 1), ranks);
   report.loss = 0;
@@ -166,7 +166,7 @@ std::exception_ptr take_step(const Training& training, const Communicator& ranks
 
 }  // namespace
 
-TrainingResult train(const Training& training, RunProgress start, const Communicator& ranks) {
+TrainingResult train(const TrainLoop& training, RunProgress start, const Communicator& ranks) {
   StepReport report{.step = start.step,
                     .total_steps = training.total_steps,
                     .position = start.position,

@@ -2,17 +2,17 @@
 
 #include <vector>
 
-#include "platform/comm/communicator.h"
+#include "platform/distributed/communicator.h"
+#include "platform/optim/optimizer.h"
+#include "platform/optim/schedule.h"
 #include "platform/parameters/gradients.h"
+#include "platform/train/objective.h"
 #include "platform/train/observer.h"
-#include "platform/train/optimizer.h"
-#include "platform/train/schedule.h"
-#include "platform/train/task.h"
 
 namespace phasor {
 
-struct Training {
-  Task& task;
+struct TrainLoop {
+  Objective& objective;
   BatchSource& batches;
   Gradients& gradients;
   Optimizer& optimizer;
@@ -42,6 +42,6 @@ struct TrainingResult {
 
 /// The training loop. All ranks return the same outcome. A step whose gradient is not finite is
 /// skipped. Observers are told in their order, until one finds that the run has diverged.
-TrainingResult train(const Training& training, RunProgress start, const Communicator& ranks);
+TrainingResult train(const TrainLoop& training, RunProgress start, const Communicator& ranks);
 
 }  // namespace phasor

@@ -60,7 +60,7 @@ std::map<std::string, double> Loss::means(const at::Tensor& sums, const Communic
         total[2] += fits ? 0 : 1;
       }
     }
-    ranks.sum(total);
+    ranks.all_reduce(total);
     by_term[term] = total[2] > 0 ? NAN : static_cast<double>(total[0]) + (total[1] / kFraction);
   }
   return by_term;

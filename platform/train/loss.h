@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "platform/comm/communicator.h"
+#include "platform/distributed/communicator.h"
 #include "platform/parameters/backward.h"
 
 namespace phasor {

@@ -42,15 +42,15 @@ void ParallelOptions::check(const Config& config) const {
 }
 
 GradientOptions ParallelOptions::gradients(int64_t micro_batches) const {
-  return {.every_round = shard == "gradients",
-          .bf16_exchange = exchange == "bf16",
+  return {.shard_gradients = shard == "gradients",
+          .reduce_in_bf16 = exchange == "bf16",
           .exact_terms = exact ? micro_batches : 0};
 }
 
 StateBytes predict_state_bytes(const ParameterStore& store, at::ScalarType precision,
-                               const ParallelOptions& options, int ranks, bool averages) {
+                               const ParallelOptions& options, int ranks, bool has_ema) {
   const int shards = options.is_sharded() ? ranks : 1;
-  const bool every_round = options.shard == "gradients";
+  const bool shard_gradients = options.shard == "gradients";
   StateBytes bytes;
   for (const Parameter& parameter : store.all()) {
     if (!parameter.is_frozen()) continue;
@@ -62,10 +62,10 @@ StateBytes predict_state_bytes(const ParameterStore& store, at::ScalarType preci
     const uint64_t part = bucket.extent / shards;
     const bool is_own_master = bucket.fp32 || precision == at::kFloat;
     bytes.weights += bucket.extent * (is_own_master ? 4 : 2);
-    const uint64_t saved = part * (averages ? 16 : 12);
+    const uint64_t saved = part * (has_ema ? 16 : 12);
     bytes.optimizer += saved - (is_own_master ? part * 4 : 0);
     bytes.saved += saved;
-    const uint64_t kept = every_round ? part : bucket.extent;
+    const uint64_t kept = shard_gradients ? part : bucket.extent;
     bytes.gradients += options.exact ? (kept * 8) + (part * 4) : kept * 4;
     extents.push_back(bucket.extent);
     all += bucket.extent;
@@ -77,8 +77,8 @@ StateBytes predict_state_bytes(const ParameterStore& store, at::ScalarType preci
   const uint64_t sent = std::min(all, Gradients::kMostInFlight * extents[1]);
   const uint64_t rounded = options.exchange == "bf16" && ranks > 1 ? 2 : 0;
   if (options.exact) {
-    bytes.in_flight = (open * 4) + (every_round ? (extents[0] + sent) * 8 : 0);
-  } else if (every_round) {
+    bytes.in_flight = (open * 4) + (shard_gradients ? (extents[0] + sent) * 8 : 0);
+  } else if (shard_gradients) {
     bytes.in_flight = (open * (4 + rounded)) + (sent * (4 - rounded));
   } else {
     bytes.in_flight = all * rounded;

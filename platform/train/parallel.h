@@ -33,6 +33,6 @@ struct StateBytes {
 
 /// What a store that is not yet allocated will need.
 StateBytes predict_state_bytes(const ParameterStore& store, at::ScalarType precision,
-                               const ParallelOptions& options, int ranks, bool averages = false);
+                               const ParallelOptions& options, int ranks, bool has_ema = false);
 
 }  // namespace phasor

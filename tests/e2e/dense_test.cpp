@@ -1,9 +1,9 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
-#include "datasets/scenes/scene_dataset.h"
-#include "launch/run/run_config.h"
+#include "datasets/image/dense/scene_dataset.h"
 #include "launch/sweep/grid.h"
+#include "launch/trainer/config/run_config.h"
 #include "tests/e2e/job.h"
 #include "tests/e2e/small_dense_run.h"
 #include "tests/support/devices.h"
@@ -168,7 +168,7 @@ TEST_CASE("the transfer sweeps pass their checks, and DINO has its released size
     const RunConfig config(point.settings, file);
     config.check_for_training();
     CHECK(!point.published.is_null());
-    const int64_t count = config.own->open(config, nullptr)->model().parameters().count();
+    const int64_t count = config.own->open_training(config)->model().parameters().count();
     // detrex's has 48,193,350 with 80 classes. A class takes a row of its table and of 7
     // classifiers.
     if (config.encoding.name == "rpb" && name == "dino-swin-tiny")

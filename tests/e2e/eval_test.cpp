@@ -2,8 +2,8 @@
 #include <catch2/matchers/catch_matchers_floating_point.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "launch/run/saved_model.h"
-#include "launch/tasks/text_generation.h"
+#include "launch/trainer/saved_model.h"
+#include "models/language/generation.h"
 #include "models/language/language_model.h"
 #include "tests/datasets/sample_text.h"
 #include "tests/e2e/small_run.h"
@@ -13,7 +13,7 @@ namespace phasor::test {
 namespace {
 
 const LanguageModel& gpt2_of(const SavedModel& saved) {
-  return dynamic_cast<const LanguageModel&>(saved.workload->model());
+  return dynamic_cast<const LanguageModel&>(*saved.model);
 }
 
 using Catch::Matchers::ContainsSubstring;

@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "datasets/loader/loader.h"
-#include "launch/run/job_setup.h"
+#include "launch/trainer/job_setup.h"
 #include "platform/train/loop.h"
 #include "tests/e2e/small_image_run.h"
 #include "tests/e2e/small_sweep.h"
@@ -41,11 +41,12 @@ int64_t waits_in_steps(const SmallRun& small, const Arguments& settings) {
   store.initialize(0);
   Optimizer optimizer(config.optimizer, store);
   Gradients gradients(store, make_collective({}, store.device()), config.parallel.gradients(3));
-  const std::unique_ptr<Task> task = setup.workload->objective();
-  Loader loader(setup.workload->training_samples(),
+  const std::unique_ptr<Objective> objective = setup.task->objective();
+  Loader loader(setup.task->data().samples,
                 {.global_batch = 7, .micro_batch = 3, .device = store.device()});
   const auto take_steps = [&] {
-    const Training training{*task, loader, gradients, optimizer, {}, 3, {}, /*looks_ahead=*/true};
+    const TrainLoop training{*objective, loader, gradients, optimizer,
+                             {},         3,      {},        /*looks_ahead=*/true};
     REQUIRE(train(training, {}, {}).outcome == Outcome::Done);
   };
   take_steps();

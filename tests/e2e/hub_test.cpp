@@ -2,7 +2,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cstdlib>
 
-#include "tests/datasets/tokenizers/sample_pieces.h"
+#include "tests/datasets/text/tokenizers/sample_pieces.h"
 #include "tests/support/folder.h"
 #include "tests/support/program.h"
 

@@ -2,11 +2,11 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "checkpoints/checkpoint.h"
-#include "datasets/classification/synthetic.h"
-#include "datasets/images/codec.h"
-#include "launch/run/job_setup.h"
+#include "datasets/image/classification/synthetic.h"
+#include "datasets/image/codecs/codec.h"
 #include "launch/sweep/grid.h"
-#include "tests/datasets/images/sample_pictures.h"
+#include "launch/trainer/job_setup.h"
+#include "tests/datasets/image/sample_pictures.h"
 #include "tests/e2e/job.h"
 #include "tests/e2e/small_image_run.h"
 #include "tests/support/devices.h"
@@ -173,7 +173,7 @@ TEST_CASE("every shipped image recipe and sweep passes its checks", "[images]") 
       for (const Point& point : points) {
         const RunConfig config(overlay(point.settings, data), file.path());
         config.check_for_training();
-        CHECK(config.own->open(config, nullptr)->model().parameters().count() > 20'000'000);
+        CHECK(config.own->open_training(config)->model().parameters().count() > 20'000'000);
         published += point.published.is_null() ? 0 : 1;
       }
     }

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "checkpoints/store.h"
-#include "launch/monitor/metrics_log.h"
+#include "launch/trainer/monitor/metrics_log.h"
 #include "platform/core/random.h"
 #include "tests/e2e/small_sweep.h"
 

@@ -1,7 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "launch/run/run_config.h"
+#include "launch/trainer/config/run_config.h"
 #include "platform/config/shipped.h"
 #include "platform/core/installation.h"
 #include "platform/core/text.h"

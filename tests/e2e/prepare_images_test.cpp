@@ -2,7 +2,7 @@
 #include <csignal>
 #include <thread>
 
-#include "tests/datasets/image_sources/sample_images.h"
+#include "tests/datasets/image/readers/sample_images.h"
 #include "tests/datasets/sample_text.h"
 #include "tests/support/program.h"
 

@@ -88,7 +88,7 @@ Json checked_profile(const fs::path& run, const std::vector<std::string>& steps)
   return breakdown;
 }
 
-double calls_of_product(const Json& breakdown, const Json& shape) {
+double calls_of_matmul(const Json& breakdown, const Json& shape) {
   for (const Json& product : breakdown.at("products")) {
     Json same = product;
     same.update(shape);
@@ -115,9 +115,9 @@ TEST_CASE("a profile changes nothing of a run, fresh or resumed, and adds up", "
   CHECK(first.err.find("positional encoding") < first.err.find("step 9: "));
   CHECK_FALSE(small.results(run).contains("profile"));
   // Each of two layers widens 7 × 32 tokens from 32 to 128, and sums that weight's gradient.
-  CHECK(calls_of_product(breakdown, R"({"m": 224, "n": 128, "k": 32, "dtype": "fp32",
+  CHECK(calls_of_matmul(breakdown, R"({"m": 224, "n": 128, "k": 32, "dtype": "fp32",
       "left_transposed": false, "right_transposed": true, "accumulates": false})"_json) == 2);
-  CHECK(calls_of_product(breakdown, R"({"m": 128, "n": 32, "k": 224, "dtype": "fp32",
+  CHECK(calls_of_matmul(breakdown, R"({"m": 128, "n": 32, "k": 224, "dtype": "fp32",
       "left_transposed": true, "right_transposed": false, "accumulates": true})"_json) == 2);
 
   CHECK_THAT(phasor_output(small.arguments(run, joined(settings, {"--profile-steps", "3"}))),

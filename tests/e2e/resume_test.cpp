@@ -4,7 +4,7 @@
 
 #include "checkpoints/checkpoint.h"
 #include "datasets/text/synthetic.h"
-#include "launch/run/run_folder.h"
+#include "launch/trainer/run/run_folder.h"
 #include "tests/e2e/small_run.h"
 
 namespace phasor::test {

@@ -1,6 +1,6 @@
 #include <cstdlib>
 
-#include "tests/datasets/benchmarks/sample_benchmarks.h"
+#include "tests/datasets/video/benchmarks/sample_benchmarks.h"
 #include "tests/support/program.h"
 
 namespace phasor::test {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/scene_sources/synthetic.h"
+#include "datasets/image/dense/synthetic.h"
 #include "tests/e2e/small_image_run.h"
 
 namespace phasor::test {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "checkpoints/checkpoint.h"
-#include "datasets/classification/synthetic.h"
+#include "datasets/image/classification/synthetic.h"
 #include "tests/e2e/small_run.h"
 
 namespace phasor::test {

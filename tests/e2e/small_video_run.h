@@ -1,7 +1,7 @@
 #pragma once
 
-#include "datasets/conversations/moving_shapes.h"
-#include "launch/run/run_config.h"
+#include "datasets/video/chat/moving_shapes.h"
+#include "launch/trainer/config/run_config.h"
 #include "tests/e2e/job.h"
 #include "tests/e2e/small_run.h"
 

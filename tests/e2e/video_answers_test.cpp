@@ -1,6 +1,6 @@
-#include "datasets/benchmarks/replies.h"
-#include "launch/run/evaluation_job.h"
+#include "datasets/video/benchmarks/replies.h"
 #include "launch/tasks/video/video_tests.h"
+#include "launch/trainer/evaluation_job.h"
 #include "tests/datasets/video/sample_videos.h"
 #include "tests/e2e/small_video_run.h"
 #include "tests/support/refusal.h"

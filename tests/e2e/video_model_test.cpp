@@ -1,7 +1,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
-#include "launch/tasks/video/video_task.h"
-#include "launch/tasks/video/video_workload.h"
+#include "launch/tasks/video/video_evaluator.h"
+#include "launch/tasks/video/video_objective.h"
 #include "tests/e2e/small_video_run.h"
 #include "tests/support/devices.h"
 #include "tests/support/refusal.h"
@@ -14,8 +14,9 @@ namespace {
 struct ShakenVideoModel {
   ShakenVideoModel(const SmallVideoRun& small, const std::string& encoding, at::Device device,
                    at::ScalarType precision)
-      : config(small.config({"encoding.name=" + encoding, "train.frozen=[]"})), workload(config) {
-    ParameterStore& store = workload.model().parameters();
+      : config(small.config({"encoding.name=" + encoding, "train.frozen=[]"})),
+        task(config.own->open_training(config)) {
+    ParameterStore& store = task->model().parameters();
     store.allocate(device, precision);
     store.initialize(0);
     for (const auto& [name, view] : store.views(store.master()))
@@ -23,10 +24,10 @@ struct ShakenVideoModel {
     store.refresh_compute_weights();
   }
 
-  const VideoModel& model() const { return workload.responder().model(); }
+  const VideoModel& model() const { return dynamic_cast<const VideoModel&>(task->model()); }
 
   Batch batch(const std::vector<SampleRef>& samples) const {
-    Batch loaded = workload.training_samples()->load(samples);
+    Batch loaded = task->data().samples->load(samples);
     for (auto& [name, tensor] : loaded.tensors) tensor = tensor.to(model().parameters().device());
     return loaded;
   }
@@ -38,7 +39,7 @@ struct ShakenVideoModel {
   }
 
   RunConfig config;
-  VideoWorkload workload;
+  std::unique_ptr<TrainingTask> task;
 };
 
 void check_packing_and_decoding(at::Device device, at::ScalarType precision, double tolerance) {
@@ -96,7 +97,10 @@ TEST_CASE("an answer's likelihood is that of training, whatever was asked before
   const Batch batch = shaken.batch({{0, 0}});
   const Sight sight{Segment::video(4, 2, 2), shaken.model().see(batch.tensors.at("pixels"))};
   const Sight other{sight.segment, sight.tokens.flip(0)};
-  Responder responder = shaken.workload.responder();
+  const auto& settings = shaken.config.of<VideoSettings>();
+  const Chat chat(settings.chat, make_tokenizer(read_tokenizer_definition("bytes"), "bytes"),
+                  shaken.config.config);
+  Responder responder{shaken.model(), chat, settings.images};
   const double found = responder.likelihood(responder.ask(&sight, question), answer);
   CHECK(std::abs(found + at::cross_entropy_loss(shaken.logits(batch), batch.tensors.at("targets"))
                              .item<double>()) < 1e-5);
@@ -109,7 +113,7 @@ TEST_CASE("a mistake in a video config names its key", "[video]") {
   const SmallVideoRun small;
   const auto open = [&](const Arguments& settings) {
     const RunConfig config = small.config(settings);
-    config.own->open(config, nullptr)->pretrained_parts();
+    config.own->open_training(config)->pretrained_parts();
   };
   REQUIRE_REFUSED(open({"tower.model.widht=3"}),
                   "unknown key tower.model.widht; the nearest is tower.model.width");

@@ -1,8 +1,8 @@
 #include "checkpoints/checkpoint.h"
-#include "datasets/classification/synthetic.h"
+#include "datasets/image/classification/synthetic.h"
 #include "datasets/text/synthetic.h"
-#include "launch/run/job_setup.h"
 #include "launch/sweep/grid.h"
+#include "launch/trainer/job_setup.h"
 #include "tests/e2e/small_video_run.h"
 #include "tests/support/devices.h"
 #include "tests/support/refusal.h"
@@ -162,10 +162,10 @@ TEST_CASE("every shipped video recipe and sweep fits eight GPUs of 80 GiB", "[vi
         overlay(points[0].settings,
                 parse_overrides({"data.path=" + (small / "long").string(), "chat.format=simple"})),
         file.path());
-    const auto workload = config.own->open(config, nullptr);
+    const auto task = config.own->open_training(config);
     const Plan plan =
-        make_plan(config, *workload, {.device = at::kCUDA, .precision = at::kBFloat16}, 8);
-    CHECK(workload->model().parameters().count() > 2'000'000'000);
+        make_plan(config, *task, {.device = at::kCUDA, .precision = at::kBFloat16}, 8);
+    CHECK(task->model().parameters().count() > 2'000'000'000);
     CHECK(plan.memory.device_bytes < uint64_t{72} << 30);
   }
   CHECK(published == 12);

@@ -1,7 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "platform/ops/kernel/tensor_cores.cuh"
+#include "platform/device/kernel/tensor_cores.cuh"
 
 namespace phasor::ops {
 namespace {

@@ -2,7 +2,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <numbers>
 
-#include "platform/layout/grid.h"
+#include "platform/attention/grid.h"
 #include "tests/encodings/plugged.h"
 #include "tests/support/refusal.h"
 

@@ -2,7 +2,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 
-#include "datasets/augment/draws.h"
+#include "datasets/image/augment/draws.h"
 #include "platform/core/error.h"
 
 namespace phasor::test {

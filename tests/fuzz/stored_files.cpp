@@ -1,14 +1,14 @@
 #include <ATen/ATen.h>
 
 #include "checkpoints/checkpoint.h"
-#include "checkpoints/pickle/torch_file.h"
+#include "checkpoints/formats/safetensors.h"
+#include "checkpoints/formats/torch_file.h"
 #include "checkpoints/reader.h"
-#include "checkpoints/safetensors.h"
 #include "datasets/shards/dataset.h"
 #include "datasets/shards/describe.h"
 #include "datasets/text/synthetic.h"
 #include "platform/core/checksum.h"
-#include "tests/checkpoints/sample_pickle.h"
+#include "tests/checkpoints/formats/sample_pickle.h"
 #include "tests/fuzz/parsers.h"
 
 namespace phasor::test {

@@ -34,6 +34,8 @@ TEST_CASE("the layering check names the line of an include against the table", "
       {"checkpoints/a.cpp", "#include \"platform/../models/m.h\""},
       {"checkpoints/a.cpp", "#include \"../launch/l.h\""},
       {"launch/tasks/video/a.cpp", "#include \"launch/tasks/text/t.h\""},
+      {"launch/report/a.cpp", "#include \"launch/tasks/text/t.h\""},
+      {"launch/tasks/a.cpp", "#include \"launch/tasks/text/t.h\""},
       {"launch/a.cpp", "#include \"tests/support/folder.h\""},
   }));
   const Folder tree;
@@ -41,6 +43,25 @@ TEST_CASE("the layering check names the line of an include against the table", "
   const ProcessResult result = check_layering(tree.path());
   CHECK(result.status == 1);
   CHECK_THAT(result.err, ContainsSubstring(file + ":2: includes "));
+}
+
+TEST_CASE("the layering check refuses a circle of subfolders, at any depth", "[scripts]") {
+  // Each file includes the next, and the last one a neighbour of the first.
+  using Files = std::vector<std::string>;
+  const Files files = GENERATE(Files{"platform/a/x.h", "platform/b/x.h"},
+                               Files{"launch/a/x.h", "launch/b/deep/x.h", "launch/c/x.h"},
+                               Files{"datasets/image/a/x.h", "datasets/image/b/x.h"},
+                               Files{"models/a/x.h", "models/a/deep/x.h"});
+  const Folder tree;
+  const auto include = [&](const std::string& file, const std::string& header) {
+    tree.write(file, "#include \"" + header + "\"\n");
+  };
+  for (size_t index = 0; index + 1 < files.size(); ++index) include(files[index], files[index + 1]);
+  CHECK(check_layering(tree.path()).status == 0);
+  include(files.back(), fs::path(files.front()).replace_filename("y.h"));
+  const ProcessResult result = check_layering(tree.path());
+  CHECK(result.status == 1);
+  CHECK_THAT(result.err, ContainsSubstring("closes the circle"));
 }
 
 TEST_CASE("lint names two types that the linker would take for one", "[scripts]") {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "launch/run/run_config.h"
+#include "launch/trainer/config/run_config.h"
 #include "models/language/language_model.h"
 
 namespace phasor::test {

@@ -5,18 +5,18 @@
 //   deformable IN OUT ROUNDS  the op's result and gradients, and the seconds of both forms
 #include <iostream>
 
-#include "checkpoints/safetensors.h"
-#include "datasets/scene_sources/coco_file.h"
-#include "datasets/scenes/box_scores.h"
-#include "launch/run/run_config.h"
+#include "checkpoints/formats/safetensors.h"
+#include "datasets/image/dense/box_scores.h"
+#include "datasets/image/dense/coco_file.h"
 #include "launch/tasks/dense/detect_evaluation.h"
-#include "models/dense/mask2former.h"
-#include "models/dense/upernet.h"
+#include "launch/trainer/config/run_config.h"
+#include "models/segmentation/mask2former.h"
+#include "models/segmentation/upernet.h"
 #include "platform/core/assignment.h"
 #include "platform/core/stopwatch.h"
 #include "platform/device/arena.h"
+#include "platform/device/kernel/forms.h"
 #include "platform/ops/deformable/deformable.h"
-#include "platform/ops/forms.h"
 #include "platform/parameters/gradients.h"
 
 namespace phasor {
@@ -49,7 +49,7 @@ Dino::Input dino_input(const RunConfig& config, const DinoOptions& options, cons
   return input;
 }
 
-/// A workload keeps its head to itself, so this makes another.
+/// A task keeps its head to itself, so this makes another.
 void add_outputs(const RunConfig& config, const NamedTensors& weights, const Batch& batch,
                  int64_t classes, NamedTensors& out) {
   const at::NoGradGuard no_grad;
@@ -93,26 +93,27 @@ void add_outputs(const RunConfig& config, const NamedTensors& weights, const Bat
 
 Json step(const fs::path& file, const fs::path& weights_file, const fs::path& out_file) {
   const RunConfig config = read_run_config(file, {});
-  const std::unique_ptr<Workload> workload = config.own->open(config, nullptr);
-  ParameterStore& store = workload->model().parameters();
+  const std::unique_ptr<TrainingTask> task = config.own->open_training(config);
+  ParameterStore& store = task->model().parameters();
   const NamedTensors weights = read_safetensors(weights_file);
   fill(store, weights);
   const Communicator alone;
-  Json result{{"eval", workload->evaluates() ? workload->evaluate({}, alone) : Json()}};
+  Json result{
+      {"eval", task->evaluator() != nullptr ? task->evaluator()->evaluate({}, alone) : Json()}};
 
   std::vector<SampleRef> samples(config.train.global_batch);
   for (int64_t i = 0; i < std::ssize(samples); ++i) samples[i] = {i, i};
-  const Batch batch = workload->training_samples()->load(samples);
+  const Batch batch = task->data().samples->load(samples);
   NamedTensors out(batch.tensors.begin(), batch.tensors.end());
   out.insert(batch.host.begin(), batch.host.end());
-  add_outputs(config, weights, batch, workload->describe().at("classes"), out);
+  add_outputs(config, weights, batch, task->describe().at("classes"), out);
 
-  const std::unique_ptr<Task> task = workload->objective();
+  const std::unique_ptr<Objective> objective = task->objective();
   std::map<std::string, int64_t> counts;
-  for (const auto& [name, count] : task->loss_terms()) counts[name] = batch.counts.at(count);
+  for (const auto& [name, count] : objective->loss_terms()) counts[name] = batch.counts.at(count);
   Gradients gradients(store, make_collective(alone, at::kCPU));
   Loss loss(counts);
-  task->forward(batch, loss);
+  objective->forward(batch, loss);
   gradients.round(/*is_last=*/true, [&] { loss.backward(); });
   result["terms"] = loss.means(loss.sums(at::kCPU), alone);
   for (const auto& [name, values] : store.views(gradients.sums())) out["gradient." + name] = values;

@@ -3,9 +3,9 @@
 // `out`.
 #include <iostream>
 
-#include "datasets/augment/distortions.h"
-#include "datasets/images/orientation.h"
-#include "datasets/images/tone.h"
+#include "datasets/image/augment/distortions.h"
+#include "datasets/image/augment/tone.h"
+#include "datasets/image/codecs/orientation.h"
 #include "platform/core/json.h"
 
 namespace phasor {

@@ -2,12 +2,12 @@
 // those after the last block and the one before it, as "last" and "before", to a safetensors file.
 #include <iostream>
 
-#include "checkpoints/safetensors.h"
-#include "datasets/augment/crops.h"
-#include "datasets/classification/image_dataset.h"
-#include "datasets/images/codec.h"
-#include "launch/run/run_config.h"
+#include "checkpoints/formats/safetensors.h"
+#include "datasets/image/augment/crops.h"
+#include "datasets/image/classification/image_dataset.h"
+#include "datasets/image/codecs/codec.h"
 #include "launch/tasks/image/image_settings.h"
+#include "launch/trainer/config/run_config.h"
 #include "models/vision/vit.h"
 
 namespace phasor {

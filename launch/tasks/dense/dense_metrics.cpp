@@ -1,4 +1,4 @@
-#include "launch/tasks/metric_kinds.h"
+#include "launch/trainer/task/metric_kinds.h"
 
 namespace phasor {
 namespace {

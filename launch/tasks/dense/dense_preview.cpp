@@ -1,10 +1,10 @@
 #include <fmt/ranges.h>
 
-#include "datasets/classification/image_dataset.h"
-#include "datasets/scenes/drawing.h"
-#include "datasets/scenes/scene_samples.h"
-#include "launch/run/run_config.h"
+#include "datasets/image/classification/image_dataset.h"
+#include "datasets/image/dense/drawing.h"
+#include "datasets/image/dense/scene_samples.h"
 #include "launch/tasks/dense/dense_settings.h"
+#include "launch/trainer/config/run_config.h"
 
 namespace phasor {
 namespace {

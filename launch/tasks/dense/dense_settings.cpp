@@ -1,7 +1,7 @@
 #include "launch/tasks/dense/dense_settings.h"
 
-#include "datasets/scenes/scene_dataset.h"
-#include "launch/run/run_config.h"
+#include "datasets/image/dense/scene_dataset.h"
+#include "launch/trainer/config/run_config.h"
 #include "platform/core/log.h"
 
 namespace phasor {

@@ -1,10 +1,13 @@
 #pragma once
 
-#include "datasets/scenes/scene_options.h"
-#include "launch/tasks/registry.h"
-#include "models/dense/backbone.h"
+#include "datasets/image/classes.h"
+#include "datasets/image/dense/scene_options.h"
+#include "launch/trainer/config/task_registry.h"
+#include "models/vision/backbone.h"
 
 namespace phasor {
+
+class DenseModel;
 
 struct DenseEvalOptions {
   std::vector<int64_t> resolutions;
@@ -27,6 +30,13 @@ struct DenseSettings : TaskSettings {
   void declare(Keys& keys) override;
   void check(const RunConfig& config) const override;
   std::vector<Picture> preview(const RunConfig& config, int64_t count) const override;
+  std::unique_ptr<TrainingTask> open_training(const RunConfig& config) const override;
+  std::unique_ptr<Model> declare_model(const RunConfig& config,
+                                       const StoredModel& stored) const override;
+  std::unique_ptr<Evaluator> open_evaluator(const RunConfig& config, const StoredModel& stored,
+                                            const Model& declared) const override;
+  virtual std::unique_ptr<DenseModel> make_model(const RunConfig& config,
+                                                 const ClassMap& classes) const = 0;
 
  protected:
   struct Column {
@@ -39,8 +49,8 @@ struct DenseSettings : TaskSettings {
                                   bool by_class);
 };
 
-/// For `TaskKind::borrow`: the backbone, its encoding and its pixels' statistics are by default
+/// For `TaskKind::inherit`: the backbone, its encoding and its pixels' statistics are by default
 /// those of `model.init`, and so is the head if that has the same task.
-Settings borrow_dense_settings(Config& config, const std::vector<fs::path>& checkpoints);
+Settings inherit_dense_settings(Config& config, const std::vector<fs::path>& checkpoints);
 
 }  // namespace phasor

@@ -1,6 +1,6 @@
 // `task = "detect"`: a box and a class for each object.
-#include "launch/run/run_config.h"
 #include "launch/tasks/dense/detect_evaluation.h"
+#include "launch/trainer/config/run_config.h"
 
 namespace phasor {
 namespace {
@@ -29,7 +29,8 @@ struct DetectSettings final : DenseSettings {
     dino.check(config.config);
   }
 
-  std::unique_ptr<Workload> open(const RunConfig& config, const StoredModel* stored) const override;
+  std::unique_ptr<DenseModel> make_model(const RunConfig& config,
+                                         const ClassMap& classes) const override;
 
   std::string table(const Json& result, bool in_detail) const override {
     return scores_table(result,
@@ -43,37 +44,29 @@ struct DetectSettings final : DenseSettings {
   }
 };
 
-class DetectWorkload final : public DenseWorkload {
+class DetectModel final : public DenseModel {
  public:
-  DetectWorkload(const RunConfig& config, const DetectSettings& settings, const StoredModel* stored)
-      : DenseWorkload(config, settings, stored),
+  DetectModel(const RunConfig& config, const DetectSettings& settings, const ClassMap& classes)
+      : DenseModel(config, classes),
         settings_(settings),
-        head_(backbone_->parameters(), backbone_->widths(), classes_.count(), settings.dino) {
-    backbone_->count_head_by(std::bind_front(&Dino::rows_of, &head_));
+        head_(parameters(), widths(), classes.count(), settings.dino) {
+    count_head_by(std::bind_front(&Dino::rows_of, &head_));
   }
 
-  std::unique_ptr<Task> objective() const override {
+  std::unique_ptr<Objective> objective() const override {
     std::vector<LossTerm> terms;
     for (const std::string name : kBoxTerms)
       terms.insert(terms.end(), {{name, "objects"}, {"denoising_" + name, "objects"}});
-    return std::make_unique<TaskOf>(
+    return std::make_unique<ObjectiveOf>(
         with_encoding_terms(terms), [this](const Batch& batch, Collective* /*ranks*/, Loss& loss) {
-          backbone_->trunk().forget_sizes();
+          trunk().forget_sizes();
           // A backbone sees its padding. So that this does not depend on an image's neighbours in
           // the batch, only those that need the same size run together.
           std::map<Extent, std::vector<int64_t>> groups;
           for (int64_t sample = 0; sample < batch.size(); ++sample)
-            groups[backbone_->padded(size_of(batch, sample))].push_back(sample);
-          for (const auto& [padded, samples] : groups) add_losses(batch, padded, samples, loss);
+            groups[padded(size_of(batch, sample))].push_back(sample);
+          for (const auto& [size, samples] : groups) add_losses(batch, size, samples, loss);
         });
-  }
-
-  Merit merit() const override {
-    return {"ap", "images", [](double ap) { return 100 - ap; },
-            [](const Json& result) {
-              return fmt::format("held-out loss {:.4f}, AP {:.2f}", number_in(result, "loss"),
-                                 number_in(result, "ap"));
-            }};
   }
 
  private:
@@ -82,22 +75,22 @@ class DetectWorkload final : public DenseWorkload {
     return {sizes[sample][0], sizes[sample][1]};
   }
 
-  void add_losses(const Batch& batch, Extent padded, const std::vector<int64_t>& samples,
+  void add_losses(const Batch& batch, Extent size, const std::vector<int64_t>& samples,
                   Loss& loss) const {
     const std::vector<Objects> all = objects_in(batch);
     const RandomKey key = RandomKey(config_.task.seed).with("denoising");
-    Dino::Input input{.padded = padded, .recompute = config_.parallel.recompute};
+    Dino::Input input{.padded = size, .recompute = config_.parallel.recompute};
     std::vector<Objects> objects;
     TensorList pixels;
     TensorList positions;
     for (const int64_t sample : samples) {
       objects.push_back(all[sample]);
       pixels.push_back(
-          batch.tensors.at("pixels")[sample].slice(0, 0, padded.rows).slice(1, 0, padded.columns));
+          batch.tensors.at("pixels")[sample].slice(0, 0, size.rows).slice(1, 0, size.columns));
       positions.push_back(batch.positions[sample]);
       input.sizes.push_back(size_of(batch, sample));
       input.objects.push_back(all[sample].count());
-      input.noised.push_back(noised(all[sample], classes_.count(), settings_.dino.denoising,
+      input.noised.push_back(noised(all[sample], classes().count(), settings_.dino.denoising,
                                     key.with(batch.host.at("positions")[sample].item<int64_t>())));
     }
     PassExtras extras;
@@ -113,26 +106,36 @@ class DetectWorkload final : public DenseWorkload {
     for (const auto& [term, sum] : extras.losses) loss.add(term, sum);
   }
 
-  Json score(const DenseTour& tour) const override {
-    return DetectEvaluator{*this, head_, data_.value(), settings_.detections}(tour);
+  Json score(const DenseEvalLoop& loop) const override {
+    return DetectScorer{*this, head_, loop.scenes.data, settings_.detections}(loop);
   }
 
   const DetectSettings& settings_;
   Dino head_;
 };
 
-std::unique_ptr<Workload> DetectSettings::open(const RunConfig& config,
-                                               const StoredModel* stored) const {
-  return std::make_unique<DetectWorkload>(config, *this, stored);
+std::unique_ptr<DenseModel> DetectSettings::make_model(const RunConfig& config,
+                                                       const ClassMap& classes) const {
+  return std::make_unique<DetectModel>(config, *this, classes);
+}
+
+std::string detect_summary(const Json& result) {
+  return fmt::format("eval loss {:.4f}, AP {:.2f}", number_in(result, "loss"),
+                     number_in(result, "ap"));
 }
 
 std::unique_ptr<TaskSettings> make_detect_settings(const std::string& preset) {
   return std::make_unique<DetectSettings>(preset);
 }
 
-const TaskRegistration detection("detect",
-                                 {vision_presets, make_detect_settings, "data.image_size",
-                                  "eval.resolutions", "resolution", borrow_dense_settings});
+const TaskRegistration detection("detect", {vision_presets,
+                                            make_detect_settings,
+                                            "data.image_size",
+                                            "eval.resolutions",
+                                            "resolution",
+                                            {"ap", "images", [](double ap) { return 100 - ap; },
+                                             detect_summary},
+                                            inherit_dense_settings});
 
 }  // namespace
 }  // namespace phasor

@@ -2,9 +2,9 @@
 
 #include <ATen/ATen.h>
 
+#include "datasets/image/dense/box_scores.h"
+#include "datasets/image/dense/drawing.h"
 #include "datasets/io/bytes.h"
-#include "datasets/scenes/box_scores.h"
-#include "datasets/scenes/drawing.h"
 
 namespace phasor {
 namespace {
@@ -37,8 +37,8 @@ std::vector<Detection> surest(const at::Tensor& logits, const at::Tensor& boxes,
   return found;
 }
 
-void draw_boxes(Predictions& predictions, int64_t index, Extent size, const HeldOutScenes& scenes,
-                const std::vector<Detection>& found) {
+void draw_boxes(Predictions& predictions, int64_t index, Extent size,
+                const ValidationScenes& scenes, const std::vector<Detection>& found) {
   constexpr double kLeastScore = 0.3;
   std::optional<Image> truth = predictions.canvas(index);
   if (!truth) return;
@@ -73,13 +73,13 @@ std::vector<Objects> objects_in(const Batch& batch) {
   return objects;
 }
 
-Json DetectEvaluator::operator()(const DenseTour& tour) const {
+Json DetectScorer::operator()(const DenseEvalLoop& loop) const {
   Json own = Json::array();
   const auto add = [&](const Batch& batch) {
     const at::Tensor& pixels = batch.tensors.at("pixels.0");
     PassExtras extras;
-    const BoxPredictions all = head.predict({workload.maps_of(pixels, {}, extras),
-                                             workload.backbone().padded(extent_of(pixels)),
+    const BoxPredictions all = head.predict({model.maps_of(pixels, {}, extras),
+                                             model.padded(extent_of(pixels)),
                                              {extent_of(pixels)}})
                                    .found;
     const BoxPredictions last{all.logits.slice(1, -1), all.boxes.slice(1, -1)};
@@ -87,17 +87,17 @@ Json DetectEvaluator::operator()(const DenseTour& tour) const {
     const int64_t* sides = batch.host.at("sizes").data_ptr<int64_t>();
     const std::vector<Detection> found =
         surest(last.logits[0][0], last.boxes[0][0], {sides[0], sides[1]}, detections);
-    draw_boxes(tour.predictions, index, {sides[0], sides[1]}, tour.scenes, found);
+    draw_boxes(loop.predictions, index, {sides[0], sides[1]}, loop.scenes, found);
     const std::string_view bytes = bytes_of(found);
     own.push_back({index, matched_losses(last, objects_in(batch)).sum().item<double>(),
                    batch.counts.at("objects"), Json::binary({bytes.begin(), bytes.end()})});
   };
-  if (!tour.visit({1}, {.lists = {&own}}, add)) return nullptr;
+  if (!loop.visit({1}, {.lists = {&own}}, add)) return nullptr;
 
-  std::vector<DetectedImage> images(tour.scenes.size());
-  std::vector<double> losses(tour.scenes.size());
+  std::vector<DetectedImage> images(loop.scenes.size());
+  std::vector<double> losses(loop.scenes.size());
   int64_t objects = 0;
-  for (const Json& one : gather_lists(own, tour.ranks)) {
+  for (const Json& one : gather_lists(own, loop.ranks)) {
     const auto index = one[0].get<size_t>();
     losses.at(index) = one[1];
     objects += one[2].get<int64_t>();
@@ -106,22 +106,22 @@ Json DetectEvaluator::operator()(const DenseTour& tour) const {
     std::ranges::copy(bytes, reinterpret_cast<uint8_t*>(images[index].detections.data()));
   }
   std::string text;
-  tour.ranks.on_root([&] {
-    for (int64_t index = 0; index < tour.scenes.size(); ++index) {
-      SceneRecord record = tour.scenes.read(index, /*with_image=*/false);
+  loop.ranks.on_root([&] {
+    for (int64_t index = 0; index < loop.scenes.size(); ++index) {
+      SceneRecord record = loop.scenes.read(index, /*with_image=*/false);
       images[index].id = record.id;
       images[index].objects = std::move(record.objects);
     }
     text = dump_json(score_boxes(images, data.classes().count()));
   });
-  Json scores = Json::parse(tour.ranks.broadcast(text));
+  Json scores = Json::parse(loop.ranks.broadcast(text));
   if (scores["ap"].is_null()) scores["ap"] = 0.0;
   scores["loss"] = std::accumulate(losses.begin(), losses.end(), 0.0) /
                    static_cast<double>(std::max<int64_t>(1, objects));
-  if (tour.predictions.keeps_files()) {
-    scores["detections"] = tour.predictions.write(
-        fmt::format("detections-{}.json", tour.resolution),
-        [&] { return coco_results(images, data.category_ids()); }, tour.ranks);
+  if (loop.predictions.keeps_files()) {
+    scores["detections"] = loop.predictions.write(
+        fmt::format("detections-{}.json", loop.resolution),
+        [&] { return coco_results(images, data.category_ids()); }, loop.ranks);
   }
   return scores;
 }

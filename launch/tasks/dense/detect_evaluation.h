@@ -1,7 +1,7 @@
 #pragma once
 
-#include "launch/tasks/dense/dense_workload.h"
-#include "models/dense/dino.h"
+#include "launch/tasks/dense/dense_model.h"
+#include "models/detection/dino.h"
 
 namespace phasor {
 
@@ -9,14 +9,14 @@ namespace phasor {
 std::vector<Objects> objects_in(const Batch& batch);
 
 /// Scores the most likely pairs of a query and a class, without any suppression.
-struct DetectEvaluator {
-  const DenseWorkload& workload;
+struct DetectScorer {
+  const DenseModel& model;
   const Dino& head;
   const SceneDataset& data;
   int64_t detections;
 
-  /// For `DenseWorkload::score`.
-  Json operator()(const DenseTour& tour) const;
+  /// For `DenseModel::score`.
+  Json operator()(const DenseEvalLoop& loop) const;
 };
 
 }  // namespace phasor

@@ -2,16 +2,16 @@
 
 #include <fmt/ranges.h>
 
-#include "datasets/scenes/drawing.h"
+#include "datasets/image/dense/drawing.h"
 
 namespace phasor {
 
 Predictions::Predictions(const Evaluation& evaluation, const DenseEvalOptions& options,
-                         const HeldOutScenes& scenes)
+                         const ValidationScenes& scenes)
     : scenes_(scenes),
       shown_folder_(options.predictions.value_or("predictions")),
       prefix_(evaluation.file_prefix) {
-  if (evaluation.occasion != Evaluation::Occasion::OnTheWay &&
+  if (evaluation.occasion != Evaluation::Occasion::Periodic &&
       (options.predictions || !evaluation.run.empty()))
     folder_ = options.predictions.value_or(evaluation.run / shown_folder_);
   drawings_ = keeps_files() ? options.drawings : 0;

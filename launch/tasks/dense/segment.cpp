@@ -1,8 +1,8 @@
 // `task = "segment"`: a class for each pixel.
-#include "launch/run/run_config.h"
 #include "launch/tasks/dense/segment_evaluation.h"
-#include "models/dense/mask2former.h"
-#include "models/dense/upernet.h"
+#include "launch/trainer/config/run_config.h"
+#include "models/segmentation/mask2former.h"
+#include "models/segmentation/upernet.h"
 
 namespace phasor {
 namespace {
@@ -15,8 +15,6 @@ struct SegmentSettings final : DenseSettings {
   UperNetOptions upernet;
   Mask2FormerOptions mask2former;
   SegmentEvalOptions windows;
-
-  bool has_batch_norm() const { return head == "upernet" && upernet.norm == "batch"; }
 
   void declare(Keys& keys) override {
     keys.add("model.head", head, "What turns the backbone's maps into masks")
@@ -38,7 +36,8 @@ struct SegmentSettings final : DenseSettings {
       config.config.refuse("eval.stride", "makes too many windows; expected 0, or 0.05 to 1");
   }
 
-  std::unique_ptr<Workload> open(const RunConfig& config, const StoredModel* stored) const override;
+  std::unique_ptr<DenseModel> make_model(const RunConfig& config,
+                                         const ClassMap& classes) const override;
 
   std::string table(const Json& result, bool in_detail) const override {
     return scores_table(result,
@@ -50,74 +49,37 @@ struct SegmentSettings final : DenseSettings {
   }
 };
 
-class SegmentWorkload final : public DenseWorkload {
+class SegmentModel final : public DenseModel {
  public:
-  SegmentWorkload(const RunConfig& config, const SegmentSettings& settings,
-                  const StoredModel* stored)
-      : DenseWorkload(config, settings, stored), settings_(settings) {
-    ParameterStore& store = backbone_->parameters();
+  SegmentModel(const RunConfig& config, const SegmentSettings& settings, const ClassMap& classes)
+      : DenseModel(config, classes), settings_(settings) {
+    ParameterStore& store = parameters();
     if (settings.head == "upernet") {
-      head_ =
-          std::make_unique<UperNet>(store, backbone_->widths(), classes_.count(), settings.upernet);
+      head_ = std::make_unique<UperNet>(store, widths(), classes.count(), settings.upernet);
     } else {
-      head_ = std::make_unique<Mask2Former>(store, backbone_->widths(), classes_.count(),
-                                            settings.mask2former);
+      head_ = std::make_unique<Mask2Former>(store, widths(), classes.count(), settings.mask2former);
     }
-    backbone_->count_head_by(std::bind_front(&Segmenter::rows_of, head_.get()));
+    count_head_by(std::bind_front(&Segmenter::rows_of, head_.get()));
   }
 
-  std::unique_ptr<Task> objective() const override {
-    return std::make_unique<TaskOf>(with_encoding_terms(head_->loss_terms()),
-                                    [this](const Batch& batch, Collective* ranks, Loss& loss) {
-                                      backbone_->trunk().forget_sizes();
-                                      const Mode mode = training_mode(batch.positions);
-                                      PassExtras extras;
-                                      head_->add_losses(
-                                          maps_of(batch.tensors.at("pixels"), mode, extras), batch,
-                                          mode, ranks, loss);
-                                      for (const auto& [term, sum] : extras.losses)
-                                        loss.add(term, sum);
-                                    });
+  std::unique_ptr<Objective> objective() const override {
+    return std::make_unique<ObjectiveOf>(with_encoding_terms(head_->loss_terms()),
+                                         [this](const Batch& batch, Collective* ranks, Loss& loss) {
+                                           trunk().forget_sizes();
+                                           const Mode mode = training_mode(batch.positions);
+                                           PassExtras extras;
+                                           head_->add_losses(
+                                               maps_of(batch.tensors.at("pixels"), mode, extras),
+                                               batch, mode, ranks, loss);
+                                           for (const auto& [term, sum] : extras.losses)
+                                             loss.add(term, sum);
+                                         });
   }
 
-  int64_t default_micro_batch(const Hardware& hardware) const override {
-    return settings_.has_batch_norm() ? config_.train.global_batch
-                                      : DenseWorkload::default_micro_batch(hardware);
+  bool has_batch_norm() const override {
+    return settings_.head == "upernet" && settings_.upernet.norm == "batch";
   }
-
-  void check_division(int64_t micro_batch, int ranks) const override {
-    if (!settings_.has_batch_norm()) return;
-    const int64_t batch = config_.train.global_batch;
-    const auto refuse = [&](const char* key, const std::string& reason) {
-      config_.config.refuse(
-          key, reason + R"(; or set upernet.norm = "group", which needs no batch statistics)");
-    };
-    if (config_.parallel.exact)
-      refuse("train.exact",
-             "cannot hold: UperNet's batch statistics round differently on another number of "
-             "ranks. Turn it off");
-    if (batch < std::max(2, ranks))
-      refuse("train.global_batch",
-             fmt::format("is too small for UperNet's batch statistics: they need two images, and "
-                         "one on each rank. Raise it to {}",
-                         std::max(2, ranks)));
-    if (micro_batch * ranks < batch) {
-      refuse("train.micro_batch", fmt::format("would take UperNet's batch statistics over {} "
-                                              "images and not over all {}. Leave it out, and save "
-                                              "memory with more ranks or train.recompute",
-                                              micro_batch * ranks, batch));
-    }
-  }
-
-  bool ends_slowly() const override { return !settings_.windows.scales.empty(); }
-
-  Merit merit() const override {
-    return {"miou", "images", [](double miou) { return 100 - miou; },
-            [](const Json& result) {
-              return fmt::format("held-out loss {:.4f}, mIoU {:.2f}", number_in(result, "loss"),
-                                 number_in(result, "miou"));
-            }};
-  }
+  bool scores_slowly() const override { return !settings_.windows.scales.empty(); }
 
  private:
   void complete(Batch& batch) const override {
@@ -130,24 +92,29 @@ class SegmentWorkload final : public DenseWorkload {
         windows.scales.empty() ? 1 : std::max(1.0, std::ranges::max(windows.scales));
     const Extent whole{std::llround(scale * static_cast<double>(size.rows)),
                        std::llround(scale * static_cast<double>(size.columns))};
-    const Extent window = windows.stride == 0 ? whole : backbone_->trunk().training_size();
+    const Extent window = windows.stride == 0 ? whole : trunk().training_size();
     // Each class's score at each pixel: of a window, of the image, and at the size of its mask.
-    const uint64_t scores = (window.area() + whole.area() + stored.area()) * classes_.count();
+    const uint64_t scores = (window.area() + whole.area() + stored.area()) * classes().count();
     const uint64_t maps = window.area() * head_->scoring_bytes();
-    const uint64_t passing = DenseWorkload::scoring_bytes(window, stored, precision);
+    const uint64_t passing = DenseModel::scoring_bytes(window, stored, precision);
     return std::max<uint64_t>(passing, (passing / 2) + maps) + (scores * sizeof(float));
   }
-  Json score(const DenseTour& tour) const override {
-    return SegmentEvaluator{*this, *head_, settings_.windows, classes_.count()}(tour);
+  Json score(const DenseEvalLoop& loop) const override {
+    return SegmentScorer{*this, *head_, settings_.windows, classes().count()}(loop);
   }
 
   const SegmentSettings& settings_;
   std::unique_ptr<Segmenter> head_;
 };
 
-std::unique_ptr<Workload> SegmentSettings::open(const RunConfig& config,
-                                                const StoredModel* stored) const {
-  return std::make_unique<SegmentWorkload>(config, *this, stored);
+std::unique_ptr<DenseModel> SegmentSettings::make_model(const RunConfig& config,
+                                                        const ClassMap& classes) const {
+  return std::make_unique<SegmentModel>(config, *this, classes);
+}
+
+std::string segment_summary(const Json& result) {
+  return fmt::format("eval loss {:.4f}, mIoU {:.2f}", number_in(result, "loss"),
+                     number_in(result, "miou"));
 }
 
 std::unique_ptr<TaskSettings> make_segment_settings(const std::string& preset) {
@@ -155,8 +122,14 @@ std::unique_ptr<TaskSettings> make_segment_settings(const std::string& preset) {
 }
 
 const TaskRegistration segmentation("segment",
-                                    {vision_presets, make_segment_settings, "data.image_size",
-                                     "eval.resolutions", "resolution", borrow_dense_settings});
+                                    {vision_presets,
+                                     make_segment_settings,
+                                     "data.image_size",
+                                     "eval.resolutions",
+                                     "resolution",
+                                     {"miou", "images", [](double miou) { return 100 - miou; },
+                                      segment_summary},
+                                     inherit_dense_settings});
 
 }  // namespace
 }  // namespace phasor

@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "datasets/scenes/drawing.h"
+#include "datasets/image/dense/drawing.h"
 
 namespace phasor {
 namespace {
@@ -82,18 +82,18 @@ Json score_confusion(const at::Tensor& confusion) {
   return scores;
 }
 
-at::Tensor SegmentEvaluator::scores_of(const at::Tensor& pixels) const {
+at::Tensor SegmentScorer::scores_of(const at::Tensor& pixels) const {
   const Extent size = extent_of(pixels);
-  const Extent crop = options.stride == 0 ? size : workload.backbone().trunk().training_size();
+  const Extent crop = options.stride == 0 ? size : model.trunk().training_size();
   const Extent window{std::min(crop.rows, size.rows), std::min(crop.columns, size.columns)};
   const auto part = [&](const at::Tensor& map, int64_t top, int64_t left) {
     return map.narrow(1, top, window.rows).narrow(2, left, window.columns);
   };
   const auto scores_at = [&](int64_t top, int64_t left) {
     PassExtras extras;
-    return part(head.scores(workload.maps_of(part(pixels, top, left), {}, extras),
-                            workload.backbone().padded(window)),
-                0, 0);
+    return part(
+        head.scores(model.maps_of(part(pixels, top, left), {}, extras), model.padded(window)), 0,
+        0);
   };
   if (window == size) return scores_at(0, 0);
   const at::Tensor sums =
@@ -108,10 +108,10 @@ at::Tensor SegmentEvaluator::scores_of(const at::Tensor& pixels) const {
   return sums.div_(counts);
 }
 
-Json SegmentEvaluator::operator()(const DenseTour& tour) const {
+Json SegmentScorer::operator()(const DenseEvalLoop& loop) const {
   std::vector<double> scales{1};
-  if (tour.is_whole) scales.insert(scales.end(), options.scales.begin(), options.scales.end());
-  const auto whole_numbers = at::device(workload.backbone().parameters().device()).dtype(at::kLong);
+  if (loop.is_whole) scales.insert(scales.end(), options.scales.begin(), options.scales.end());
+  const auto whole_numbers = at::device(model.parameters().device()).dtype(at::kLong);
   // At one scale, and at all.
   const at::Tensor confusions = at::zeros({2, classes + 1, classes}, whole_numbers);
   // The loss, and the images for which it is no number.
@@ -152,7 +152,7 @@ Json SegmentEvaluator::operator()(const DenseTour& tour) const {
         (own.clamp_min(1e-30).log() * labels.ne(kIgnoredLabel)).sum(at::kDouble).neg();
     totals.add_(at::stack({(loss.nan_to_num(0, 0, 0) / kScoreUnit).round().to(at::kLong),
                            loss.isfinite().logical_not().to(at::kLong)}));
-    draw_masks(tour.predictions, batch.host.at("index").item<int64_t>(), labels, predicted);
+    draw_masks(loop.predictions, batch.host.at("index").item<int64_t>(), labels, predicted);
     if (scales.size() == 1) return;
     for (size_t scale = 1; scale < scales.size(); ++scale) {
       if (scales[scale] != 1) in_strips(scale, false, add_strip);
@@ -160,9 +160,9 @@ Json SegmentEvaluator::operator()(const DenseTour& tour) const {
     }
     confusions[1] += confusion_of(labels, sum.argmax(3), classes);
   };
-  if (!tour.visit(scales, {{confusions, totals}}, add)) return nullptr;
-  const at::Tensor all = sum_over_ranks(confusions, tour.ranks).slice(1, 0, classes);
-  const at::Tensor sums = sum_over_ranks(totals, tour.ranks);
+  if (!loop.visit(scales, {{confusions, totals}}, add)) return nullptr;
+  const at::Tensor all = sum_over_ranks(confusions, loop.ranks).slice(1, 0, classes);
+  const at::Tensor sums = sum_over_ranks(totals, loop.ranks);
   Json scores = score_confusion(all[0]);
   scores["loss"] = sums[1].item<double>() > 0
                        ? NAN

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "launch/tasks/dense/dense_workload.h"
-#include "models/dense/segmenter.h"
+#include "launch/tasks/dense/dense_model.h"
+#include "models/segmentation/segmenter.h"
 
 namespace phasor {
 
@@ -18,14 +18,14 @@ struct SegmentEvalOptions {
 Json score_confusion(const at::Tensor& confusion);
 
 /// Scores a segmenter on whole images, against masks of their own size.
-struct SegmentEvaluator {
-  const DenseWorkload& workload;
+struct SegmentScorer {
+  const DenseModel& model;
   const Segmenter& head;
   const SegmentEvalOptions& options;
   int64_t classes;
 
-  /// For `DenseWorkload::score`.
-  Json operator()(const DenseTour& tour) const;
+  /// For `DenseModel::score`.
+  Json operator()(const DenseEvalLoop& loop) const;
 
   /// The head's scores for one image's `pixels`, [1, rows, columns, classes]: from one pass, or
   /// their mean over windows of the training size.

@@ -1,6 +1,6 @@
 #include "launch/tasks/image/attention_measures.h"
 
-#include "platform/layout/grid.h"
+#include "platform/attention/grid.h"
 
 namespace phasor {
 namespace {

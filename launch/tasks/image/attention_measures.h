@@ -3,15 +3,12 @@
 #include <array>
 
 #include "encodings/core/pass.h"
+#include "launch/trainer/task/metric_kinds.h"
 
 namespace phasor {
 
-/// The names of what `measure_attention` gives.
-inline constexpr std::array kAttentionMeasures{"distance", "entropy", "query_smoothness",
-                                               "key_smoothness"};
-
-/// Takes what an `AttentionWatcher` is shown, and returns fp32 [4]: means over the batch, the heads
-/// and the queries of the image.
+/// Takes what an `AttentionWatcher` is shown, and returns the `kAttentionMeasures`, fp32 [4]: means
+/// over the batch, the heads and the queries of the image.
 ///
 /// - The distance in tokens to the keys of the image, weighted by the attention that they get.
 /// - The entropy of the attention over all keys, in nats.

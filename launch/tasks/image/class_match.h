@@ -1,7 +1,7 @@
 #pragma once
 
-#include "datasets/classification/image_dataset.h"
-#include "launch/tasks/workload.h"
+#include "datasets/image/classification/image_dataset.h"
+#include "launch/trainer/task/task.h"
 #include "platform/config/config.h"
 
 namespace phasor {

@@ -1,7 +1,7 @@
 #include "launch/tasks/image/image_evaluation.h"
 
 #include "launch/tasks/image/attention_measures.h"
-#include "launch/tasks/image/image_task.h"
+#include "launch/tasks/image/image_objective.h"
 
 namespace phasor {
 namespace {
@@ -22,25 +22,25 @@ int64_t micro_batch_at(const ImageModel& model, Extent size, int64_t micro_batch
 std::set<int64_t> resolutions_on(Evaluation::Occasion occasion, const ImageSettings& settings,
                                  const ImageModel& model) {
   std::set<int64_t> resolutions;
-  if (occasion != Evaluation::Occasion::OnTheWay)
+  if (occasion != Evaluation::Occasion::Periodic)
     resolutions.insert(settings.eval.resolutions.begin(), settings.eval.resolutions.end());
   if (resolutions.empty() || occasion != Evaluation::Occasion::Alone)
     resolutions.insert(model.training_size().rows);
   return resolutions;
 }
 
-bool ImageEvaluator::visit(Extent size, int64_t images, int64_t micro_batch,
-                           const at::Tensor& totals, const AttentionWatcher& watcher,
-                           const std::function<void(const Batch&, const at::Tensor&)>& take) const {
+bool ImageScorer::visit(Extent size, int64_t images, int64_t micro_batch, const at::Tensor& totals,
+                        const AttentionWatcher& watcher,
+                        const std::function<void(const Batch&, const at::Tensor&)>& take) const {
   const at::NoGradGuard no_grad;
-  const Tour tour{data.evaluation_samples(settings.images, size, split, images),
-                  micro_batch,
-                  model.parameters().device(),
-                  workers,
-                  fmt::format("at {} pixels", size.rows),
-                  evaluation.progress};
-  const at::Tensor places = at::tensor(classes).to(tour.device);
-  return visit_batches(tour, {{totals}}, ranks, [&](const Batch& batch) {
+  const EvalLoop loop{data.evaluation_samples(settings.images, size, split, images),
+                      micro_batch,
+                      model.parameters().device(),
+                      workers,
+                      fmt::format("at {} pixels", size.rows),
+                      evaluation.progress};
+  const at::Tensor places = at::tensor(classes).to(loop.device);
+  return visit_batches(loop, {{totals}}, ranks, [&](const Batch& batch) {
     PassExtras extras{watcher};
     const at::Tensor patches =
         patches_of(batch, settings.images, settings.model.patch_size, model.precision());
@@ -53,7 +53,7 @@ bool ImageEvaluator::visit(Extent size, int64_t images, int64_t micro_batch,
   });
 }
 
-Json ImageEvaluator::accuracy_at(Extent size) const {
+Json ImageScorer::accuracy_at(Extent size) const {
   const at::Tensor totals =
       at::zeros({4}, at::device(model.parameters().device()).dtype(at::kLong));
   const auto add = [&](const Batch& batch, const at::Tensor& logits) {
@@ -84,7 +84,7 @@ Json ImageEvaluator::accuracy_at(Extent size) const {
           {"width", size.columns}};
 }
 
-Json ImageEvaluator::attention_at(Extent size) const {
+Json ImageScorer::attention_at(Extent size) const {
   const int64_t images =
       std::min({settings.eval.attention_images, settings.eval.images, data.images(split)});
   const at::Tensor totals = at::zeros({model.shape().layers, kAttentionMeasures.size()},
@@ -106,8 +106,8 @@ Json ImageEvaluator::attention_at(Extent size) const {
   return layers;
 }
 
-Json ImageEvaluator::operator()() const {
-  const bool is_whole = evaluation.occasion != Evaluation::Occasion::OnTheWay;
+Json ImageScorer::operator()() const {
+  const bool is_whole = evaluation.occasion != Evaluation::Occasion::Periodic;
   const int64_t own = model.training_size().rows;
   Json result{{"split", split}};
   for (const int64_t resolution : resolutions_on(evaluation.occasion, settings, model)) {

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "datasets/classification/image_dataset.h"
+#include "datasets/image/classification/image_dataset.h"
 #include "launch/tasks/image/image_settings.h"
 #include "models/vision/image_model.h"
 
 namespace phasor {
 
 /// Scores held-out images; docs/images.md gives the protocol and the fields.
-struct ImageEvaluator {
+struct ImageScorer {
   const ImageModel& model;
   const ImageDataset& data;
   const ImageSettings& settings;

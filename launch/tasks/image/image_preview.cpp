@@ -1,6 +1,6 @@
-#include "datasets/classification/image_dataset.h"
-#include "launch/run/run_config.h"
+#include "datasets/image/classification/image_dataset.h"
 #include "launch/tasks/image/image_settings.h"
+#include "launch/trainer/config/run_config.h"
 
 namespace phasor {
 

@@ -1,6 +1,7 @@
 #include "launch/tasks/image/image_settings.h"
 
-#include "launch/run/run_config.h"
+#include "launch/tools/convert/export_vision.h"
+#include "launch/trainer/config/run_config.h"
 
 namespace phasor {
 namespace {
@@ -25,8 +26,19 @@ std::unique_ptr<TaskSettings> make_image_settings(const std::string& preset) {
   return settings;
 }
 
-const TaskRegistration registration("image", {vision_presets, make_image_settings,
-                                              "data.image_size", "eval.resolutions", "resolution"});
+std::string image_summary(const Json& result) {
+  return fmt::format("eval loss {:.4f}, top-1 {:.2f}%, top-5 {:.2f}%", number_in(result, "loss"),
+                     number_in(result, "top1"), number_in(result, "top5"));
+}
+
+const TaskRegistration registration("image",
+                                    {vision_presets,
+                                     make_image_settings,
+                                     "data.image_size",
+                                     "eval.resolutions",
+                                     "resolution",
+                                     {"top1", "images", [](double top1) { return 100 - top1; },
+                                      image_summary}});
 
 }  // namespace
 
@@ -94,6 +106,10 @@ std::string ImageSettings::table(const Json& result, bool in_detail) const {
          by_size(result.at("resolutions"), 10, [&](int64_t resolution, const Json& score) {
            return accuracy_row(resolution, score, in_detail);
          });
+}
+
+void ImageSettings::export_model(const RunConfig& config, const ExportRequest& request) const {
+  export_vision(request, config, model, images);
 }
 
 }  // namespace phasor

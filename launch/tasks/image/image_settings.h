@@ -1,7 +1,7 @@
 #pragma once
 
-#include "datasets/augment/options.h"
-#include "launch/tasks/registry.h"
+#include "datasets/image/augment/options.h"
+#include "launch/trainer/config/task_registry.h"
 #include "models/vision/options.h"
 
 namespace phasor {
@@ -31,7 +31,12 @@ struct ImageSettings final : TaskSettings {
 
   void declare(Keys& keys) override;
   void check(const RunConfig& config) const override;
-  std::unique_ptr<Workload> open(const RunConfig& config, const StoredModel* stored) const override;
+  std::unique_ptr<TrainingTask> open_training(const RunConfig& config) const override;
+  std::unique_ptr<Model> declare_model(const RunConfig& config,
+                                       const StoredModel& stored) const override;
+  std::unique_ptr<Evaluator> open_evaluator(const RunConfig& config, const StoredModel& stored,
+                                            const Model& declared) const override;
+  void export_model(const RunConfig& config, const ExportRequest& request) const override;
   std::string table(const Json& result, bool in_detail) const override;
   std::vector<Picture> preview(const RunConfig& config, int64_t count) const override;
 

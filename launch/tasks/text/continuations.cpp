@@ -52,8 +52,8 @@ std::optional<std::vector<ContinuationScore>> score_continuations(
     const Communicator& ranks) {
   const int64_t batch = std::max<int64_t>(1, evaluation.tokens_per_pass / longest);
   const at::Tensor totals = at::zeros({count, 2}, at::kDouble);
-  const Rounds rounds{count, batch * ranks.size(), label, *evaluation.progress};
-  const bool is_whole = in_rounds(rounds, Tally{{totals}}, ranks, [&](int64_t done) {
+  const EvalSteps rounds{count, batch * ranks.size(), label, *evaluation.progress};
+  const bool is_whole = for_each_eval_step(rounds, Tally{{totals}}, ranks, [&](int64_t done) {
     const int64_t first = done + (ranks.rank() * batch);
     std::vector<Continuation> texts;
     for (int64_t index = first; index < std::min(count, first + batch); ++index) {
@@ -63,7 +63,7 @@ std::optional<std::vector<ContinuationScore>> score_continuations(
   });
   if (!is_whole) return std::nullopt;
   const std::span values(totals.data_ptr<double>(), static_cast<size_t>(totals.numel()));
-  ranks.sum(values);
+  ranks.all_reduce(values);
   std::vector<ContinuationScore> scores(count);
   for (int64_t index = 0; index < count; ++index) {
     scores[index] = {values[2 * index], values[(2 * index) + 1] == 0};

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "launch/tasks/evaluation.h"
+#include "launch/trainer/task/evaluation.h"
 
 namespace phasor {
 namespace {

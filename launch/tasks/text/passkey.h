@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/tokenizers/tokenizer.h"
+#include "datasets/text/tokenizers/tokenizer.h"
 #include "launch/tasks/text/continuations.h"
 
 namespace phasor {

@@ -2,8 +2,8 @@
 
 #include <ATen/ATen.h>
 
-#include "launch/tasks/evaluation.h"
-#include "launch/tasks/text/text_task.h"
+#include "launch/tasks/text/text_objective.h"
+#include "launch/trainer/task/evaluation.h"
 #include "platform/core/arithmetic.h"
 
 namespace phasor {
@@ -55,18 +55,18 @@ Json evaluate_length(const LanguageModel& model, const TextDataset& data, const 
   }
   const at::Device device = model.parameters().device();
   const int64_t micro_batch = std::max<int64_t>(1, evaluation.tokens_per_pass / length);
-  TextTask task(model, 0, 0);
+  TextObjective task(model, 0, 0);
   at::Tensor totals;
   ranks.together([&] { totals = at::zeros({3, length}, at::device(device).dtype(at::kLong)); });
-  const Tour tour{.samples = data.evaluation_windows(sample, length),
-                  .micro_batch = micro_batch,
-                  .device = device,
-                  .label = fmt::format("at length {}", length),
-                  .progress = evaluation.progress};
+  const EvalLoop loop{.samples = data.evaluation_windows(sample, length),
+                      .micro_batch = micro_batch,
+                      .device = device,
+                      .label = fmt::format("at length {}", length),
+                      .progress = evaluation.progress};
   const auto add = [&](const Batch& batch) {
     add_losses(totals, task.token_losses(batch), batch.tensors.at("targets"));
   };
-  return visit_batches(tour, {{totals}}, ranks, add) ? summarise(sum_over_ranks(totals, ranks))
+  return visit_batches(loop, {{totals}}, ranks, add) ? summarise(sum_over_ranks(totals, ranks))
                                                      : Json();
 }
 

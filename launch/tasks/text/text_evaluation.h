@@ -1,10 +1,10 @@
 #pragma once
 
 #include "datasets/text/text_dataset.h"
-#include "launch/tasks/evaluation.h"
+#include "launch/trainer/task/evaluation.h"
 #include "models/language/language_model.h"
-#include "platform/comm/communicator.h"
 #include "platform/core/json.h"
+#include "platform/distributed/communicator.h"
 
 namespace phasor {
 

@@ -1,7 +1,10 @@
 #include "launch/tasks/text/text_settings.h"
 
-#include "launch/run/run_config.h"
+#include "checkpoints/new_folder.h"
+#include "datasets/text/tokenizers/same_tokenizer.h"
 #include "launch/tasks/text/evaluation_table.h"
+#include "launch/tools/convert/export_language.h"
+#include "launch/trainer/config/run_config.h"
 
 namespace phasor {
 namespace {
@@ -14,8 +17,18 @@ std::unique_ptr<TaskSettings> make_text_settings(const std::string& preset) {
   return settings;
 }
 
-const TaskRegistration registration("text", {language_presets, make_text_settings,
-                                             "data.sequence_length", "eval.lengths", "length"});
+std::string text_summary(const Json& result) {
+  return fmt::format("eval loss {:.4f}, perplexity {:.2f}", number_in(result, "loss"),
+                     number_in(result, "perplexity"));
+}
+
+const TaskRegistration registration("text", {language_presets,
+                                             make_text_settings,
+                                             "data.sequence_length",
+                                             "eval.lengths",
+                                             "length",
+                                             {"loss", "tokens", [](double loss) { return loss; },
+                                              text_summary}});
 
 }  // namespace
 
@@ -52,6 +65,16 @@ void TextSettings::check(const RunConfig& config) const { model.check(config.con
 
 std::string TextSettings::table(const Json& result, bool in_detail) const {
   return evaluation_table(result, in_detail);
+}
+
+void TextSettings::export_model(const RunConfig& config, const ExportRequest& request) const {
+  const bool chats = chat.format != ChatOptions().format || chat.system;
+  NewFolder folder(request.out);
+  write_language_model(
+      {request, config, model, read_checkpoint(request.checkpoint, {}).file(kTokenizerFile),
+       chats ? std::optional(chat) : std::nullopt, sequence_length},
+      folder.aside());
+  folder.commit();
 }
 
 }  // namespace phasor

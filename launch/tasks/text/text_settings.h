@@ -1,7 +1,7 @@
 #pragma once
 
-#include "datasets/conversations/chat.h"
-#include "launch/tasks/registry.h"
+#include "datasets/video/chat/chat.h"
+#include "launch/trainer/config/task_registry.h"
 #include "models/language/options.h"
 
 namespace phasor {
@@ -25,7 +25,14 @@ struct TextSettings final : TaskSettings {
 
   void declare(Keys& keys) override;
   void check(const RunConfig& config) const override;
-  std::unique_ptr<Workload> open(const RunConfig& config, const StoredModel* stored) const override;
+  std::unique_ptr<TrainingTask> open_training(const RunConfig& config) const override;
+  std::unique_ptr<Model> declare_model(const RunConfig& config,
+                                       const StoredModel& stored) const override;
+  std::unique_ptr<Evaluator> open_evaluator(const RunConfig& config, const StoredModel& stored,
+                                            const Model& declared) const override;
+  void generate(const RunConfig& config, const StoredModel& stored, const Model& declared,
+                const GenerationRequest& request) const override;
+  void export_model(const RunConfig& config, const ExportRequest& request) const override;
   std::string table(const Json& result, bool in_detail) const override;
 };
 

@@ -117,7 +117,7 @@ Json BenchmarkRun::score(const Examination& exam) const {
     return nullptr;
   store.finish();
   std::set<std::string> reasons(missing_.begin(), missing_.end());
-  for (const std::string& text : exam.ranks.gather(dump_json(unreadable)))
+  for (const std::string& text : exam.ranks.all_gather(dump_json(unreadable)))
     reasons.merge(Json::parse(text).get<std::set<std::string>>());
   exam.ranks.on_root([&] {
     if (reasons.size() > missing_.size()) check_missing({reasons.begin(), reasons.end()});

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/benchmarks/benchmark.h"
+#include "datasets/video/benchmarks/benchmark.h"
 #include "launch/tasks/video/examination.h"
 #include "launch/tasks/video/video_settings.h"
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "launch/tasks/evaluation_progress.h"
 #include "launch/tasks/video/responder.h"
-#include "platform/comm/communicator.h"
+#include "launch/trainer/task/evaluation_progress.h"
 #include "platform/core/checksum.h"
+#include "platform/distributed/communicator.h"
 
 namespace phasor {
 

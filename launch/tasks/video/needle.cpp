@@ -2,8 +2,8 @@
 
 #include <ATen/ATen.h>
 
-#include "datasets/benchmarks/records.h"
-#include "datasets/images/codec.h"
+#include "datasets/image/codecs/codec.h"
+#include "datasets/video/benchmarks/records.h"
 #include "launch/tasks/video/reply_store.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"

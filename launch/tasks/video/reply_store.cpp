@@ -1,6 +1,6 @@
 #include "launch/tasks/video/reply_store.h"
 
-#include "datasets/sources/listing.h"
+#include "datasets/io/listing.h"
 
 namespace phasor {
 namespace {
@@ -48,7 +48,7 @@ void ReplyStore::add(const std::string& id, const Reply& reply) {
 
 void ReplyStore::finish() {
   log_.reset();
-  for (const std::string& text : ranks_.gather(replies_to_text(own_)))
+  for (const std::string& text : ranks_.all_gather(replies_to_text(own_)))
     replies_.merge(replies_from_text(text));
   ranks_.on_root([&] {
     write_replies(file_, replies_);
@@ -61,14 +61,15 @@ bool share_out(size_t count, size_t per_round, const std::string& label,
                EvaluationProgress& progress, const Communicator& ranks,
                const std::function<void(std::span<const size_t>)>& work) {
   const size_t round = per_round * ranks.size();
-  return in_rounds({static_cast<int64_t>(count), static_cast<int64_t>(round), label, progress},
-                   std::nullopt, ranks, [&](size_t done) {
-                     std::vector<size_t> own;
-                     for (size_t next = done + ranks.rank(); next < std::min(count, done + round);
-                          next += ranks.size())
-                       own.push_back(next);
-                     work(own);
-                   });
+  return for_each_eval_step(
+      {static_cast<int64_t>(count), static_cast<int64_t>(round), label, progress}, std::nullopt,
+      ranks, [&](size_t done) {
+        std::vector<size_t> own;
+        for (size_t next = done + ranks.rank(); next < std::min(count, done + round);
+             next += ranks.size())
+          own.push_back(next);
+        work(own);
+      });
 }
 
 }  // namespace phasor

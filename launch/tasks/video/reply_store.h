@@ -1,9 +1,9 @@
 #pragma once
 
-#include "datasets/benchmarks/replies.h"
-#include "launch/tasks/evaluation.h"
-#include "platform/comm/communicator.h"
+#include "datasets/video/benchmarks/replies.h"
+#include "launch/trainer/task/evaluation.h"
 #include "platform/core/folder_lock.h"
+#include "platform/distributed/communicator.h"
 
 namespace phasor {
 
@@ -33,7 +33,7 @@ class ReplyStore {
 };
 
 /// Deals out the numbers below `count`, and calls `work` with this rank's share of each round. See
-/// `in_rounds`.
+/// `for_each_eval_step`.
 bool share_out(size_t count, size_t per_round, const std::string& label,
                EvaluationProgress& progress, const Communicator& ranks,
                const std::function<void(std::span<const size_t>)>& work);

@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "datasets/augment/crops.h"
+#include "datasets/image/augment/crops.h"
 #include "platform/core/error.h"
 
 namespace phasor {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "datasets/conversations/samples.h"
-#include "datasets/video/frames.h"
-#include "launch/tasks/text_generation.h"
+#include "datasets/video/chat/samples.h"
+#include "datasets/video/decode/frames.h"
+#include "models/language/generation.h"
 #include "models/video/reading.h"
 
 namespace phasor {

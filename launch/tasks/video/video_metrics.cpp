@@ -1,6 +1,5 @@
-#include "launch/tasks/video/video_metrics.h"
-
-#include "datasets/benchmarks/benchmark.h"
+#include "datasets/video/benchmarks/benchmark.h"
+#include "launch/trainer/task/metric_kinds.h"
 
 namespace phasor {
 namespace {
@@ -45,14 +44,5 @@ Json video_sections(const Json& eval) {
 const MetricsRegistration registration({40, video_metrics, video_sections});
 
 }  // namespace
-
-std::vector<std::string> scored_benchmarks(const Json& eval) {
-  std::vector<std::string> names;
-  for (const std::string& name : video_benchmark_names()) {
-    const Json::json_pointer accuracy(fmt::format("/benchmarks/{}/accuracy", name));
-    if (eval.contains(accuracy) && eval[accuracy].is_number()) names.push_back(name);
-  }
-  return names;
-}
 
 }  // namespace phasor

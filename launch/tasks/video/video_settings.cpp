@@ -1,9 +1,10 @@
 #include "launch/tasks/video/video_settings.h"
 
-#include "datasets/benchmarks/benchmark.h"
-#include "launch/run/run_config.h"
-#include "launch/tasks/video/borrowed.h"
+#include "datasets/video/benchmarks/benchmark.h"
+#include "encodings/plugins/load.h"
+#include "launch/tasks/video/inherit.h"
 #include "launch/tasks/video/video_table.h"
+#include "launch/trainer/config/run_config.h"
 
 namespace phasor {
 namespace {
@@ -29,8 +30,19 @@ std::unique_ptr<TaskSettings> make_video_settings(const std::string& preset) {
   return settings;
 }
 
-const TaskRegistration registration("video", {language_presets, make_video_settings, "data.frames",
-                                              "eval.frames", "frames", borrow_video_settings});
+std::string video_summary(const Json& result) {
+  return fmt::format("eval loss {:.4f}, {:.2f}% answered exactly", number_in(result, "loss"),
+                     number_in(result, "accuracy"));
+}
+
+const TaskRegistration registration("video", {language_presets,
+                                              make_video_settings,
+                                              "data.frames",
+                                              "eval.frames",
+                                              "frames",
+                                              {"loss", "tokens", [](double loss) { return loss; },
+                                               video_summary},
+                                              inherit_video_settings});
 
 }  // namespace
 
@@ -119,10 +131,10 @@ void VideoSettings::read_nested(Config& config, Settings& defaults) {
   if (const auto preset = own.extract("model.preset"))
     tower.config.add_defaults({{preset.key(), preset.mapped()}});
   own.merge(Settings(vision_presets().at(tower.config.read<TowerPreset>().name)));
-  Settings for_encoding = add_model_defaults(tower.config, std::move(own));
+  tower.config.add_defaults(own);
   images = tower.config.read<ImageOptions>();
   tower.model = tower.config.read<VisionOptions>();
-  tower.encoding = read_encoding_choice(tower.config, std::move(for_encoding));
+  tower.encoding = load_encoding_choice(tower.config);
   tower.config.refuse_unknown_keys();
   images.check(tower.config);
   tower.model.check(tower.config);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "datasets/augment/options.h"
-#include "datasets/conversations/chat.h"
-#include "launch/tasks/registry.h"
+#include "datasets/image/augment/options.h"
+#include "datasets/video/chat/chat.h"
+#include "launch/trainer/config/task_registry.h"
 #include "models/video/options.h"
 
 namespace phasor {
@@ -65,8 +65,17 @@ struct VideoSettings final : TaskSettings {
   void read_nested(Config& config, Settings& defaults) override;
   void declare(Keys& keys) override;
   void check(const RunConfig& config) const override;
-  std::unique_ptr<Workload> open(const RunConfig& config, const StoredModel* stored) const override;
+  std::unique_ptr<TrainingTask> open_training(const RunConfig& config) const override;
+  std::unique_ptr<Model> declare_model(const RunConfig& config,
+                                       const StoredModel& stored) const override;
+  std::unique_ptr<Evaluator> open_evaluator(const RunConfig& config, const StoredModel& stored,
+                                            const Model& declared) const override;
+  void generate(const RunConfig& config, const StoredModel& stored, const Model& declared,
+                const GenerationRequest& request) const override;
+  void export_model(const RunConfig& config, const ExportRequest& request) const override;
   std::string table(const Json& result, bool in_detail) const override;
+
+  Chat chat_of(const RunConfig& config, const StoredModel& stored) const;
 
   /// Of a video that is read from its file.
   int64_t frames_to_read() const {

@@ -2,13 +2,13 @@
 
 #include <fmt/ranges.h>
 
-#include "datasets/benchmarks/benchmark.h"
-#include "launch/tasks/evaluation.h"
+#include "datasets/video/benchmarks/benchmark.h"
+#include "launch/trainer/task/evaluation.h"
 
 namespace phasor {
 namespace {
 
-std::string held_out_lines(const Json& result) {
+std::string validation_lines(const Json& result) {
   const auto line = [](const std::string& kind, const Json& score) {
     return fmt::format("{:<24} {:>9} {:>8.2f}\n", kind, score.at("questions").get<int64_t>(),
                        number_in(score, "accuracy"));
@@ -54,7 +54,7 @@ std::string video_table(const Json& result, bool in_detail) {
   const bool is_shuffled = result.contains("shuffled_frames") &&
                            (result.contains("loss") || result.contains("benchmarks"));
   std::string text = is_shuffled ? "with frames in a random order\n" : "";
-  if (result.contains("loss")) text += held_out_lines(result);
+  if (result.contains("loss")) text += validation_lines(result);
   if (result.contains("record_frames")) text += frames_lines(result["record_frames"]);
   const Json benchmarks = result.value("benchmarks", Json::object());
   for (const auto& [name, score] : benchmarks.items()) text += score_table(name, score, in_detail);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "launch/run/run_config.h"
 #include "launch/tasks/video/benchmark_run.h"
 #include "launch/tasks/video/needle.h"
+#include "launch/trainer/config/run_config.h"
 
 namespace phasor {
 

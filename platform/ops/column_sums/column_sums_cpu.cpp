@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "platform/device/kernel/cpu.h"
 #include "platform/ops/column_sums/kernel.h"
-#include "platform/ops/kernel/cpu.h"
 
 namespace phasor::ops {
 

@@ -4,9 +4,9 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include "platform/core/arithmetic.h"
+#include "platform/device/kernel/forms.h"
+#include "platform/device/kernel/launch.h"
 #include "platform/ops/cross_entropy/kernel.h"
-#include "platform/ops/forms.h"
-#include "platform/ops/kernel/launch.h"
 #include "platform/ops/linear/linear.h"
 
 namespace phasor::ops {
@@ -36,7 +36,7 @@ void reference(const Chunk& chunk, const Parameter& weight, double scale, at::Te
 }
 
 void fused(Chunk chunk, const Parameter& weight, double scale, at::Tensor& sum) {
-  const at::Tensor logits = product(chunk.rows, weight.value().t());
+  const at::Tensor logits = ops::matmul(chunk.rows, weight.value().t());
   launch(SoftmaxLossArguments{.logits = pointer(logits),
                               .targets = pointer<int64_t>(chunk.targets),
                               .losses = pointer<float>(chunk.out.losses),
@@ -48,8 +48,8 @@ void fused(Chunk chunk, const Parameter& weight, double scale, at::Tensor& sum) 
                               .differentiate = chunk.out.input_gradient.defined()},
          logits.device());
   if (!chunk.out.input_gradient.defined()) return;
-  write_product(chunk.out.input_gradient, logits, weight.value());
-  if (sum.defined()) add_product(sum, logits.t(), chunk.rows);
+  write_matmul(chunk.out.input_gradient, logits, weight.value());
+  if (sum.defined()) add_matmul(sum, logits.t(), chunk.rows);
 }
 
 /// Equal chunks, since a small last one would run its products slowly.

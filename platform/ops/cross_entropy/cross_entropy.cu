@@ -1,7 +1,7 @@
 #include <cfloat>
 
+#include "platform/device/kernel/cuda.cuh"
 #include "platform/ops/cross_entropy/kernel.h"
-#include "platform/ops/kernel/cuda.cuh"
 
 namespace phasor::ops {
 namespace {

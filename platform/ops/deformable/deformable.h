@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "platform/layout/extent.h"
+#include "platform/core/extent.h"
 
 namespace phasor::ops {
 

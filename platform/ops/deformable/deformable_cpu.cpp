@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <array>
 
+#include "platform/device/kernel/cpu.h"
+#include "platform/device/kernel/math.h"
 #include "platform/ops/deformable/kernel.h"
-#include "platform/ops/kernel/cpu.h"
-#include "platform/ops/kernel/math.h"
 
 namespace phasor::ops {
 namespace {
@@ -158,10 +158,10 @@ void differentiate_head(const DeformableBackwardArguments& all, int64_t sample, 
         Vector point{};
         for (int corner = 0; corner < 4; ++corner) {
           const int64_t at = (taps.cell[corner][i] * size) + first;
-          const Vector product = Run::at(value + at) * shared;
-          across += taps.slope_across[corner][i] * product;
-          down += taps.slope_down[corner][i] * product;
-          point += taps.weight[corner][i] * product;
+          const Vector matmul = Run::at(value + at) * shared;
+          across += taps.slope_across[corner][i] * matmul;
+          down += taps.slope_down[corner][i] * matmul;
+          point += taps.weight[corner][i] * matmul;
           Run::at(sums + at) += taps.weight[corner][i] * shared;
         }
         result[3 * i] += Run::sum(across) * origins.anchor[2][i];

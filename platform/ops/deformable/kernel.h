@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platform/ops/kernel/element.h"
+#include "platform/core/element.h"
 
 namespace phasor::ops {
 

@@ -1,5 +1,5 @@
+#include "platform/device/kernel/cuda.cuh"
 #include "platform/ops/dropout/kernel.h"
-#include "platform/ops/kernel/cuda.cuh"
 
 namespace phasor::ops {
 namespace {

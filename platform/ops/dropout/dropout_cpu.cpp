@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "platform/device/kernel/cpu.h"
 #include "platform/ops/dropout/kernel.h"
-#include "platform/ops/kernel/cpu.h"
 
 namespace phasor::ops {
 namespace {

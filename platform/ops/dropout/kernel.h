@@ -1,7 +1,7 @@
 #pragma once
 
+#include "platform/core/element.h"
 #include "platform/core/philox.h"
-#include "platform/ops/kernel/element.h"
 
 namespace phasor::ops {
 

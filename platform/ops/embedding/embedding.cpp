@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "platform/ops/forms.h"
+#include "platform/device/kernel/forms.h"
 #include "platform/parameters/backward.h"
 
 namespace phasor::ops {

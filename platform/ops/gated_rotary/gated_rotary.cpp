@@ -4,12 +4,12 @@
 
 #include <bit>
 
+#include "platform/device/kernel/forms.h"
+#include "platform/device/kernel/launch.h"
 #include "platform/ops/column_sums/column_sums.h"
-#include "platform/ops/forms.h"
 #include "platform/ops/gated_rotary/kernel.h"
-#include "platform/ops/kernel/launch.h"
 #include "platform/ops/phases/phases.h"
-#include "platform/ops/rotary/turned_heads.h"
+#include "platform/ops/rotary/rotated_heads.h"
 
 namespace phasor::ops {
 
@@ -36,7 +36,7 @@ QueryKeyValue rotate_by_gates(const Projection& projection, const Gates& gates, 
   const auto run = [&bias, pairs, pairing](const Move& move, const QueryKey& rotated,
                                            const TensorList& saved, const at::Tensor& gradient) {
     launch(
-        GatedRotaryArguments{turned_heads(move, rotated, pairs, pairing), pointer<float>(saved[0]),
+        GatedRotaryArguments{rotated_heads(move, rotated, pairs, pairing), pointer<float>(saved[0]),
                              pointer<float>(bias.value()), pointer<bool>(saved[1]),
                              pointer<double>(saved[2]), pointer<float>(gradient)},
         saved[0].device());

@@ -1,8 +1,8 @@
 // A block takes one key head of one sample. Its threads are packs of pairs by spans of tokens. Each
 // first totals its span, so that all know the phases at which their own begins.
 
+#include "platform/device/kernel/cuda.cuh"
 #include "platform/ops/gated_rotary/kernel.h"
-#include "platform/ops/kernel/cuda.cuh"
 #include "platform/ops/rotary/pairs.cuh"
 
 namespace phasor::ops {
@@ -36,7 +36,7 @@ struct PhaseWalk {
                           float direction) {
     Pack<float, kGatedPack> angles;
     for (int i = 0; i < kGatedPack; ++i) angles[i] = static_cast<float>(wrap_angle(phases[i]));
-    rotate_place<T, kGatedPack>(args.heads, place, turn_by(angles, direction, 1), later);
+    rotate_place<T, kGatedPack>(args.heads, place, rotate_by(angles, direction, 1), later);
   }
   /// Turns the gradients back, steps before the token, and returns its `logit_share`.
   PHASOR_SHARED float retreat(const GatedRotaryArguments& args, const RotaryPlace& place) {

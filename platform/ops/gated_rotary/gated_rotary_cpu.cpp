@@ -1,7 +1,7 @@
 #include <array>
 
 #include "platform/ops/gated_rotary/kernel.h"
-#include "platform/ops/rotary/turn_cpu.h"
+#include "platform/ops/rotary/rotate_cpu.h"
 
 namespace phasor::ops {
 namespace {
@@ -59,7 +59,7 @@ class HeadWalk {
     const Turn turn{cosines_.data(), sines_.data()};
     turn.set(pairs_, direction, 1,
              [this](int64_t i) { return static_cast<float>(wrap_angle(phases_[i])); });
-    turn_group<T>(args_.heads, sample_, token, head_, turn, later_.data());
+    rotate_group<T>(args_.heads, sample_, token, head_, turn, later_.data());
   }
 
   const GatedRotaryArguments args_;

@@ -9,7 +9,7 @@ namespace phasor::ops {
 inline constexpr int kGatedPack = 4;
 
 struct GatedRotaryArguments {
-  TurnedHeads heads;
+  RotatedHeads heads;
   const float* logits;    // [batch, tokens, key_heads]
   const float* bias;      // [key_heads]
   const bool* counted;    // [batch, tokens], or null

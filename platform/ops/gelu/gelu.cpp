@@ -2,10 +2,10 @@
 
 #include <ATen/ATen.h>
 
+#include "platform/device/kernel/forms.h"
+#include "platform/device/kernel/launch.h"
 #include "platform/ops/column_sums/column_sums.h"
-#include "platform/ops/forms.h"
 #include "platform/ops/gelu/kernel.h"
-#include "platform/ops/kernel/launch.h"
 #include "platform/parameters/backward.h"
 
 namespace phasor::ops {

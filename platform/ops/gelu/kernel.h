@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "platform/device/kernel/math.h"
 #include "platform/ops/gelu/form.h"
-#include "platform/ops/kernel/math.h"
 
 namespace phasor::ops {
 

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "platform/ops/kernel/tiles.h"
+#include "platform/device/kernel/tiles.h"
 
 namespace phasor::ops {
 
 /// result = left right + addend in fp32, where one stride of each factor is 1. The threads change
 /// no bit of it.
-struct ProductArguments {
+struct MatmulArguments {
   Strided left;   // [rows, depth]
   Strided right;  // [depth, columns]
   Rows result;
@@ -14,6 +14,6 @@ struct ProductArguments {
   int64_t rows, columns, depth;
 };
 
-void run_cpu(const ProductArguments& args);
+void run_cpu(const MatmulArguments& args);
 
 }  // namespace phasor::ops

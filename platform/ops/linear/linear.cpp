@@ -2,8 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include "platform/device/kernel/forms.h"
 #include "platform/ops/column_sums/column_sums.h"
-#include "platform/ops/forms.h"
 #include "platform/parameters/backward.h"
 
 namespace phasor::ops {
@@ -21,7 +21,7 @@ at::Tensor as_bf16_terms(const at::Tensor& matrix, int64_t dim) {
   return at::stack(terms, dim);
 }
 
-at::Tensor fp32_product(const at::Tensor& left, const at::Tensor& right) {
+at::Tensor fp32_matmul(const at::Tensor& left, const at::Tensor& right) {
   return left.is_cuda() ? at::mm(left, right, at::kFloat)
                         : left.to(at::kFloat).mm(right.to(at::kFloat));
 }
@@ -39,7 +39,7 @@ at::Tensor precise_linear(const at::Tensor& input, const Parameter& weight) {
       {input, weight.value()},
       [&] {
         const at::Tensor terms = as_bf16_terms(weight.value(), 0);
-        const at::Tensor products = fp32_product(input.flatten(0, -2), terms.flatten(0, 1).t());
+        const at::Tensor products = fp32_matmul(input.flatten(0, -2), terms.flatten(0, 1).t());
         std::vector<int64_t> shape = input.sizes().vec();
         shape.back() = out;
         const at::Tensor sum = products.unflatten(1, {kTerms, -1}).slice(2, 0, out).sum(1);
@@ -47,7 +47,7 @@ at::Tensor precise_linear(const at::Tensor& input, const Parameter& weight) {
       },
       [&weight, out](const TensorList& gradients, const TensorList& saved) {
         const at::Tensor terms = as_bf16_terms(gradients[0].flatten(0, -2), 1);
-        const at::Tensor products = fp32_product(terms.flatten(1).t(), saved[0].flatten(0, -2));
+        const at::Tensor products = fp32_matmul(terms.flatten(1).t(), saved[0].flatten(0, -2));
         weight.deliver([&](at::Tensor& sum) {
           sum.add_(products.unflatten(0, {kTerms, -1}).slice(1, 0, out).sum(0));
         });
@@ -58,7 +58,7 @@ at::Tensor precise_linear(const at::Tensor& input, const Parameter& weight) {
 at::Tensor times_constant(const at::Tensor& input, const at::Tensor& matrix) {
   if (!is_fused(Op::Linear)) return input.matmul(matrix);
   const auto times = [](const at::Tensor& rows, const at::Tensor& square) {
-    return at::Tensor(product(rows.flatten(0, -2), square).view(rows.sizes()).variable_data());
+    return at::Tensor(ops::matmul(rows.flatten(0, -2), square).view(rows.sizes()).variable_data());
   };
   return with_backward(
       {input}, [&] { return Forward{{times(input, matrix)}, {matrix}}; },
@@ -80,7 +80,7 @@ at::Tensor linear(const at::Tensor& input, const Parameter& weight, const Parame
         at::DimVector sizes(input.sizes());
         sizes.back() = weight.value().size(0);
         const at::Tensor rows =
-            product(input.reshape({-1, input.size(-1)}), weight.value().t(), offset);
+            ops::matmul(input.reshape({-1, input.size(-1)}), weight.value().t(), offset);
         // A view made here could not be changed in place afterwards.
         return Forward{{rows.view(sizes).variable_data()},
                        {weight.is_frozen() ? at::Tensor() : input}};
@@ -89,9 +89,9 @@ at::Tensor linear(const at::Tensor& input, const Parameter& weight, const Parame
           const TensorList& gradients, const TensorList& saved) {
         const at::Tensor gradient = gradients[0].flatten(0, -2);
         const at::Tensor input_gradient =
-            passes_on ? product(gradient, weight.value()).view(shape) : at::Tensor();
+            passes_on ? ops::matmul(gradient, weight.value()).view(shape) : at::Tensor();
         weight.deliver(
-            [&](at::Tensor& sum) { add_product(sum, gradient.t(), saved[0].flatten(0, -2)); });
+            [&](at::Tensor& sum) { add_matmul(sum, gradient.t(), saved[0].flatten(0, -2)); });
         if (bias != nullptr) {
           bias->deliver([&](at::Tensor& sum) { add_column_sums(sum, gradient); });
         }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platform/ops/linear/product.h"
+#include "platform/ops/linear/matmul.h"
 #include "platform/parameters/parameter.h"
 
 namespace phasor::ops {

@@ -2,9 +2,9 @@
 
 #include <ATen/ATen.h>
 
+#include "platform/device/kernel/forms.h"
+#include "platform/device/kernel/launch.h"
 #include "platform/ops/column_sums/column_sums.h"
-#include "platform/ops/forms.h"
-#include "platform/ops/kernel/launch.h"
 #include "platform/ops/norm/kernel.h"
 #include "platform/parameters/backward.h"
 

@@ -1,4 +1,4 @@
-#include "platform/ops/kernel/cuda.cuh"
+#include "platform/device/kernel/cuda.cuh"
 #include "platform/ops/norm/kernel.h"
 
 // Each thread holds one pack of a row. Threads past the row's end hold zeros.

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "platform/ops/kernel/cpu.h"
+#include "platform/device/kernel/cpu.h"
 #include "platform/ops/norm/kernel.h"
 
 namespace phasor::ops {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "platform/core/philox.h"
-#include "platform/ops/kernel/math.h"
+#include "platform/device/kernel/math.h"
 
 namespace phasor::ops {
 

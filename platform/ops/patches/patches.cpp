@@ -3,8 +3,8 @@
 #include <ATen/ATen.h>
 
 #include "platform/core/arithmetic.h"
-#include "platform/ops/forms.h"
-#include "platform/ops/kernel/launch.h"
+#include "platform/device/kernel/forms.h"
+#include "platform/device/kernel/launch.h"
 #include "platform/ops/patches/kernel.h"
 
 namespace phasor::ops {

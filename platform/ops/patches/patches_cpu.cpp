@@ -1,4 +1,4 @@
-#include "platform/ops/kernel/cpu.h"
+#include "platform/device/kernel/cpu.h"
 #include "platform/ops/patches/kernel.h"
 
 namespace phasor::ops {

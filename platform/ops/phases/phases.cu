@@ -1,4 +1,4 @@
-#include "platform/ops/kernel/cuda.cuh"
+#include "platform/device/kernel/cuda.cuh"
 #include "platform/ops/phases/kernel.h"
 
 // A block takes one sequence. Its lanes are pairs, and each warp takes a span of tokens: it first

@@ -1,6 +1,6 @@
 #include <array>
 
-#include "platform/ops/kernel/cpu.h"
+#include "platform/device/kernel/cpu.h"
 #include "platform/ops/phases/kernel.h"
 
 namespace phasor::ops {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platform/ops/kernel/heads.h"
+#include "platform/device/kernel/heads.h"
 
 namespace phasor::ops {
 

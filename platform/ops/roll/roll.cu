@@ -1,4 +1,4 @@
-#include "platform/ops/kernel/cuda.cuh"
+#include "platform/device/kernel/cuda.cuh"
 #include "platform/ops/roll/kernel.h"
 
 namespace phasor::ops {

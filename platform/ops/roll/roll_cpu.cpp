@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "platform/ops/kernel/cpu.h"
+#include "platform/device/kernel/cpu.h"
 #include "platform/ops/roll/kernel.h"
 
 namespace phasor::ops {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "platform/ops/kernel/heads.h"
-#include "platform/ops/kernel/math.h"
+#include "platform/device/kernel/heads.h"
+#include "platform/device/kernel/math.h"
 
 namespace phasor::ops {
 
 /// The heads that a kernel turns. Backward turns the gradients, the other way.
-struct TurnedHeads {
+struct RotatedHeads {
   struct Side {
     Heads input, output;
     Heads rotated;  ///< The forward pass's output, when the angles want a gradient.
@@ -22,7 +22,7 @@ struct TurnedHeads {
 };
 
 struct RotaryArguments {
-  TurnedHeads heads;
+  RotatedHeads heads;
   Heads angles;
   Heads angle_gradient;    ///< By group of rows and key head; no data unless wanted.
   uint32_t rows_together;  ///< So many rows share their sines and cosines.

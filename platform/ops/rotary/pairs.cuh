@@ -11,7 +11,7 @@ struct Pairs {
 };
 
 template <int N, class T>
-PHASOR_SHARED Pairs<N> load_pairs(const TurnedHeads& args, const T* head, int64_t first) {
+PHASOR_SHARED Pairs<N> load_pairs(const RotatedHeads& args, const T* head, int64_t first) {
   if (args.halves) return {load<N>(head + first), load<N>(head + args.pairs + first)};
   const auto both = load<2 * N>(head + (2 * first));
   Pairs<N> pairs;
@@ -23,7 +23,7 @@ PHASOR_SHARED Pairs<N> load_pairs(const TurnedHeads& args, const T* head, int64_
 }
 
 template <int N, class T>
-PHASOR_SHARED void store_pairs(const TurnedHeads& args, T* head, int64_t first,
+PHASOR_SHARED void store_pairs(const RotatedHeads& args, T* head, int64_t first,
                                const Pairs<N>& pairs) {
   if (args.halves) {
     store<N>(head + first, pairs.x);
@@ -40,7 +40,7 @@ PHASOR_SHARED void store_pairs(const TurnedHeads& args, T* head, int64_t first,
 
 /// The cosines and sines of N angles.
 template <int N>
-PHASOR_SHARED Pairs<N> turn_by(const Pack<float, N>& angles, float direction, float magnitude) {
+PHASOR_SHARED Pairs<N> rotate_by(const Pack<float, N>& angles, float direction, float magnitude) {
   Pairs<N> turn;
   for (int i = 0; i < N; ++i) {
     sine_cosine(angles[i], turn.y[i], turn.x[i]);
@@ -51,20 +51,21 @@ PHASOR_SHARED Pairs<N> turn_by(const Pack<float, N>& angles, float direction, fl
 }
 
 template <int N>
-PHASOR_SHARED Pairs<N> turn_at(const RotaryArguments& args, const RotaryPlace& place) {
+PHASOR_SHARED Pairs<N> rotate_at(const RotaryArguments& args, const RotaryPlace& place) {
   if (place.first >= args.heads.pairs) return {};
-  return turn_by(load<N>(args.angles.at<float>(place.batch, place.token, place.head) + place.first),
-                 args.direction, args.magnitude);
+  return rotate_by(
+      load<N>(args.angles.at<float>(place.batch, place.token, place.head) + place.first),
+      args.direction, args.magnitude);
 }
 
 template <class T, int N>
-PHASOR_SHARED Pairs<N> pairs_at(const TurnedHeads& args, const Heads& heads,
+PHASOR_SHARED Pairs<N> pairs_at(const RotatedHeads& args, const Heads& heads,
                                 const RotaryPlace& place) {
   return load_pairs<N>(args, heads.at<T>(place.batch, place.token, place.head), place.first);
 }
 
 template <class T, int N>
-PHASOR_SHARED void copy_channels(const TurnedHeads::Side& side, const RotaryPlace& place) {
+PHASOR_SHARED void copy_channels(const RotatedHeads::Side& side, const RotaryPlace& place) {
   using Channels = Pack<T, 2 * N>;
   const auto [batch, token, head, first] = place;
   view_as<Channels>(side.output.at<T>(batch, token, head) + (2 * first)) =
@@ -72,7 +73,7 @@ PHASOR_SHARED void copy_channels(const TurnedHeads::Side& side, const RotaryPlac
 }
 
 template <class T, int N>
-PHASOR_SHARED void rotate_head(const TurnedHeads& args, const TurnedHeads::Side& side,
+PHASOR_SHARED void rotate_head(const RotatedHeads& args, const RotatedHeads::Side& side,
                                const RotaryPlace& place, const Pairs<N>& in, const Pairs<N>& turn,
                                Pack<float, N>& angle_gradient) {
   Pairs<N> out;
@@ -92,7 +93,7 @@ PHASOR_SHARED void rotate_head(const TurnedHeads& args, const TurnedHeads::Side&
 
 /// Turns a place, and adds to its angles' gradient.
 template <class T, int N>
-PHASOR_SHARED void rotate_place(const TurnedHeads& args, const RotaryPlace& place,
+PHASOR_SHARED void rotate_place(const RotatedHeads& args, const RotaryPlace& place,
                                 const Pairs<N>& turn, Pack<float, N>& angle_gradient) {
   RotaryPlace query{place.batch, place.token, place.head * args.group, place.first};
   const int64_t end = query.head + args.group;

@@ -3,10 +3,10 @@
 #include <ATen/ATen.h>
 #include <ATen/ExpandUtils.h>
 
-#include "platform/ops/forms.h"
-#include "platform/ops/kernel/launch.h"
+#include "platform/device/kernel/forms.h"
+#include "platform/device/kernel/launch.h"
 #include "platform/ops/rotary/kernel.h"
-#include "platform/ops/rotary/turned_heads.h"
+#include "platform/ops/rotary/rotated_heads.h"
 
 namespace phasor::ops {
 namespace {
@@ -54,7 +54,7 @@ at::Tensor turn(const Move& move, const at::Tensor& angles, Pairing pairing, dou
   // A GPU needs many threads, and the angles' gradient few partial sums. A core should find the
   // rows that it has projected in its own cache.
   const int64_t together = !uses_cuda_kernels(key.device()) ? 8 : learns ? 16 : 4;
-  RotaryArguments args{.heads = turned_heads(move, rotated, angles.size(3), pairing),
+  RotaryArguments args{.heads = rotated_heads(move, rotated, angles.size(3), pairing),
                        .angles = heads_of(angles),
                        .rows_together = static_cast<uint32_t>(angles.size(0) > 1 ? 1 : together),
                        .direction = direction,
@@ -83,8 +83,8 @@ HeadChange rotation(const at::Tensor& angles, Pairing pairing, double magnitude)
 
 }  // namespace
 
-TurnedHeads turned_heads(const Move& move, const QueryKey& rotated, int64_t pairs,
-                         Pairing pairing) {
+RotatedHeads rotated_heads(const Move& move, const QueryKey& rotated, int64_t pairs,
+                           Pairing pairing) {
   const auto& [from, to] = move;
   const auto size = [&](int dim) { return static_cast<uint32_t>(move.from.pair.key.size(dim)); };
   return {.query = {heads_of(from.pair.query), heads_of(to.pair.query), heads_of(rotated.query)},

@@ -1,4 +1,4 @@
-#include "platform/ops/kernel/cuda.cuh"
+#include "platform/device/kernel/cuda.cuh"
 #include "platform/ops/rotary/pairs.cuh"
 
 namespace phasor::ops {
@@ -7,7 +7,7 @@ namespace {
 // A thread keeps one place through a group of rows.
 template <class T, int N>
 __global__ void rotary_kernel(const __grid_constant__ RotaryArguments args) {
-  const TurnedHeads& heads = args.heads;
+  const RotatedHeads& heads = args.heads;
   const auto item = static_cast<uint32_t>(thread_index());
   const uint32_t packs = heads.packs(N);
   const uint32_t row = item / packs / heads.key_heads;
@@ -15,7 +15,7 @@ __global__ void rotary_kernel(const __grid_constant__ RotaryArguments args) {
   if (group >= args.row_groups()) return;
   RotaryPlace place{group * args.rows_together, row % heads.tokens, item / packs % heads.key_heads,
                     item % packs * N};
-  const Pairs<N> turn = turn_at<N>(args, place);
+  const Pairs<N> turn = rotate_at<N>(args, place);
   Pack<float, N> gradient{};
   for (const uint32_t end = args.end_of(group); place.batch < end; ++place.batch)
     rotate_place<T, N>(heads, place, turn, gradient);

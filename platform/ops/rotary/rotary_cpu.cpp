@@ -1,4 +1,4 @@
-#include "platform/ops/rotary/turn_cpu.h"
+#include "platform/ops/rotary/rotate_cpu.h"
 
 namespace phasor::ops {
 namespace {
@@ -9,7 +9,7 @@ constexpr int64_t kRun = 32;
 template <class T>
 PHASOR_SHARED void rotate_run(const RotaryArguments& args, int64_t group, int64_t first_token,
                               float* scratch) {
-  const TurnedHeads heads = args.heads;
+  const RotatedHeads heads = args.heads;
   const int64_t pairs = heads.pairs;
   const int64_t end = std::min<int64_t>(first_token + kRun, heads.tokens);
   const int64_t first_row = group * args.rows_together;
@@ -33,7 +33,7 @@ PHASOR_SHARED void rotate_run(const RotaryArguments& args, int64_t group, int64_
         float* gradient = learns ? args.angle_gradient.at<float>(group, token, head) : nullptr;
         if (learns && row == first_row) std::fill_n(gradient, pairs, 0.0F);
         foresee<T>(heads, row, token + 2, head);
-        turn_group<T>(heads, row, token, head, turn_of(token, head), gradient);
+        rotate_group<T>(heads, row, token, head, turn_of(token, head), gradient);
       }
     }
   }

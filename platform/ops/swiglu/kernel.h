@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platform/ops/kernel/math.h"
+#include "platform/device/kernel/math.h"
 
 namespace phasor::ops {
 

@@ -2,8 +2,8 @@
 
 #include <ATen/ATen.h>
 
-#include "platform/ops/forms.h"
-#include "platform/ops/kernel/launch.h"
+#include "platform/device/kernel/forms.h"
+#include "platform/device/kernel/launch.h"
 #include "platform/ops/swiglu/kernel.h"
 #include "platform/parameters/backward.h"
 

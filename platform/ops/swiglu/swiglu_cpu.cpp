@@ -1,4 +1,4 @@
-#include "platform/ops/kernel/cpu.h"
+#include "platform/device/kernel/cpu.h"
 #include "platform/ops/swiglu/kernel.h"
 
 namespace phasor::ops {

@@ -7,7 +7,7 @@
 
 #include "datasets/loader/loader.h"
 #include "datasets/text/synthetic.h"
-#include "datasets/tokenizers/tokenizer.h"
+#include "datasets/text/tokenizers/tokenizer.h"
 #include "platform/core/random.h"
 #include "tests/datasets/sample_text.h"
 #include "tests/support/folder.h"

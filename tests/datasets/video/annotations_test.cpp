@@ -1,8 +1,8 @@
 #include <catch2/generators/catch_generators.hpp>
 
-#include "datasets/augment/draws.h"
-#include "datasets/conversations/llava.h"
-#include "datasets/sources/annotation_stream.h"
+#include "datasets/image/augment/draws.h"
+#include "datasets/io/annotation_stream.h"
+#include "datasets/video/chat/llava.h"
 #include "tests/datasets/sample_text.h"
 #include "tests/datasets/video/sample_videos.h"
 

@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "datasets/conversations/conversation_dataset.h"
-#include "datasets/images/codec.h"
-#include "datasets/video_shards/prepare.h"
+#include "datasets/image/codecs/codec.h"
+#include "datasets/video/chat/conversation_dataset.h"
+#include "datasets/video/prepare.h"
 #include "tests/datasets/video/sample_videos.h"
 
 namespace phasor::test {

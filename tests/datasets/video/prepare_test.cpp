@@ -1,8 +1,8 @@
 #include <set>
 
 #include "datasets/shards/dataset.h"
-#include "launch/inspect/describe.h"
-#include "launch/inspect/preview.h"
+#include "launch/tools/inspect/describe.h"
+#include "launch/tools/inspect/preview.h"
 #include "tests/datasets/sample_text.h"
 #include "tests/datasets/video/preparation.h"
 

@@ -2,9 +2,9 @@
 
 #include <catch2/catch_test_macros.hpp>
 
-#include "datasets/images/codec.h"
-#include "datasets/images/geometry.h"
-#include "datasets/video/video_file.h"
+#include "datasets/image/codecs/codec.h"
+#include "datasets/image/geometry.h"
+#include "datasets/video/decode/video_file.h"
 #include "platform/core/error.h"
 #include "platform/core/process.h"
 #include "platform/core/text.h"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "datasets/images/image.h"
+#include "datasets/image/image.h"
 #include "platform/core/json.h"
 #include "tests/support/folder.h"
 

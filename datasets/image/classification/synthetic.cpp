@@ -1,0 +1,72 @@
+#include "datasets/image/classification/synthetic.h"
+
+#include "datasets/image/augment/draws.h"
+#include "datasets/image/classification/image_dataset.h"
+#include "datasets/image/codecs/codec.h"
+#include "datasets/io/bytes.h"
+#include "datasets/prepare/options.h"
+#include "datasets/prepare/output_folder.h"
+#include "platform/core/error.h"
+
+namespace phasor {
+namespace {
+
+constexpr int64_t kCells = 8;
+constexpr int64_t kCellSide = 4;
+constexpr int64_t kSide = kCells * kCellSide;
+constexpr int64_t kImagesPerShard = 20'000;
+constexpr int64_t kMostSyntheticImages = 10'000'000;
+
+void paint_cell(std::string& pixels, int64_t cell, int channel) {
+  for (int64_t i = 0; i < kCellSide * kCellSide; ++i) {
+    const int64_t y = (cell / kCells * kCellSide) + (i / kCellSide);
+    const int64_t x = (cell % kCells * kCellSide) + (i % kCellSide);
+    pixels[(3 * ((y * kSide) + x)) + channel] = '\xFF';
+  }
+}
+
+void add_scene(ShardWriter& shard, RandomKey key) {
+  Draws draws(key);
+  int64_t red = 0;
+  int64_t blue = 0;
+  const auto down = [&] { return (blue / kCells) - (red / kCells); };
+  const auto across = [&] { return (blue % kCells) - (red % kCells); };
+  // Nothing near a diagonal, where the answer would be in doubt.
+  while (std::abs(std::abs(down()) - std::abs(across())) < 2) {
+    red = draws.below(kCells * kCells);
+    blue = draws.below(kCells * kCells);
+  }
+  const bool vertical = std::abs(down()) > std::abs(across());
+  const std::vector<int32_t> label{vertical ? (down() < 0 ? 0 : 1) : (across() < 0 ? 2 : 3)};
+  std::string pixels;
+  for (int64_t i = 0; i < kSide * kSide; ++i)
+    pixels.append(3, static_cast<char>(32 + draws.below(64)));
+  paint_cell(pixels, red, 0);
+  paint_cell(pixels, blue, 2);
+  shard.add({{ImageDataset::kImageField, encode_pnm(pixels, {kSide, kSide}, 3)},
+             {ImageDataset::kLabelField, bytes_of(label)}});
+}
+
+void write_scenes(const SyntheticImageOptions& options) {
+  OutputFolder out(options.out, {{"command", "prepare synthetic"},
+                                 {"--task", "image"},
+                                 {"--seed", options.seed},
+                                 {"--samples", options.images}});
+  if (!out.begin_unless_done("")) return;
+  const std::vector<std::string> names{"above", "below", "left", "right"};
+  const ClassMap classes{names, names};
+  Manifest manifest = ImageDataset::manifest_for(classes);
+  out.write_drawn(manifest, options.images, 10, kImagesPerShard,
+                  RandomKey(options.seed).with("synthetic images"),
+                  [](ShardWriter& shard, int64_t, RandomKey key) { add_scene(shard, key); });
+  out.finish(manifest, {{ClassMap::kFile, classes.text()}}, "");
+}
+
+}  // namespace
+
+void prepare_synthetic_images(const SyntheticImageOptions& options, const Communicator& world) {
+  check_range("--samples", options.images, 1, kMostSyntheticImages);
+  world.on_root([&] { write_scenes(options); });
+}
+
+}  // namespace phasor

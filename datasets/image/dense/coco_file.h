@@ -1,0 +1,19 @@
+#pragma once
+
+#include "datasets/image/dense/prepare.h"
+
+namespace phasor {
+
+/// What one of COCO's annotation files says. An object's label is still its category's id.
+struct CocoFile {
+  std::map<int64_t, std::string> categories;
+  /// Their names are their `file_name`, and they have no paths.
+  std::vector<FoundScene> images;
+  std::vector<std::string> problems;
+};
+
+/// Reads a file of at most 2 GiB, nested at most 64 deep, and keeps none of its polygons. One
+/// without annotations comes back empty if it `may_be_unlabelled`.
+CocoFile read_coco_file(const fs::path& path, bool may_be_unlabelled = false);
+
+}  // namespace phasor

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "datasets/image/dense/scene_dataset.h"
+#include "datasets/text/readers/source.h"
+#include "platform/distributed/communicator.h"
+
+namespace phasor {
+
+/// An image that has been found, but not read.
+struct FoundScene {
+  /// Without the image and the mask.
+  SceneRecord record;
+  fs::path image;
+  fs::path mask;
+  /// What an annotation file says; empty if none does.
+  Extent size;
+  SourceSplit split = SourceSplit::Train;
+};
+
+/// What the sources hold.
+struct SceneSurvey {
+  std::string_view kind;
+  ClassMap classes;
+  std::vector<int64_t> category_ids;
+  /// For masks: the values that stand for no class.
+  std::vector<int64_t> ignored;
+  std::vector<FoundScene> scenes;
+  /// What is left out, each with its name and the reason.
+  std::vector<std::string> problems;
+};
+
+struct PrepareScenesOptions {
+  fs::path out;
+  /// Without one, see `share_to_hold_out`.
+  std::optional<double> val_fraction;
+  int64_t max_skipped = 0;
+  int64_t threads = 0;
+};
+
+/// Checks every image and mask, and writes them to shards in the order of their names' hashes.
+/// Every rank calls `survey`. Collective.
+void prepare_scenes(const std::function<SceneSurvey()>& survey, const PrepareScenesOptions& options,
+                    const Communicator& world = {});
+
+/// The split of the file or folder `name` in `folder`. The innermost word of `name` that gives one
+/// decides. Without any, `folder` does if it is called just that, as in "test" or "val2017".
+SourceSplit scene_split(const fs::path& name, const fs::path& folder);
+
+}  // namespace phasor

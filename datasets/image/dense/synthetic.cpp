@@ -1,0 +1,94 @@
+#include "datasets/image/dense/synthetic.h"
+
+#include <numeric>
+
+#include "datasets/image/augment/draws.h"
+#include "datasets/image/dense/scene_dataset.h"
+#include "datasets/prepare/options.h"
+#include "datasets/prepare/output_folder.h"
+
+namespace phasor {
+namespace {
+
+constexpr Extent kSceneSize{64, 64};
+constexpr int64_t kDrawnPerShard = 10'000;
+
+/// `x` and `y` run from -1 to 1 across the shape's box.
+bool is_within(int64_t shape, double x, double y) {
+  if (shape == 0) return (x * x) + (y * y) <= 1;
+  return shape == 1 || 2 * std::abs(x) <= y + 1.15;
+}
+
+bool touches(const Box& one, const Box& other) {
+  return one.left < other.left + other.width && other.left < one.left + one.width &&
+         one.top < other.top + other.height && other.top < one.top + one.height;
+}
+
+SceneRecord drawn_scene(int64_t number, RandomKey key) {
+  Draws draws(key);
+  std::string pixels;
+  for (int64_t i = 0; i < kSceneSize.area(); ++i)
+    pixels.append(3, static_cast<char>(64 + draws.below(64)));
+  Mask mask{kSceneSize, std::vector<uint16_t>(kSceneSize.area())};
+  SceneRecord scene{.name = fmt::format("scene {}", number), .id = number + 1};
+  for (int64_t tries = draws.chance(0.05) ? 0 : 4; tries > 0 && scene.objects.size() < 3; --tries) {
+    const int64_t shape = draws.below(3);
+    const int64_t side = 14 + draws.below(18);
+    const int64_t left = draws.below(kSceneSize.columns - side + 1);
+    const int64_t top = draws.below(kSceneSize.rows - side + 1);
+    const auto length = static_cast<double>(side);
+    SceneObject object{{static_cast<double>(left), static_cast<double>(top), length, length},
+                       0,
+                       static_cast<double>(shape)};
+    if (std::ranges::any_of(scene.objects, [&](const SceneObject& other) {
+          return touches(other.box, object.box);
+        }))
+      continue;
+    std::string colour;
+    for (int64_t channel = 0; channel < 3; ++channel)
+      colour += static_cast<char>((channel == shape ? 160 : 0) + draws.below(96));
+    const auto across = [&](int64_t at) {
+      return (static_cast<double>((2 * at) + 1) / length) - 1;
+    };
+    for (int64_t i = 0; i < side * side; ++i) {
+      if (!is_within(shape, across(i % side), across(i / side))) continue;
+      const int64_t at = ((top + (i / side)) * kSceneSize.columns) + left + (i % side);
+      pixels.replace(3 * at, 3, colour);
+      mask.labels[at] = static_cast<uint16_t>(shape + 1);
+      ++object.area;
+    }
+    scene.objects.push_back(object);
+  }
+  scene.image = encode_pnm(pixels, kSceneSize, 3);
+  scene.mask = encode_mask(mask);
+  return scene;
+}
+
+void write_drawn_scenes(const SyntheticSceneOptions& options) {
+  OutputFolder out(options.out, {{"command", "prepare synthetic"},
+                                 {"--task", options.kind},
+                                 {"--seed", options.seed},
+                                 {"--samples", options.images}});
+  if (!out.begin_unless_done("")) return;
+  const bool has_masks = options.kind == kSegmentKind;
+  std::vector<std::string> names{"disc", "square", "triangle"};
+  if (has_masks) names.insert(names.begin(), "background");
+  std::vector<int64_t> ids(names.size());
+  std::iota(ids.begin(), ids.end(), has_masks ? 0 : 1);
+  Manifest manifest = SceneDataset::manifest_for(options.kind, ids);
+  out.write_drawn(manifest, options.images, 20, kDrawnPerShard,
+                  RandomKey(options.seed).with("synthetic scenes"),
+                  [&](ShardWriter& shard, int64_t index, RandomKey key) {
+                    drawn_scene(index, key).add_to(shard, options.kind);
+                  });
+  out.finish(manifest, {{ClassMap::kFile, ClassMap{names, names}.text()}}, "");
+}
+
+}  // namespace
+
+void prepare_synthetic_scenes(const SyntheticSceneOptions& options, const Communicator& world) {
+  check_range("--samples", options.images, 1, 10'000'000);
+  world.on_root([&] { write_drawn_scenes(options); });
+}
+
+}  // namespace phasor

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "platform/core/files.h"
+#include "platform/distributed/communicator.h"
+
+namespace phasor {
+
+struct SyntheticSceneOptions {
+  fs::path out;
+  std::string kind;
+  uint64_t seed = 0;
+  int64_t images = 4000;  ///< For training; a twentieth as many are held out.
+};
+
+/// Writes images of 64 by 64 pixels with up to three discs, squares and triangles on grey noise.
+/// Each shape has its own range of colours. Masks have the background as a class. Collective.
+void prepare_synthetic_scenes(const SyntheticSceneOptions& options, const Communicator& world = {});
+
+}  // namespace phasor

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <array>
+
+#include "datasets/image/image.h"
+
+/// Moves pixels as Pillow does.
+namespace phasor {
+
+enum class Filter : uint8_t { Bilinear, Bicubic };
+using Colour = std::array<uint8_t, 3>;
+
+/// `Image.resize`, with its antialiasing and to the bit. Only `part` of the result is computed.
+Image resize(const Image& image, Extent size, Filter filter, const Region& part);
+inline Image resize(const Image& image, Extent size, Filter filter) {
+  return resize(image, size, filter, {0, 0, size});
+}
+
+/// From left to right.
+Image mirrored(const Image& image);
+
+/// `Image.transform`: with `map` = {a, b, c, d, e, f}, the point (x, y) shows the source's
+/// (ax + by + c, dx + ey + f), or `fill` where that lies outside.
+Image warp(const Image& image, const std::array<double, 6>& map, Filter filter, Colour fill);
+
+/// `Image.rotate`, counter-clockwise about the centre.
+Image rotated(const Image& image, double degrees, Filter filter, Colour fill);
+
+}  // namespace phasor

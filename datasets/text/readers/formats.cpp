@@ -1,0 +1,142 @@
+#include "datasets/text/readers/formats.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "datasets/io/byte_stream.h"
+#include "datasets/text/readers/arrow_file.h"
+#include "datasets/text/readers/json_lines.h"
+#include "datasets/text/readers/json_list.h"
+#include "datasets/text/readers/parquet.h"
+#include "datasets/text/readers/table.h"
+#include "datasets/text/readers/text_file.h"
+#include "datasets/text/readers/token_file.h"
+#include "platform/core/error.h"
+#include "platform/core/text.h"
+#include "platform/core/unicode.h"
+
+namespace phasor {
+namespace {
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+  return std::ranges::find(choices, text) != choices.end();
+}
+
+/// In lower case, and from before any extension of compression.
+std::string extension_of(const fs::path& path) {
+  const std::string last = to_lower(path.extension().string());
+  return is_one_of(last, {".gz", ".gzip", ".zst", ".zstd"}) ? extension_of(path.stem()) : last;
+}
+
+bool is_named_as_table(const fs::path& path) {
+  return is_one_of(extension_of(path), {".csv", ".tsv"});
+}
+
+/// What Hugging Face's `save_to_disk` and `map` leave beside the data.
+bool is_companion(const fs::path& path) {
+  const std::string name = to_lower(path.filename().string());
+  return is_one_of(name, {"dataset_dict.json", "dataset_info.json", "state.json"}) ||
+         (name.starts_with("cache-") && name.ends_with(".arrow"));
+}
+
+bool is_binary(std::string_view head) {
+  return head.starts_with("%PDF-") || head.find('\0') != std::string_view::npos;
+}
+
+SourceFacts recognise_json(const ListedFile& file, std::string_view head,
+                           const ReadOptions& options, int64_t unit_bytes) {
+  return starts_like_json_list(head) ? inspect_json_list(file.path, options)
+                                     : inspect_json_lines(file.path, options, unit_bytes);
+}
+
+/// Tells the formats apart that are made of text. `head` is the start of that text.
+SourceFacts recognise_text(const ListedFile& file, std::string_view head,
+                           const ReadOptions& options, int64_t unit_bytes) {
+  const std::string extension = extension_of(file.path);
+  const bool is_table = is_named_as_table(file.path);
+  const bool is_json = is_named_as_json(file.path);
+  const bool is_prose = is_named_as_text(file.path);
+  if (is_binary(head)) {
+    if (!file.named_directly && !is_prose && !is_json && !is_table) return {};
+    fail(
+        "{}: expected text, JSON, CSV, Parquet, Arrow or tokens, found binary data (an archive, or "
+        "UTF-16 without a byte order mark?)",
+        file.path);
+  }
+  if (is_table) {
+    const char usual = extension == ".csv" ? ',' : '\t';
+    const std::optional<char> delimiter = delimiter_for(head, options.text_field, usual);
+    if (!delimiter && !file.named_directly) return {};
+    return inspect_table(file.path, delimiter.value_or(usual), options);
+  }
+  if (is_json && (file.named_directly || extension != ".json"))
+    return recognise_json(file, head, options, unit_bytes);
+  if ((is_json || (!is_prose && head.starts_with('{'))) &&
+      starts_with_json_document(file.path, options)) {
+    return recognise_json(file, head, options, unit_bytes);
+  }
+  return is_json ? SourceFacts{} : inspect_text_file(file.path);
+}
+
+SourceFacts recognise(const ListedFile& file, const ReadOptions& options, int64_t unit_bytes) {
+  const std::string extension = extension_of(file.path);
+  std::string head;
+  ByteStream stream(file.path);
+  stream.read(head, 4096);
+  refuse_lfs_pointer(head, file.path);
+  if (is_one_of(extension, {".xz", ".bz2", ".lz4"}) &&
+      (is_named_as_json(file.path.stem()) || is_named_as_text(file.path.stem()) ||
+       is_named_as_table(file.path.stem()))) {
+    fail("{}: expected gzip or zstd compression, found {}; unpack this file", file.path, extension);
+  }
+  if (head.starts_with("MMIDIDX")) return {SourceFormat::Companion};
+  if (!file.named_directly && is_companion(file.path)) return {SourceFormat::Companion};
+  const bool parquet = extension == ".parquet" || (head.starts_with("PAR1") && is_binary(head));
+  const bool arrow = is_one_of(extension, {".arrow", ".arrows", ".feather", ".ipc"});
+  const bool tokens = is_one_of(extension, {".bin", ".npy"});
+  if (stream.compressed() && (parquet || arrow || tokens)) {
+    fail("{}: only text, JSON and CSV may be compressed; unpack this file", file.path);
+  }
+  if (parquet) return inspect_parquet(file.path, options);
+  if (arrow) return inspect_arrow_file(file.path, options);
+  if (tokens) return inspect_token_file(file.path, options);
+  return recognise_text(file, decode_text(head, file.path, BadBytes::Replace), options, unit_bytes);
+}
+
+}  // namespace
+
+bool is_named_as_json(const fs::path& path) {
+  return is_one_of(extension_of(path), {".jsonl", ".ndjson", ".jsonlines", ".json"});
+}
+
+bool is_named_as_text(const fs::path& path) {
+  return is_one_of(extension_of(path), {".txt", ".text", ".md", ".rst"});
+}
+
+SourceFacts inspect_source(const ListedFile& file, const ReadOptions& options, int64_t unit_bytes) {
+  SourceFacts facts = recognise(file, options, unit_bytes);
+  if (facts.format != SourceFormat::LeftOut && facts.format != SourceFormat::Companion)
+    facts.stamp += stamp_of(file.path);
+  return facts;
+}
+
+std::unique_ptr<ChunkReader> read_piece(const Piece& piece, const ReadOptions& options) {
+  switch (piece.source->facts.format) {
+    case SourceFormat::JsonLines:
+      return read_json_lines(piece, options);
+    case SourceFormat::JsonList:
+      return read_json_list(piece, options);
+    case SourceFormat::Table:
+      return read_table(piece, options);
+    case SourceFormat::Arrow:
+      return read_arrow_file(piece, options);
+    case SourceFormat::Parquet:
+      return read_parquet(piece, options);
+    case SourceFormat::Tokens:
+      return read_token_file(piece, options);
+    default:
+      return read_text_chunks(piece);
+  }
+}
+
+}  // namespace phasor

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "datasets/video/benchmarks/question_set.h"
+#include "datasets/video/benchmarks/reading.h"
+
+namespace phasor {
+
+/// Gives the option that a reply's text chooses.
+using ReplyReader = std::optional<int64_t> (*)(std::string_view reply, const VideoQuestion&);
+
+struct BenchmarkKind {
+  std::string name;
+  std::string title;
+  QuestionSet (*load)(const fs::path&);
+  /// Whether the accuracy is the mean of the table "task", or else pooled over questions.
+  bool is_mean_of_tasks = false;
+  bool has_submission = false;
+  /// Comes before `reader`, where the authors hand what it cannot read to a hosted judge.
+  ReplyReader authors_rule = nullptr;
+  ReplyReader reader = [](std::string_view reply, const VideoQuestion& question) {
+    return read_option(reply, question.options);
+  };
+};
+
+const std::vector<BenchmarkKind>& benchmark_kinds();
+
+/// Also takes a name as its authors spell it, and refuses an unknown one.
+const BenchmarkKind& benchmark_kind(const std::string& name);
+
+QuestionSet load_video_mme(const fs::path& path);
+QuestionSet load_mvbench(const fs::path& path);
+QuestionSet load_mlvu(const fs::path& path);
+QuestionSet load_longvideobench(const fs::path& path);
+QuestionSet load_egoschema(const fs::path& path);
+QuestionSet load_event_bench(const fs::path& path);
+QuestionSet load_vnbench(const fs::path& path);
+
+}  // namespace phasor

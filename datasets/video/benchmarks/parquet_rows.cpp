@@ -1,0 +1,133 @@
+#include "datasets/video/benchmarks/parquet_rows.h"
+
+#include "datasets/io/parquet_file.h"
+
+#ifdef PHASOR_PARQUET
+
+#include "datasets/video/benchmarks/records.h"
+#include "platform/core/unicode.h"
+
+namespace phasor {
+namespace {
+
+class ParquetRows {
+ public:
+  explicit ParquetRows(fs::path file) : file_(std::move(file)) {}
+
+  Json read() {
+    const auto reader = open_parquet(file_);
+    const auto metadata = reader->metadata();
+    for (int index = 0; index < metadata->num_row_groups(); ++index) {
+      const auto group = reader->RowGroup(index);
+      const int64_t first = std::ssize(rows_);
+      const int64_t count = group->metadata()->num_rows();
+      if (count < 0) refuse_count();
+      limit_records(rows_.size() + static_cast<size_t>(count), file_);
+      if (count == 0) continue;
+      rows_.insert(rows_.end(), static_cast<size_t>(count), Json::object());
+      for (int column = 0; column < metadata->num_columns(); ++column)
+        read_column(*group->Column(column), first);
+    }
+    return std::move(rows_);
+  }
+
+ private:
+  void read_column(parquet::ColumnReader& column, int64_t first) {
+    const int lists = column.descr()->max_repetition_level();
+    const size_t depth = column.descr()->path()->ToDotVector().size();
+    // A list is stored as NAME.list.element.
+    if (lists > 1 || depth > (lists == 0 ? 1U : 3U)) return;
+    switch (column.type()) {
+      case parquet::Type::BYTE_ARRAY:
+        read_values<parquet::ByteArrayType>(column, first);
+        break;
+      case parquet::Type::INT32:
+        read_values<parquet::Int32Type>(column, first);
+        break;
+      case parquet::Type::INT64:
+        read_values<parquet::Int64Type>(column, first);
+        break;
+      case parquet::Type::FLOAT:
+        read_values<parquet::FloatType>(column, first);
+        break;
+      case parquet::Type::DOUBLE:
+        read_values<parquet::DoubleType>(column, first);
+        break;
+      default:
+        break;
+    }
+  }
+
+  template <class Type>
+  void read_values(parquet::ColumnReader& column, int64_t first) {
+    auto& reader = static_cast<parquet::TypedColumnReader<Type>&>(column);
+    const parquet::ColumnDescriptor& shape = *column.descr();
+    const std::string name = shape.path()->ToDotVector().front();
+    // Below this level there is no element, not even a null one: the list is empty or null.
+    const int element_level =
+        shape.max_definition_level() - (shape.schema_node()->is_optional() ? 1 : 0);
+    int64_t row = first - 1;
+    while (reader.HasNext()) {
+      int16_t definition = 0;
+      int16_t repetition = 0;
+      typename Type::c_type value{};
+      int64_t present = 0;
+      const int64_t levels = reader.ReadBatch(1, &definition, &repetition, &value, &present);
+      if (repetition == 0) ++row;
+      if (levels == 0 || row < first || row >= std::ssize(rows_)) refuse_count();
+      spend(sizeof(Json) + name.size());
+      Json cell = present > 0 ? cell_of(value, row) : Json();
+      if (shape.max_repetition_level() == 0) {
+        rows_[row][name] = std::move(cell);
+      } else if (definition >= element_level) {
+        rows_[row][name].push_back(std::move(cell));
+      }
+    }
+    if (row + 1 != std::ssize(rows_)) refuse_count();
+  }
+
+  template <class Value>
+  Json cell_of(const Value& value, int64_t row) {
+    if constexpr (std::is_arithmetic_v<Value>) {
+      return value;
+    } else {
+      const std::string_view text(value);
+      spend(text.size());
+      if (find_invalid_utf8(text) != std::string_view::npos)
+        require_utf8(text, fmt::format("{}: row {}", file_, row + 1));
+      return std::string(text);
+    }
+  }
+
+  void spend(size_t bytes) {
+    bytes_ += static_cast<int64_t>(bytes);
+    if (bytes_ > kMaxBenchmarkBytes)
+      fail("{}: holds over {}", file_, format_bytes(kMaxBenchmarkBytes));
+  }
+
+  [[noreturn]] static void refuse_count() {
+    throw parquet::ParquetException("a column has another number of rows than its row group");
+  }
+
+  fs::path file_;
+  Json rows_ = Json::array();
+  int64_t bytes_ = 0;
+};
+
+}  // namespace
+
+Json read_parquet_rows(const fs::path& file) {
+  return reading_parquet(file, [&] { return ParquetRows(file).read(); });
+}
+
+}  // namespace phasor
+
+#else
+
+namespace phasor {
+
+Json read_parquet_rows(const fs::path& file) { refuse_parquet(file); }
+
+}  // namespace phasor
+
+#endif

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "datasets/video/chat/conversation.h"
+#include "platform/core/json.h"
+
+namespace phasor {
+
+/// The place of an image or a video in a conversation.
+struct MediumMark {
+  bool is_video = false;
+  /// Null unless a typed part names its own file.
+  Json file;
+};
+
+struct Messages {
+  /// Placeholders such as <image> are still in their text.
+  Conversation turns;
+  /// Of the typed parts, in order.
+  std::vector<MediumMark> marks;
+};
+
+/// The conversation of a record, in any of the forms that docs/video.md lists. One that cannot be
+/// trained on as its authors meant is a UserError.
+Messages read_messages(const Json& record);
+
+/// See `LlavaRecord::is_beyond_llava`.
+bool is_beyond_llava(const Json& record);
+
+}  // namespace phasor

@@ -1,0 +1,182 @@
+#include "datasets/video/chat/moving_shapes.h"
+
+#include <array>
+#include <cmath>
+
+#include "datasets/image/augment/draws.h"
+#include "datasets/image/codecs/codec.h"
+#include "datasets/image/geometry.h"
+#include "datasets/prepare/options.h"
+#include "datasets/prepare/output_folder.h"
+#include "datasets/video/chat/stored_form.h"
+
+namespace phasor {
+namespace {
+
+/// Lengths are counted in 32nds of a frame's side.
+constexpr double kStage = 32;
+/// Three outlines, four sizes, and three choices for each of three margins.
+constexpr int64_t kTracks = int64_t{3} * 4 * 3 * 3 * 3;
+constexpr int64_t kHeldOutTracks = kTracks / 10;
+constexpr int64_t kQuestionsPerVideo = 3;
+constexpr int64_t kShapeShardBytes = int64_t{32} << 20;
+
+/// What the questions ask for. Every 16 videos in a row have each combination once.
+struct Plot {
+  explicit Plot(int64_t video)
+      : backwards((video & 1) != 0),
+        vertical((video & 2) != 0),
+        far_half((video & 4) != 0),
+        red_at_origin((video & 8) != 0) {}
+
+  bool backwards;  ///< Towards the left or the top.
+  bool vertical;
+  bool far_half;  ///< The bottom or the right one.
+  bool red_at_origin;
+};
+
+/// A shape and its way across the frame, with margins to the edges that it does not leave.
+struct Track {
+  explicit Track(int64_t number)
+      : outline(number % 3),
+        radius(static_cast<double>(11 + (number / 3 % 4)) / 2),
+        from(radius + static_cast<double>(number / 12 % 3)),
+        to(kStage - radius - static_cast<double>(number / 36 % 3)),
+        lane(radius + static_cast<double>(number / 108 % 3)) {}
+
+  /// Takes a point's distances from the centre.
+  bool covers(double along, double across) const {
+    const std::array<double, 3> square_disc_cross{
+        std::max(along, across), std::hypot(along, across),
+        std::max({along, across, 2 * std::min(along, across)})};
+    return square_disc_cross.at(outline) <= radius;
+  }
+
+  int64_t outline;
+  double radius;
+  double from;
+  double to;
+  double lane;
+};
+
+struct Palette {
+  Colour ground;
+  Colour red;
+  Colour blue;
+};
+
+Palette draw_palette(Draws& draws) {
+  const auto dark = [&] { return static_cast<uint8_t>(draws.below(40)); };
+  const auto bright = [&] { return static_cast<uint8_t>(216 + draws.below(40)); };
+  return {{dark(), dark(), dark()}, {bright(), dark(), dark()}, {dark(), dark(), bright()}};
+}
+
+/// `progress` is 0 at the top or the left, and 1 at the other end.
+Image paint_frame(const Plot& plot, const Track& track, const Palette& palette, double progress,
+                  int64_t side) {
+  const double centre = std::lerp(track.from, track.to, progress);
+  const double lane = plot.far_half ? kStage - track.lane : track.lane;
+  const Colour& paint = (progress < 0.5) == plot.red_at_origin ? palette.red : palette.blue;
+  const auto on_stage = [&](int64_t pixel) {
+    return (static_cast<double>(pixel) + 0.5) * kStage / static_cast<double>(side);
+  };
+  Image image({side, side});
+  for (int64_t y = 0; y < side; ++y) {
+    for (int64_t x = 0; x < side; ++x) {
+      const bool inside = track.covers(std::abs(on_stage(plot.vertical ? y : x) - centre),
+                                       std::abs(on_stage(plot.vertical ? x : y) - lane));
+      std::ranges::copy(inside ? paint : palette.ground, image.row(y) + (3 * x));
+    }
+  }
+  return image;
+}
+
+StoredMedium film_video(const MovingShapesOptions& options, std::string_view split, int64_t video) {
+  const RandomKey key = RandomKey(options.seed).with("moving shapes");
+  Draws draws(key.with(split).with(video / 2));
+  const int64_t place = split == "val" ? draws.below(kHeldOutTracks)
+                                       : kHeldOutTracks + draws.below(kTracks - kHeldOutTracks);
+  const Track track(static_cast<int64_t>(key.with("tracks").permute(place, kTracks)));
+  const Palette palette = draw_palette(draws);
+  const Plot plot(video);
+  StoredMedium medium{.is_video = true};
+  for (int64_t i = 0; i < options.frames; ++i) {
+    const double progress = static_cast<double>(i) / static_cast<double>(options.frames - 1);
+    medium.frames.push_back(encode_png(paint_frame(plot, track, palette, progress, options.side)));
+  }
+  if (plot.backwards) std::ranges::reverse(medium.frames);
+  return medium;
+}
+
+struct ShapeQuestion {
+  std::string kind;
+  std::string text;
+  std::string answer;
+};
+
+/// A question for the direction names the axis, which shuffled frames would still give away.
+std::array<ShapeQuestion, kQuestionsPerVideo> questions_about(const Plot& plot) {
+  const char* horizontal = plot.backwards ? "left" : "right";
+  const char* vertical = plot.backwards ? "up" : "down";
+  const char* row = plot.far_half ? "bottom" : "top";
+  const char* column = plot.far_half ? "right" : "left";
+  return {{{"direction", plot.vertical ? "Up or down?" : "Left or right?",
+            plot.vertical ? vertical : horizontal},
+           {"order", "First colour?", plot.red_at_origin != plot.backwards ? "red" : "blue"},
+           {"place", "Which half?", plot.vertical ? column : row}}};
+}
+
+/// Adds to a split what `make` gives for 0 to `count` - 1.
+template <class Make>
+void write_made(const OutputFolder& out, Manifest& manifest, std::string_view split, int64_t count,
+                const Make& make) {
+  std::vector<ShardEntry>& shards = manifest.splits.at(std::string(split));
+  for (int64_t i = 0; i < count;) {
+    ShardWriter shard(manifest.fields);
+    for (; i < count && shard.bytes() < kShapeShardBytes; ++i) stored::add(shard, make(i));
+    shards.push_back(out.write_shard(shard, split, fmt::format("{:05}", shards.size())));
+  }
+}
+
+void write_moving_shapes(const MovingShapesOptions& options) {
+  OutputFolder out(options.out, {{"command", "prepare synthetic"},
+                                 {"--task", "video"},
+                                 {"--seed", options.seed},
+                                 {"--samples", options.videos},
+                                 {"--frames", options.frames},
+                                 {"--side", options.side}});
+  if (!out.begin_unless_done("")) return;
+  const int64_t held_out = (options.videos + 9) / 10;
+  Manifest manifest = stored::manifest_for(options.frames, options.videos + held_out, 0);
+  int64_t first_medium = 0;
+  for (const std::string_view split : {"train", "val"}) {
+    const int64_t videos = split == "val" ? held_out : options.videos;
+    const int64_t records = videos * kQuestionsPerVideo;
+    const RandomKey order = RandomKey(options.seed).with("stored order").with(split);
+    write_made(out, manifest, stored::kMediaSplit, videos,
+               [&](int64_t video) { return film_video(options, split, video); });
+    write_made(out, manifest, split, records, [&](int64_t place) {
+      const auto number = static_cast<int64_t>(order.permute(place, records));
+      const int64_t video = number / kQuestionsPerVideo;
+      const ShapeQuestion question = questions_about(Plot(video)).at(number % kQuestionsPerVideo);
+      return ConversationRecord{fmt::format("{}-{}-{}", split, video, question.kind),
+                                question.kind,
+                                {{Role::User, {{.medium = 0}, {"\n" + question.text}}},
+                                 {Role::Assistant, {{question.answer}}}},
+                                {first_medium + video}};
+    });
+    first_medium += videos;
+  }
+  out.finish(manifest, {}, "");
+}
+
+}  // namespace
+
+void prepare_moving_shapes(const MovingShapesOptions& options, const Communicator& world) {
+  check_range("--samples", options.videos, 1, 1'000'000);
+  check_range("--frames", options.frames, 2, 256);
+  check_range("--side", options.side, 8, 512);
+  world.on_root([&] { write_moving_shapes(options); });
+}
+
+}  // namespace phasor

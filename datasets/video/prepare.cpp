@@ -1,0 +1,96 @@
+#include "datasets/video/prepare.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "datasets/io/threads.h"
+#include "datasets/prepare/options.h"
+#include "datasets/prepare/skipped.h"
+#include "datasets/video/chat/stored_form.h"
+#include "datasets/video/media_shards.h"
+#include "datasets/video/record_shards.h"
+#include "platform/core/error.h"
+#include "platform/core/log.h"
+
+namespace phasor {
+namespace {
+
+void check_video_options(const PrepareVideoOptions& options) {
+  if (options.sources.empty()) fail("expected at least one annotation file, folder or mixture");
+  check_val_fraction(options.val_fraction);
+  if (!std::isfinite(options.folder_fps) || options.folder_fps <= 0) {
+    fail("--folder-fps: expected more than 0, found {}", options.folder_fps);
+  }
+  check_range("--frames", options.frames, 1, 2048);
+  check_range("--side", options.side, 1, 4096);
+  check_range("--quality", options.quality, 1, 100);
+  check_range("--subset", options.subset.value_or(1), 1);
+  check_range("--seed", options.seed, 0);
+  check_range("--max-skipped", options.max_skipped, 0);
+  check_range("--shard-frames", options.shard_frames, 0);
+}
+
+void report_records(const OutputFolder& out, const std::vector<std::string>& skipped,
+                    const PrepareVideoOptions& options) {
+  report_skipped(out, skipped, options.max_skipped, "records", "cannot be used");
+}
+
+/// All that can be refused before hours of decoding.
+void check_survey(const VideoSurvey& survey, const OutputFolder& out,
+                  const PrepareVideoOptions& options) {
+  const auto is_found = [](const SurveyedMedium& medium) { return medium.problem.empty(); };
+  if (!survey.media.empty() && std::ranges::none_of(survey.media, is_found)) {
+    log::warn("none of the files was found; --image-root and --video-root say where paths start");
+  }
+  const std::vector<std::string> skipped = survey.skipped();
+  if (std::ssize(skipped) > options.max_skipped) report_records(out, skipped, options);
+  std::vector<int64_t> usable(survey.sets.size());
+  for (const SurveyedRecord& record : survey.records) {
+    if (survey.is_usable(record)) ++usable[record.set];
+  }
+  weighted_counts(survey.sets, usable);
+  log::info("preparing {} records with {} images and videos{}",
+            survey.records.size() - skipped.size(), std::ranges::count_if(survey.media, is_found),
+            skipped.empty() ? "" : fmt::format(", and skipping {}", skipped.size()));
+}
+
+void finish_videos(const VideoSurvey& survey, MediaShards media, const std::string& stamp,
+                   const OutputFolder& out, const PrepareVideoOptions& options) {
+  const std::vector<std::string> skipped = survey.skipped();
+  report_records(out, skipped, options);
+  const Division division = divide_records(survey, options.val_fraction, options.seed);
+  Manifest manifest = stored::manifest_for(options.frames, media.videos, media.images);
+  manifest.splits = write_record_shards(survey, division, out);
+  manifest.splits[std::string(stored::kMediaSplit)] = std::move(media.shards);
+  std::map<std::string, std::string> attachments{
+      {std::string(stored::kSourcesFile), dump_json(division.sources, 2) + "\n"}};
+  if (!skipped.empty()) attachments[std::string(kSkippedFile)] = skipped_text(skipped);
+  out.finish(manifest, attachments, stamp);
+}
+
+}  // namespace
+
+void prepare_video(const PrepareVideoOptions& options, const Communicator& world) {
+  check_video_options(options);
+  const int threads = threads_for(options.threads);
+  // --max-skipped is no part of this, so that raising it keeps the work.
+  OutputFolder out(options.out, {{"command", "prepare video"},
+                                 {"--frames", options.frames},
+                                 {"--side", options.side},
+                                 {"--quality", options.quality},
+                                 {"--seed", options.seed},
+                                 {"--val-fraction", options.val_fraction},
+                                 {"--shard-frames", options.shard_frames}});
+  VideoSurvey survey;
+  std::string stamp;
+  world.on_root([&] {
+    survey = survey_videos(options, threads);
+    stamp = survey.stamp();
+  });
+  if (!out.begin_unless_done(stamp, world)) return;
+  world.on_root([&] { check_survey(survey, out, options); });
+  MediaShards media = write_media_shards(survey.media, options, out, threads, world);
+  world.on_root([&] { finish_videos(survey, std::move(media), stamp, out, options); });
+}
+
+}  // namespace phasor

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "datasets/prepare/output_folder.h"
+#include "datasets/video/division.h"
+
+namespace phasor {
+
+/// Reads the annotations again, and writes the splits of records. The text goes through
+/// spills, so memory does not grow with it.
+ShardLists write_record_shards(const VideoSurvey& survey, const Division& division,
+                               const OutputFolder& out);
+
+}  // namespace phasor

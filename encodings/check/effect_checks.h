@@ -1,0 +1,15 @@
+#pragma once
+
+#include "encodings/check/test_model.h"
+
+/// Checks that an encoding does anything. Each passes with the first of `layouts` that shows it,
+/// returns what it found, and throws with the culprit's name otherwise.
+namespace phasor {
+
+/// Each encoding of the choice, `none` aside, changes the output or the loss's gradient by itself.
+std::string check_effect(const Subject& subject, const std::vector<Layout>& layouts);
+
+/// Each of the encodings' parameters gets a gradient.
+std::string check_parameters(const Subject& subject, const std::vector<Layout>& layouts);
+
+}  // namespace phasor

@@ -1,0 +1,312 @@
+#include "encodings/check/encoding_checks.h"
+
+#include <ATen/ATen.h>
+
+#include "encodings/check/effect_checks.h"
+#include "encodings/check/gradient_check.h"
+#include "platform/attention/grid.h"
+#include "platform/core/error.h"
+#include "platform/core/text.h"
+
+namespace phasor {
+namespace {
+
+constexpr int64_t kShort = 24;
+// Beyond 256, bf16 cannot tell neighbouring positions apart.
+constexpr int64_t kLong = 600;
+// Rounding that grows with the position shows at these. A rewrite takes memory by their square.
+constexpr int64_t kLongest = 8192;
+constexpr int64_t kLongestRewritten = 2048;
+constexpr double kRounding = 1e-3;
+constexpr double kRoundingInBf16 = 0.05;
+constexpr double kMovedWeight = 0.01;
+
+Layout grid(int64_t rows, int64_t columns) { return image_layout({rows, columns}); }
+
+double causality(const Subject& subject) {
+  const Layout layout = Layout::text(kShort);
+  const TestModel model(subject, layout);
+  const at::Tensor input = model.input(kShort);
+  const at::Tensor before = model.output(input, layout);
+  double worst = 0;
+  for (const int64_t kept : {int64_t{1}, kShort / 2, kShort - 1}) {
+    const at::Tensor changed = at::cat({input.slice(1, 0, kept), model.input(kShort - kept, 1)}, 1);
+    const at::Tensor after = model.output(changed, layout);
+    worst = std::max(worst, gap(after.slice(1, 0, kept), before.slice(1, 0, kept)));
+  }
+  return worst;
+}
+
+double cached_decoding(const Subject& subject) {
+  const TestModel model(subject, Layout::text(kShort));
+  const at::Tensor input = model.input(kShort);
+  DecodeState state;
+  std::vector<at::Tensor> pieces;
+  for (const at::Tensor& piece : input.split_with_sizes({9, 1, 1, 5, 1, 7}, 1)) {
+    const Tokens tokens(Layout::text(state.tokens_seen + piece.size(1)), subject.device,
+                        state.tokens_seen);
+    Pass pass{tokens, &state};
+    state.tokens_seen += piece.size(1);
+    pieces.push_back(model.output(piece.contiguous(), pass));
+  }
+  return gap(at::cat(pieces, 1), model.output(input, Layout::text(kShort)));
+}
+
+double padding_and_packing(const Subject& subject) {
+  const TestModel model(subject, Layout::text(kShort));
+  Segment second = Segment::text(10);
+  second.starts_sample = true;
+  const Layout layout{
+      {{Segment::text(14), second}, {Segment::padding(3), Segment::text(17), Segment::padding(4)}}};
+  const at::Tensor input = model.input(kShort);
+  const at::Tensor together = model.output(input, layout);
+  const auto alone = [&](int64_t row, int64_t first, int64_t count) {
+    const auto cut = [&](const at::Tensor& all) {
+      return all.narrow(0, row, 1).narrow(1, first, count);
+    };
+    return gap(cut(together), model.output(cut(input), Layout::text(count)));
+  };
+  return std::max({alone(0, 0, 14), alone(0, 14, 10), alone(1, 3, 17)});
+}
+
+/// Two rows that hold media in other places, and end together.
+Layout mixed_rows(int64_t last_text) {
+  return {{{Segment::text(2), Segment::video(2, 2, 3), Segment::text(1), Segment::image(2, 2),
+            Segment::text(last_text)},
+           {Segment::padding(4), Segment::video(3, 1, 4), Segment::text(3 + last_text)}}};
+}
+
+/// Decoding both rows together must give what each gives alone and at once.
+double video_decoding(const Subject& subject) {
+  const Layout whole = mixed_rows(5);
+  const TestModel model(subject, whole);
+  const at::Tensor input = model.input(kShort);
+  DecodeState state;
+  std::vector<at::Tensor> pieces;
+  for (const int64_t last_text : {1, 2, 5}) {
+    const Tokens tokens(mixed_rows(last_text), subject.device, state.tokens_seen);
+    Pass pass{tokens, &state};
+    state.tokens_seen = tokens.layout().tokens();
+    pieces.push_back(
+        model.output(input.slice(1, tokens.first_new(), state.tokens_seen).contiguous(), pass));
+  }
+  const at::Tensor together = at::cat(pieces, 1);
+  const auto alone = [&](int64_t row, int64_t padding) {
+    std::vector<Segment> segments = whole.samples[row];
+    if (padding > 0) segments.erase(segments.begin());
+    const auto cut = [&](const at::Tensor& all) { return all.narrow(0, row, 1).slice(1, padding); };
+    return gap(cut(together), model.output(cut(input), {{segments}}));
+  };
+  return std::max(alone(0, 0), alone(1, 4));
+}
+
+/// The largest share of a query's attention that bf16 moves to other keys, among the last queries.
+/// Scores would not do: softmax sees only their differences, which a large common part hides.
+double weight_moved_by_bf16(const Subject& subject, const Layout& layout) {
+  const TestModel plain(subject, layout);
+  const at::Tensor input = plain.input(layout.tokens());
+  const int64_t first = std::max<int64_t>(0, layout.tokens() - kShort);
+  const at::Tensor visible =
+      Tokens(layout, subject.device, first).visibility(layout.has(TokenKind::Text));
+  const auto weights = [&](const TestModel::Encoded& encoded) {
+    return at::where(visible, encoded.scores, -INFINITY).softmax(3);
+  };
+  const auto rounded = TestModel(subject, layout, at::kBFloat16).encode(input, layout, first);
+  TORCH_CHECK(rounded.after.query.scalar_type() == at::kBFloat16 &&
+                  rounded.after.key.scalar_type() == at::kBFloat16,
+              "transform changes the precision of queries or keys");
+  const at::Tensor moved = weights(rounded) - weights(plain.encode(input, layout, first));
+  return moved.abs().sum(3).max().item<double>() / 2;
+}
+
+double in_place(const Subject& subject, const Layout& layout,
+                at::ScalarType precision = at::kFloat) {
+  const auto results = [&](bool watched) {
+    const TestModel model(subject, layout, precision);
+    const auto [output, input_gradient] = model.backward(watched);
+    std::vector<at::Tensor> gradients{input_gradient.flatten()};
+    for (const auto& [name, gradient] : model.gradients()) gradients.push_back(gradient.flatten());
+    const at::Tensor all = at::cat(gradients);
+    TORCH_CHECK(all.isfinite().all().item<bool>(), "a gradient is not finite");
+    return std::pair(output, all);
+  };
+  const auto [output, gradients] = results(false);
+  const auto [expected_output, expected_gradients] = results(true);
+  return std::max(gap(output, expected_output), gap(gradients, expected_gradients));
+}
+
+double norm_change(const Subject& subject, const Layout& layout) {
+  const TestModel model(subject, layout);
+  const auto [before, after, scores] = model.encode(model.input(layout.tokens()), layout);
+  return std::max(gap(after.query.norm(2, 3), before.query.norm(2, 3)),
+                  gap(after.key.norm(2, 3), before.key.norm(2, 3)));
+}
+
+/// The same tokens at the start and at the end of a long text. Their distance is a prime, which no
+/// period of an encoding divides.
+double shift_in_text(const Subject& subject) {
+  const Layout layout = Layout::text(kLong);
+  const TestModel model(subject, layout);
+  const at::Tensor same = model.input(kShort);
+  constexpr int64_t kDistance = 571;
+  const at::Tensor input = model.input(kLong, 1);
+  for (const int64_t first : {int64_t{0}, kDistance}) input.narrow(1, first, kShort).copy_(same);
+  const at::Tensor scores = model.encode(input, layout).scores;
+  const auto block = [&](int64_t first) {
+    return scores.narrow(2, first, kShort).narrow(3, first, kShort).tril();
+  };
+  return gap(block(kDistance), block(0));
+}
+
+/// With the same content everywhere, moving query and key by a row or a column changes no score.
+double shift_in_grid(const TestModel& model, int64_t rows, int64_t columns) {
+  const at::Tensor input = model.input(1).repeat({1, rows * columns, 1});
+  const at::Tensor scores =
+      model.encode(input, grid(rows, columns)).scores.reshape({-1, rows, columns, rows, columns});
+  const auto moved = [&](int64_t axis) {
+    return gap(scores.slice(axis, 1).slice(axis + 2, 1),
+               scores.slice(axis, 0, -1).slice(axis + 2, 0, -1));
+  };
+  return std::max(moved(1), moved(2));
+}
+
+/// Grids of one token count must not be taken for each other, nor rows for columns.
+double rectangles(const Subject& subject) {
+  const TestModel used(subject, grid(4, 6));
+  const at::Tensor input = used.input(kShort);
+  double worst = 0;
+  for (const int64_t rows : {4, 6, 3, 12}) {
+    const Layout layout = grid(rows, kShort / rows);
+    if (used.encoding().refuses(layout)) continue;
+    const TestModel fresh(subject, grid(4, 6));
+    worst = std::max(worst, gap(used.output(input, layout), fresh.output(input, layout)));
+    if (used.encoding().claims().relative)
+      worst = std::max(worst, shift_in_grid(fresh, rows, kShort / rows));
+  }
+  return worst;
+}
+
+class Examination {
+ public:
+  explicit Examination(const Subject& subject) : subject_(subject) {}
+
+  /// Why the encoding cannot be built for a layout; empty if it can.
+  std::string refusal(const Layout& layout) const {
+    try {
+      const TestModel model(subject_, layout);
+    } catch (const UserError& error) {
+      return error.what();
+    }
+    return {};
+  }
+
+  void add(const std::string& check, const Layout& layout, double limit,
+           const std::function<double()>& measure, bool claimed = true) {
+    if (const std::string reason = refusal(layout); !reason.empty()) {
+      findings_.push_back({check, "not applicable", std::string(trim(split(reason, ':').back()))});
+      return;
+    }
+    try {
+      const double error = measure();
+      const bool holds = error <= limit;
+      findings_.push_back(
+          {check,
+           !claimed ? "not claimed"
+           : holds  ? "passed"
+                    : "FAILED",
+           fmt::format("off by {:.1e}, {} {}", error, holds ? "within" : "over", limit)});
+    } catch (const std::exception& error) {
+      findings_.push_back({check, "FAILED", split(error.what(), '\n').front()});
+    }
+  }
+
+  /// `verify` says what it found, or throws.
+  void require(const std::string& check, const std::function<std::string()>& verify) {
+    try {
+      findings_.push_back({check, "passed", verify()});
+    } catch (const std::exception& error) {
+      findings_.push_back({check, "FAILED", split(error.what(), '\n').front()});
+    }
+  }
+
+  /// A text, or else an image of two rows, halved from `tokens` until the encoding serves it.
+  std::optional<Layout> longest(int64_t tokens, bool as_text) const {
+    for (; tokens > kShort; tokens /= 2) {
+      Layout layout = as_text ? Layout::text(tokens) : grid(2, tokens / 2);
+      if (refusal(layout).empty()) return layout;
+    }
+    return std::nullopt;
+  }
+
+  const std::vector<Finding>& findings() const { return findings_; }
+
+ private:
+  const Subject& subject_;
+  std::vector<Finding> findings_;
+};
+
+std::vector<Finding> examine(const Subject& subject) {
+  const at::NoGradGuard no_grad;
+  Examination exam(subject);
+  const Layout text = Layout::text(kShort);
+  const std::string no_text = exam.refusal(text);
+  if (!no_text.empty() && !exam.refusal(grid(4, 6)).empty()) fail("{}", no_text);
+  const Layout small = no_text.empty() ? text : grid(4, 6);
+  const Layout wanted = no_text.empty() ? Layout::text(kLong) : grid(2, kLong / 2);
+  const Layout large = exam.longest(kLong, no_text.empty()).value_or(small);
+  const Layout image = image_layout({4, 6}, /*with_class_token=*/true);
+  const TestModel sample(subject, small);
+  const Claims claims = sample.encoding().claims();
+  bool rewrites = false;
+  for (int64_t layer = 0; layer < subject.shape.layers; ++layer)
+    rewrites = rewrites || sample.encoding().rewrites_attention(layer);
+  const Layout longest =
+      exam.longest(rewrites ? kLongestRewritten : kLongest, no_text.empty()).value_or(small);
+  std::vector<Layout> served{text, image, grid(4, 6), mixed_rows(5), large};
+  std::erase_if(served, [&](const Layout& layout) { return !exam.refusal(layout).empty(); });
+
+  exam.require("has an effect", [&] { return check_effect(subject, served); });
+  exam.require("parameters", [&] { return check_parameters(subject, served); });
+  exam.add("gradients", small, kGradientTolerance, [&] { return gradient_error(subject, small); });
+  exam.add("image gradients", image, kGradientTolerance,
+           [&] { return gradient_error(subject, image); });
+  exam.add("in place", small, kRounding, [&] {
+    return std::max(in_place(subject, small),
+                    exam.refusal(image).empty() ? in_place(subject, image) : 0);
+  });
+  exam.add("causality", text, kRounding / 100, [&] { return causality(subject); });
+  exam.add("cached decoding", text, kRounding, [&] { return cached_decoding(subject); });
+  exam.add("padding and packing", text, kRounding, [&] { return padding_and_packing(subject); });
+  exam.add("decoding with video", mixed_rows(5), kRounding,
+           [&] { return video_decoding(subject); });
+  exam.add("bf16", longest, kMovedWeight, [&] {
+    const double error = in_place(subject, large, at::kBFloat16);
+    TORCH_CHECK(
+        error <= kRoundingInBf16,
+        fmt::format("transform_in_place is off by {:.1e}, over {}", error, kRoundingInBf16));
+    return weight_moved_by_bf16(subject, longest);
+  });
+  exam.add("rectangular grids", grid(4, 6), kRounding, [&] { return rectangles(subject); });
+  exam.add(
+      "preserves norms", small, kRounding, [&] { return norm_change(subject, small); },
+      claims.preserves_norms);
+  exam.add(
+      "relative", no_text.empty() ? wanted : small, kRounding,
+      [&] {
+        return no_text.empty() ? shift_in_text(subject)
+                               : shift_in_grid(TestModel(subject, small), 4, 6);
+      },
+      claims.relative);
+  return exam.findings();
+}
+
+}  // namespace
+
+std::vector<Finding> check_encoding(const Subject& subject) {
+  // An option for one kind of layout must not keep the others from being checked.
+  Config config = subject.config;
+  config.excuse(Config(config).take([](const auto&... /*setting*/) { return true; }));
+  return examine({subject.choice, config, subject.shape, subject.device});
+}
+
+}  // namespace phasor

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+
+#include "encodings/core/stack.h"
+
+namespace phasor {
+
+/// Attention over encoded queries and keys and `value`, all [batch, tokens, heads, head_dim].
+at::Tensor attend(const QueryKey& encoded, const at::Tensor& value, bool causal, const Site& site,
+                  const EncodingStack& encoding);
+
+using QueryKeyNorm = std::function<QueryKey(const QueryKey&)>;
+
+/// Applies any `norm` and the encoding to a packed projection, then attends. While decoding, the KV
+/// cache is kept under the address `layer`. Returns [batch, tokens, heads * head_dim].
+at::Tensor self_attention(const ops::Projection& projection, bool causal, const Site& site,
+                          const EncodingStack& encoding, const void* layer,
+                          const QueryKeyNorm& norm = {});
+
+/// An estimate of the bytes that a layer's attention holds beside those of fused attention: for a
+/// mask that `samples` share, and for logits of each if backward keeps them.
+struct AttentionBytes {
+  uint64_t mask = 0;
+  uint64_t logits = 0;
+};
+AttentionBytes attention_bytes(const EncodingStack& encoding, int64_t layer,
+                               const ModelShape& shape, int64_t samples, int64_t tokens,
+                               at::Device device, at::ScalarType precision);
+
+}  // namespace phasor

@@ -1,0 +1,170 @@
+#include <unistd.h>
+
+#include "encodings/check/encoding_checks.h"
+#include "encodings/core/probe.h"
+#include "encodings/plugins/load.h"
+#include "launch/cli/command.h"
+#include "launch/cli/heat_map.h"
+#include "launch/trainer/devices.h"
+#include "platform/config/reference.h"
+#include "platform/core/error.h"
+#include "platform/core/json.h"
+#include "platform/core/log.h"
+#include "platform/device/device.h"
+
+namespace phasor {
+namespace {
+
+void check_heads(int64_t heads, int64_t head_dim) {
+  if (head_dim < 1 || head_dim > 1024) fail("--head-dim {}: expected 1 to 1024", head_dim);
+  if (heads < 1 || heads > 64) fail("--heads {}: expected 1 to 64", heads);
+}
+
+/// The arguments that name an encoding.
+struct Chosen {
+  std::string name = "none";
+  std::vector<std::string> assignments;
+  std::vector<std::string> plugins;
+
+  Argument plugin_argument() {
+    return {"--plugin", &plugins, "A library with more encodings; may be repeated"};
+  }
+
+  Config config(const std::string& command) const {
+    Settings settings = parse_overrides(assignments);
+    settings["encoding.name"] = {{name}, "NAME"};
+    Value::List paths;
+    for (const std::string& path : plugins) paths.push_back({path});
+    if (!paths.empty()) settings["plugins"] = {{paths}, "--plugin"};
+    return {settings, command};
+  }
+};
+
+class List final : public Command {
+ public:
+  std::vector<Argument> arguments() override {
+    return {chosen_.plugin_argument(), {"--json", &json_, "Print JSON"}};
+  }
+
+  int run(const Communicator& world) override {
+    Config config = chosen_.config("encodings list");
+    load_encoding_choice(config);
+    if (!world.is_root()) return kExitDone;
+    Json all = Json::array();
+    for (const auto& [name, kind] : encoding_kinds()) {
+      Json options = Json::object();
+      for (const Key& key : kind.keys("")) {
+        options[key.name] = {{"help", key.help}, {"takes", key.expectation()}};
+        if (key.fallback) options[key.name]["default"] = to_toml(*key.fallback);
+      }
+      all.push_back({{"name", name}, {"summary", kind.summary}, {"options", options}});
+      if (!json_) fmt::print("{}: {}\n{}\n", name, kind.summary, keys_as_text(kind.keys("")));
+    }
+    if (json_) fmt::print("{}\n", dump_json({{"encodings", all}}));
+    return kExitDone;
+  }
+
+ private:
+  Chosen chosen_;
+  bool json_ = false;
+};
+
+class Show final : public Command {
+ public:
+  std::vector<Argument> arguments() override {
+    return {{"NAME", &chosen_.name, "An encoding, or several joined by +", true},
+            {"--layout", &layout_, "Segments such as text:2,video:2x2x3,text:2; up to 2048 tokens"},
+            {"--head-dim", &head_dim_, "Channels of a head"},
+            {"--heads", &heads_, "Heads of the model, of which the first is shown"},
+            {"--set", &chosen_.assignments, "encoding.key=value; may be repeated"},
+            chosen_.plugin_argument(),
+            {"--json", &json_, "Print the scores as JSON"}};
+  }
+
+  std::string footer() const override {
+    return "Every token has the query q_i = sin(i + 1) and the key k_i = cos(2i + 1). Entry "
+           "[m][n]\n"
+           "is the encoded query of token m times the encoded key of token n, plus any bias.";
+  }
+
+  int run(const Communicator& world) override {
+    const Layout layout = parse_layout(layout_);
+    if (layout.tokens() > 2048) fail("--layout {}: expected at most 2048 tokens", layout_);
+    check_heads(heads_, head_dim_);
+    Config config = chosen_.config("encodings show");
+    const EncodingChoice choice = load_encoding_choice(config);
+    config.refuse_unknown_keys();
+    const auto scores = probe_scores(choice, config, layout, heads_, head_dim_);
+    if (!world.is_root()) return kExitDone;
+    if (!json_) {
+      const bool colour = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
+      fmt::print("{} on {}: queries go down, keys across\n{}", chosen_.name, layout_,
+                 heat_map(scores, colour));
+      return kExitDone;
+    }
+    fmt::print("{}\n", dump_json({{"scores", scores}}));
+    return kExitDone;
+  }
+
+ private:
+  Chosen chosen_;
+  std::string layout_ = "text:32";
+  int64_t head_dim_ = 64;
+  int64_t heads_ = 8;
+  bool json_ = false;
+};
+
+class Check final : public Command {
+ public:
+  std::vector<Argument> arguments() override {
+    return {
+        {"NAME", &chosen_.name, "An encoding, or several joined by +", true},
+        {"--set", &chosen_.assignments, "encoding.key=value or train.device=cpu; may be repeated"},
+        chosen_.plugin_argument(),
+        {"--head-dim", &head_dim_, "Channels of a head"},
+        {"--heads", &heads_, "Heads of the model"},
+        {"--layers", &layers_, "Layers of the model"},
+        {"--json", &json_, "Print JSON"}};
+  }
+
+  std::string footer() const override { return "It exits with 1 if a check fails."; }
+
+  int run(const Communicator& world) override {
+    check_heads(heads_, head_dim_);
+    if (layers_ < 1 || layers_ > 64) fail("--layers {}: expected 1 to 64", layers_);
+    Config config = chosen_.config("encodings check");
+    const EncodingChoice choice = load_encoding_choice(config);
+    const auto options = config.read<DeviceOptions>();
+    config.refuse_unknown_keys();
+    const Hardware hardware = set_up_hardware(options, config, world);
+    Devices().prepare(options, hardware, world);
+    const ModelShape shape{layers_, heads_, heads_, head_dim_, heads_ * head_dim_};
+    const log::Styled each_warning_once({.muted = !world.is_root()});
+    const std::vector<Finding> findings = check_encoding({choice, config, shape, hardware.device});
+    const bool passed = std::ranges::count(findings, "FAILED", &Finding::result) == 0;
+    if (!world.is_root()) return kExitDone;
+    Json checks = Json::array();
+    for (const auto& [check, result, detail] : findings) {
+      checks.push_back({{"check", check}, {"result", result}, {"detail", detail}});
+      if (!json_) fmt::print("{:<20} {:<14} {}\n", check, result, detail);
+    }
+    if (json_)
+      fmt::print("{}\n",
+                 dump_json({{"encoding", choice.name}, {"passed", passed}, {"checks", checks}}));
+    return passed ? kExitDone : kExitFailure;
+  }
+
+ private:
+  Chosen chosen_;
+  int64_t head_dim_ = 16;
+  int64_t heads_ = 4;
+  int64_t layers_ = 2;
+  bool json_ = false;
+};
+
+const CommandRegistration<Check> check("encodings check", "Test an encoding, and what it claims");
+const CommandRegistration<List> list("encodings list", "List the encodings and their options");
+const CommandRegistration<Show> show("encodings show", "Draw what an encoding does to attention");
+
+}  // namespace
+}  // namespace phasor

@@ -1,0 +1,76 @@
+#include "checkpoints/new_folder.h"
+#include "checkpoints/reader.h"
+#include "launch/cli/command.h"
+#include "launch/trainer/run/run_folder.h"
+#include "launch/trainer/weights.h"
+#include "platform/core/error.h"
+#include "platform/core/log.h"
+#include "platform/device/arena.h"
+
+namespace phasor {
+namespace {
+
+constexpr double kMaxShardMegabytes = 1e7;
+
+class Export : public Command {
+ public:
+  std::vector<Argument> arguments() override {
+    return {{"RUN", &run_, "A checkpoint, or a run folder for its latest one", true},
+            {"--out", &out_, "The folder to write; new or empty", true},
+            {"--format", &format_,
+             "For an image model: timm or rope-vit; the default follows the encoding"},
+            {"--shard-mb", &shard_megabytes_, "For a language model: the most megabytes in a file"},
+            {"--set", &assignments_, "model.weights=averaged exports the EMA of the weights"}};
+  }
+
+  std::string footer() const override {
+    return "A language model goes to transformers, where GPT-2 computes learned and none, and "
+           "Llama\n"
+           "what equals rope on text. An image model goes to timm or to the RoPE-ViT authors' "
+           "code.";
+  }
+
+  int run(const Communicator& world) override {
+    if (std::isnan(shard_megabytes_) || shard_megabytes_ <= 0 ||
+        shard_megabytes_ > kMaxShardMegabytes)
+      fail("--shard-mb {}: expected above 0, and at most {}", shard_megabytes_, kMaxShardMegabytes);
+    // malloc would reuse little of what each tensor leaves behind.
+    keep_freed_tensor_memory();
+    world.on_root([&] {
+      const fs::path checkpoint = usable_checkpoint(run_);
+      if (const std::string reason = why_unfinished(run_); !reason.empty())
+        log::warn("{} {}, so this is {}", run_, reason, checkpoint);
+      const RunConfig config = config_in(checkpoint);
+      check_has_weights(CheckpointReader(checkpoint), config, checkpoint);
+      require_free_folder(out_);
+      config.own->export_model(
+          config, {checkpoint, out_, format_, static_cast<uint64_t>(shard_megabytes_ * 1e6)});
+      log::info("exported {} to {}", checkpoint, out_);
+    });
+    return kExitDone;
+  }
+
+ private:
+  RunConfig config_in(const fs::path& checkpoint) const {
+    const Settings changes = parse_overrides(assignments_);
+    for (const auto& [key, setting] : changes) {
+      if (key != "model.weights") fail("--set {}: export takes only model.weights", key);
+    }
+    Settings stored = stored_settings(read_checkpoint(checkpoint, {}), checkpoint);
+    // That said where the run started from.
+    stored.erase("model.weights");
+    return earlier_config(overlay(stored, changes), checkpoint);
+  }
+
+  std::string run_;
+  std::string out_;
+  std::optional<std::string> format_;
+  double shard_megabytes_ = static_cast<double>(ExportRequest().shard_bytes) / 1e6;
+  std::vector<std::string> assignments_;
+};
+
+const CommandRegistration<Export> registration(
+    "export", "Write a model for transformers, timm or the RoPE-ViT code");
+
+}  // namespace
+}  // namespace phasor

@@ -1,0 +1,86 @@
+#include "launch/cli/command.h"
+#include "launch/trainer/saved_model.h"
+#include "launch/trainer/task/generation.h"
+#include "platform/core/error.h"
+
+namespace phasor {
+namespace {
+
+constexpr int64_t kMaxTokens = 1 << 20;
+
+class Generate final : public Command {
+ public:
+  std::vector<Argument> arguments() override {
+    return {
+        {"RUN", &path_, "A run (its latest checkpoint), a checkpoint or an imported model", true},
+        {"--prompt", &request_.prompt, "The text to continue; it starts a document"},
+        {"--chat", &request_.chat, "The prompt is a user's turn in chat.format; print the reply"},
+        {"--video", &request_.video,
+         "For a video model: a video, a folder of frames or an image to ask about"},
+        {"--tokens", &request_.sampling.tokens, "The most tokens to add"},
+        {"--temperature", &request_.sampling.temperature, "0 always takes the likeliest token"},
+        {"--top-k", &request_.sampling.top_k, "Draw among this many likeliest tokens; 0 for all"},
+        {"--seed", &request_.sampling.seed, "The same seed gives the same text"},
+        {"--set", &assignments_, "key=value: train.device, chat.system, an encoding's option"},
+        {"--logits", &request_.logits,
+         "Write the prompt's tokens and logits to this safetensors file"},
+        {"--json", &json_, "Print the prompt, the added text and its tokens as JSON"}};
+  }
+
+  int run(const Communicator& world) override {
+    if (request_.sampling.tokens < 0 || request_.sampling.tokens > kMaxTokens) {
+      fail("--tokens {}: expected 0 to {}", request_.sampling.tokens, kMaxTokens);
+    }
+    if (request_.sampling.top_k < 0)
+      fail("--top-k {}: expected at least 0", request_.sampling.top_k);
+    if (std::isnan(request_.sampling.temperature) || request_.sampling.temperature < 0) {
+      fail("--temperature {}: expected at least 0", request_.sampling.temperature);
+    }
+    if (fs::is_directory(request_.logits))
+      fail("--logits {}: expected a file, found a folder", request_.logits);
+    world.on_root([&] { generate(); });
+    return kExitDone;
+  }
+
+ private:
+  void generate() {
+    // One token at a time gains nothing from bf16.
+    assignments_.insert(assignments_.begin(), "train.precision=fp32");
+    Devices devices;
+    SavedModel saved(path_, parse_overrides(assignments_), devices, {});
+    request_.load_weights = [&] { saved.load(devices, {}); };
+    request_.print = std::bind_front(&Generate::print, this);
+    saved.config.own->generate(saved.config, saved.stored(), *saved.model, request_);
+  }
+
+  void print(const Tokenizer& tokenizer, const Chat* chat,
+             const std::function<void(const GenerationRequest::Emit&)>& draw) const {
+    if (!json_ && chat == nullptr) fmt::print("{}", request_.prompt);
+    std::vector<int32_t> added;
+    bool before_reply = chat != nullptr;
+    draw([&](int32_t token) {
+      added.push_back(token);
+      if (json_) return;
+      std::string text = tokenizer.decode({&token, 1});
+      if (before_reply) text.erase(0, text.find_first_not_of(" \n"));
+      before_reply = before_reply && text.empty();
+      fmt::print("{}", text);
+      std::fflush(stdout);
+    });
+    const Json result{{"prompt", request_.prompt},
+                      {"text", chat != nullptr ? chat->reply_text(added) : tokenizer.decode(added)},
+                      {"tokens", added}};
+    fmt::print("{}\n", json_ ? dump_json(result) : "");
+  }
+
+  std::string path_;
+  GenerationRequest request_;
+  std::vector<std::string> assignments_;
+  bool json_ = false;
+};
+
+const CommandRegistration<Generate> registration("generate",
+                                                 "Continue a text, or reply to a prompt");
+
+}  // namespace
+}  // namespace phasor

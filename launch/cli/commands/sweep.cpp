@@ -1,0 +1,95 @@
+#include <fmt/ranges.h>
+
+#include "launch/cli/command.h"
+#include "launch/report/report.h"
+#include "launch/sweep/sweep_job.h"
+#include "launch/trainer/run/launch_notes.h"
+#include "platform/config/reference.h"
+#include "platform/core/error.h"
+#include "platform/core/log.h"
+#include "platform/core/signals.h"
+#include "platform/core/terminal.h"
+#include "platform/core/text.h"
+
+namespace phasor {
+namespace {
+
+class SweepCommand final : public Command {
+ public:
+  std::vector<Argument> arguments() override {
+    return {{"CONFIG", &config_,
+             "A TOML file with [sweep.grid] or [[sweep.variant]], or a name from `phasor configs`",
+             true},
+            {"--out", &out_, "The folder of its runs; the same command again goes on"},
+            {"--set", &assignments_, "key=value, over every point; may be repeated"},
+            {"--index", &index_, "Run only this point, from 0, as a task of a job array"},
+            {"--allow-changed-plugins", &request_.allow_changed_plugins,
+             "Go on although a plug-in has changed"},
+            {"--dry-run", &request_.dry_run, "Check and list the points, and write nothing"},
+            {"--json", &json_, "Print the points or the report as JSON"}};
+  }
+
+  std::string footer() const override {
+    return "Config keys, beside those of `phasor train`:\n" + keys_as_text(keys_of<SweepOptions>());
+  }
+
+  int run(const Communicator& world) override {
+    if (out_.empty() && !request_.dry_run) fail("--out is required; see `phasor sweep --help`");
+    request_.out = out_;
+    if (index_ && *index_ < 0) fail("--index {}: expected at least 0", *index_);
+    request_.index = index_;
+    if (!request_.dry_run) handle_job_signals();
+    Sweep sweep;
+    world.together([&] { sweep = read_sweep(config_, assignments_); });
+    SweepJob job(std::move(sweep), request_, world);
+    if (request_.dry_run) {
+      if (world.is_root()) list(job.points());
+      return kExitDone;
+    }
+    const auto [stop_reason, failed, are_mistakes] = job.run();
+    if (world.is_root()) {
+      note_for_job_script(stop_reason == kStopFileReason ? "asked-to-stop"
+                          : !stop_reason.empty()         ? "stopped"
+                          : failed.empty()               ? "done"
+                          : are_mistakes                 ? "mistake"
+                                                         : "failed");
+    }
+    world.on_root([&] { print_result("{}", write_report({.folders = {out_}, .json = json_})); });
+    if (!failed.empty() && world.is_root()) {
+      log::write(log::Level::Error,
+                 fmt::format("{} runs failed, and the same command tries them again: {:.300}",
+                             failed.size(), fmt::format("{}", fmt::join(failed, " "))));
+    }
+    if (stop_reason.empty()) return failed.empty() ? kExitDone : kExitFailure;
+    log::info("stopped because {}; the same command resumes", stop_reason);
+    return kExitResumable;
+  }
+
+ private:
+  void list(const Json& points) const {
+    if (json_) {
+      print_result("{}\n", dump_json({{"points", points}}));
+      return;
+    }
+    print_result("{:>5}  {:<8}  {:>9}  {}\n", "index", "state", "memory", "run");
+    for (const Json& point : points) {
+      const auto bytes = point["memory_bytes"].get<uint64_t>();
+      print_result("{:>5}  {:<8}  {:>9}  {}\n", point["index"].get<int64_t>(),
+                   point["state"].get<std::string>(), bytes > 0 ? format_bytes(bytes) : "",
+                   point["name"].get<std::string>());
+    }
+  }
+
+  std::string config_;
+  std::string out_;
+  std::vector<std::string> assignments_;
+  std::optional<int64_t> index_;
+  SweepRequest request_;
+  bool json_ = false;
+};
+
+const CommandRegistration<SweepCommand> registration("sweep",
+                                                     "Run a grid of configs, or go on with it");
+
+}  // namespace
+}  // namespace phasor

@@ -1,0 +1,141 @@
+#include "launch/cli/command.h"
+#include "launch/trainer/profile/table.h"
+#include "launch/trainer/run/launch_notes.h"
+#include "launch/trainer/training_job.h"
+#include "platform/config/reference.h"
+#include "platform/core/error.h"
+#include "platform/core/log.h"
+#include "platform/core/signals.h"
+#include "platform/core/terminal.h"
+
+namespace phasor {
+namespace {
+
+constexpr int64_t kMostRanks = 1 << 16;
+constexpr int64_t kUsualProfiledSteps = 5;
+constexpr int64_t kMostProfiledSteps = 1000;
+
+class Train final : public Command {
+ public:
+  std::vector<Argument> arguments() override {
+    return {
+        {"CONFIG", &config_, "A TOML file, or a name from `phasor configs`", true},
+        {"--out", &out_, "The run's folder; the same command again resumes it"},
+        {"--set", &assignments_, "key=value, over the config; may be repeated"},
+        {"--fork", &fork_, "Start a new run from the whole state of this checkpoint or run"},
+        {"--allow-changed-plugins", &allow_changed_plugins_,
+         "Resume although a plug-in has changed"},
+        {"--dry-run", &dry_run_, "Check everything, print the plan and write nothing"},
+        {"--ranks", &planned_ranks_, "With --dry-run: plan for this many ranks"},
+        {"--profile", &profile_,
+         "Print where a step's time goes, and write a trace for Perfetto into the run's folder"},
+        {"--profile-steps", &profiled_steps_,
+         fmt::format("Profile this many steps, not {}; implies --profile", kUsualProfiledSteps)},
+        {"--json", &json_, "Print the plan or the results as JSON"}};
+  }
+
+  std::string footer() const override {
+    std::string text = "Config keys (`phasor encodings list` has each encoding's own):\n" +
+                       keys_as_text(run_keys());
+    for (const auto& [name, kind] : task_kinds())
+      text += fmt::format("\nWith task = \"{}\":\n{}", name, keys_as_text(task_keys(kind)));
+    return text;
+  }
+
+  int run(const Communicator& world) override {
+    if (out_.empty() && !dry_run_) fail("--out is required; see `phasor train --help`");
+    if (planned_ranks_ != 0 && !dry_run_)
+      fail("--ranks is for --dry-run; mpirun's -n starts ranks");
+    if (planned_ranks_ < 0 || planned_ranks_ > kMostRanks) {
+      fail("--ranks {}: expected 1 to {}", planned_ranks_, kMostRanks);
+    }
+    const int64_t profiled = profiled_steps_.value_or(profile_ ? kUsualProfiledSteps : 0);
+    if (profiled_steps_ && (profiled < 1 || profiled > kMostProfiledSteps)) {
+      fail("--profile-steps {}: expected 1 to {}", profiled, kMostProfiledSteps);
+    }
+    if (!dry_run_) handle_job_signals();
+    std::optional<RunConfig> config;
+    world.together([&] { config = read_run_config(config_, assignments_, out_, fork_); });
+    config->weights_may_be_absent = planned_ranks_ > 0;
+    TrainingJob job(*config,
+                    {out_, fork_, dry_run_, static_cast<int>(planned_ranks_), planned_ranks_ > 0,
+                     allow_changed_plugins_},
+                    world, end_lost_job);
+    if (dry_run_) {
+      const Json plan = job.plan();
+      if (world.is_root()) print_result("{}\n", json_ ? dump_json(plan) : plan_text(plan));
+      return kExitDone;
+    }
+    log::info("{}", plan_text(job.plan()));
+    Json breakdown;
+    Json results = job.train({profiled, [&](const Json& known) { show(breakdown = known); }});
+    if (!breakdown.is_null()) {
+      results["profile"] = breakdown;
+    } else if (profiled > 0 && world.is_root()) {
+      log::warn("--profile: the job ended before any step was profiled");
+    }
+    if (world.is_root()) {
+      note_for_job_script(results.value("reason", "") == kStopFileReason
+                              ? "asked-to-stop"
+                              : results.at("status").get<std::string>());
+      print(results, *config);
+    }
+    if (results.at("status") == "diverged") return kExitFailure;
+    return results.at("status") == "stopped" ? kExitResumable : kExitDone;
+  }
+
+ private:
+  void show(const Json& breakdown) const {
+    log::end_progress();
+    std::FILE* const stream = json_ ? stderr : stdout;
+    std::fputs(profile_table(breakdown).c_str(), stream);
+    std::fflush(stream);
+  }
+
+  void print(const Json& results, const RunConfig& config) const {
+    const auto step = results.at("step").get<int64_t>();
+    const std::string checkpoint =
+        results.contains("checkpoint") ? (fs::path(out_) / results["checkpoint"]).string() : "none";
+    if (json_) print_result("{}\n", dump_json(results));
+    if (results.at("status") == "diverged") {
+      log::write(
+          log::Level::Error,
+          fmt::format(
+              "step {}: a loss, a gradient or a weight is not finite{}, so the run "
+              "has diverged. Last good checkpoint: {}. To go back and pass over the "
+              "data in between, raise train.max_rollbacks",
+              step,
+              config.parallel.exact ? ", or a gradient is beyond the range of train.exact" : "",
+              checkpoint));
+    } else if (!json_) {
+      if (results.value("eval_step", int64_t{-1}) == step)
+        print_result("{}", config.table(results["eval"], false));
+      print_result("{} at step {}; checkpoint: {}\n", results.at("status").get<std::string>(), step,
+                   checkpoint);
+    }
+    if (results.at("status") != "diverged" && results.contains("last_healthy_step")) {
+      log::warn("the loss has been in a spike since step {}; see train.max_rollbacks",
+                results["last_healthy_step"].get<int64_t>() + 1);
+    }
+    if (results.contains("reason")) {
+      log::info("stopped because {}; the same command resumes",
+                results["reason"].get<std::string>());
+    }
+  }
+
+  std::string config_;
+  std::string out_;
+  std::string fork_;
+  std::vector<std::string> assignments_;
+  int64_t planned_ranks_ = 0;
+  std::optional<int64_t> profiled_steps_;
+  bool profile_ = false;
+  bool allow_changed_plugins_ = false;
+  bool dry_run_ = false;
+  bool json_ = false;
+};
+
+const CommandRegistration<Train> registration("train", "Train a model, or resume its run");
+
+}  // namespace
+}  // namespace phasor

@@ -1,0 +1,36 @@
+#include "launch/tasks/text/text_objective.h"
+
+#include <ATen/ATen.h>
+
+#include "platform/ops/cross_entropy/cross_entropy.h"
+
+namespace phasor {
+TextObjective::TextObjective(const LanguageModel& model, double dropout, uint64_t seed,
+                             bool recompute)
+    : model_(model),
+      dropout_(dropout),
+      dropout_key_(RandomKey(seed).with("dropout")),
+      recompute_(recompute) {}
+
+const Tokens& TextObjective::tokens_of(const Batch& batch) {
+  if (!tokens_ || tokens_->layout() != batch.layout) {
+    return tokens_.emplace(batch.layout, batch.positions.device());
+  }
+  return *tokens_;
+}
+
+void TextObjective::forward(const Batch& batch, Loss& loss) {
+  Pass pass{tokens_of(batch)};
+  const at::Tensor hidden = model_.hidden(batch.tensors.at("tokens"), pass,
+                                          {dropout_, dropout_key_, batch.positions, recompute_});
+  add_token_loss(model_, hidden, batch, pass, loss);
+}
+
+at::Tensor TextObjective::token_losses(const Batch& batch) {
+  const at::NoGradGuard no_grad;
+  Pass pass{tokens_of(batch)};
+  const at::Tensor hidden = model_.hidden(batch.tensors.at("tokens"), pass);
+  return ops::linear_cross_entropy(hidden, model_.output(), batch.tensors.at("targets"), 1).losses;
+}
+
+}  // namespace phasor

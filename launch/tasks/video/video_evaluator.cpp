@@ -1,0 +1,163 @@
+#include "launch/tasks/video/video_evaluator.h"
+
+#include <bit>
+#include <set>
+
+#include "launch/tasks/video/validation.h"
+#include "platform/core/log.h"
+#include "platform/ops/cross_entropy/cross_entropy.h"
+
+namespace phasor {
+
+void VideoSamples::open(const fs::path& folder) {
+  const int64_t stored = data_.emplace(folder).frames();
+  const auto check = [&](const char* key, int64_t frames) {
+    if (frames > stored)
+      config_.config.refuse(key, fmt::format("is more than the {} that {} holds of each video",
+                                             stored, config_.task.data_path));
+  };
+  check("data.frames", own_.frames);
+  for (const int64_t frames : own_.eval.record_frames) check("eval.record_frames", frames);
+}
+
+std::shared_ptr<ConversationSamples> VideoSamples::of(const std::string& split, int64_t most,
+                                                      int64_t frames, bool shuffles) const {
+  return std::make_shared<ConversationSamples>(
+      data_.value(), split, chat_,
+      SampleFormat{own_.images, model_.cells(), frames, length_at(frames), shuffles}, most);
+}
+
+uint64_t VideoSamples::pass_bytes(const Hardware& hardware, const SampleSurvey& records,
+                                  int64_t micro_batch, ImageModel::Keeps keeps) const {
+  const auto each = [&](double mean, int64_t most) {
+    return std::llround(mean + ((static_cast<double>(most) - mean) / std::sqrt(micro_batch)));
+  };
+  const uint64_t logits = micro_batch * std::llround(records.targets) *
+                          model_.language().vocabulary() * at::elementSize(hardware.precision);
+  return model_.activation_bytes(micro_batch, each(records.tokens, records.most_tokens),
+                                 each(records.frames, records.most_frames), hardware.device,
+                                 hardware.precision, keeps) +
+         std::min<uint64_t>(logits, ops::default_chunk_bytes(hardware.device));
+}
+
+Json VideoEvaluator::checksums() const {
+  Json all = tests_.fingerprints();
+  all["data"] = samples_ ? samples_->data().value().fingerprint() : "";
+  return all;
+}
+
+int64_t VideoEvaluator::default_micro_batch(const Hardware& hardware) const {
+  // Where no kernel reads the bias, its dense mask grows with the square of the whole row.
+  for (int64_t layer = 0; layer < model_.shape().layers; ++layer) {
+    if (model_.encoding().biases_logits(layer) || model_.encoding().rewrites_attention(layer))
+      return 1;
+  }
+  const uint64_t budget = uint64_t{hardware.device.is_cuda() ? 24U : 1U} << 30;
+  const uint64_t each = model_.activation_bytes(
+      1, own_.sequence_length, own_.frames, hardware.device, hardware.precision, keeps_of(config_));
+  const uint64_t by_tokens = (hardware.device.is_cuda() ? 32768 : 4096) / own_.sequence_length;
+  return static_cast<int64_t>(
+      std::bit_floor(std::max<uint64_t>(1, std::min(budget / each, by_tokens))));
+}
+
+uint64_t VideoEvaluator::peak_bytes(const Hardware& hardware, const Evaluation& evaluation) const {
+  constexpr int64_t kSurveyedValidation = 16;
+  uint64_t most = 0;
+  std::set<int64_t> counts(own_.eval.record_frames.begin(), own_.eval.record_frames.end());
+  counts.insert(own_.frames);
+  for (const int64_t frames : records() > 0 ? counts : std::set<int64_t>()) {
+    const SampleSurvey chosen = samples_->of(split_, own_.eval.records, frames, /*shuffles=*/false)
+                                    ->survey(kSurveyedValidation);
+    const int64_t at_once = std::clamp<int64_t>(
+        evaluation.micro_batch * own_.sequence_length / samples_->length_at(frames), 1, records());
+    most =
+        std::max(most, samples_->pass_bytes(hardware, chosen, at_once, ImageModel::Keeps::Nothing) +
+                           (samples_in_eval_loop(records(), at_once, config_.train.workers) *
+                            chosen.most_frames * samples_->frame_bytes()));
+  }
+  if (!tests_.any()) return most;
+  const int64_t frames =
+      std::max(own_.frames_to_read(),
+               own_.eval.needle.needles ? std::ranges::max(own_.eval.needle.frames) : 0);
+  return std::max(
+      most, model_.language().decoding_bytes(frames * model_.cells().area(), hardware.precision));
+}
+
+Json VideoEvaluator::score_at_frames(const std::string& split, int64_t frames, EvalLoop loop,
+                                     const Communicator& ranks) const {
+  if (const auto reason = model_.encoding().refuses(Layout::text(samples_->length_at(frames))))
+    return {{"not_applicable", *reason}};
+  const auto chosen = samples_->of(split, own_.eval.records, frames, own_.eval.shuffle_frames);
+  loop.samples = chosen;
+  loop.micro_batch =
+      std::max<int64_t>(1, loop.micro_batch * own_.sequence_length / samples_->length_at(frames));
+  loop.label = fmt::format("evaluation records at {} frames", frames);
+  return score_records(model_, *chosen, loop, ranks);
+}
+
+Json VideoEvaluator::evaluate_validation(const Evaluation& evaluation,
+                                         const Communicator& ranks) const {
+  const at::Device device = model_.parameters().device();
+  const std::string split = evaluation.split.value_or(split_);
+  const auto chosen = samples_->of(split, own_.eval.records, own_.frames, own_.eval.shuffle_frames);
+  EvalLoop loop{chosen,
+                evaluation.micro_batch,
+                device,
+                static_cast<int>(config_.train.workers),
+                "evaluation records",
+                evaluation.progress};
+  Json result = score_records(model_, *chosen, loop, ranks);
+  if (result.is_null()) return result;
+  if (result["tokens"] == 0)
+    config_.config.refuse("data.sequence_length",
+                          "ends before the first answer in every evaluation record");
+  if (evaluation.occasion == Evaluation::Occasion::Periodic) return result;
+  Json by_frames;
+  for (const int64_t frames : own_.eval.record_frames) {
+    const Json score = frames == own_.frames ? result : score_at_frames(split, frames, loop, ranks);
+    if (score.is_null()) return nullptr;
+    by_frames[std::to_string(frames)] = score;
+  }
+  if (!by_frames.is_null()) result["record_frames"] = by_frames;
+  if (own_.eval.attention_records == 0) return result;
+  loop.samples = samples_->of(split, std::min(own_.eval.records, own_.eval.attention_records),
+                              own_.frames, own_.eval.shuffle_frames);
+  const Json attention = measure_attention(model_, own_.frames, loop, ranks);
+  if (attention.is_null()) return nullptr;
+  if (!attention.empty()) result["attention"] = attention;
+  return result;
+}
+
+Json VideoEvaluator::evaluate(const Evaluation& evaluation, const Communicator& ranks) const {
+  Json result = records() > 0 ? evaluate_validation(evaluation, ranks) : Json::object();
+  if (!result.is_null() && records() > 0) result["split"] = evaluation.split.value_or(split_);
+  if (result.is_null() || evaluation.occasion == Evaluation::Occasion::Periodic) return result;
+  if (own_.eval.shuffle_frames) result["shuffled_frames"] = true;
+  return tests_.added_to(result, {model_, *chat_, own_.images}, evaluation, ranks);
+}
+
+std::unique_ptr<Evaluator> VideoSettings::open_evaluator(const RunConfig& config,
+                                                         const StoredModel& stored,
+                                                         const Model& declared) const {
+  const auto& video = dynamic_cast<const VideoModel&>(declared);
+  const auto stored_chat = std::make_shared<Chat>(chat_of(config, stored));
+  auto evaluator = std::make_unique<VideoEvaluator>(config, video, stored_chat);
+  const bool has_tests = evaluator->is_slow();
+  // The data that a model trained on may be gone where it meets a benchmark.
+  if (!has_tests || (eval.records > 0 && fs::exists(config.task.data_path))) {
+    if (eval.records == 0) config.config.refuse("eval.records", "leaves nothing to evaluate");
+    const auto samples = std::make_shared<VideoSamples>(config, video, *stored_chat);
+    samples->open(config.required_data_path());
+    const ConversationDataset& data = samples->data().value();
+    evaluator->score_split(samples,
+                           evaluation_split(config, data.splits(), data.fingerprint(), stored));
+    if (!has_tests && evaluator->records() == 0)
+      config.config.refuse("data.path", "holds no validation or test records");
+  } else if (eval.records > 0) {
+    log::warn("data.path = {} does not exist, so none of its records are scored",
+              config.task.data_path);
+  }
+  return evaluator;
+}
+
+}  // namespace phasor

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "launch/tasks/video/video_tests.h"
+
+namespace phasor {
+
+/// A config's conversations, as samples for its model. It refers to its arguments.
+class VideoSamples {
+ public:
+  VideoSamples(const RunConfig& config, const VideoModel& model, const Chat& chat)
+      : config_(config), own_(config.of<VideoSettings>()), model_(model), chat_(chat) {}
+
+  void open(const fs::path& folder);
+  const std::optional<ConversationDataset>& data() const { return data_; }
+  std::shared_ptr<ConversationSamples> of(const std::string& split, int64_t most, int64_t frames,
+                                          bool shuffles) const;
+
+  /// The most tokens of a record, with room for one video of so many frames.
+  int64_t length_at(int64_t frames) const {
+    return own_.sequence_length +
+           (std::max<int64_t>(0, frames - own_.frames) * model_.cells().area());
+  }
+  uint64_t frame_bytes() const { return 3 * own_.images.size().area(); }
+  /// Of a pass over a micro-batch of such records that is larger than most.
+  uint64_t pass_bytes(const Hardware& hardware, const SampleSurvey& records, int64_t micro_batch,
+                      ImageModel::Keeps keeps) const;
+
+ private:
+  const RunConfig& config_;
+  const VideoSettings& own_;
+  const VideoModel& model_;
+  const Chat& chat_;
+  std::optional<ConversationDataset> data_;
+};
+
+/// The loss and accuracy on a split, and the benchmarks that the config names.
+class VideoEvaluator final : public Evaluator {
+ public:
+  VideoEvaluator(const RunConfig& config, const VideoModel& model, std::shared_ptr<const Chat> chat)
+      : config_(config),
+        own_(config.of<VideoSettings>()),
+        model_(model),
+        chat_(std::move(chat)),
+        tests_(config) {}
+
+  /// Without this call, only the benchmarks are scored.
+  void score_split(std::shared_ptr<const VideoSamples> samples, std::string split) {
+    samples_ = std::move(samples);
+    split_ = std::move(split);
+  }
+  int64_t records() const {
+    return split_.empty() ? 0
+                          : std::min(own_.eval.records, samples_->data().value().records(split_));
+  }
+
+  Json checksums() const override;
+  int64_t default_micro_batch(const Hardware& hardware) const override;
+  uint64_t peak_bytes(const Hardware& hardware, const Evaluation& evaluation) const override;
+  bool is_slow() const override { return tests_.any(); }
+  Json evaluate(const Evaluation& evaluation, const Communicator& ranks) const override;
+
+ private:
+  Json score_at_frames(const std::string& split, int64_t frames, EvalLoop loop,
+                       const Communicator& ranks) const;
+  Json evaluate_validation(const Evaluation& evaluation, const Communicator& ranks) const;
+
+  const RunConfig& config_;
+  const VideoSettings& own_;
+  const VideoModel& model_;
+  std::shared_ptr<const Chat> chat_;
+  VideoTests tests_;
+  std::shared_ptr<const VideoSamples> samples_;
+  std::string split_;
+};
+
+inline ImageModel::Keeps keeps_of(const RunConfig& config) {
+  return config.parallel.recompute ? ImageModel::Keeps::Inputs : ImageModel::Keeps::Activations;
+}
+
+}  // namespace phasor

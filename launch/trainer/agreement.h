@@ -1,0 +1,18 @@
+#pragma once
+
+#include "platform/config/config.h"
+#include "platform/distributed/communicator.h"
+
+/// Checks that the ranks of a job were started alike. All are collective.
+namespace phasor {
+
+void require_same_build(const Communicator& ranks);
+
+/// Paths may differ between hosts. What they name is checked by its content.
+void require_same_config(const Config& config, const Communicator& ranks);
+
+/// Refuses with "rank 0 on a has `what` X, and rank 3 on b Y; `advice`".
+void require_same(std::string_view what, const std::string& own, std::string_view advice,
+                  const Communicator& ranks);
+
+}  // namespace phasor

@@ -1,0 +1,128 @@
+#include "launch/trainer/config/options.h"
+
+#include "launch/trainer/config/task_registry.h"
+
+namespace phasor {
+
+void TaskOptions::declare(Keys& keys) {
+  std::vector<std::string> tasks;
+  std::vector<std::string> presets;
+  for (const auto& [name, kind] : task_kinds()) {
+    tasks.push_back(name);
+    for (const auto& [own, settings] : kind.presets()) {
+      if (std::ranges::count(presets, own) == 0) presets.push_back(own);
+    }
+  }
+  keys.add("task", task, "What the model learns").one_of(tasks).required();
+  keys.add("seed", seed, "Keys the first weights, the order of samples, augmentation and dropout")
+      .known_as({"random_seed", "manual_seed"})
+      .at_least(0);
+  keys.add("data.path", data_path, "A folder from `phasor prepare`; a run knows it by fingerprint")
+      .known_as({"dataset", "data_dir", "data_path", "dir", "root"})
+      .required()
+      .may_change();
+  keys.add("data.stage", stage, "A folder on each host's own disk, to copy the data to first")
+      .may_change();
+  keys.add("model.preset", preset, "The model and its sizes")
+      .known_as({"arch", "architecture", "model_type", "size"})
+      .one_of(presets)
+      .required();
+  keys.add("model.init", init, "An imported model, run or checkpoint whose weights start a new run")
+      .known_as({"pretrained", "init_from", "model_name_or_path", "checkpoint", "from_pretrained"})
+      .may_change();
+  keys.add("model.weights", weights,
+           "Which stored weights model.init, eval and export read; see optimizer.average")
+      .one_of({"trained", "averaged"})
+      .may_change();
+}
+
+void TrainOptions::declare(Keys& keys) {
+  keys.add("train.steps", steps, "Optimizer steps; set this or train.epochs")
+      .known_as({"max_steps", "max_iters", "train_iters", "iterations", "num_steps", "total_steps"})
+      .between(1, 99999999)
+      .may_change();
+  keys.add("train.epochs", epochs, "Passes over the data, rounded up to whole steps")
+      .known_as({"num_epochs", "num_train_epochs", "max_epochs"})
+      .above(0)
+      .at_most(1000000)
+      .may_change();
+  keys.add("train.global_batch", global_batch, "Samples per step, over all ranks")
+      .known_as({"batch_size", "batch", "global_batch_size", "train_batch_size"})
+      .between(1, 1 << 20);
+  keys.add("train.micro_batch", micro_batch,
+           "Samples per forward pass; gradient accumulation makes up the global batch. 0 chooses "
+           "by the model and the device")
+      .known_as({"grad_accum", "grad_accum_steps", "gradient_accumulation",
+                 "gradient_accumulation_steps", "accumulate_grad_batches", "micro_batch_size",
+                 "per_device_train_batch_size", "local_batch_size"})
+      .between(0, 1 << 20)
+      .may_change();
+  keys.add("train.shuffle", shuffle, "Read samples in a new random order each epoch");
+  keys.add("train.shuffle_block", shuffle_block,
+           "Shuffle runs of this many neighbouring samples, each of which is one read")
+      .between(1, 1 << 20);
+  keys.add("train.workers", workers, "Threads per rank that load ahead")
+      .known_as({"num_workers", "dataloader_num_workers"})
+      .between(0, 256)
+      .may_change();
+  keys.add("train.max_minutes", max_minutes,
+           "Save and stop this long after the launch; 0 for never")
+      .at_least(0)
+      .may_change();
+}
+
+void LogOptions::declare(Keys& keys) {
+  keys.add("log.every", every, "Steps between lines of metrics")
+      .known_as({"log_interval", "logging_steps", "log_freq", "log_every"})
+      .at_least(1)
+      .may_change();
+}
+
+void CheckpointOptions::declare(Keys& keys) {
+  keys.add("checkpoint.every", every, "Steps between checkpoints; 0 saves only by the clock")
+      .known_as({"save_steps", "save_interval", "save_every"})
+      .at_least(0)
+      .may_change();
+  keys.add("checkpoint.every_minutes", every_minutes,
+           "Also save when this long has passed since the last save; 0 for never")
+      .at_least(0)
+      .may_change();
+  keys.add("checkpoint.background", background,
+           "Copy the state to host memory, and write it while training goes on")
+      .may_change();
+  keys.add("checkpoint.keep_last", keep_last,
+           "How many of the latest to keep, beside a healthy one")
+      .known_as({"save_total_limit", "keep_latest_k"})
+      .at_least(1)
+      .may_change();
+  keys.add("checkpoint.keep_best", keep_best,
+           "Save and keep the step with the best score on the validation split")
+      .may_change();
+  keys.add("checkpoint.milestone_every", milestone_every,
+           "Save and keep every multiple of this step; 0 for none")
+      .at_least(0)
+      .may_change();
+  keys.add("checkpoint.initial", initial, "Save before the first step").may_change();
+  keys.add("checkpoint.final", final, "Save after the last step").may_change();
+}
+
+void EvalOptions::declare(Keys& keys) {
+  keys.add("eval.split", split,
+           "The split to score; data with only one of the two is scored on that")
+      .one_of({"val", "test"})
+      .may_change();
+  keys.add("eval.sample", sample,
+           "Text, masks and boxes: where not all of the split is scored, a fixed sample or its "
+           "start")
+      .one_of({"spread", "first"})
+      .scores();
+  keys.add("eval.every", every, "Steps between evaluations; 0 for only after the last step")
+      .known_as({"eval_steps", "eval_interval", "eval_every"})
+      .at_least(0)
+      .may_change();
+  keys.add("eval.every_epochs", every_epochs, "The same in epochs; above 0 it replaces eval.every")
+      .between(0, 1000000)
+      .may_change();
+}
+
+}  // namespace phasor

@@ -1,0 +1,126 @@
+#include "launch/trainer/job_setup.h"
+
+#include "datasets/shards/stage.h"
+#include "launch/trainer/agreement.h"
+#include "launch/trainer/config/inherit.h"
+#include "launch/trainer/exact.h"
+#include "launch/trainer/run/run_folder.h"
+#include "launch/trainer/scheduler.h"
+#include "platform/core/error.h"
+#include "platform/core/signals.h"
+#include "platform/device/cuda.h"
+
+namespace phasor {
+namespace {
+
+/// What the run chose at its last launch for keys that the config leaves open; 0 for nothing.
+struct EarlierChoices {
+  int64_t threads = 0;
+  int64_t micro_batch = 0;
+};
+
+/// `train.exact` keeps them on any number of ranks, since they decide a micro-batch's rounding.
+EarlierChoices exact_choices(const RunConfig& config, const fs::path& run,
+                             const Communicator& ranks) {
+  if (!config.parallel.exact) return {};
+  std::array<int64_t, 2> recorded{};
+  ranks.on_root([&] {
+    if (run.empty() || !fs::exists(run / "run.json")) return;
+    const Json plan = read_run_facts(run).value("plan", Json::object());
+    if (plan.value("exact", false)) recorded = {plan.at("threads"), plan.at("micro_batch")};
+  });
+  ranks.all_reduce(recorded);
+  return {recorded[0], recorded[1]};
+}
+
+Hardware hardware_for(const RunConfig& config, int64_t threads, const JobOptions& options,
+                      const Communicator& ranks) {
+  DeviceOptions wanted = config.device;
+  if (wanted.threads == 0) wanted.threads = threads;
+  if (options.elsewhere && wanted.device == "cuda" && cuda::device_count() == 0) {
+    return {.device = at::kCUDA,
+            .precision = wanted.precision == "fp32" ? at::kFloat : at::kBFloat16,
+            .name = "GPUs"};
+  }
+  Hardware hardware = set_up_hardware(wanted, config.config, ranks);
+  const bool idles_gpus = hardware.device.is_cpu() && wanted.device != "cpu";
+  const std::vector<std::string> mistakes = launch_mistakes(idles_gpus, ranks);
+  if (!options.elsewhere && !mistakes.empty()) fail("{}", mistakes.front());
+  if (config.parallel.exact) hardware.threads = use_same_threads(hardware, ranks);
+  return hardware;
+}
+
+/// The default micro-batch follows from estimates that a release may refine, so a run that goes on
+/// as it was launched before keeps its own. 0 for any other.
+int64_t recorded_micro_batch(const RunConfig& config, const fs::path& run, const Hardware& hardware,
+                             const Communicator& ranks) {
+  int64_t recorded = 0;
+  ranks.on_root([&] {
+    if (run.empty() || config.checkpoints.empty() || !fs::exists(run / "run.json")) return;
+    const Json plan = read_run_facts(run).at("plan");
+    const Settings before = read_run_record(run).settings;
+    if (plan.value("ranks", 0) == ranks.size() && plan.value("device", "") == hardware.name &&
+        plan.value("precision", "") == hardware.precision_name() &&
+        text_in(before, "train.micro_batch") == "0" &&
+        (text_in(before, "train.recompute") == "true") == config.parallel.recompute)
+      recorded = plan.at("micro_batch");
+  });
+  return ranks.all_reduce_max(recorded);
+}
+
+/// The config with the choices that a later launch, or a sweep's neighbours, must be able to see.
+Config with_choices(const RunConfig& config, const Hardware& hardware, const Plan& plan,
+                    const Devices& devices) {
+  Config recorded = config.config;
+  if (config.parallel.exact) {
+    recorded.resolve("train.threads", {int64_t{hardware.threads}});
+    recorded.resolve("train.micro_batch", {plan.micro_batch});
+    recorded.resolve("train.precision", {hardware.precision_name()});
+  } else if (config.device.threads == 0) {
+    recorded.resolve("train.threads", {int64_t{devices.threads()}});
+  }
+  return recorded;
+}
+
+RunConfig agreed(RunConfig config, const Communicator& ranks) {
+  require_same_build(ranks);
+  require_same_config(config.config, ranks);
+  config.check_for_training();
+  return config;
+}
+
+}  // namespace
+
+JobSetup::JobSetup(RunConfig requested, const JobOptions& options, const Communicator& ranks)
+    : config(agreed(std::move(requested), ranks)), recorded(config.config) {
+  require_deterministic_kernels(config.parallel.exact);
+  const EarlierChoices exact = exact_choices(config, options.run, ranks);
+  hardware = hardware_for(config, exact.threads > 0 ? exact.threads : options.devices->threads(),
+                          options, ranks);
+  const int64_t earlier = exact.micro_batch > 0
+                              ? exact.micro_batch
+                              : recorded_micro_batch(config, options.run, hardware, ranks);
+  ranks.together([&] {
+    task = config.own->open_training(config);
+    data = task->data();
+    plan = make_plan(config, *task, hardware,
+                     options.planned_ranks > 0 ? options.planned_ranks : ranks.size(), earlier);
+    check_fits(plan.memory, config, hardware, options.elsewhere);
+  });
+  recorded = with_choices(config, hardware, plan, *options.devices);
+  require_same("plug-ins with the checksums", dump_json(config.encoding.plugin_checksums()),
+               "give every host the same files", ranks);
+  require_same("data with the fingerprint", data.fingerprint,
+               "data.path must hold the same data on every host", ranks);
+  if (!config.task.stage || options.dry_run) return;
+  const fs::path copy = stage_dataset(config.task.data_path, *config.task.stage, ranks,
+                                      [] { return stop_signal() != 0; });
+  ranks.together([&] {
+    task->move_data(copy);
+    const TrainingData planned = std::exchange(data, task->data());
+    if (data.fingerprint != planned.fingerprint)
+      fail("{}: was replaced by other data while this job was starting", config.task.data_path);
+  });
+}
+
+}  // namespace phasor

@@ -1,0 +1,109 @@
+#include "launch/trainer/memory_plan.h"
+
+#include "datasets/loader/loader.h"
+#include "platform/core/arithmetic.h"
+#include "platform/core/error.h"
+#include "platform/core/log.h"
+#include "platform/core/text.h"
+
+namespace phasor {
+namespace {
+
+// What computing adds to the process beside tensors: the libraries' code pages and buffers.
+constexpr uint64_t kWorkingBytes = 32 << 20;
+constexpr double kMostError = 1.25;
+
+/// `step_bytes` are the samples of one step, which go to the device.
+void add_peaks(MemoryPlan& plan, uint64_t step_bytes, const Hardware& hardware) {
+  const StateBytes& state = plan.state;
+  plan.program_bytes = resident_bytes() + kWorkingBytes;
+  plan.device_bytes =
+      state.weights + state.optimizer + state.gradients +
+      std::max(state.in_flight + plan.training_bytes + step_bytes, plan.evaluation_bytes);
+  plan.host_bytes = plan.snapshot_bytes + plan.program_bytes + plan.batch_bytes;
+  if (hardware.device.is_cpu())
+    plan.device_bytes = plan.host_bytes += plan.device_bytes - step_bytes;
+}
+
+std::string remedy(const MemoryPlan& plan, const RunConfig& config) {
+  const StateBytes& state = plan.state;
+  const uint64_t model = state.weights + state.optimizer + state.gradients + plan.snapshot_bytes;
+  const uint64_t most =
+      std::max({model, plan.training_bytes, plan.evaluation_bytes, plan.batch_bytes});
+  const std::string advice =
+      most == plan.evaluation_bytes
+          ? fmt::format("the evaluation: lower {}{} or train.micro_batch", config.kind().sizes_key,
+                        config.task.task == "image" ? ", set eval.attention_images = 0," : "")
+      : most == plan.training_bytes ? "activations: lower train.micro_batch, or set train.recompute"
+      : most == plan.batch_bytes    ? "loaded batches: lower train.global_batch, or use more ranks"
+      : state.optimizer > 0         ? "the model's state: set train.shard, on more ranks"
+                                    : "the weights";
+  return fmt::format("{} of it is for {}", format_bytes(most), advice);
+}
+
+}  // namespace
+
+MemoryPlan plan_training_memory(const RunConfig& config, const TrainingTask& task,
+                                const Hardware& hardware, int ranks, int64_t micro_batch,
+                                bool takes_snapshots) {
+  MemoryPlan plan{
+      .state = predict_state_bytes(task.model().parameters(), hardware.precision, config.parallel,
+                                   ranks, config.optimizer.ema_decay > 0),
+      .training_bytes = task.activation_bytes(hardware, micro_batch)};
+  if (const Evaluator* evaluator = task.evaluator()) {
+    plan.evaluation_bytes =
+        evaluator->peak_bytes(hardware, {Evaluation::Occasion::LastStep, micro_batch});
+  }
+  const int64_t share = divide_up(config.train.global_batch, ranks);
+  const int64_t ahead = samples_ahead({.global_batch = config.train.global_batch,
+                                       .micro_batch = micro_batch,
+                                       .fixed_micro_batches = config.parallel.exact,
+                                       .ranks = ranks,
+                                       .workers = static_cast<int>(config.train.workers)});
+  const uint64_t sample_bytes = task.data().sample_bytes;
+  plan.batch_bytes = (share + (config.train.workers > 0 ? ahead : 0)) * sample_bytes;
+  if (takes_snapshots) plan.snapshot_bytes = plan.state.saved;
+  add_peaks(plan, share * sample_bytes, hardware);
+  return plan;
+}
+
+MemoryPlan plan_evaluation_memory(const Model& model, const Evaluator& evaluator,
+                                  const Hardware& hardware, int64_t micro_batch) {
+  MemoryPlan plan{.state = predict_state_bytes(model.parameters(), hardware.precision, {}, 1),
+                  .evaluation_bytes = evaluator.peak_bytes(hardware, {.micro_batch = micro_batch})};
+  add_peaks(plan, 0, hardware);
+  return plan;
+}
+
+void check_fits(const MemoryPlan& plan, const RunConfig& config, const Hardware& hardware,
+                bool elsewhere) {
+  for (const auto& [needed, there, place] :
+       {std::tuple{plan.host_bytes, hardware.host_bytes, "host"},
+        std::tuple{plan.device_bytes, hardware.device.is_cuda() ? hardware.memory_bytes : 0,
+                   "GPU"}}) {
+    if (there == 0 || needed <= there) continue;
+    const std::string message =
+        fmt::format("a rank needs about {} of {} memory and has {}; {}", format_bytes(needed),
+                    place, format_bytes(there), remedy(plan, config));
+    if (!elsewhere && config.device.check_memory &&
+        static_cast<double>(needed) > kMostError * static_cast<double>(there)) {
+      fail("{}. To try it anyway, set train.check_memory = false", message);
+    }
+    log::warn("{}", message);
+  }
+}
+
+Json describe_memory(const MemoryPlan& plan) {
+  return {{"weight_bytes", plan.state.weights},
+          {"optimizer_bytes", plan.state.optimizer},
+          {"gradient_bytes", plan.state.gradients},
+          {"in_flight_bytes", plan.state.in_flight},
+          {"activation_bytes", std::max(plan.training_bytes, plan.evaluation_bytes)},
+          {"evaluation_bytes", plan.evaluation_bytes},
+          {"batch_bytes", plan.batch_bytes},
+          {"snapshot_bytes", plan.snapshot_bytes},
+          {"program_bytes", plan.program_bytes},
+          {"memory_bytes", plan.device_bytes}};
+}
+
+}  // namespace phasor

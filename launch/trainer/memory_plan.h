@@ -1,0 +1,36 @@
+#pragma once
+
+#include "launch/trainer/config/run_config.h"
+
+namespace phasor {
+
+/// The memory of the rank that needs the most. All but `state` are estimates.
+struct MemoryPlan {
+  StateBytes state;
+  uint64_t training_bytes = 0;    ///< The activations of a pass.
+  uint64_t evaluation_bytes = 0;  ///< Those, and the samples that it loads.
+  uint64_t batch_bytes = 0;       ///< A step's samples, and those loaded ahead.
+  uint64_t snapshot_bytes = 0;
+  uint64_t program_bytes = 0;
+  /// The peaks. On a CPU both are the whole.
+  uint64_t device_bytes = 0;
+  uint64_t host_bytes = 0;
+};
+
+/// Allocates nothing of the model.
+MemoryPlan plan_training_memory(const RunConfig& config, const TrainingTask& task,
+                                const Hardware& hardware, int ranks, int64_t micro_batch,
+                                bool takes_snapshots);
+/// For a stored model, all of whose parameters are frozen.
+MemoryPlan plan_evaluation_memory(const Model& model, const Evaluator& evaluator,
+                                  const Hardware& hardware, int64_t micro_batch);
+
+/// Refuses a plan that is further above this rank's memory than its estimates can be wrong, and
+/// warns of one that is above it at all. A job that will run `elsewhere` is never refused.
+void check_fits(const MemoryPlan& plan, const RunConfig& config, const Hardware& hardware,
+                bool elsewhere);
+
+/// The fields of `--dry-run --json`.
+Json describe_memory(const MemoryPlan& plan);
+
+}  // namespace phasor

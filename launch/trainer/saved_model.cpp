@@ -1,0 +1,85 @@
+#include "launch/trainer/saved_model.h"
+
+#include "checkpoints/reader.h"
+#include "launch/trainer/run/run_folder.h"
+#include "launch/trainer/start.h"
+#include "launch/trainer/weights.h"
+#include "platform/core/log.h"
+
+namespace phasor {
+namespace {
+
+/// A run that is still training may save between two ranks' looks at it.
+fs::path agree_on_checkpoint(const fs::path& path, const Communicator& ranks) {
+  std::string folder;
+  ranks.on_root([&] {
+    folder = usable_checkpoint(path);
+    if (const std::string reason = why_unfinished(path); !reason.empty())
+      log::warn("{} {}, so this is {}", path, reason, folder);
+  });
+  return ranks.broadcast(folder);
+}
+
+RunConfig config_with(const Checkpoint& checkpoint, const fs::path& folder,
+                      const Settings& changes) {
+  Settings stored = stored_settings(checkpoint, folder);
+  // Where a model trained says nothing of where it runs now.
+  for (const Key& key : keys_of<DeviceOptions>()) stored.erase(key.name);
+  stored.erase("train.micro_batch");
+  // That said where the run started from.
+  stored.erase("model.weights");
+  // Models are scored alike, whenever they were trained.
+  stored["eval.sample"] = {Value{EvalOptions().sample}};
+  const auto name = stored.find("encoding.name");
+  if (name != stored.end() && is_known_encoding(plain_text(name->second.value), true)) {
+    stored.erase("plugins");
+  }
+  RunConfig config(overlay(stored, changes), (folder / "config.toml").string(),
+                   RunConfig::Origin::Stored, {stored});
+  const RunConfig trained = earlier_config(stored, folder / "config.toml");
+  for (const auto& [key, setting] : changes) {
+    const bool is_option = key.starts_with("encoding.") && key != "encoding.name" &&
+                           !config.config.only_initialises(key);
+    if (!config.config.is_defining(key) || is_option ||
+        config.config.value(key) == trained.config.value(key)) {
+      continue;
+    }
+    config.config.refuse(
+        key, key == config.kind().size_key
+                 ? fmt::format("is fixed by training; set {} instead", config.kind().sizes_key)
+                 : "is fixed by training");
+  }
+  check_same_plugins(config.encoding, checkpoint.state, folder, /*allowed=*/true);
+  return config;
+}
+
+DeviceOptions with_threads(DeviceOptions options, const Devices& devices) {
+  if (options.threads == 0) options.threads = devices.threads();
+  return options;
+}
+
+}  // namespace
+
+SavedModel::SavedModel(const fs::path& path, const Settings& changes, const Devices& devices,
+                       const Communicator& ranks)
+    : folder(agree_on_checkpoint(path, ranks)),
+      checkpoint(read_checkpoint(folder, {})),
+      config(config_with(checkpoint, folder, changes)),
+      hardware(set_up_hardware(with_threads(config.device, devices), config.config, ranks)),
+      model(config.own->declare_model(config, stored())) {
+  const CheckpointReader reader(folder);
+  check_has_weights(reader, config, folder);
+  check_fit(model->parameters(), reader.shapes("model"), Fit::Exact, folder);
+}
+
+void SavedModel::load(Devices& devices, const Communicator& ranks) const {
+  devices.prepare(config.device, hardware, ranks);
+  ranks.together([&] {
+    ParameterStore& parameters = model->parameters();
+    parameters.freeze([](const std::string&) { return true; });
+    parameters.allocate(hardware.device, hardware.precision);
+    CheckpointReader(folder).read(config.weights_group(), parameters.frozen_pieces());
+  });
+}
+
+}  // namespace phasor

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "launch/trainer/config/run_config.h"
+#include "launch/trainer/devices.h"
+
+namespace phasor {
+
+/// A run's latest checkpoint, a checkpoint or an imported model. Its methods are collective.
+struct SavedModel {
+  /// `changes` may change the encoding's options and the keys that do not define a run. It reads no
+  /// weight.
+  SavedModel(const fs::path& path, const Settings& changes, const Devices& devices,
+             const Communicator& ranks);
+
+  /// Makes the model ready to compute with.
+  void load(Devices& devices, const Communicator& ranks) const;
+
+  SavedModel(const SavedModel&) = delete;
+  SavedModel& operator=(const SavedModel&) = delete;
+
+  StoredModel stored() const { return {checkpoint, folder}; }
+
+  fs::path folder;
+  Checkpoint checkpoint;  ///< Without its tensors.
+  const RunConfig config;
+  Hardware hardware;
+  std::unique_ptr<Model> model;
+};
+
+}  // namespace phasor

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "models/detection/deformable_layers.h"
+#include "models/detection/denoising.h"
+
+namespace phasor {
+
+struct DinoOptions : QueryShape {
+  DinoOptions() : QueryShape{.queries = 900, .decoder_layers = 6, .encoder_mlp_width = 2048} {}
+
+  DenoisingOptions denoising;
+
+  void declare(Keys& keys);
+  void check(const Config& config) const { check_shape(config, "dino."); }
+};
+
+/// The DINO detector (Zhang et al. 2023) over four scales, with a classifier and a box network of
+/// its own for the encoder and for each layer of the decoder.
+class Dino {
+ public:
+  /// With fewer than four maps, it makes one more from the coarsest.
+  Dino(ParameterStore& store, const std::vector<int64_t>& widths, int64_t classes,
+       const DinoOptions& options);
+
+  /// The images of one pass.
+  struct Input {
+    TensorList maps;
+    Extent padded;
+    std::vector<Extent> sizes;
+    /// Each image's `noised` queries and how many objects they come from; none in evaluation.
+    std::vector<Objects> noised;
+    std::vector<int64_t> objects;
+    bool recompute = false;
+  };
+
+  struct Output {
+    /// Of the encoder's proposals, and then of each layer.
+    BoxPredictions found;
+    /// Of each layer, with as many queries as the image that has most.
+    BoxPredictions denoised;
+  };
+
+  Output predict(const Input& input) const;
+
+  /// A `RowCounter`.
+  int64_t rows_of(std::string_view name, const std::vector<Extent>& maps) const;
+
+ private:
+  struct Layer {
+    QueryAttention self;
+    DeformableAttention cross;
+    FeedForward mlp;
+  };
+
+  /// What turns a query into logits, and into a step from the logits of its box.
+  struct Reader {
+    Convolution classes;
+    Perceptron box;
+  };
+
+  /// The encoder's most promising cells: logits and boxes [batch, queries, ...].
+  BoxPredictions propose(const at::Tensor& memory, const Cells& cells) const;
+
+  DinoOptions options_;
+  int64_t levels_;
+  std::vector<NormedConvolution> inputs_;
+  DeformableEncoder encoder_;
+  Convolution proposal_;
+  Norm proposal_norm_;
+  const Parameter& first_queries_;
+  const Parameter& label_table_;
+  Perceptron positions_;
+  std::vector<Layer> layers_;
+  Norm norm_;
+  std::vector<Reader> readers_;  // the last is the encoder's
+};
+
+}  // namespace phasor

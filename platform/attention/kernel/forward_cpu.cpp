@@ -1,0 +1,86 @@
+#include <cfloat>
+
+#include "platform/attention/kernel/head_pass.h"
+#include "platform/device/kernel/math.h"
+
+namespace phasor::ops {
+namespace {
+
+using namespace attention_tiles;
+
+class ForwardPass : HeadPass {
+ public:
+  explicit ForwardPass(const AttentionArguments& args) : HeadPass(args, false) {}
+
+  void run(int64_t row, int64_t head) {
+    begin_head(row, head);
+    for (int query = 0; query < args_.queries; query += kBlock) {
+      std::fill_n(largest_, kBlock, -FLT_MAX);
+      std::fill_n(total_, kBlock, 0.0F);
+      std::fill_n(sums_.data, args_.head_dim * kBlock, 0.0F);
+      for_each_tile(query, [&](const Tile& tile) { add(tile); });
+      for (int i = 0; i < count_; ++i) {
+        log_sums(query)[i] = largest_[i] + logf(total_[i]);
+        factors_[i] = 1 / total_[i];
+      }
+      scale_sums(0, whole_lanes(count_));
+      write_lanes(sums_, args_.output);
+    }
+  }
+
+ private:
+  void scale_sums(int first_lane, int lanes) const {
+    for_each_entry(args_.head_dim, first_lane, lanes,
+                   [sums = sums_, factors = factors_](int64_t channel, int64_t i) {
+                     sums[channel][i] *= factors[i];
+                   });
+  }
+
+  void add(const Tile& tile) const {
+    vector_loop(tile.first_lane / kTileLanes, tile.lanes / kTileLanes, [&](int64_t vector) {
+      const int64_t first = vector * kTileLanes;
+      const Rows logits = logits_.from(0, first);
+      auto largest = load<kTileLanes>(largest_ + first);
+      for (int key = 0; key < tile.keys; ++key) {
+        PHASOR_EACH_LANE
+        for (int i = 0; i < kTileLanes; ++i)
+          largest[i] = logits[key][i] > largest[i] ? logits[key][i] : largest[i];
+      }
+      Pack<float, kTileLanes> total{};
+      for (int key = 0; key < tile.keys; ++key) {
+        PHASOR_EACH_LANE
+        for (int i = 0; i < kTileLanes; ++i)
+          total[i] += logits[key][i] = fast_exp(logits[key][i] - largest[i]);
+      }
+      PHASOR_EACH_LANE
+      for (int i = 0; i < kTileLanes; ++i) {
+        factors_[first + i] = fast_exp(largest_[first + i] - largest[i]);
+        total_[first + i] = (total_[first + i] * factors_[first + i]) + total[i];
+        largest_[first + i] = largest[i];
+      }
+    });
+    if (tile.key > 0) scale_sums(tile.first_lane, tile.lanes);
+    add_to_lanes(tile, values_, logits_, sums_);
+  }
+
+  const Rows sums_ = take(width_, kBlock);
+  // By lane: the largest logit so far, and the sum of the weights relative to it.
+  float* largest_ = take(1, kBlock).data;
+  float* total_ = take(1, kBlock).data;
+  float* factors_ = take(1, kBlock).data;
+};
+
+}  // namespace
+
+void run_cpu(const AttentionArguments& args) {
+  parallel_ranges(int64_t{args.batch} * args.heads, 1, [&](int64_t begin, int64_t end) {
+    ForwardPass pass(args);
+    for (int64_t i = begin; i < end; ++i) {
+      // With a table, rows follow each other so that they can share biases.
+      args.table != nullptr ? pass.run(i % args.batch, i / args.batch)
+                            : pass.run(i / args.heads, i % args.heads);
+    }
+  });
+}
+
+}  // namespace phasor::ops

@@ -1,0 +1,145 @@
+#include <ATen/ATen.h>
+#include <fmt/format.h>
+
+#include "platform/attention/kernel/attention.h"
+#include "platform/attention/tokens.h"
+#include "platform/check/trial.h"
+#include "platform/ops/gated_rotary/gated_rotary.h"
+#include "platform/ops/roll/roll.h"
+
+namespace phasor::ops {
+namespace {
+
+constexpr int64_t kKeyHeads = 3;
+
+/// A fresh tensor, which an op may overwrite.
+Projection projection_of(Trial& trial, int64_t batch, int64_t tokens, int64_t group,
+                         int64_t head_dim) {
+  return {trial.activations({batch, tokens, (group + 2) * kKeyHeads, head_dim}).clone(),
+          group * kKeyHeads, kKeyHeads};
+}
+
+TensorList all_of(const QueryKey& apart, const QueryKeyValue& in_place) {
+  return {apart.query, apart.key, in_place.pair.query, in_place.pair.key, in_place.value};
+}
+
+const char* name_of(Pairing pairing) { return pairing == Pairing::Halves ? "halves" : "adjacent"; }
+
+Case split_case() {
+  return {Op::Split, "2x5x12x8", {}, [](Trial& trial) {
+            const auto [pair, value] = split(projection_of(trial, 2, 5, 2, 8));
+            return TensorList{pair.query, value};
+          }};
+}
+
+Case rotary_case(int64_t head_dim, int64_t pairs, int64_t group, Pairing pairing, bool shared) {
+  return {Op::Rotary,
+          fmt::format("{} pairs of {}, group {}, {}, {} angles", pairs, head_dim, group,
+                      name_of(pairing), shared ? "shared" : "own"),
+          {},
+          [=](Trial& trial) {
+            const int64_t batch = shared ? 18 : 2;
+            const auto fresh = [&] { return projection_of(trial, batch, 11, group, head_dim); };
+            const at::Tensor angles = trial.input(
+                trial.noise({shared ? 1 : batch, 11, shared ? 1 : kKeyHeads, pairs}) * 20);
+            const double magnitude = shared ? 1.1 : 1;
+            const QueryKey apart = rotate(split(fresh()).pair, angles, pairing, magnitude);
+            return all_of(apart, rotate_in_place(fresh(), angles, pairing, magnitude));
+          }};
+}
+
+Case gated_case(int64_t tokens, int64_t pairs, int64_t group, Pairing pairing, bool padded) {
+  return {Op::GatedRotary,
+          fmt::format("{}x{}, group {}, {}{}", tokens, pairs, group, name_of(pairing),
+                      padded ? ", padded" : ""),
+          {{.name = "bias", .shape = {kKeyHeads}, .fp32 = true}},
+          [=](Trial& trial) {
+            const Gates gates{trial.input(trial.noise({2, tokens, kKeyHeads}) - 2),
+                              &trial.parameter(0),
+                              padded ? trial.noise({2, tokens}) > -1 : at::Tensor()};
+            const auto [pair, value] = rotate_by_gates(
+                projection_of(trial, 2, tokens, group, 2 * pairs), gates, pairs, pairing);
+            return TensorList{pair.query, pair.key, value};
+          }};
+}
+
+Case roll_case(int64_t head_dim, int64_t rings, int64_t rows) {
+  return {Op::Roll, fmt::format("{} rings in {}", rings, head_dim), {}, [=](Trial& trial) {
+            const auto fresh = [&] { return projection_of(trial, 2, 11, 2, head_dim); };
+            const at::Tensor shifts = trial.integers({rows, 11, rings}, -100, 100);
+            const QueryKey apart = roll(split(fresh()).pair, shifts);
+            return all_of(apart, roll_in_place(fresh(), shifts));
+          }};
+}
+
+enum class Table : uint8_t { None, Fixed, Trained };
+
+struct AttentionShape {
+  int64_t batch, queries, keys, group, head_dim;
+  bool causal;
+  Table table;
+  int64_t span_rows;  // 0 for no spans
+  /// Of the codes. On a GPU, a block sums only a moving part of a long table in shared memory.
+  int64_t spread = 1;
+};
+
+AttentionRule rule_of(Trial& trial, const AttentionShape& shape) {
+  AttentionRule rule{shape.causal};
+  const at::Tensor draws =
+      trial.integers({std::max<int64_t>(1, shape.span_rows), shape.keys}, 0, 30);
+  // Samples that follow each other, or parts of a window that alternate.
+  if (shape.span_rows > 0)
+    rule.spans =
+        spans_of((shape.causal ? draws.eq(0).cumsum(1) : draws % 3).cpu()).to(draws.device());
+  if (shape.table == Table::None) return rule;
+  const at::Tensor table = trial.noise({shape.group * kKeyHeads, 2 * shape.keys * shape.spread});
+  const at::Tensor codes =
+      (shape.table == Table::Fixed ? at::arange(shape.keys, draws.options()).unsqueeze(0)
+                                   : trial.integers({1, shape.keys}, 0, shape.keys * shape.spread))
+          .to(at::kInt);
+  rule.bias = {shape.table == Table::Fixed ? table : trial.input(table),
+               codes.slice(1, -shape.queries) + (shape.keys * shape.spread), codes};
+  return rule;
+}
+
+/// The heads are turned first, whose backward then works within attention's gradients.
+Case attention_case(const AttentionShape& shape) {
+  return {Op::Attention,
+          fmt::format("{}x{} of {}, group {}{}{}{}", shape.queries, shape.keys, shape.head_dim,
+                      shape.group, shape.causal ? ", causal" : "",
+                      shape.table == Table::None ? "" : ", with a table",
+                      shape.span_rows > 0 ? ", in spans" : ""),
+          {},
+          [=](Trial& trial) {
+            const Projection projection =
+                projection_of(trial, shape.batch, shape.keys, shape.group, shape.head_dim);
+            auto [pair, value] =
+                rotate_in_place(projection, trial.noise({1, shape.keys, 1, shape.head_dim / 2}));
+            if (shape.queries < shape.keys) pair.query = pair.query.slice(1, -shape.queries);
+            return TensorList{attention(pair, value, rule_of(trial, shape))};
+          }};
+}
+
+}  // namespace
+
+std::vector<Case> head_cases() {
+  return {split_case(),
+          rotary_case(64, 32, 1, Pairing::Adjacent, true),
+          rotary_case(64, 32, 1, Pairing::Adjacent, false),
+          rotary_case(64, 16, 2, Pairing::Halves, false),
+          rotary_case(24, 8, 2, Pairing::Adjacent, false),
+          rotary_case(10, 3, 1, Pairing::Halves, true),
+          gated_case(100, 32, 1, Pairing::Adjacent, false),
+          gated_case(7, 8, 2, Pairing::Halves, true),
+          roll_case(64, 2, 1),
+          roll_case(21, 1, 2),
+          attention_case({1, 200, 200, 1, 64, true, Table::Fixed, 0}),
+          attention_case({1, 131, 131, 1, 64, false, Table::Trained, 0, 12}),
+          attention_case({10, 49, 49, 1, 32, false, Table::Trained, 2}),
+          attention_case({2, 70, 101, 2, 32, true, Table::Trained, 2}),
+          attention_case({1, 70, 70, 2, 128, true, Table::Trained, 1}),
+          attention_case({2, 65, 65, 1, 32, false, Table::None, 1}),
+          attention_case({2, 33, 33, 1, 10, true, Table::None, 0})};
+}
+
+}  // namespace phasor::ops

@@ -1,0 +1,26 @@
+#pragma once
+
+#define OMPI_SKIP_MPICXX
+#define MPICH_SKIP_MPICXX
+#include <mpi.h>
+
+#include "platform/distributed/communicator.h"
+
+namespace phasor {
+
+/// Owns a duplicate of an MPI communicator.
+struct Communicator::Handle {
+  explicit Handle(MPI_Comm original) { MPI_Comm_dup(original, &comm); }
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle() {
+    if (!has_loose_ends) MPI_Comm_free(&comm);
+  }
+
+  MPI_Comm comm = MPI_COMM_NULL;
+  /// A barrier or a message may still be under way. Open MPI would go on with the one in freed
+  /// memory, and deliver the other to the next communicator that gets this one's number.
+  mutable std::atomic<bool> has_loose_ends = false;
+};
+
+}  // namespace phasor

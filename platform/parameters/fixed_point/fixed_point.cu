@@ -1,0 +1,19 @@
+#include "platform/device/kernel/cuda.cuh"
+#include "platform/parameters/fixed_point/kernel.h"
+
+namespace phasor::ops {
+namespace {
+
+__global__ void add_fixed_kernel(const FixedPointArguments args) {
+  const int64_t i = thread_index();
+  if (i < args.count && !add_fixed_term(args.sums[i], args.terms[i], args.bound))
+    *args.overflow = 1;
+}
+
+}  // namespace
+
+void run_cuda(const FixedPointArguments& args, void* stream) {
+  launch_kernel(add_fixed_kernel, blocks_for(args.count), kThreads, stream, args);
+}
+
+}  // namespace phasor::ops
