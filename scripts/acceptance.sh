@@ -140,7 +140,7 @@ if ! train one 1 || ! train exact-one 1 "${exact[@]}"; then die "one rank alone 
 check "$ranks ranks follow 1" follows one 1e-4 all
 check "shard = optimizer" follows all 1e-5 optimizer train.shard=optimizer
 check "shard = gradients" follows all 1e-5 gradients train.shard=gradients train.recompute=true
-check "bf16, exchanged in bf16" follows all 2e-2 bf16 train.precision=bf16 train.exchange=bf16 train.shard=optimizer
+check "bf16, all-reduced in bf16" follows all 2e-2 bf16 train.precision=bf16 train.exchange=bf16 train.shard=optimizer
 check "LAMB, sharded" follows_one lamb 1e-4 optimizer.name=lamb train.shard=gradients
 check video demo_follows_one video
 check "batch statistics" demo_follows_one segment

@@ -45,7 +45,7 @@ tower.model = { layers = 2, heads = 2, width = 16, patch_size = 8 }
 encoding.name = "vrope"
 eval = { every = 7, attention_records = 0 }' ;;
 esac
-# With a constant rate, no step depends on the length of the run.
+# With a constant learning rate, no step depends on the length of the run.
 cat >"$out/config.toml" <<END
 task = "$task"
 $own

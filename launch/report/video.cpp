@@ -141,7 +141,7 @@ Json task_tables(const Comparison& comparison) {
       all.back().update({{"benchmark", name}, {"title", title}, {"table", table}});
     }
   };
-  add("held_out", "Held-out questions",
+  add("held_out", "Evaluation questions",
       [](const Json& eval) { return Json{{"kind", member_or_null(eval, "kinds")}}; });
   for (const std::string& name : video_benchmark_names()) {
     add(name, video_benchmark_title(name), [&](const Json& eval) {

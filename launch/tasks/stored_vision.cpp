@@ -20,7 +20,7 @@ void check_vision_start(const Config& ours, const Config& theirs, const fs::path
 
 void check_validation_split(const Config& config, int64_t wanted, const std::string& split) {
   if (wanted == 0) config.refuse("eval.images", "leaves nothing to evaluate");
-  if (split.empty()) config.refuse("data.path", "holds no held-out images");
+  if (split.empty()) config.refuse("data.path", "holds no validation or test images");
 }
 
 }  // namespace phasor

@@ -98,7 +98,7 @@ void TrainingJob::load_start(int64_t last_step) {
   if (optimizer_) setup_.model().parameters().refresh_compute_weights();
 }
 
-void TrainingJob::load_first_weights() {
+void TrainingJob::load_initial_weights() {
   const Json before = start_.state;
   ranks_.together([&] {
     start_ = choose_start({setup_});
@@ -108,7 +108,7 @@ void TrainingJob::load_first_weights() {
     restore(start_, setup_.config.task.seed, setup_.model().parameters(), *optimizer_);
     for (const char* origin : {"init", "parts"}) {
       if (member_or_null(start_.state, origin) != member_or_null(before, origin))
-        fail("{} cannot roll back to its start, since its first weights have changed",
+        fail("{} cannot roll back to its start, since its initial weights have changed",
              options_.run);
     }
   });
@@ -255,7 +255,7 @@ bool TrainingJob::roll_back(const Stability& stability, const StepReport& diverg
       "in between ({} of at most {} rollbacks)",
       diverged.step, rollback->back_to, rollback->samples, stability.state().rollbacks.size() + 1,
       setup_.config.stability.max_rollbacks);
-  has_healthy ? load_start(rollback->back_to) : load_first_weights();
+  has_healthy ? load_start(rollback->back_to) : load_initial_weights();
   // The steps from that checkpoint to `back_to` are taken again, as they were.
   StabilityState state = stability_in(start_.state, start_.progress.step);
   state.safe_step = rollback->back_to;

@@ -31,7 +31,7 @@ class TrainingJob {
   /// From the run's newest checkpoint up to that step, if it has any.
   void load_start(int64_t last_step = INT64_MAX);
   /// For a rollback without a checkpoint to go back to.
-  void load_first_weights();
+  void load_initial_weights();
   void check_starting_over() const;
   Schedule schedule() const;
   CheckpointCallback checkpoint_callback(Saver& saver, const Stability& stability);

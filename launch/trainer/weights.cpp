@@ -113,9 +113,8 @@ void check_has_weights(const CheckpointReader& reader, const RunConfig& config,
   if (reader.manifest().groups.contains(config.weights_group())) return;
   config.config.refuse(
       "model.weights",
-      fmt::format(
-          "names weights that {} does not hold; a run keeps an average with optimizer.average",
-          origin));
+      fmt::format("names weights that {} does not hold; a run keeps an EMA with optimizer.average",
+                  origin));
 }
 
 void read_parts(CheckpointReader& reader, const std::string& group, bool is_weights,

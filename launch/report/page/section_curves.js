@@ -69,6 +69,6 @@ function curveCard(report, selection, field, title) {
 function curveCards(report, selection) {
   return [
     curveCard(report, selection, "curve", "Training loss"),
-    curveCard(report, selection, "held_out", "Held-out loss"),
+    curveCard(report, selection, "held_out", "Evaluation loss"),
   ];
 }

@@ -13,10 +13,11 @@ void DenseEvalOptions::declare(Keys& keys) {
       .between(1, kMaxResolution)
       .may_change()
       .takes_single = true;
-  keys.add("eval.images", images, "The most held-out images to score; 0 turns evaluation off")
+  keys.add("eval.images", images, "Most validation images to score; 0 turns evaluation off")
       .at_least(0)
       .may_change();
-  keys.add("eval.drawings", drawings, "On so many of them the predictions are drawn")
+  keys.add("eval.drawings", drawings,
+           "How many validation images are saved with their predictions drawn on them")
       .between(0, 100)
       .may_change();
   keys.add("eval.predictions", predictions,
@@ -40,9 +41,9 @@ void DenseSettings::check(const RunConfig& config) const {
   scenes.check(config.config);
   backbone.check(config.config);
   if (config.parallel.graphs)
-    config.config.refuse(
-        "train.graphs",
-        "cannot serve this task, whose steps differ in their sizes or exchange within a pass");
+    config.config.refuse("train.graphs",
+                         "cannot serve this task, whose steps differ in their shapes or call "
+                         "collectives within a forward pass");
 }
 
 std::string DenseSettings::scores_table(const Json& result, const std::vector<Column>& columns,

@@ -16,9 +16,9 @@ struct DetectSettings final : DenseSettings {
   int64_t detections = 300;
 
   void declare(Keys& keys) override {
-    keys.add("model.head", head, "What finds the objects in the backbone's maps").one_of({"dino"});
+    keys.add("model.head", head, "Detection head").one_of({"dino"});
     DenseSettings::declare(keys);
-    keys.add("eval.detections", detections, "How many of an image's most likely ones are kept")
+    keys.add("eval.detections", detections, "Most detections kept per image, by score")
         .scores()
         .between(1, 1000);
     dino.declare(keys);

@@ -12,7 +12,7 @@ class Predictions {
   Predictions(const Evaluation& evaluation, const DenseEvalOptions& options,
               const ValidationScenes& scenes);
 
-  /// A held-out image at the size of a drawing, or none if it is not to be drawn.
+  /// A validation image at the size of a drawing, or none if it is not to be drawn.
   std::optional<Image> canvas(int64_t index) const;
   /// `labels` are the classes that the two show.
   void add_drawing(int64_t index, const Image& truth, const Image& predicted,

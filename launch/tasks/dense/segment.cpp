@@ -17,8 +17,7 @@ struct SegmentSettings final : DenseSettings {
   SegmentEvalOptions windows;
 
   void declare(Keys& keys) override {
-    keys.add("model.head", head, "What turns the backbone's maps into masks")
-        .one_of({"upernet", "mask2former"});
+    keys.add("model.head", head, "Segmentation head").one_of({"upernet", "mask2former"});
     DenseSettings::declare(keys);
     windows.declare(keys);
     upernet.declare(keys);

@@ -56,15 +56,16 @@ void draw_masks(Predictions& predictions, int64_t index, const at::Tensor& label
 
 void SegmentEvalOptions::declare(Keys& keys) {
   keys.add("eval.stride", stride,
-           "How far a window of data.image_size slides, as a share of it; 0 takes each image in "
+           "Stride of sliding-window inference, as a fraction of data.image_size; 0 takes each "
+           "image in "
            "one pass")
       .scores()
       .between(0, 1);
   keys.add("eval.scales", scales,
-           "Multiples of the resolution, over which the last step and `phasor eval` also average")
+           "Scales for multi-scale testing, at the last step and in `phasor eval`")
       .between(0.05, 8)
       .may_change();
-  keys.add("eval.flip", flip, "That average also takes each scale's mirror image")
+  keys.add("eval.flip", flip, "Multi-scale testing also uses the horizontal flip of each scale")
       .only_if("eval.scales", [this] { return !scales.empty(); })
       .may_change();
 }

@@ -6,7 +6,7 @@
 
 namespace phasor {
 
-/// Scores held-out images; docs/images.md gives the protocol and the fields.
+/// Scores validation images; docs/images.md gives the protocol and the fields.
 struct ImageScorer {
   const ImageModel& model;
   const ImageDataset& data;

@@ -44,9 +44,10 @@ const TaskRegistration registration("image",
 
 void ImageLossOptions::declare(Keys& keys) {
   keys.add("loss.name", name,
-           "Softmax cross-entropy, or binary with each class of a mix as a full target")
+           "Softmax cross-entropy, or binary cross-entropy (BCE) with target 1 for each class of a "
+           "mixed image")
       .one_of({"cross_entropy", "binary"});
-  keys.add("loss.smoothing", smoothing, "The share of a target that is spread over all classes")
+  keys.add("loss.smoothing", smoothing, "Label smoothing")
       .known_as({"label_smoothing"})
       .at_least(0)
       .below(1);
@@ -54,15 +55,16 @@ void ImageLossOptions::declare(Keys& keys) {
 
 void ImageEvalOptions::declare(Keys& keys) {
   keys.add("eval.resolutions", resolutions,
-           "Heights in pixels, for the last step and `phasor eval`; empty for the training size")
+           "Image heights to evaluate at, for the last step and `phasor eval`; empty for the "
+           "training size")
       .between(1, kMaxResolution)
       .may_change()
       .takes_single = true;
-  keys.add("eval.images", images, "The most held-out images to score; 0 turns evaluation off")
+  keys.add("eval.images", images, "Most validation images to score; 0 turns evaluation off")
       .at_least(0)
       .may_change();
   keys.add("eval.attention_images", attention_images,
-           "Those on which attention is measured, at each resolution")
+           "Images on which attention distance and entropy are measured, at each resolution")
       .between(0, 100000)
       .may_change();
 }

@@ -52,8 +52,8 @@ std::optional<std::vector<ContinuationScore>> score_continuations(
     const Communicator& ranks) {
   const int64_t batch = std::max<int64_t>(1, evaluation.tokens_per_pass / longest);
   const at::Tensor totals = at::zeros({count, 2}, at::kDouble);
-  const EvalSteps rounds{count, batch * ranks.size(), label, *evaluation.progress};
-  const bool is_whole = for_each_eval_step(rounds, Tally{{totals}}, ranks, [&](int64_t done) {
+  const EvalSteps steps{count, batch * ranks.size(), label, *evaluation.progress};
+  const bool is_whole = for_each_eval_step(steps, Tally{{totals}}, ranks, [&](int64_t done) {
     const int64_t first = done + (ranks.rank() * batch);
     std::vector<Continuation> texts;
     for (int64_t index = first; index < std::min(count, first + batch); ++index) {

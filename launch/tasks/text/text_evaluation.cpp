@@ -51,7 +51,7 @@ Json evaluate_length(const LanguageModel& model, const TextDataset& data, const 
   }
   const int64_t targets = sample.targets();
   if (length > targets && length != model.shape().layout.tokens()) {
-    return {{"not_applicable", fmt::format("only {} held-out tokens are scored", targets)}};
+    return {{"not_applicable", fmt::format("only {} tokens are scored", targets)}};
   }
   const at::Device device = model.parameters().device();
   const int64_t micro_batch = std::max<int64_t>(1, evaluation.tokens_per_pass / length);

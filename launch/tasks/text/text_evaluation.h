@@ -15,7 +15,7 @@ struct TextEvaluation {
   std::shared_ptr<EvaluationProgress> progress = std::make_shared<EvaluationProgress>();
 };
 
-/// Scores the same held-out tokens once at each length; docs/text.md gives the protocol and the
+/// Scores the same validation tokens once at each length; docs/text.md gives the protocol and the
 /// fields. Collective, and the same bit for bit on any number of ranks.
 Json evaluate_text(const LanguageModel& model, const TextDataset& data, const TokenSample& sample,
                    const TextEvaluation& evaluation, const Communicator& ranks);

@@ -33,16 +33,20 @@ const TaskRegistration registration("text", {language_presets,
 }  // namespace
 
 void TextEvalOptions::declare(Keys& keys) {
-  keys.add("eval.lengths", lengths, "Window lengths; empty for the training length")
+  keys.add("eval.lengths", lengths,
+           "Context lengths to measure perplexity at (length extrapolation); empty for the "
+           "training length")
       .between(1, kMaxLength)
       .may_change();
-  keys.add("eval.tokens", tokens, "The most held-out tokens to score; 0 turns evaluation off")
+  keys.add("eval.tokens", tokens, "Most validation tokens to score; 0 turns evaluation off")
       .at_least(0)
       .may_change();
-  keys.add("eval.passkey_trials", passkey_trials, "Passkeys to retrieve at each length and depth")
+  keys.add("eval.passkey_trials", passkey_trials,
+           "Passkey retrieval trials at each length and depth")
       .between(0, 10000)
       .may_change();
-  keys.add("eval.passkey_depths", passkey_depths, "Where they stand: 0 is the start of the text")
+  keys.add("eval.passkey_depths", passkey_depths,
+           "Where the passkey is hidden, from 0 (the start of the context) to 1")
       .only_if("eval.passkey_trials", [this] { return passkey_trials > 0; })
       .between(0, 1)
       .may_change();
@@ -51,7 +55,7 @@ void TextEvalOptions::declare(Keys& keys) {
 }
 
 void TextSettings::declare(Keys& keys) {
-  keys.add("data.sequence_length", sequence_length, "Tokens per sample")
+  keys.add("data.sequence_length", sequence_length, "Context length: tokens per training sample")
       .known_as({"seq_len", "seq_length", "block_size", "context_length", "max_length",
                  "max_seq_len", "max_seq_length", "length"})
       .between(1, kMaxLength);

@@ -11,8 +11,8 @@
 namespace phasor {
 namespace {
 
-/// A rank decodes the videos of a round at once, beside the model.
-constexpr size_t kClipsPerRound = 4;
+/// A rank decodes the videos of a step at once, beside the model.
+constexpr size_t kClipsPerStep = 4;
 constexpr size_t kMissingShown = 5;
 
 }  // namespace
@@ -112,7 +112,7 @@ Json BenchmarkRun::score(const Examination& exam) const {
         store.add(question->id, reply_to(*question, sight, frames, exam.responder));
     }
   };
-  if (!share_out(clips.size(), kClipsPerRound, benchmark_->name(), exam.progress, exam.ranks,
+  if (!share_out(clips.size(), kClipsPerStep, benchmark_->name(), exam.progress, exam.ranks,
                  answer))
     return nullptr;
   store.finish();

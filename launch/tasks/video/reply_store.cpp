@@ -57,15 +57,15 @@ void ReplyStore::finish() {
   });
 }
 
-bool share_out(size_t count, size_t per_round, const std::string& label,
+bool share_out(size_t count, size_t per_rank, const std::string& label,
                EvaluationProgress& progress, const Communicator& ranks,
                const std::function<void(std::span<const size_t>)>& work) {
-  const size_t round = per_round * ranks.size();
+  const size_t per_step = per_rank * ranks.size();
   return for_each_eval_step(
-      {static_cast<int64_t>(count), static_cast<int64_t>(round), label, progress}, std::nullopt,
+      {static_cast<int64_t>(count), static_cast<int64_t>(per_step), label, progress}, std::nullopt,
       ranks, [&](size_t done) {
         std::vector<size_t> own;
-        for (size_t next = done + ranks.rank(); next < std::min(count, done + round);
+        for (size_t next = done + ranks.rank(); next < std::min(count, done + per_step);
              next += ranks.size())
           own.push_back(next);
         work(own);

@@ -32,9 +32,9 @@ class ReplyStore {
   Replies own_;
 };
 
-/// Deals out the numbers below `count`, and calls `work` with this rank's share of each round. See
+/// Deals out the numbers below `count`, and calls `work` with this rank's share of each step. See
 /// `for_each_eval_step`.
-bool share_out(size_t count, size_t per_round, const std::string& label,
+bool share_out(size_t count, size_t per_rank, const std::string& label,
                EvaluationProgress& progress, const Communicator& ranks,
                const std::function<void(std::span<const size_t>)>& work);
 

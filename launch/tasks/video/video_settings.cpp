@@ -20,7 +20,8 @@ struct TowerPreset {
     for (const auto& [preset, settings] : vision_presets()) {
       if (family_of(preset) == VisionFamily::Vit) names.push_back(preset);
     }
-    keys.add("model.preset", name, "The tower and its sizes").one_of(names);
+    keys.add("model.preset", name, "Architecture and default sizes of the vision tower")
+        .one_of(names);
   }
 };
 
@@ -51,7 +52,7 @@ void VideoSources::declare(Keys& keys) {
           "model.language", language,
           "An imported language model or a text run: its weights, sizes, tokenizer and chat format")
       .may_change();
-  keys.add("model.tower", tower, "An imported tower or a ViT's run: its weights and sizes")
+  keys.add("model.tower", tower, "An imported vision tower or a ViT's run: its weights and sizes")
       .may_change();
   keys.add("model.tower_sizes", tower_sizes,
            "An image config that gives the tower's sizes where no weights do")
@@ -63,12 +64,12 @@ void VideoSources::declare(Keys& keys) {
 
 void BenchmarkOptions::declare(Keys& keys) {
   for (const std::string& name : video_benchmark_names())
-    keys.add("eval." + name, paths[name], "That benchmark's folder").may_change();
+    keys.add("eval." + name, paths[name], "Folder of the downloaded benchmark").may_change();
   keys.add("eval.frames", frames, "Frames of a benchmark's video; 0 for data.frames")
       .between(0, kMostVideoFrames)
       .may_change();
   keys.add("eval.answers", answers,
-           "Generate a reply, or take the option with the likeliest tokens")
+           "Answer by generating a reply, or by choosing the option with the highest likelihood")
       .one_of({"generate", "likelihood"})
       .may_change();
   keys.add("eval.reply_tokens", reply_tokens, "The most tokens of a generated reply")
@@ -83,17 +84,18 @@ void BenchmarkOptions::declare(Keys& keys) {
 }
 
 void NeedleOptions::declare(Keys& keys) {
-  keys.add("eval.needles", needles,
-           "JSON Lines of images to hide, each with a question and its answer")
+  keys.add(
+          "eval.needles", needles,
+          "Needle in a haystack: JSON Lines of images to hide, each with a question and its answer")
       .may_change();
-  keys.add("eval.haystack", haystack, "The long video to hide them in").may_change();
-  keys.add("eval.haystack_rate", rate, "Its frames a second that are used")
+  keys.add("eval.haystack", haystack, "The long video that needles are hidden in").may_change();
+  keys.add("eval.haystack_rate", rate, "Frames per second to sample from the haystack")
       .between(1e-3, 1e3)
       .may_change();
-  keys.add("eval.needle_frames", frames, "Lengths of the haystack")
+  keys.add("eval.needle_frames", frames, "Haystack lengths, in frames")
       .between(1, kMostVideoFrames)
       .may_change();
-  keys.add("eval.needle_depths", depths, "Where the needle stands: 0 is the start")
+  keys.add("eval.needle_depths", depths, "Where the needle is hidden, from 0 (the start) to 1")
       .between(0, 1)
       .may_change();
 }
@@ -106,15 +108,16 @@ void NeedleOptions::check(const Config& config) const {
 }
 
 void VideoEvalOptions::declare(Keys& keys) {
-  keys.add("eval.records", records, "The most held-out records to score; 0 for none")
+  keys.add("eval.records", records, "Most validation records to score; 0 for none")
       .at_least(0)
       .may_change();
   keys.add("eval.record_frames", record_frames,
-           "The last step and `phasor eval` also score them at these numbers of frames")
+           "Further frame counts to score validation records at, for the last step and `phasor "
+           "eval`")
       .between(1, kMostVideoFrames)
       .may_change();
   keys.add("eval.attention_records", attention_records,
-           "Those on which attention to frames is measured")
+           "Validation records on which attention to frames is measured")
       .between(0, 100000)
       .may_change();
   keys.add("eval.shuffle_frames", shuffle_frames, "Show each video's frames in a random order")
@@ -144,11 +147,11 @@ void VideoSettings::read_nested(Config& config, Settings& defaults) {
 
 void VideoSettings::declare(Keys& keys) {
   keys.add("data.sequence_length", sequence_length,
-           "The most tokens of a sample, those of frames included")
+           "Context length: most tokens per sample, visual tokens included")
       .known_as({"seq_len", "seq_length", "context_length", "max_length", "model_max_length",
                  "cutoff_len"})
       .between(2, kMostVideoTokens);
-  keys.add("data.frames", frames, "Frames of each video")
+  keys.add("data.frames", frames, "Frames sampled from each video")
       .known_as({"num_frames", "max_frames"})
       .between(1, kMostVideoFrames);
   sources.declare(keys);

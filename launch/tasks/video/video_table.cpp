@@ -13,7 +13,7 @@ std::string validation_lines(const Json& result) {
     return fmt::format("{:<24} {:>9} {:>8.2f}\n", kind, score.at("questions").get<int64_t>(),
                        number_in(score, "accuracy"));
   };
-  std::string text = fmt::format("held-out loss {:.4f} over {} tokens\n{:<24} {:>9} {:>8}\n",
+  std::string text = fmt::format("eval loss {:.4f} over {} tokens\n{:<24} {:>9} {:>8}\n",
                                  number_in(result, "loss"), result.at("tokens").get<int64_t>(),
                                  "kind", "questions", "accuracy");
   const Json kinds = result.value("kinds", Json::object());

@@ -13,25 +13,28 @@ void TaskOptions::declare(Keys& keys) {
       if (std::ranges::count(presets, own) == 0) presets.push_back(own);
     }
   }
-  keys.add("task", task, "What the model learns").one_of(tasks).required();
-  keys.add("seed", seed, "Keys the first weights, the order of samples, augmentation and dropout")
+  keys.add("task", task, "The training objective and kind of data").one_of(tasks).required();
+  keys.add("seed", seed, "Random seed for initialisation, data order, augmentation and dropout")
       .known_as({"random_seed", "manual_seed"})
       .at_least(0);
-  keys.add("data.path", data_path, "A folder from `phasor prepare`; a run knows it by fingerprint")
+  keys.add("data.path", data_path,
+           "Data set folder from `phasor prepare`; it may move, since a run checks its fingerprint")
       .known_as({"dataset", "data_dir", "data_path", "dir", "root"})
       .required()
       .may_change();
-  keys.add("data.stage", stage, "A folder on each host's own disk, to copy the data to first")
+  keys.add("data.stage", stage,
+           "Node-local scratch folder; the data is copied there before training")
       .may_change();
-  keys.add("model.preset", preset, "The model and its sizes")
+  keys.add("model.preset", preset, "Model architecture and default sizes")
       .known_as({"arch", "architecture", "model_type", "size"})
       .one_of(presets)
       .required();
-  keys.add("model.init", init, "An imported model, run or checkpoint whose weights start a new run")
+  keys.add("model.init", init,
+           "Pretrained weights to fine-tune: an imported model, a run or a checkpoint")
       .known_as({"pretrained", "init_from", "model_name_or_path", "checkpoint", "from_pretrained"})
       .may_change();
   keys.add("model.weights", weights,
-           "Which stored weights model.init, eval and export read; see optimizer.average")
+           "Whether model.init, eval and export read the trained weights or their EMA")
       .one_of({"trained", "averaged"})
       .may_change();
 }
@@ -46,11 +49,12 @@ void TrainOptions::declare(Keys& keys) {
       .above(0)
       .at_most(1000000)
       .may_change();
-  keys.add("train.global_batch", global_batch, "Samples per step, over all ranks")
+  keys.add("train.global_batch", global_batch,
+           "Global batch size: samples per optimizer step, over all ranks")
       .known_as({"batch_size", "batch", "global_batch_size", "train_batch_size"})
       .between(1, 1 << 20);
   keys.add("train.micro_batch", micro_batch,
-           "Samples per forward pass; gradient accumulation makes up the global batch. 0 chooses "
+           "Micro-batch size per rank; gradient accumulation makes up the global batch. 0 chooses "
            "by the model and the device")
       .known_as({"grad_accum", "grad_accum_steps", "gradient_accumulation",
                  "gradient_accumulation_steps", "accumulate_grad_batches", "micro_batch_size",
@@ -59,9 +63,9 @@ void TrainOptions::declare(Keys& keys) {
       .may_change();
   keys.add("train.shuffle", shuffle, "Read samples in a new random order each epoch");
   keys.add("train.shuffle_block", shuffle_block,
-           "Shuffle runs of this many neighbouring samples, each of which is one read")
+           "Shuffle in blocks of this many consecutive samples, so that storage sees fewer reads")
       .between(1, 1 << 20);
-  keys.add("train.workers", workers, "Threads per rank that load ahead")
+  keys.add("train.workers", workers, "Data loader threads per rank")
       .known_as({"num_workers", "dataloader_num_workers"})
       .between(0, 256)
       .may_change();
@@ -72,14 +76,15 @@ void TrainOptions::declare(Keys& keys) {
 }
 
 void LogOptions::declare(Keys& keys) {
-  keys.add("log.every", every, "Steps between lines of metrics")
+  keys.add("log.every", every, "Logging interval in steps")
       .known_as({"log_interval", "logging_steps", "log_freq", "log_every"})
       .at_least(1)
       .may_change();
 }
 
 void CheckpointOptions::declare(Keys& keys) {
-  keys.add("checkpoint.every", every, "Steps between checkpoints; 0 saves only by the clock")
+  keys.add("checkpoint.every", every,
+           "Checkpoint interval in steps; 0 leaves only checkpoint.every_minutes")
       .known_as({"save_steps", "save_interval", "save_every"})
       .at_least(0)
       .may_change();
@@ -87,11 +92,12 @@ void CheckpointOptions::declare(Keys& keys) {
            "Also save when this long has passed since the last save; 0 for never")
       .at_least(0)
       .may_change();
-  keys.add("checkpoint.background", background,
-           "Copy the state to host memory, and write it while training goes on")
+  keys.add(
+          "checkpoint.background", background,
+          "Asynchronous checkpointing: copy the state to host memory, and write it during training")
       .may_change();
   keys.add("checkpoint.keep_last", keep_last,
-           "How many of the latest to keep, beside a healthy one")
+           "How many recent checkpoints to keep; the last one before a loss spike stays too")
       .known_as({"save_total_limit", "keep_latest_k"})
       .at_least(1)
       .may_change();
@@ -108,19 +114,21 @@ void CheckpointOptions::declare(Keys& keys) {
 
 void EvalOptions::declare(Keys& keys) {
   keys.add("eval.split", split,
-           "The split to score; data with only one of the two is scored on that")
+           "Split to evaluate on; data that has only the other one is evaluated on that")
       .one_of({"val", "test"})
       .may_change();
-  keys.add("eval.sample", sample,
-           "Text, masks and boxes: where not all of the split is scored, a fixed sample or its "
-           "start")
+  keys.add(
+          "eval.sample", sample,
+          "If only part of a text, mask or box split is scored: a fixed sample of it, or its start")
       .one_of({"spread", "first"})
       .scores();
-  keys.add("eval.every", every, "Steps between evaluations; 0 for only after the last step")
+  keys.add("eval.every", every,
+           "Evaluation interval in steps; 0 evaluates only after the last step")
       .known_as({"eval_steps", "eval_interval", "eval_every"})
       .at_least(0)
       .may_change();
-  keys.add("eval.every_epochs", every_epochs, "The same in epochs; above 0 it replaces eval.every")
+  keys.add("eval.every_epochs", every_epochs,
+           "Evaluation interval in epochs; above 0 it replaces eval.every")
       .between(0, 1000000)
       .may_change();
 }

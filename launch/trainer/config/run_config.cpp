@@ -147,7 +147,7 @@ std::string RunConfig::table(const Json& result, bool in_detail) const {
   const std::string trained = (split == "val" ? "" : fmt::format("on the split {}:\n", split)) +
                               own->table(result, in_detail);
   return result.contains("averaged")
-             ? trained + "with averaged weights:\n" + own->table(result["averaged"], in_detail)
+             ? trained + "with the EMA weights:\n" + own->table(result["averaged"], in_detail)
              : trained;
 }
 

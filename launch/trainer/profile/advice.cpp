@@ -39,7 +39,7 @@ std::vector<std::string> profile_advice(const Json& ranks) {
         "or move the data to faster storage.",
         ranks.size() > 1 ? fmt::format("Rank {}", data.rank) : "The run", data.percent));
   }
-  // The slowest rank waits for the exchange alone, and the others also for that rank.
+  // The slowest rank waits for the all-reduce alone, and the others also for that rank.
   const auto [least, most] = extremes_of(ranks, "ranks");
   if (least.percent > kMostRankWait) {
     advice.push_back(fmt::format(

@@ -18,7 +18,7 @@ struct PartRow {
 };
 
 constexpr std::array<PartRow, 11> kPartRows{{{"data", "waiting for data"},
-                                             {"products", "matrix products"},
+                                             {"products", "matmuls"},
                                              {"attention", "attention"},
                                              {"encoding", "positional encoding", true},
                                              {"norms", "norms"},
@@ -79,26 +79,26 @@ std::string part_table(const Json& breakdown) {
 }
 
 std::string matmul_table(const Json& breakdown) {
-  const Json& products = breakdown.at("products");
-  if (products.empty()) return {};
+  const Json& matmuls = breakdown.at("products");
+  if (matmuls.empty()) return {};
   std::string text = fmt::format(
-      "\nMatrix products run at {:.1f} GFLOP/s. The longest of {} shapes (T is transposed, + "
+      "\nMatmuls run at {:.1f} GFLOP/s. The longest of {} shapes (T is transposed, + "
       "accumulates):\n{:>8}{:>8}{:>8}{:>7}  {:<9}{:>8}{:>10}{:>10}\n",
-      breakdown.at("product_flops_per_second").get<double>() / 1e9, products.size(), "m", "n", "k",
+      breakdown.at("product_flops_per_second").get<double>() / 1e9, matmuls.size(), "m", "n", "k",
       "batch", "form", "calls", "ms", "GFLOP/s");
-  for (size_t i = 0; i < std::min<size_t>(kShownMatmuls, products.size()); ++i) {
-    const Json& product = products[i];
-    const auto size = [&](const char* name) { return product.at(name).get<int64_t>(); };
+  for (size_t i = 0; i < std::min<size_t>(kShownMatmuls, matmuls.size()); ++i) {
+    const Json& matmul = matmuls[i];
+    const auto size = [&](const char* name) { return matmul.at(name).get<int64_t>(); };
     const auto sign = [&](const char* name, char yes, char no) {
-      return product.at(name).get<bool>() ? yes : no;
+      return matmul.at(name).get<bool>() ? yes : no;
     };
-    const auto part = product.at("part").get<std::string>();
+    const auto part = matmul.at("part").get<std::string>();
     text += fmt::format("{:>8}{:>8}{:>8}{:>7}  {}{}{} {:<5}{:>8.4g}{:>10.2f}{:>10.1f}{}\n",
                         size("m"), size("n"), size("k"), size("batch"),
                         sign("left_transposed", 'T', 'N'), sign("right_transposed", 'T', 'N'),
-                        sign("accumulates", '+', ' '), product.at("dtype").get<std::string>(),
-                        product.at("calls").get<double>(), milliseconds_in(product.at("seconds")),
-                        product.at("flops_per_second").get<double>() / 1e9,
+                        sign("accumulates", '+', ' '), matmul.at("dtype").get<std::string>(),
+                        matmul.at("calls").get<double>(), milliseconds_in(matmul.at("seconds")),
+                        matmul.at("flops_per_second").get<double>() / 1e9,
                         part == "products" ? "" : "  in the " + part);
   }
   return text;

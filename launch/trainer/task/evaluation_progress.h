@@ -17,7 +17,7 @@ struct Tally {
   std::vector<Json*> lists;
 };
 
-/// Lets an evaluation pause between two rounds, and go on later on any number of ranks. It knows
+/// Lets an evaluation pause between two steps, and go on later on any number of ranks. It knows
 /// the passes by their order and names. Its methods are collective.
 class EvaluationProgress {
  public:
@@ -29,7 +29,7 @@ class EvaluationProgress {
 
   /// Adds what an earlier attempt found to an empty tally, and returns how many items that covers.
   int64_t begin_pass(const std::string& name, const Tally& tally, const Communicator& ranks);
-  /// Before each round. It is false the first time, so that every attempt gets somewhere.
+  /// Before each step. It is false the first time, so that every attempt gets somewhere.
   bool pauses();
   void end_pass(int64_t done, const Tally& tally, const Communicator& ranks);
 
