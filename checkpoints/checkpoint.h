@@ -16,13 +16,13 @@ namespace phasor {
 
 struct Checkpoint {
   int64_t step = 0;
-  /// The caller's: position, data fingerprint and so on.
+  /// The caller's state: the data position, the data's fingerprint and so on.
   Json state;
   /// Lower is better. One that is not finite counts as none.
   std::optional<double> score;
   /// Only scores of one basis, such as a number of tokens, are compared.
   int64_t score_basis = 0;
-  /// Is never pruned.
+  /// A milestone is never pruned.
   bool milestone = false;
   /// For saving only. Pruning spares the newest checkpoint whose step `is_healthy`, and the first
   /// after `judged_until`, which may take that one's place.
@@ -48,8 +48,8 @@ struct Checkpoint {
   }
 };
 
-/// Writes aside, syncs, then renames. One process calls it. Tensors may be on any device.
-/// A `folder` that already holds something is refused.
+/// Writes a temporary folder, fsyncs and renames it. One process calls it. Tensors may be on any
+/// device. A `folder` that already holds something is refused.
 void write_checkpoint(const fs::path& folder, const Checkpoint& checkpoint);
 
 /// Reads the state, the files and the named groups (maybe none) into host memory, and verifies

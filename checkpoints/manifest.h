@@ -27,7 +27,7 @@ template <class... Args>
   throw DamagedCheckpoint(fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// Where a run of a tensor's elements, counted row by row, is stored.
+/// Where a range of a flattened tensor's elements is stored.
 struct StoredPiece {
   std::string file;
   uint64_t offset = 0;  ///< In bytes, from the start of the file.

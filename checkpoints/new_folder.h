@@ -6,9 +6,8 @@
 
 namespace phasor {
 
-/// A folder that appears whole or not at all. Files go into `aside()`; `commit` syncs them and
-/// gives the folder its name. Without a commit, what was written is removed: at once, or after a
-/// kill by the next attempt.
+/// Creates a folder atomically. Files go into `aside()`; `commit` fsyncs them and renames the
+/// folder. Without a commit they are removed: at once, or after a kill by the next attempt.
 class NewFolder {
  public:
   /// Refuses a `path` that already holds something.

@@ -8,8 +8,8 @@
 
 namespace phasor {
 
-/// Reads any run of a stored tensor's elements, however the ranks that wrote it had divided it. It
-/// reads and verifies only the blocks that it needs, and throws DamagedCheckpoint.
+/// Reads any range of a stored tensor, however it was sharded when written. It reads and verifies
+/// only the blocks that it needs, and throws DamagedCheckpoint.
 class CheckpointReader {
  public:
   explicit CheckpointReader(fs::path folder);

@@ -6,8 +6,8 @@
 
 namespace phasor {
 
-/// Saves a run's checkpoints, one at a time, from a thread of its own. A save that the storage
-/// fails is tried three times. Its methods are collective.
+/// Asynchronous checkpointing: saves one checkpoint at a time, from a background thread. A save
+/// that hits a storage error is tried three times. Its methods are collective.
 class Saver {
  public:
   /// If `sharded`, each rank writes its pieces; otherwise the root writes for all. The root

@@ -29,8 +29,8 @@ std::optional<int64_t> step_of(const std::string& name) {
   return name == name_of(step) ? std::optional(step) : std::nullopt;
 }
 
-// The folder loses its name before its first file. Storage that will not let go of it, as NFS
-// while a reader has a file open, is no reason to stop training: the next save tries again.
+// Renames the folder before deleting its files. If that fails, as on NFS while a reader has a file
+// open, training goes on and the next save tries again.
 void discard(const fs::path& folder) {
   require_same_folder(folder);
   std::error_code error;
@@ -41,7 +41,7 @@ void discard(const fs::path& folder) {
 
 fs::path replaced_path(const fs::path& folder) { return fs::path(folder) += ".replaced"; }
 
-// What was there before takes the name `fresh`.
+// Swaps the two folders, or renames `fresh` if `folder` does not exist.
 void put_in_place(const fs::path& fresh, const fs::path& folder) {
   if (!fs::exists(folder)) {
     publish(fresh, folder);
@@ -74,7 +74,7 @@ States states_of(const std::map<int64_t, fs::path>& checkpoints) {
     try {
       states[step] = read_checkpoint_state(folder);
     } catch (const std::runtime_error&) {
-      continue;  // What cannot be read is neither the best nor ours to delete.
+      continue;  // An unreadable checkpoint is never the best, and is never pruned.
     }
   }
   return states;

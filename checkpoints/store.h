@@ -31,7 +31,7 @@ class CheckpointStore {
   /// The newest complete checkpoint whose step `counts`. Its checksums are not read.
   std::optional<fs::path> latest(const std::function<bool(int64_t step)>& counts = {}) const;
 
-  /// Removes the checkpoints of a course that the run has left.
+  /// Removes the checkpoints after `step`, which a rollback has abandoned.
   void remove_after(int64_t step) const;
 
   /// Calls `load` on every rank, with one checkpoint after another from the newest, until it throws
@@ -49,7 +49,7 @@ class CheckpointStore {
   std::map<int64_t, fs::path> list() const;
 
  private:
-  /// Stands beside the folder once it has held a checkpoint, so that its loss is noticed.
+  /// A marker beside the folder, written with the first checkpoint, so that their loss is noticed.
   fs::path witness() const { return folder_.parent_path() / ".has-checkpoints"; }
   void clear_leftovers() const;
   void undo_killed_replacement() const;

@@ -57,20 +57,20 @@ CheckpointManifest write_pieces(const fs::path& folder, const Checkpoint& checkp
   return manifest;
 }
 
-/// Gives the frozen file of `earlier` a second name in `folder`. Nothing if it is damaged or holds
+/// Hard-links the frozen file of `earlier` into `folder`. Returns nothing if it is damaged or holds
 /// other tensors, or if the file system has no hard links.
 std::optional<CheckpointManifest> link_frozen(const fs::path& folder, const Checkpoint& checkpoint,
                                               const fs::path& earlier) {
   const std::string file = fmt::format("{}.safetensors", kFrozenGroup);
   CheckpointManifest linked;
   try {
-    CheckpointManifest theirs = read_checkpoint_manifest(earlier);
+    CheckpointManifest previous = read_checkpoint_manifest(earlier);
     for (const auto& [name, piece] : checkpoint.frozen) {
-      const StoredTensor& stored = theirs.groups[checkpoint.frozen_groups.front()][name];
+      const StoredTensor& stored = previous.groups[checkpoint.frozen_groups.front()][name];
       if (stored.pieces.empty() || stored.pieces.front().file != file) return std::nullopt;
       linked.groups[kFrozenGroup][name] = stored;
     }
-    verify_digest(earlier / file, linked.files[file] = theirs.files.at(file));
+    verify_digest(earlier / file, linked.files[file] = previous.files.at(file));
   } catch (const DamagedCheckpoint& error) {
     log::warn("{}; the frozen weights are written anew", error.what());
     return std::nullopt;

@@ -25,15 +25,15 @@ class Model {
   const ModelShape& shape() const { return shape(0); }
   const EncodingStack& encoding() const { return encoding(0); }
 
-  /// Those that enter the first block, at the training size.
+  /// The tokens that enter the first block, at the training size.
   virtual int64_t tokens_per_sample() const { return shape().layout.tokens(); }
   /// Of a training step at the training size.
   virtual double flops_per_token() const = 0;
 
-  /// How far below the output a parameter stands: 0 for `norm.*` and `head.*`, 1 for the last
+  /// The exponent for layer-wise learning rate decay: 0 for `norm.*` and `head.*`, 1 for the last
   /// block, and one more than the first block for embeddings. A number in a name is a block's.
   int64_t layers_above(const Parameter& parameter) const;
-  /// Its share of the learning rate.
+  /// The parameter's factor on the learning rate.
   virtual double lr_scale_of(const Parameter& parameter, double layer_decay) const {
     return std::pow(layer_decay, layers_above(parameter));
   }

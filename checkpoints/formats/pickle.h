@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-/// Python's pickle format, read as a description: what a pickle would import or call is only noted.
+/// Parses Python's pickle format safely: imports and calls are recorded, never run.
 namespace phasor {
 
 inline constexpr size_t kMaxPickleBytes = size_t{64} << 20;

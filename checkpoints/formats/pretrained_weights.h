@@ -8,7 +8,7 @@
 #include "checkpoints/formats/safetensors.h"
 #include "checkpoints/formats/torch_file.h"
 
-/// Weights under another library's names. Models supply the maps.
+/// Reads and writes the weight files of Hugging Face and PyTorch models.
 namespace phasor {
 
 inline constexpr const char* kHfWeightsFile = "model.safetensors";
@@ -44,7 +44,7 @@ class PretrainedWeights {
   /// See `TorchFile::note`.
   std::string note(std::string_view path) const;
 
-  /// The mapped weights under our names, in our orientation and in fp32. One that is missing,
+  /// The mapped weights under Phasor's names, in its orientation and in fp32. One that is missing,
   /// has another shape or is not finite is a UserError.
   NamedTensors import(const std::vector<WeightMapping>& map);
 

@@ -22,7 +22,7 @@ struct WrittenSafetensors {
   std::map<std::string, uint64_t> offsets;  ///< Of each tensor, from the start of the file.
 };
 
-/// Gives the values of a tensor, by name, when it is their turn to be written.
+/// Gives the values of a tensor, by name, just before they are written.
 using TensorSource = std::function<at::Tensor(const std::string& name)>;
 
 /// Writes straight to `path`, and syncs; see `partial_path` and `publish` for an atomic write.

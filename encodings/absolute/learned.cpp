@@ -16,7 +16,8 @@ class Learned final : public Encoding {
     int64_t positions = 0;
 
     void declare(Keys& keys) {
-      keys.add("positions", positions, "Rows of the table for text; 0 for the training length")
+      keys.add("positions", positions,
+               "Maximum context length: rows of the table for text; 0 uses the training length")
           .between(0, 1 << 20);
     }
   };
@@ -58,7 +59,7 @@ class Learned final : public Encoding {
       return embeddings +
              at::constant_pad_nd(patches, {0, 0, embeddings.size(1) - grid->area(), 0});
     }
-    // Padding after a full sample stands one past the table.
+    // The position of padding after a full-length sample is one past the table.
     const at::Tensor rows = tokens.positions().masked_fill(tokens.is(TokenKind::Padding), 0);
     return embeddings + at::embedding(table_->use(), tokens.only_new(rows));
   }

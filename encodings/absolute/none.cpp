@@ -1,5 +1,5 @@
-// No position at all. A causal model can still infer some from how many tokens it sees
-// (Haviv et al. 2022, arXiv 2203.16634).
+// NoPE: no positional encoding. A causal model can still infer positions from the number of tokens
+// that it sees (Haviv et al. 2022, arXiv 2203.16634).
 
 #include "encodings/core/registry.h"
 
@@ -12,7 +12,7 @@ struct None final : Encoding {
   Claims claims() const override { return {.preserves_norms = true, .relative = true}; }
 };
 
-const EncodingRegistration<None> registration("none", "No position at all");
+const EncodingRegistration<None> registration("none", "NoPE: no positional encoding");
 
 }  // namespace
 }  // namespace phasor

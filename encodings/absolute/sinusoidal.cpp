@@ -17,8 +17,10 @@ class Sinusoidal final : public Encoding {
     double scale = 1;
 
     void declare(Keys& keys) {
-      keys.add("base", base, "Sets the longest wavelength").above(1);
-      keys.add("scale", scale, "Multiplies the table").above(0);
+      keys.add("base", base,
+               "Channels 2i and 2i + 1 are the sine and cosine of position / base^(2i / width)")
+          .above(1);
+      keys.add("scale", scale, "Factor on the table before it is added to the embeddings").above(0);
     }
   };
 
@@ -56,7 +58,7 @@ class Sinusoidal final : public Encoding {
 };
 
 const EncodingRegistration<Sinusoidal> registration(
-    "sinusoidal", "A fixed table of waves added to the embeddings");
+    "sinusoidal", "A fixed table of sines and cosines added to the embeddings");
 
 }  // namespace
 }  // namespace phasor

@@ -13,8 +13,7 @@ class Rpb final : public Encoding {
 
     void declare(Keys& keys) {
       keys.add("resize", resize,
-               "On another grid, offsets keep their bias and new ones get 0, or the table is "
-               "stretched")
+               "At another resolution: pad the table with zeros, or interpolate it")
           .one_of({"zeros", "bicubic"});
     }
   };

@@ -2,8 +2,8 @@
 
 #include "encodings/check/test_model.h"
 
-/// Checks that an encoding does anything. Each passes with the first of `layouts` that shows it,
-/// returns what it found, and throws with the culprit's name otherwise.
+/// Checks that an encoding has any effect. Each passes on the first of `layouts` that shows one and
+/// returns a summary, or else throws with the name of the encoding or parameter.
 namespace phasor {
 
 /// Each encoding of the choice, `none` aside, changes the output or the loss's gradient by itself.

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kShort = 24;
 // Beyond 256, bf16 cannot tell neighbouring positions apart.
 constexpr int64_t kLong = 600;
-// Rounding that grows with the position shows at these. A rewrite takes memory by their square.
+// These expose rounding errors that grow with the position. A rewrite's memory is quadratic.
 constexpr int64_t kLongest = 8192;
 constexpr int64_t kLongestRewritten = 2048;
 constexpr double kRounding = 1e-3;
@@ -100,8 +100,8 @@ double video_decoding(const Subject& subject) {
   return std::max(alone(0, 0), alone(1, 4));
 }
 
-/// The largest share of a query's attention that bf16 moves to other keys, among the last queries.
-/// Scores would not do: softmax sees only their differences, which a large common part hides.
+/// The largest total variation distance between the attention weights in bf16 and in fp32, over the
+/// last queries. Comparing scores would hide errors behind their large common part.
 double weight_moved_by_bf16(const Subject& subject, const Layout& layout) {
   const TestModel plain(subject, layout);
   const at::Tensor input = plain.input(layout.tokens());
@@ -186,9 +186,9 @@ double rectangles(const Subject& subject) {
   return worst;
 }
 
-class Examination {
+class CheckRunner {
  public:
-  explicit Examination(const Subject& subject) : subject_(subject) {}
+  explicit CheckRunner(const Subject& subject) : subject_(subject) {}
 
   /// Why the encoding cannot be built for a layout; empty if it can.
   std::string refusal(const Layout& layout) const {
@@ -245,15 +245,15 @@ class Examination {
   std::vector<Finding> findings_;
 };
 
-std::vector<Finding> examine(const Subject& subject) {
+std::vector<Finding> run_checks(const Subject& subject) {
   const at::NoGradGuard no_grad;
-  Examination exam(subject);
+  CheckRunner checks(subject);
   const Layout text = Layout::text(kShort);
-  const std::string no_text = exam.refusal(text);
-  if (!no_text.empty() && !exam.refusal(grid(4, 6)).empty()) fail("{}", no_text);
+  const std::string no_text = checks.refusal(text);
+  if (!no_text.empty() && !checks.refusal(grid(4, 6)).empty()) fail("{}", no_text);
   const Layout small = no_text.empty() ? text : grid(4, 6);
   const Layout wanted = no_text.empty() ? Layout::text(kLong) : grid(2, kLong / 2);
-  const Layout large = exam.longest(kLong, no_text.empty()).value_or(small);
+  const Layout large = checks.longest(kLong, no_text.empty()).value_or(small);
   const Layout image = image_layout({4, 6}, /*with_class_token=*/true);
   const TestModel sample(subject, small);
   const Claims claims = sample.encoding().claims();
@@ -261,43 +261,44 @@ std::vector<Finding> examine(const Subject& subject) {
   for (int64_t layer = 0; layer < subject.shape.layers; ++layer)
     rewrites = rewrites || sample.encoding().rewrites_attention(layer);
   const Layout longest =
-      exam.longest(rewrites ? kLongestRewritten : kLongest, no_text.empty()).value_or(small);
+      checks.longest(rewrites ? kLongestRewritten : kLongest, no_text.empty()).value_or(small);
   std::vector<Layout> served{text, image, grid(4, 6), mixed_rows(5), large};
-  std::erase_if(served, [&](const Layout& layout) { return !exam.refusal(layout).empty(); });
+  std::erase_if(served, [&](const Layout& layout) { return !checks.refusal(layout).empty(); });
 
-  exam.require("has an effect", [&] { return check_effect(subject, served); });
-  exam.require("parameters", [&] { return check_parameters(subject, served); });
-  exam.add("gradients", small, kGradientTolerance, [&] { return gradient_error(subject, small); });
-  exam.add("image gradients", image, kGradientTolerance,
-           [&] { return gradient_error(subject, image); });
-  exam.add("in place", small, kRounding, [&] {
+  checks.require("has an effect", [&] { return check_effect(subject, served); });
+  checks.require("parameters", [&] { return check_parameters(subject, served); });
+  checks.add("gradients", small, kGradientTolerance,
+             [&] { return gradient_error(subject, small); });
+  checks.add("image gradients", image, kGradientTolerance,
+             [&] { return gradient_error(subject, image); });
+  checks.add("in place", small, kRounding, [&] {
     return std::max(in_place(subject, small),
-                    exam.refusal(image).empty() ? in_place(subject, image) : 0);
+                    checks.refusal(image).empty() ? in_place(subject, image) : 0);
   });
-  exam.add("causality", text, kRounding / 100, [&] { return causality(subject); });
-  exam.add("cached decoding", text, kRounding, [&] { return cached_decoding(subject); });
-  exam.add("padding and packing", text, kRounding, [&] { return padding_and_packing(subject); });
-  exam.add("decoding with video", mixed_rows(5), kRounding,
-           [&] { return video_decoding(subject); });
-  exam.add("bf16", longest, kMovedWeight, [&] {
+  checks.add("causality", text, kRounding / 100, [&] { return causality(subject); });
+  checks.add("cached decoding", text, kRounding, [&] { return cached_decoding(subject); });
+  checks.add("padding and packing", text, kRounding, [&] { return padding_and_packing(subject); });
+  checks.add("decoding with video", mixed_rows(5), kRounding,
+             [&] { return video_decoding(subject); });
+  checks.add("bf16", longest, kMovedWeight, [&] {
     const double error = in_place(subject, large, at::kBFloat16);
     TORCH_CHECK(
         error <= kRoundingInBf16,
         fmt::format("transform_in_place is off by {:.1e}, over {}", error, kRoundingInBf16));
     return weight_moved_by_bf16(subject, longest);
   });
-  exam.add("rectangular grids", grid(4, 6), kRounding, [&] { return rectangles(subject); });
-  exam.add(
+  checks.add("rectangular grids", grid(4, 6), kRounding, [&] { return rectangles(subject); });
+  checks.add(
       "preserves norms", small, kRounding, [&] { return norm_change(subject, small); },
       claims.preserves_norms);
-  exam.add(
+  checks.add(
       "relative", no_text.empty() ? wanted : small, kRounding,
       [&] {
         return no_text.empty() ? shift_in_text(subject)
                                : shift_in_grid(TestModel(subject, small), 4, 6);
       },
       claims.relative);
-  return exam.findings();
+  return checks.findings();
 }
 
 }  // namespace
@@ -306,7 +307,7 @@ std::vector<Finding> check_encoding(const Subject& subject) {
   // An option for one kind of layout must not keep the others from being checked.
   Config config = subject.config;
   config.excuse(Config(config).take([](const auto&... /*setting*/) { return true; }));
-  return examine({subject.choice, config, subject.shape, subject.device});
+  return run_checks({subject.choice, config, subject.shape, subject.device});
 }
 
 }  // namespace phasor

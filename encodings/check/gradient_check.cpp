@@ -5,10 +5,10 @@
 namespace phasor {
 namespace {
 
-// Slopes below this drown in fp32's rounding.
+// Smaller derivatives are lost in fp32's rounding.
 constexpr double kSmallestSlope = 0.05;
 
-/// Along a unit `direction`. No one step suits every curvature, so the best counts.
+/// The relative error of the derivative along a unit `direction`, at the best of five step sizes.
 double slope_error(const at::Tensor& values, const at::Tensor& gradient,
                    const at::Tensor& direction, const std::function<double()>& loss) {
   const auto claimed = (gradient * direction).sum(at::kDouble).item<double>();

@@ -7,8 +7,8 @@
 namespace phasor {
 namespace {
 
-/// Less for long rows, or a projection's logits, and their rounding, would grow with the width.
-double shake_for(const at::Tensor& values) {
+/// Smaller for long rows, or a projection's logits, and their rounding, would grow with the width.
+double perturbation_for(const at::Tensor& values) {
   return std::min(0.1, 0.8 / std::sqrt(values.dim() > 1 ? values.size(-1) : 1));
 }
 
@@ -47,7 +47,7 @@ TestModel::TestModel(const Subject& subject, const Layout& layout, at::ScalarTyp
   store_.initialize(0);
   for (const auto& [name, values] : parameters()) {
     values.add_(random_normal(values.sizes(), RandomKey(1).with(name)).to(subject.device),
-                shake_for(values));
+                perturbation_for(values));
   }
   store_.refresh_compute_weights();
   store_.connect(this);

@@ -15,8 +15,8 @@ struct Subject {
 /// The largest difference, over the largest expected value. Infinite for NaN.
 double gap(const at::Tensor& found, const at::Tensor& expected);
 
-/// Attention layers with an encoding and nothing else. All weights are far from their first values,
-/// at which a fault might not show, and are the same in every such model.
+/// Attention layers with an encoding and nothing else. All weights are perturbed from their initial
+/// values, at which a fault might not show, and are the same in every such model.
 class TestModel : public GradientSink {
  public:
   /// An encoding that cannot be built for `layout` is a UserError.
@@ -46,9 +46,9 @@ class TestModel : public GradientSink {
   /// The scores are those of the queries from `first_query` on.
   Encoded encode(const at::Tensor& embeddings, const Layout& layout, int64_t first_query = 0) const;
 
-  /// The encoding's own trained parameters, which may be changed in place.
+  /// The encoding's trained parameters, which may be changed in place.
   NamedTensors parameters() const;
-  /// What backward passes have added up for them.
+  /// Their accumulated gradients.
   const NamedTensors& gradients() const { return gradients_; }
   const EncodingStack& encoding() const { return encoding_; }
 

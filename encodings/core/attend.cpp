@@ -12,12 +12,12 @@ namespace {
 
 enum CacheSlot : uint8_t { kKeys, kValues };
 
-at::Tensor with_past(at::Tensor& cache, const at::Tensor& fresh) {
+at::Tensor append_to_kv_cache(at::Tensor& cache, const at::Tensor& fresh) {
   cache = cache.defined() ? at::cat({cache, fresh}, 1) : fresh.contiguous();
   return cache;
 }
 
-/// `Pass::visible` for each row of the batch.
+/// The mask of `Pass::spans`, as bool [rows, 1, queries, keys].
 at::Tensor visible_in_windows(const Pass& pass, int64_t rows) {
   return pass.visible.repeat({rows / pass.visible.size(0), 1, 1, 1});
 }
@@ -62,8 +62,8 @@ ops::QueryKeyValue encoded_heads(const ops::Projection& projection, bool causal,
   if (norm) projected = norm(projected);
   QueryKey encoded = encoding.transform(projected, site);
   if (state != nullptr) {
-    encoded.key = with_past(state->slot(layer, kKeys), encoded.key);
-    value = with_past(state->slot(layer, kValues), value);
+    encoded.key = append_to_kv_cache(state->slot(layer, kKeys), encoded.key);
+    value = append_to_kv_cache(state->slot(layer, kValues), value);
   }
   if (site.pass.watcher) {
     const auto losses = site.pass.losses;  // The hooks run again for the output.

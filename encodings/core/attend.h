@@ -12,14 +12,14 @@ at::Tensor attend(const QueryKey& encoded, const at::Tensor& value, bool causal,
 
 using QueryKeyNorm = std::function<QueryKey(const QueryKey&)>;
 
-/// Applies any `norm` and the encoding to a packed projection, then attends. While decoding, the KV
-/// cache is kept under the address `layer`. Returns [batch, tokens, heads * head_dim].
+/// Applies any `norm` and the encoding to a packed QKV projection, then attends. While decoding,
+/// the KV cache is kept under the address `layer`. Returns [batch, tokens, heads * head_dim].
 at::Tensor self_attention(const ops::Projection& projection, bool causal, const Site& site,
                           const EncodingStack& encoding, const void* layer,
                           const QueryKeyNorm& norm = {});
 
-/// An estimate of the bytes that a layer's attention holds beside those of fused attention: for a
-/// mask that `samples` share, and for logits of each if backward keeps them.
+/// Estimated memory of a layer's attention beyond that of a fused kernel: a dense mask that
+/// `samples` share, and their logits if backward keeps them.
 struct AttentionBytes {
   uint64_t mask = 0;
   uint64_t logits = 0;

@@ -6,7 +6,7 @@
 
 namespace phasor {
 
-/// The number that a query and a key give, from their positions.
+/// How the positions of a query and a key give an index.
 enum class IndexRule : uint8_t {
   Distance,  ///< |query - key|
   Offset,    ///< query - key; in a table, 0 is the middle entry
@@ -15,7 +15,7 @@ enum class IndexRule : uint8_t {
   GridOffset,
 };
 
-/// An addition to the scaled logits, described by a rule. With neither tensor, it is none.
+/// A bias on the scaled attention logits. With neither tensor defined, there is no bias.
 struct LogitBias {
   IndexRule rule = IndexRule::Distance;
   at::Tensor slopes;  ///< fp32 [heads]: adds the slope times the index.

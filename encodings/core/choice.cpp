@@ -14,10 +14,13 @@ namespace {
 struct PartLayers {
   std::optional<std::vector<int64_t>> layers;
 
-  void declare(Keys& keys) { keys.add("layers", layers, "Overrides encoding.layers").at_least(0); }
+  void declare(Keys& keys) {
+    keys.add("layers", layers, "Layers that this encoding acts in; overrides encoding.layers")
+        .at_least(0);
+  }
 };
 
-/// What to write in place of a name that is no encoding's.
+/// A hint for an unknown encoding name.
 std::string advice_for(const std::string& unknown) {
   static const std::map<std::string, std::string> usual_names{
       {"nope", "none"},         {"ape", "learned"},       {"absolute", "learned"},
@@ -51,11 +54,11 @@ std::optional<Key> option_of(const std::string& encoding, const std::string& opt
   return key == keys.end() ? std::nullopt : std::optional(*key);
 }
 
-/// The keys that the setting `key` stands for with the encodings `names`. An option under an
-/// encoding's name is for that one. One that was written for an encoding which a later
-/// `encoding.name` has replaced goes to the new ones that have it, and otherwise falls away.
-std::vector<std::string> heirs_of(const std::string& key, const Setting& setting,
-                                  const std::vector<std::string>& names) {
+/// The keys that the setting `key` applies to, given the chosen encodings `names`. An option under
+/// an encoding's name applies to that one. An option written for an encoding that a later
+/// `encoding.name` has replaced applies to the new ones that have it, or else is dropped.
+std::vector<std::string> target_keys(const std::string& key, const Setting& setting,
+                                     const std::vector<std::string>& names) {
   const std::vector<std::string> words = split(key, '.');
   const std::string& option = words.back();
   const bool is_named = words.size() == 3;
@@ -65,23 +68,23 @@ std::vector<std::string> heirs_of(const std::string& key, const Setting& setting
   if (words[0] != "encoding" || key == "encoding.layers" || !written ||
       (!is_chosen && setting.written_for.empty()))
     return {key};
-  std::vector<std::string> heirs;
+  std::vector<std::string> targets;
   for (const std::string& name : names) {
     const std::optional<Key> own = option_of(name, option);
-    const bool is_kin = own && (written->family.empty() || own->family == written->family);
-    if (is_named || is_chosen ? name == owner : is_kin)
-      heirs.push_back(prefix_of(name, names) + option);
+    const bool same_family = own && (written->family.empty() || own->family == written->family);
+    if (is_named || is_chosen ? name == owner : same_family)
+      targets.push_back(prefix_of(name, names) + option);
   }
-  return heirs;
+  return targets;
 }
 
 void pass_on_options(const std::vector<std::string>& names, Config& config) {
   const Settings moved = config.take([&](const std::string& key, const Setting& setting) {
-    return heirs_of(key, setting, names) != std::vector{key};
+    return target_keys(key, setting, names) != std::vector{key};
   });
   for (const auto& [key, setting] : moved) {
-    for (const std::string& heir : heirs_of(key, setting, names))
-      config.add_defaults({{heir, setting}});
+    for (const std::string& target : target_keys(key, setting, names))
+      config.add_defaults({{target, setting}});
   }
 }
 
@@ -113,11 +116,14 @@ std::vector<std::string> part_names(const std::string& text, const Config& confi
 }  // namespace
 
 void EncodingChoice::declare(Keys& keys) {
-  keys.add("plugins", plugins, "Libraries with more encodings").may_change();
-  keys.add("encoding.name", name, "An encoding, or several joined by +; the preset has a default")
+  keys.add("plugins", plugins, "Plug-ins to load: shared libraries with more encodings")
+      .may_change();
+  keys.add("encoding.name", name,
+           "Positional encoding, or several joined by +; none is NoPE; default from the preset")
       .known_as({"pos_embed", "position_embedding", "position_embedding_type", "type"})
       .fallback.reset();
-  keys.add("encoding.layers", layers, "The layers, from 0, that it acts in; empty for all")
+  keys.add("encoding.layers", layers,
+           "Layers that the encoding acts in, counted from 0; empty for all")
       .at_least(0);
 }
 

@@ -13,13 +13,13 @@ namespace phasor {
 
 using ops::QueryKey;
 
-/// What an encoding promises. `phasor encodings check` holds it to that.
+/// Properties that an encoding claims, and `phasor encodings check` verifies.
 struct Claims {
   bool preserves_norms = false;  ///< Of each query and key, through `transform`.
   bool relative = false;         ///< Moving all tokens by the same offset changes no score.
 };
 
-/// The hooks that a class overrides. Where that is not known, all of them count.
+/// Which hooks a class overrides. All default to true, for an encoding that was not registered.
 struct Overrides {
   bool transform = true;
   bool in_place = true;  ///< False if it stands for the `transform` of a base class.
@@ -33,7 +33,7 @@ class Encoding {
  public:
   virtual ~Encoding() = default;
 
-  /// Why the encoding cannot serve this layout, if it cannot. Asked before anything runs.
+  /// Why the encoding does not support this layout, if it does not. Called before anything runs.
   virtual std::optional<std::string> refuses(const Layout& /*layout*/) const { return {}; }
 
   virtual Claims claims() const { return {}; }
@@ -49,9 +49,9 @@ class Encoding {
     return projected;
   }
 
-  /// A faster way to the scores of `transform`, which may overwrite the projection. It is tried
-  /// first where no other encoding, cache or watcher sees the queries and keys. A class that
-  /// overrides it needs `transform` too.
+  /// An optional fast path for `transform`, which may overwrite the projection and must give the
+  /// same scores. It is tried first where no other encoding, KV cache or watcher reads the queries
+  /// and keys. A class that overrides it needs `transform` too.
   virtual std::optional<ops::QueryKeyValue> transform_in_place(
       const ops::Projection& /*projection*/, const Site& /*site*/) const {
     return {};
@@ -77,8 +77,8 @@ class Encoding {
   virtual bool biases_logits() const { return overrides_.bias; }
   virtual bool rewrites_attention() const { return overrides_.rewrite; }
 
-  /// For reports: the radians by which each pair of each head turns per column and per row, fp32
-  /// [any, 2], or undefined. The site's tokens are an image of 2 by 2.
+  /// For reports: each pair's rotation in radians per column and per row, fp32 [any, 2], or
+  /// undefined. The site's tokens are an image of 2 by 2.
   virtual at::Tensor frequencies(const Site& /*site*/) const { return {}; }
 
   /// The terms that it adds to with `Pass::add_loss`. Each is divided by the global batch's tokens.

@@ -12,7 +12,7 @@
 
 namespace phasor {
 
-/// What layers and encodings keep between the passes of one decoded sequence.
+/// The KV cache of one decoded sequence, and any state that encodings keep beside it.
 class DecodeState {
  public:
   /// Undefined until its owner first sets it.
@@ -24,8 +24,8 @@ class DecodeState {
   std::map<std::pair<const void*, int64_t>, at::Tensor> slots_;
 };
 
-/// Is shown each layer's queries and keys before any encoding, and its attention weights, fp32
-/// [batch, heads, queries, keys].
+/// A hook that sees each layer's queries and keys before any encoding, and its attention weights,
+/// fp32 [batch, heads, queries, keys].
 using AttentionWatcher =
     std::function<void(int64_t layer, const Tokens& tokens, const ops::QueryKey& projected,
                        const at::Tensor& weights)>;
@@ -33,21 +33,20 @@ using AttentionWatcher =
 /// One forward pass.
 struct Pass {
   const Tokens& tokens;
-  /// Null unless decoding with a cache.
+  /// Null unless decoding with a KV cache.
   DecodeState* state = nullptr;
   /// The token embeddings before any encoding, fp32 [batch, tokens, width]. Undefined within
   /// windows.
   at::Tensor embeddings;
-  /// By term: sums over this pass's tokens.
+  /// Auxiliary losses by term, each summed over this pass's tokens.
   std::map<std::string, at::Tensor> losses;
 
   /// The last dense mask, and the biases that it was made of.
   std::pair<at::Tensor, std::vector<LogitBias>> mask;
-  /// Where the batch's rows are windows that hold distant parts of an image: which keys each query
-  /// sees, bool [windows of a sample, 1, queries, keys].
   at::Tensor visible;
   AttentionWatcher watcher;
-  /// `visible` in the form of `Tokens::spans`.
+  /// The mask of shifted windows, which are the batch's rows: int32 [windows of a sample, tokens,
+  /// 2], as from `spans_of`. Otherwise undefined.
   at::Tensor spans;
 
   /// Adds to a term that the encoding names in `loss_terms`.

@@ -12,7 +12,7 @@ namespace phasor {
 
 using EncodingBuilder = std::function<std::unique_ptr<Encoding>(const EncodingSetup&)>;
 
-/// Gives the fields that the keys are bound to the values of a config.
+/// Fills the fields that the keys are bound to from a config.
 using OptionReader = std::function<void(const Keys&)>;
 
 struct EncodingKind {
@@ -32,7 +32,7 @@ const EncodingKinds& encoding_kinds();
 
 void register_encoding(const std::string& name, EncodingKind kind);
 
-/// Returns what `load` registers, in place of making it known.
+/// Runs `load`, and returns the encodings that it registers instead of registering them.
 std::vector<std::pair<std::string, EncodingKind>> catch_registrations(
     const std::function<void()>& load);
 

@@ -19,7 +19,7 @@ at::Tensor sum_of(const std::vector<LogitBias>& biases, const Tokens& tokens) {
   return sum;
 }
 
-/// Refuses each list of layers that limits nothing. `acting` holds the keys of those that do.
+/// Refuses a `layers` key that has no effect. `acting` holds the keys that have one.
 void refuse_idle_layers(const EncodingChoice& choice, const std::set<std::string>& acting,
                         Config config) {
   std::string name;
@@ -42,7 +42,7 @@ at::Tensor biased_mask(const std::vector<LogitBias>& biases, Pass& pass, bool ca
   const profile::Span span("bias", profile::Part::Encoding);
   auto& [mask, made_of] = pass.mask;
   if (!std::ranges::equal(biases, made_of, &LogitBias::is_same)) {
-    // On a GPU, attention is fused only if the keys of its mask lie side by side.
+    // On a GPU, attention is fused only if the mask is contiguous along the keys.
     mask = at::where(pass.tokens.visibility(causal),
                      sum_of(biases, pass.tokens).to(precision).contiguous(), -INFINITY);
     made_of = biases;

@@ -9,7 +9,7 @@
 namespace phasor {
 namespace {
 
-/// Their addresses name what the tokens keep.
+/// Only their addresses matter, as keys for `Tokens::cached`.
 const std::array<char, 4> kCodeSlots{};
 
 ops::TableBias line_table(const LogitBias& bias, const Tokens& tokens) {

@@ -5,7 +5,7 @@
 
 namespace phasor {
 
-/// The bias as a table over all offsets that the tokens have, with each token's code.
+/// The bias in the fused kernels' form: table[head, query_code - key_code].
 ops::TableBias as_table(const LogitBias& bias, const Tokens& tokens);
 
 }  // namespace phasor

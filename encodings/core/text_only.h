@@ -18,7 +18,7 @@ inline std::optional<std::string> refuse_unless_text(const std::string& name,
   return std::nullopt;
 }
 
-/// That of one which also counts the tokens of images and videos within a text, as they are stored.
+/// The same for one that also accepts images and videos within a text, as flat token sequences.
 inline std::optional<std::string> refuse_unless_sequence(const std::string& name,
                                                          const Layout& layout) {
   return is_mixed(layout) && !layout.has(TokenKind::Class) ? std::nullopt

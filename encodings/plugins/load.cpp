@@ -49,7 +49,7 @@ void check_name(const std::string& name, const fs::path& path) {
 }  // namespace
 
 std::string load_plugin(const fs::path& path) {
-  // By path: what is running, even if the file has been built again since.
+  // The checksum of the loaded code by path, even if the file has been rebuilt since.
   static std::map<fs::path, std::string> loaded;
   if (const auto known = loaded.find(path); known != loaded.end()) return known->second;
   const std::string bytes = read_file(path, kMaxBytes);

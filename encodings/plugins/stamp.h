@@ -6,7 +6,7 @@
 
 #define PHASOR_STAMP_LABEL "Phasor plug-in for "
 
-/// All that a plug-in's machine code depends on.
+/// The ABI that a plug-in must match.
 #define PHASOR_INTERFACE           \
   "interface " PHASOR_HEADERS_HASH \
   " and LibTorch " C10_STRINGIZE(TORCH_VERSION_MAJOR) "." C10_STRINGIZE(TORCH_VERSION_MINOR)

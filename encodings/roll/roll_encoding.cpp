@@ -15,7 +15,7 @@ constexpr const char* kSmoothness = "smoothness";
 
 void RollOptions::declare(Keys& keys) {
   keys.add("smoothness", smoothness,
-           "The weight in the loss of the mean squared step between neighbouring channels")
+           "Weight of an auxiliary loss: the mean squared difference of neighbouring channels")
       .at_least(0);
 }
 

@@ -1,7 +1,7 @@
 // Continuous RollPE (van de Geijn, Paliwal, Lüddecke and Ecker 2025, arXiv 2511.11668): at position
 // p, Fourier coefficient k of a ring of n channels is multiplied by exp(-2 pi i k p / (wavelength
-// n)). So it is RoPE in a Fourier basis. What becomes of k = n / 2, which has no real rotation, is
-// ours.
+// n)). So it is RoPE in a Fourier basis. The handling of k = n / 2, which has no real rotation, is
+// Phasor's choice.
 #include <numbers>
 
 #include "encodings/core/idle_options.h"
@@ -22,10 +22,11 @@ class RollpeContinuous final : public RollEncoding {
     RollOptions roll;
 
     void declare(Keys& keys) {
-      keys.add("wavelength", wavelength, "Positions that it takes to roll by one channel")
+      keys.add("wavelength", wavelength,
+               "Positions per roll by one channel: shift = position / wavelength")
           .between(1e-3, 1e6);
       keys.add("nyquist", nyquist,
-               "Coefficient n / 2 stays as it is, or is scaled by cos(pi p / wavelength)")
+               "The Nyquist coefficient n / 2 is fixed, or scaled by cos(pi p / wavelength)")
           .one_of({"fixed", "cosine"});
       roll.declare(keys);
     }
@@ -47,8 +48,8 @@ class RollpeContinuous final : public RollEncoding {
   }
 
  private:
-  /// Orthonormal columns: the real and imaginary parts of each ring's coefficients that turn, then
-  /// each ring's mean, then for an even n each ring's coefficient n / 2.
+  /// Orthonormal columns: the real and imaginary parts of each ring's coefficients that rotate,
+  /// then each ring's mean, then for an even n each ring's coefficient n / 2.
   at::Tensor fourier_basis() const {
     const at::Tensor channel = at::arange(ring_size(), at::kDouble).unsqueeze(1);
     const at::Tensor phases = channel * radians_;
@@ -70,15 +71,15 @@ class RollpeContinuous final : public RollEncoding {
 
   at::Tensor angles(const Tokens& tokens) const {
     return tokens.cached(&radians_, [&] {
-      const at::Tensor turning = ops::wrap_angles(
+      const at::Tensor rotating = ops::wrap_angles(
           (shifts(tokens).unsqueeze(4) * to_device(radians_, tokens.device())).flatten(3));
       // With angles of 0 for the rest, the kernel works on whole vectors.
-      return at::constant_pad_nd(turning, {0, (basis_.size(0) / 2) - turning.size(3)});
+      return at::constant_pad_nd(rotating, {0, (basis_.size(0) / 2) - rotating.size(3)});
     });
   }
 
-  // The basis is orthonormal, so the coefficients give the same scores without the way back. In
-  // bf16 it is rounded like the projection's weights, which leaves the scores relative.
+  // The basis is orthonormal, so the coefficients give the same scores without the inverse
+  // transform. In bf16 it is rounded like the projection's weights, which keeps them relative.
   std::optional<ops::QueryKeyValue> encode_in_place(const ops::Projection& projection,
                                                     const Tokens& tokens) const override {
     if (scales_nyquist_) return {};
@@ -94,8 +95,10 @@ class RollpeContinuous final : public RollEncoding {
   QueryKey encode(const QueryKey& projected, const Site& site) const override {
     const Tokens& tokens = site.pass.tokens;
     const at::Tensor basis = basis_for(tokens);
-    const auto there = [&](const at::Tensor& heads) { return heads.to(at::kFloat).matmul(basis); };
-    const auto back = [&](at::Tensor coefficients) {
+    const auto to_fourier = [&](const at::Tensor& heads) {
+      return heads.to(at::kFloat).matmul(basis);
+    };
+    const auto from_fourier = [&](at::Tensor coefficients) {
       if (scales_nyquist_) {
         coefficients = coefficients * tokens.cached(&scales_nyquist_, [&] {
           return at::constant_pad_nd((shifts(tokens) * std::numbers::pi).cos().to(at::kFloat),
@@ -104,14 +107,14 @@ class RollpeContinuous final : public RollEncoding {
       }
       return coefficients.matmul(basis.t()).to(projected.query.scalar_type());
     };
-    const QueryKey turned =
-        ops::rotate({there(projected.query), there(projected.key)}, angles(tokens));
-    return {back(turned.query), back(turned.key)};
+    const QueryKey rotated =
+        ops::rotate({to_fourier(projected.query), to_fourier(projected.key)}, angles(tokens));
+    return {from_fourier(rotated.query), from_fourier(rotated.key)};
   }
 
   double wavelength_;
   bool scales_nyquist_;
-  at::Tensor radians_;  // by which each coefficient turns in a roll by one channel
+  at::Tensor radians_;  // by which each coefficient rotates in a roll by one channel
   at::Tensor basis_;
 };
 

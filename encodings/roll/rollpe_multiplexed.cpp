@@ -1,6 +1,6 @@
 // Multiplexed RollPE (van de Geijn, Paliwal, Lüddecke and Ecker 2025, arXiv 2511.11668), with
-// details of ours: query and key projection v, from 1, rolls by v times the position, and their sum
-// is divided by the root of their number. The first projection is the model's own.
+// Phasor's choice of details: q = sum over v = 1..n of roll(q_v, v * position) / sqrt(n), and k
+// alike. The first projection is the model's own.
 #include "encodings/core/registry.h"
 #include "encodings/roll/roll_encoding.h"
 #include "platform/ops/roll/roll.h"
@@ -15,7 +15,8 @@ class RollpeMultiplexed final : public RollEncoding {
     RollOptions roll;
 
     void declare(Keys& keys) {
-      keys.add("waves", waves, "Projections of queries and keys; 1 is rollpe").between(1, 16);
+      keys.add("waves", waves, "Number of query and key projections to sum; 1 equals rollpe")
+          .between(1, 16);
       roll.declare(keys);
     }
   };

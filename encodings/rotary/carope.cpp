@@ -1,6 +1,6 @@
-// CARoPE (Veisi, Fartoot and Amirzadeh 2025, arXiv 2507.23083): each token and head has a ratio
-// f = 1 / (softplus(x W + b) + 1), and pair j of token m turns by the sum over s <= m of f^j.
-// The bias is ours: with W = 0 and softplus(b) = base^(1 / pairs) - 1, it starts as RoPE.
+// CARoPE (Veisi, Fartoot and Amirzadeh 2025, arXiv 2507.23083): each token and head has a ratio f =
+// 1 / (softplus(x W + b) + 1), and pair j of token m rotates by the sum over s <= m of f^j. Phasor
+// adds the bias: with W = 0 and softplus(b) = base^(1 / pairs) - 1, it starts as RoPE.
 
 #include <ATen/ATen.h>
 
@@ -21,9 +21,11 @@ class Carope final : public RotaryEncoding {
 
     void declare(Keys& keys) {
       rotary.declare(keys);
-      keys.at("base").help = "Of the RoPE that new gates start as; it does not change stored ones";
+      keys.at("base").help =
+          "RoPE theta that the gates are initialised to; no effect on loaded weights";
       keys.at("base").initialises = true;
-      keys.add("input", input, "What x is: each layer's normalised input, or the token embedding")
+      keys.add("input", input,
+               "Input of the gates: each layer's normalised input, or the token embedding")
           .one_of({"layer", "embedding"});
     }
   };

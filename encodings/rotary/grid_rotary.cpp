@@ -17,7 +17,7 @@ GridRotary::GridRotary(const RotaryOptions& options, const EncodingSetup& setup)
     : RotaryEncoding(options, setup) {
   const int64_t axes = axes_of(setup.shape.layout);
   if (pairs() < axes)
-    setup.refuse("fraction", fmt::format("leaves {} pairs to turn, for {} axes", pairs(), axes));
+    setup.refuse("fraction", fmt::format("leaves {} pairs to rotate, for {} axes", pairs(), axes));
   axial_ = at::zeros({axes, pairs()}, at::kDouble);
   int64_t axis = 0;
   for (const at::Tensor& run : axial_.tensor_split(axes, 1)) {
@@ -27,7 +27,7 @@ GridRotary::GridRotary(const RotaryOptions& options, const EncodingSetup& setup)
 
 std::optional<std::string> GridRotary::refuses(const Layout& layout) const {
   if (axes_of(layout) <= axial_.size(0)) return std::nullopt;
-  return fmt::format("it turns by {} axes, and this layout has {}", axial_.size(0),
+  return fmt::format("it rotates by {} axes, and this layout has {}", axial_.size(0),
                      axes_of(layout));
 }
 

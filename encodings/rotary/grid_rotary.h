@@ -13,7 +13,7 @@ class GridRotary : public RotaryEncoding {
  protected:
   GridRotary(const RotaryOptions& options, const EncodingSetup& setup);
 
-  /// float64 [axes, pairs]. Each axis turns a run of n pairs, and pair i of those by base^(-i / n).
+  /// float64 [axes, pairs]. Each axis has n pairs, of which pair i has frequency base^(-i / n).
   const at::Tensor& axial_frequencies() const { return axial_; }
 
   /// Takes `frequencies` [axes, heads or 1, pairs] on the tokens' device.

@@ -1,4 +1,4 @@
-// RoPE (Su et al. 2021, arXiv 2104.09864): pair j of n turns by position * base^(-j / n).
+// RoPE (Su et al. 2021, arXiv 2104.09864): pair j of n rotates by position * base^(-j / n).
 
 #include <ATen/ATen.h>
 
@@ -37,7 +37,8 @@ class Rope final : public RotaryEncoding {
   Spectrum spectrum_;
 };
 
-const EncodingRegistration<Rope> registration("rope", "Turns queries and keys by their position");
+const EncodingRegistration<Rope> registration("rope",
+                                              "RoPE: rotates queries and keys by their position");
 
 }  // namespace
 }  // namespace phasor

@@ -1,7 +1,7 @@
 // Axial 2D RoPE (Heo, Park, Han and Yun 2024, arXiv 2403.13298): with m_i = base^(-i / (d / 4)),
-// pair i turns by column * m_i and pair d / 4 + i by row * m_i. The paper interleaves the two; this
-// is the order of its released weights. EVA02 (Fang et al. 2023) scales rows and columns to a fixed
-// span.
+// pair i rotates by column * m_i and pair d / 4 + i by row * m_i. The paper interleaves the two;
+// this is the order of its released weights. EVA02 (Fang et al. 2023) scales rows and columns to a
+// fixed span.
 #include "encodings/core/registry.h"
 #include "encodings/rotary/grid_rotary.h"
 #include "platform/attention/grid.h"
@@ -18,9 +18,9 @@ class RopeAxial final : public GridRotary {
 
     void declare(Keys& keys) {
       rotary.declare(keys);
-      keys.at("base").help = "Sets the longest wavelength; Swin's presets take 50";
+      keys.at("base").help = "RoPE's theta, for each axis; Swin's presets use 50";
       keys.add("span", span,
-               "Scale an image's rows and columns to run from 0 to this; 0 counts patches")
+               "Rescale row and column coordinates to [0, span); 0 uses patch indices")
           .at_least(0);
     }
   };

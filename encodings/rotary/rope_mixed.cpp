@@ -1,6 +1,6 @@
-// Mixed 2D RoPE (Heo, Park, Han and Yun 2024, arXiv 2403.13298): pair j turns by
-// fx_j * column + fy_j * row, with fx and fy trained for each layer and head. They start as the
-// axial frequencies, in axes that each head has turned at random.
+// Mixed 2D RoPE (Heo, Park, Han and Yun 2024, arXiv 2403.13298): pair j rotates by fx_j * column +
+// fy_j * row, with fx and fy trained for each layer and head. They start as the axial frequencies,
+// in axes that each head has rotated at random.
 #include <numbers>
 
 #include "encodings/core/registry.h"
@@ -9,9 +9,9 @@
 namespace phasor {
 namespace {
 
-/// float64 [axes, axes]. Each plane of two axes turns by a uniform angle.
-at::Tensor random_turn(int64_t axes, RandomKey key) {
-  at::Tensor turn = at::eye(axes, at::kDouble);
+/// float64 [axes, axes]. Each plane of two axes rotates by a uniform angle.
+at::Tensor random_rotation(int64_t axes, RandomKey key) {
+  at::Tensor rotation = at::eye(axes, at::kDouble);
   for (int64_t first = 0; first < axes; ++first) {
     for (int64_t second = first + 1; second < axes; ++second) {
       const double angle = 2 * std::numbers::pi * key.uniform(first + second);
@@ -19,10 +19,10 @@ at::Tensor random_turn(int64_t axes, RandomKey key) {
       plane[first][first] = plane[second][second] = std::cos(angle);
       plane[second][first] = std::sin(angle);
       plane[first][second] = -std::sin(angle);
-      turn = plane.mm(turn);
+      rotation = plane.mm(rotation);
     }
   }
-  return turn;
+  return rotation;
 }
 
 class RopeMixed final : public GridRotary {
@@ -32,24 +32,25 @@ class RopeMixed final : public GridRotary {
 
     void declare(Keys& keys) {
       rotary.declare(keys);
-      keys.at("base").help = "Of the first frequencies; it does not change stored ones";
+      keys.at("base").help = "RoPE theta of the initial frequencies; no effect on loaded weights";
       keys.at("base").initialises = true;
     }
   };
 
   RopeMixed(const Options& options, const EncodingSetup& setup)
       : GridRotary(options.rotary, setup) {
-    const Initializer turned = [axial = axial_frequencies()](at::IntArrayRef shape, RandomKey key) {
+    const Initializer rotated = [axial = axial_frequencies()](at::IntArrayRef shape,
+                                                              RandomKey key) {
       std::vector<at::Tensor> heads(shape[1]);
       for (size_t head = 0; head < heads.size(); ++head)
-        heads[head] = random_turn(shape[0], key.with(head)).mm(axial);
+        heads[head] = random_rotation(shape[0], key.with(head)).mm(axial);
       return at::stack(heads, 1).to(at::kFloat);
     };
     for (const int64_t layer : setup.layers) {
       frequencies_[layer] =
           &setup.add_parameter({fmt::format("{}.frequencies", layer),
                                 {axial_frequencies().size(0), setup.shape.key_heads, pairs()},
-                                turned});
+                                rotated});
     }
   }
 

@@ -1,6 +1,6 @@
-// Any rotary encoding that is linear in position, described in TOML: pair j turns by its frequency
-// times a mix of the token's position, frame, row and column. Trained frequencies are the given
-// ones times exp(s), with s from 0, so that slow and fast ones move alike.
+// Any rotary encoding that is linear in position, described in TOML: pair j rotates by its
+// frequency times a mix of the token's position, frame, row and column. Trained frequencies are the
+// given ones times exp(s), with s from 0, so that slow and fast ones move alike.
 
 #include <ATen/ATen.h>
 
@@ -30,22 +30,25 @@ class Rotary final : public RotaryEncoding {
       rotary.declare(keys);
       keys.at("base").only_if(R"(spectrum = "geometric" or "linear")",
                               [this] { return spectrum != "listed"; });
-      keys.add("spectrum", spectrum, "How frequencies are spaced, or that they are listed")
+      keys.add("spectrum", spectrum,
+               "Spacing of the frequencies, or listed to give them explicitly")
           .one_of({"geometric", "linear", "listed"})
           .shared_by(kRotaryFamily);
-      keys.add("frequencies", frequencies, "The listed ones, in radians per unit of the axis")
+      keys.add("frequencies", frequencies, "Explicit frequencies, in radians per unit of the axis")
           .only_if(R"(spectrum = "listed")", [this] { return spectrum == "listed"; });
       keys.add("axes", axes,
-               "What drives the pairs: position, frame, row, column, or sums of them");
-      keys.add("assignment", assignment, "The axes take turns, or each gets a run of pairs")
+               "Coordinates that pairs rotate by: position, frame, row, column, or weighted sums");
+      keys.add("assignment", assignment,
+               "Assign pairs to the axes round-robin, or in contiguous blocks")
           .one_of({"interleaved", "blocks"})
           .only_if("several axes", [this] { return axes.size() > 1; });
-      keys.add("spectrum_per_axis", spectrum_per_axis, "Each axis spans the whole spectrum")
+      keys.add("spectrum_per_axis", spectrum_per_axis,
+               "Give each axis the full range of frequencies")
           .only_if("several axes, and a spectrum that is not listed",
                    [this] { return axes.size() > 1 && spectrum != "listed"; });
-      keys.add("trained", trained, "Train the frequencies");
-      keys.add("per_head", per_head, "Each key head has frequencies of its own");
-      keys.add("per_layer", per_layer, "Each layer has frequencies of its own");
+      keys.add("trained", trained, "Learn the frequencies");
+      keys.add("per_head", per_head, "Separate frequencies for each KV head");
+      keys.add("per_layer", per_layer, "Separate frequencies for each layer");
     }
   };
 
@@ -118,11 +121,12 @@ class Rotary final : public RotaryEncoding {
       const at::Tensor drive = tokens.cached(&mixes_, [&] {  // [rows, tokens, 1, pairs]
         return axis_values(tokens).matmul(to_device(mixes_, tokens.device())).unsqueeze(2);
       });
-      at::Tensor rates =
+      at::Tensor frequencies =
           tokens.cached(&frequencies_, [&] { return to_device(frequencies_, tokens.device()); });
-      if (log_scales_ != nullptr) rates = rates * log_scales_->use().to(at::kDouble).exp();
-      return ops::wrap_angles(drive *
-                              rates[std::ranges::find(layers_, site.layer) - layers_.begin()]);
+      if (log_scales_ != nullptr)
+        frequencies = frequencies * log_scales_->use().to(at::kDouble).exp();
+      return ops::wrap_angles(
+          drive * frequencies[std::ranges::find(layers_, site.layer) - layers_.begin()]);
     };
     return log_scales_ == nullptr && layers_.empty() ? tokens.cached(this, compute) : compute();
   }
@@ -134,7 +138,7 @@ class Rotary final : public RotaryEncoding {
 };
 
 const EncodingRegistration<Rotary> registration(
-    "rotary", "Turns pairs by any spectrum and mix of axes, fixed or trained");
+    "rotary", "Rotates pairs by any spectrum and mix of axes, fixed or trained");
 
 }  // namespace
 }  // namespace phasor

@@ -25,8 +25,8 @@ RotaryEncoding::RotaryEncoding(const RotaryOptions& options, const EncodingSetup
           (options.fraction * static_cast<double>(setup.shape.head_dim) / 2) + 1e-9)),
       pairing_(options.pairing == "halves" ? ops::Pairing::Halves : ops::Pairing::Adjacent) {
   if (pairs_ == 0) {
-    setup.refuse("fraction",
-                 fmt::format("leaves no pair to turn in a head of size {}", setup.shape.head_dim));
+    setup.refuse("fraction", fmt::format("leaves no pair to rotate in a head of size {}",
+                                         setup.shape.head_dim));
   }
 }
 
@@ -37,12 +37,12 @@ at::Tensor RotaryEncoding::frequencies(const Site& site) const {
 
 at::Tensor RotaryEncoding::angles_outside_class(const Site& site) const {
   const Tokens& tokens = site.pass.tokens;
-  at::Tensor turns = angles(site);
+  at::Tensor radians = angles(site);
   if (tokens.layout().has(TokenKind::Class)) {
     const at::Tensor is_class = tokens.only_new(tokens.is(TokenKind::Class));
-    turns = at::where(is_class.unsqueeze(2).unsqueeze(3), 0.0, turns);
+    radians = at::where(is_class.unsqueeze(2).unsqueeze(3), 0.0, radians);
   }
-  return turns;
+  return radians;
 }
 
 QueryKey RotaryEncoding::transform(const QueryKey& projected, const Site& site) const {

@@ -16,7 +16,7 @@ struct RotaryOptions {
   void declare(Keys& keys);
 };
 
-/// An encoding that turns channel pairs of queries and keys. It only says by which angles.
+/// An encoding that rotates channel pairs of queries and keys. A subclass only gives the angles.
 class RotaryEncoding : public Encoding {
  public:
   QueryKey transform(const QueryKey& projected, const Site& site) const final;
@@ -28,10 +28,10 @@ class RotaryEncoding : public Encoding {
  protected:
   RotaryEncoding(const RotaryOptions& options, const EncodingSetup& setup);
 
-  /// fp32 [batch or 1, new tokens, key_heads or 1, pairs]. Class tokens are left unturned whatever
+  /// fp32 [batch or 1, new tokens, key_heads or 1, pairs]. Class tokens are left unrotated whatever
   /// their angles. Pass large angles through `ops::wrap_angles`.
   virtual at::Tensor angles(const Site& site) const = 0;
-  /// Multiplies the turned channels of both queries and keys.
+  /// Multiplies the rotated channels of both queries and keys.
   virtual double magnitude() const { return 1; }
 
   int64_t pairs() const { return pairs_; }

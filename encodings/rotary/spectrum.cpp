@@ -9,26 +9,26 @@
 namespace phasor {
 namespace {
 
-constexpr double kTurn = 2 * std::numbers::pi;
+constexpr double kFullCircle = 2 * std::numbers::pi;
 
-/// YaRN (Peng et al. 2023, arXiv 2309.00071): a ramp over the pairs, from the one that turns
-/// `beta_fast` times within the original length to the one that turns `beta_slow` times.
+/// YaRN (Peng et al. 2023, arXiv 2309.00071): a ramp over the pairs, from the one that makes
+/// `beta_fast` full rotations within the original context length to the one that makes `beta_slow`.
 at::Tensor yarn_share(const Spectrum& options, double base, int64_t pairs) {
   const auto count = static_cast<double>(pairs);
-  const auto pair_turning = [&](double turns) {
+  const auto pair_with = [&](double rotations) {
     const auto length = static_cast<double>(options.original_length.value());
-    return count * std::log(length / (turns * kTurn)) / std::log(base);
+    return count * std::log(length / (rotations * kFullCircle)) / std::log(base);
   };
-  const double first = std::max(std::floor(pair_turning(options.beta_fast)), 0.0);
-  const double last = std::min(std::ceil(pair_turning(options.beta_slow)), (2 * count) - 1);
+  const double first = std::max(std::floor(pair_with(options.beta_fast)), 0.0);
+  const double last = std::min(std::ceil(pair_with(options.beta_slow)), (2 * count) - 1);
   return ((at::arange(pairs, at::kDouble) - first) / std::max(last - first, 1e-3)).clamp(0, 1);
 }
 
-/// Llama 3 (Grattafiori et al. 2024): a ramp over the number of turns within the original length.
+/// Llama 3 (Grattafiori et al. 2024): a ramp over the rotations within the original context length.
 at::Tensor llama3_share(const Spectrum& options, const at::Tensor& frequencies) {
-  const at::Tensor turns = frequencies * options.original_length.value() / kTurn;
+  const at::Tensor rotations = frequencies * options.original_length.value() / kFullCircle;
   const double span = options.high_frequency_factor - options.low_frequency_factor;
-  return ((options.high_frequency_factor - turns) / span).clamp(0, 1);
+  return ((options.high_frequency_factor - rotations) / span).clamp(0, 1);
 }
 
 }  // namespace
@@ -37,16 +37,17 @@ void Spectrum::declare(Keys& keys) {
   const auto add = [&](const char* name, auto& field, const char* help) -> Key& {
     return keys.add(name, field, help).shared_by(kRotaryFamily);
   };
-  add("spectrum", spectrum, "How frequencies are spaced between the fastest and the slowest")
+  add("spectrum", spectrum, "Spacing of the frequencies between the highest and the lowest")
       .one_of({"geometric", "linear"});
-  add("scaling", scaling, "How to stretch them for a longer context")
+  add("scaling", scaling,
+      "RoPE scaling to extend the context length; linear is position interpolation")
       .one_of({"none", "linear", "ntk", "yarn", "llama3"})
       .only_if("a factor above 1", [this] { return factor > 1; });
-  add("factor", factor, "How many times longer that context is, which a scaling requires")
+  add("factor", factor, "Scaling factor: the new context length over the original one")
       .at_least(1)
       .only_if("a scaling", [this] { return scaling != "none"; });
   add("original_length", original_length,
-      "The context before stretching, which yarn and llama3 require")
+      "Context length before scaling; required for yarn and llama3")
       .at_least(1)
       .only_if(R"(scaling = "yarn" or "llama3")",
                [this] { return scaling == "yarn" || scaling == "llama3"; });
@@ -55,10 +56,14 @@ void Spectrum::declare(Keys& keys) {
       return scaling == owner;
     });
   };
-  add_for("yarn", "beta_fast", beta_fast, "yarn keeps pairs that turn more often than this");
-  add_for("yarn", "beta_slow", beta_slow, "yarn fully stretches pairs that turn less often");
-  add_for("llama3", "high_frequency_factor", high_frequency_factor, "As beta_fast, for llama3");
-  add_for("llama3", "low_frequency_factor", low_frequency_factor, "As beta_slow, for llama3");
+  add_for("yarn", "beta_fast", beta_fast,
+          "yarn: pairs with more rotations than this in original_length are not scaled");
+  add_for("yarn", "beta_slow", beta_slow,
+          "yarn: pairs with fewer rotations than this in original_length are fully scaled");
+  add_for("llama3", "high_frequency_factor", high_frequency_factor,
+          "llama3: pairs with more rotations than this in original_length are not scaled");
+  add_for("llama3", "low_frequency_factor", low_frequency_factor,
+          "llama3: pairs with fewer rotations than this in original_length are fully scaled");
 }
 
 void Spectrum::check(const EncodingSetup& setup) const {

@@ -8,7 +8,7 @@
 
 namespace phasor {
 
-/// RoPE's frequencies, and the published ways to stretch them over a longer context.
+/// RoPE's frequencies, and the published scalings that extend the context length.
 struct Spectrum {
   std::string spectrum = "geometric";
   std::string scaling = "none";
@@ -29,7 +29,7 @@ struct Spectrum {
   double magnitude() const;
 };
 
-/// Those of `rope`, and of the encodings that equal it on text.
+/// The options of `rope`, and of the encodings that equal it on text.
 struct RopeOptions {
   RotaryOptions rotary;
   Spectrum spectrum;

@@ -1,5 +1,5 @@
-// RoPE-2D (Liu et al. 2025, arXiv 2502.11664): every frame has the same positions. That even pairs
-// turn by the row and odd ones by the column is ours.
+// RoPE-2D (Liu et al. 2025, arXiv 2502.11664): every frame has the same positions. In Phasor, even
+// pairs rotate by the row and odd ones by the column.
 
 #include "encodings/core/registry.h"
 #include "encodings/video/video_rotary.h"

@@ -1,4 +1,4 @@
-// RoPE-3D, as in Qwen2-VL (Wang et al. 2024): three runs of pairs turn by frame, row and column.
+// RoPE-3D, as in Qwen2-VL (Wang et al. 2024): three runs of pairs rotate by frame, row and column.
 // Text goes on after the longest axis, or in RoPE-Compact (Liu et al. 2025, arXiv 2502.11664) after
 // each axis by itself.
 
@@ -18,7 +18,8 @@ class Rope3d final : public VideoRotary {
 
     void declare(Keys& keys) {
       rope.declare(keys);
-      keys.add("sections", sections, "The proportions of pairs for frames, rows and columns")
+      keys.add("sections", sections,
+               "Ratio of the pairs for frames, rows and columns, like M-RoPE's mrope_section")
           .between(0, 4096);
     }
   };

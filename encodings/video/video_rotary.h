@@ -22,9 +22,9 @@ class VideoRotary : public RotaryEncoding {
   }
 
   virtual int64_t axis_of(int64_t pair) const = 0;
-  /// Of frame `t`, row `h` and column `w`, from the position at which the video starts.
+  /// The position of frame `t`, row `h` and column `w`, relative to the start of the video.
   virtual Axes offsets(int64_t t, int64_t h, int64_t w, const Segment& video) const = 0;
-  /// How far the next free position lies from there.
+  /// The position of the next token after the video, relative to its start.
   virtual Axes span(const Segment& video) const = 0;
 
  private:

@@ -19,11 +19,13 @@ class Vrope final : public VideoRotary {
     void declare(Keys& keys) {
       rope.declare(keys);
       const auto is_symmetric = [this] { return symmetric; };
-      keys.add("order", order, "The corners in the order of the authors' code, or of their paper")
+      keys.add("order", order,
+               "Order of the four corners: as in the authors' code, or as in their paper")
           .one_of({"code", "paper"})
           .only_if("symmetric = true", is_symmetric);
-      keys.add("symmetric", symmetric, "Pairs count from all four corners, and not only the first");
-      keys.add("centered", centered, "Reversed axes count from the far edge, and not down from 0")
+      keys.add("symmetric", symmetric,
+               "Count positions from all four corners of a frame; false uses only the first");
+      keys.add("centered", centered, "Reversed axes use size - 1 - index; false uses -index")
           .only_if("symmetric = true", is_symmetric);
     }
   };

@@ -15,7 +15,7 @@ constexpr double kClassCost = 2;
 constexpr double kBoxWeight = 5;
 constexpr double kGiouWeight = 2;
 
-/// The focal loss (Lin et al. 2017) of a logit whose class is there, and of one whose class is not.
+/// The focal loss (Lin et al. 2017) of a positive and of a negative logit.
 at::Tensor focal_present(const at::Tensor& logits) {
   return kFocalAlpha * (-logits).sigmoid().square() * at::softplus(-logits);
 }

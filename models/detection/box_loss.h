@@ -2,11 +2,10 @@
 
 #include "platform/train/loss.h"
 
-/// What DINO learns from. A box is its centre's x and y, its width and its height, as shares of the
-/// image's.
+/// DINO's losses. A box is (centre x, centre y, width, height), as fractions of the image.
 namespace phasor {
 
-/// Those of one image, in host memory.
+/// The ground truth of one image, in host memory.
 struct Objects {
   at::Tensor boxes;   ///< fp32 [count, 4].
   at::Tensor labels;  ///< int64 [count].
@@ -26,8 +25,7 @@ at::Tensor generalised_iou(const at::Tensor& first, const at::Tensor& second);
 /// queries are matched to the `objects`.
 at::Tensor matched_losses(const BoxPredictions& predicted, const std::vector<Objects>& objects);
 
-/// The same for the first of each image's queries, which are its `noised` ones. Each group counts
-/// as its share of the image's groups.
+/// The same for each image's denoising queries, from `noised`, averaged over its groups.
 at::Tensor denoising_losses(const BoxPredictions& predicted, const std::vector<Objects>& objects,
                             const std::vector<Objects>& queries);
 

@@ -5,9 +5,9 @@
 
 namespace phasor {
 
-/// The cells of several maps in turn, row by row. A first dimension of 1 serves any batch.
+/// The flattened cells of several feature maps. A first dimension of 1 is broadcast.
 struct Cells {
-  /// `images` are the parts of `padded` that are no padding, one for each sample; none if all is.
+  /// `images` are each sample's size within `padded`; empty if there is no padding.
   Cells(const TensorList& maps, Extent padded = {}, const std::vector<Extent>& images = {});
 
   /// Each level's part of [batch, cells, ...].
@@ -46,7 +46,7 @@ class DeformableEncoder {
   DeformableEncoder(ParameterStore& store, const std::string& name, const QueryShape& shape,
                     int64_t levels);
 
-  /// `maps` are fp32, and `places` [batch or 1, cells, 2] is where each cell is said to be. Returns
+  /// `maps` are fp32, and `places` [batch or 1, cells, 2] are the positions to embed. Returns
   /// [batch, cells, width].
   at::Tensor operator()(const TensorList& maps, const Cells& cells, const at::Tensor& places,
                         bool recompute) const;

@@ -11,9 +11,8 @@ struct DenoisingOptions {
   double box_noise = 1;
 };
 
-/// The queries of contrastive denoising, in as many groups as make up `options.pairs`, and at least
-/// one. A group has a slightly disturbed copy of each object, which is to be put right, and then a
-/// more disturbed one of each, which is to be rejected.
+/// Contrastive denoising queries, in as many groups as make up `options.pairs`, and at least one. A
+/// group has a positive copy of each object, with little noise, then a negative one, with more.
 Objects noised(const Objects& objects, int64_t classes, const DenoisingOptions& options,
                RandomKey key);
 

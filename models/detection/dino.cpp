@@ -18,7 +18,7 @@ at::Tensor box_logits(const at::Tensor& boxes) {
   return (inside.clamp_min(kLeast) / (1 - inside).clamp_min(kLeast)).log();
 }
 
-/// The denoising queries of a batch, filled up to the same number, on the device.
+/// The denoising queries of a batch, padded to the same number, on the device.
 struct NoisedBatch {
   at::Tensor labels;
   at::Tensor boxes;
@@ -30,7 +30,7 @@ NoisedBatch gather_noised(const Dino::Input& input, int64_t count, int64_t other
   const int64_t batch = std::ssize(input.noised);
   const at::Tensor labels = at::zeros({batch, count}, at::kLong);
   const at::Tensor boxes = at::zeros({batch, count, 4});
-  // All see group 0, which is the others. The filling is a group of its own.
+  // All queries see group 0, the matching queries. Padding is a group of its own.
   const at::Tensor groups =
       at::constant_pad_nd(at::full({batch, count}, -1, at::kLong), {0, others});
   for (int64_t image = 0; image < batch; ++image) {
@@ -52,14 +52,13 @@ NoisedBatch gather_noised(const Dino::Input& input, int64_t count, int64_t other
 void DinoOptions::declare(Keys& keys) {
   declare_shape(keys, "dino.");
   keys.add("dino.denoising_pairs", denoising.pairs,
-           "About how many pairs of disturbed objects an image gets in training; 0 for none")
+           "Approximate number of denoising query pairs per image in training; 0 for none")
       .between(0, 4096);
   keys.add("dino.label_noise", denoising.label_noise,
-           "Twice the share of them that get a random class")
+           "A denoising query gets a random class with probability label_noise / 2")
       .between(0, 2);
   keys.add("dino.box_noise", denoising.box_noise,
-           "How far their edges move at most, in halves of the box: so far for one, and twice that "
-           "for the other")
+           "Largest shift of a denoising box's edges, in half box sizes; twice that for negatives")
       .between(0, 10);
 }
 
@@ -70,11 +69,11 @@ Dino::Dino(ParameterStore& store, const std::vector<int64_t>& widths, int64_t cl
       encoder_(store, "head.encoder", options, levels_),
       proposal_(store, "head.proposal", options.width, options.width),
       proposal_norm_(store, "head.proposal.norm", options.width),
-      first_queries_(store.add({"head.decoder.queries",
-                                {options.queries, options.width},
-                                glorot(),
-                                false,
-                                /*fp32=*/true})),
+      initial_queries_(store.add({"head.decoder.queries",
+                                  {options.queries, options.width},
+                                  glorot(),
+                                  false,
+                                  /*fp32=*/true})),
       label_table_(store.add(
           {"head.decoder.classes", {classes, options.width}, normal(1), false, /*fp32=*/true})),
       positions_(store, "head.decoder.positions", {2 * options.width, options.width, options.width},
@@ -87,21 +86,21 @@ Dino::Dino(ParameterStore& store, const std::vector<int64_t>& widths, int64_t cl
         store, fmt::format("head.input.{}", level), is_made ? widths.back() : widths[level], width,
         is_made ? ConvolutionOptions{.side = 3, .stride = 2} : ConvolutionOptions{});
   }
-  // A query starts out 1% sure of each class, and leaves its box as it is.
-  const ConvolutionOptions unsure{.weights = by_inputs(), .biases = constant(-std::log(99.0))};
-  const auto add_reader = [&](const std::string& name) {
-    readers_.push_back(
+  // Initially each class has probability 0.01, and the box offset is 0.
+  const ConvolutionOptions unsure{.weights = fan_in_uniform(), .biases = constant(-std::log(99.0))};
+  const auto add_head = [&](const std::string& name) {
+    heads_.push_back(
         {{store, name + ".classes", width, classes, unsure},
-         {store, name + ".box", {width, width, width, 4}, by_inputs(), constant(0)}});
+         {store, name + ".box", {width, width, width, 4}, fan_in_uniform(), constant(0)}});
   };
   for (int64_t layer = 0; layer < options.decoder_layers; ++layer) {
     const std::string name = fmt::format("head.decoder.{}", layer);
     layers_.push_back({{store, name + ".self", options},
                        {store, name + ".cross", options, levels_},
                        {store, name + ".mlp", width, options.decoder_mlp_width}});
-    add_reader(name);
+    add_head(name);
   }
-  add_reader("head.proposal");
+  add_head("head.proposal");
 }
 
 BoxPredictions Dino::propose(const at::Tensor& memory, const Cells& cells) const {
@@ -113,20 +112,19 @@ BoxPredictions Dino::propose(const at::Tensor& memory, const Cells& cells) const
   const at::Tensor starts =
       squares.logit().masked_fill_(is_outside, INFINITY).expand({memory.size(0), -1, -1});
   const at::Tensor inside = memory.masked_fill(is_outside, 0);
-  const Reader& reader = readers_.back();
+  const PredictionHead& head = heads_.back();
   const auto state_of = [&](const at::Tensor& rows) {
     return proposal_norm_.of(proposal_(rows).to(at::kFloat));
   };
   at::Tensor chosen;
   {
     const at::NoGradGuard no_grad;
-    chosen = std::get<1>(reader.classes(state_of(inside))
-                             .amax(2)
-                             .topk(std::min(options_.queries, memory.size(1)), 1));
+    chosen = std::get<1>(
+        head.classes(state_of(inside)).amax(2).topk(std::min(options_.queries, memory.size(1)), 1));
   }
   const at::Tensor state = state_of(chosen_rows(inside, chosen));
-  return {reader.classes(state).to(at::kFloat),
-          (reader.box(state) + chosen_rows(starts, chosen)).sigmoid()};
+  return {head.classes(state).to(at::kFloat),
+          (head.box(state) + chosen_rows(starts, chosen)).sigmoid()};
 }
 
 Dino::Output Dino::predict(const Input& input) const {
@@ -136,10 +134,10 @@ Dino::Output Dino::predict(const Input& input) const {
   const Cells cells(maps, input.padded, input.sizes);
   const at::Tensor memory = encoder_(maps, cells, cells.centres, input.recompute);
 
-  // Mixed query selection: the encoder says where the queries start, but not what they hold.
+  // Mixed query selection: the encoder gives the queries' initial boxes, but not their content.
   const BoxPredictions proposed = propose(memory, cells);
   const int64_t queries = proposed.boxes.size(1);
-  at::Tensor stream = first_queries_.use().slice(0, 0, queries).repeat({memory.size(0), 1, 1});
+  at::Tensor stream = initial_queries_.use().slice(0, 0, queries).repeat({memory.size(0), 1, 1});
   at::Tensor boxes = proposed.boxes.detach();
   at::Tensor visible;
   int64_t extra = 0;
@@ -169,10 +167,10 @@ Dino::Output Dino::predict(const Input& input) const {
     stream = layers_[i].mlp(
         layers_[i].cross(stream, stream + positions, values, cells, fixed.unsqueeze(2) * to_cells));
     const at::Tensor state = norm_.of(stream);
-    logits.push_back(readers_[i].classes(state).to(at::kFloat));
-    // Look forward twice: this layer's loss also reaches the step that the layer before took.
-    refined.push_back((readers_[i].box(state) + box_logits(boxes)).sigmoid());
-    if (i + 1 < layers_.size()) boxes = (readers_[i].box(stream) + box_logits(fixed)).sigmoid();
+    logits.push_back(heads_[i].classes(state).to(at::kFloat));
+    // Look forward twice: this layer's loss also reaches the previous layer's box offset.
+    refined.push_back((heads_[i].box(state) + box_logits(boxes)).sigmoid());
+    if (i + 1 < layers_.size()) boxes = (heads_[i].box(stream) + box_logits(fixed)).sigmoid();
   }
   const TensorList all_logits = at::stack(logits, 1).split_with_sizes({extra, queries}, 2);
   const TensorList all_boxes = at::stack(refined, 1).split_with_sizes({extra, queries}, 2);

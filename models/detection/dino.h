@@ -14,8 +14,8 @@ struct DinoOptions : QueryShape {
   void check(const Config& config) const { check_shape(config, "dino."); }
 };
 
-/// The DINO detector (Zhang et al. 2023) over four scales, with a classifier and a box network of
-/// its own for the encoder and for each layer of the decoder.
+/// The DINO detector (Zhang et al. 2023) over four scales, with separate class and box heads for
+/// the encoder and for each decoder layer.
 class Dino {
  public:
   /// With fewer than four maps, it makes one more from the coarsest.
@@ -52,13 +52,13 @@ class Dino {
     FeedForward mlp;
   };
 
-  /// What turns a query into logits, and into a step from the logits of its box.
-  struct Reader {
+  /// Predicts class logits, and an offset to the logits of the query's box.
+  struct PredictionHead {
     Convolution classes;
     Perceptron box;
   };
 
-  /// The encoder's most promising cells: logits and boxes [batch, queries, ...].
+  /// The encoder's top-k cells: logits and boxes [batch, queries, ...].
   BoxPredictions propose(const at::Tensor& memory, const Cells& cells) const;
 
   DinoOptions options_;
@@ -67,12 +67,12 @@ class Dino {
   DeformableEncoder encoder_;
   Convolution proposal_;
   Norm proposal_norm_;
-  const Parameter& first_queries_;
+  const Parameter& initial_queries_;
   const Parameter& label_table_;
   Perceptron positions_;
   std::vector<Layer> layers_;
   Norm norm_;
-  std::vector<Reader> readers_;  // the last is the encoder's
+  std::vector<PredictionHead> heads_;  // the last is the encoder's
 };
 
 }  // namespace phasor

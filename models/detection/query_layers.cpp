@@ -10,18 +10,17 @@
 namespace phasor {
 
 void QueryShape::declare_shape(Keys& keys, const std::string& table) {
-  keys.add(table + "width", width, "Of its transformer").between(4, 1 << 14);
-  keys.add(table + "heads", heads, "Attention heads").between(1, 256);
-  keys.add(table + "queries", queries, "How many things it can find in an image")
+  keys.add(table + "width", width, "Hidden size of the head's transformer").between(4, 1 << 14);
+  keys.add(table + "heads", heads, "Attention heads of the head's transformer").between(1, 256);
+  keys.add(table + "queries", queries, "Object queries: the most predictions per image")
       .between(1, 1 << 14);
-  keys.add(table + "encoder_layers", encoder_layers, "Layers of deformable attention over the maps")
+  keys.add(table + "encoder_layers", encoder_layers,
+           "Encoder layers, with deformable attention over the feature maps")
       .between(0, 64);
-  keys.add(table + "decoder_layers", decoder_layers, "Layers that refine the queries")
-      .between(1, 64);
-  keys.add(table + "encoder_mlp_width", encoder_mlp_width,
-           "The width inside an encoder layer's network")
+  keys.add(table + "decoder_layers", decoder_layers, "Decoder layers").between(1, 64);
+  keys.add(table + "encoder_mlp_width", encoder_mlp_width, "MLP hidden size in the encoder")
       .between(1, 1 << 16);
-  keys.add(table + "decoder_mlp_width", decoder_mlp_width, "The same for the decoder")
+  keys.add(table + "decoder_mlp_width", decoder_mlp_width, "MLP hidden size in the decoder")
       .between(1, 1 << 16);
 }
 

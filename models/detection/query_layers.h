@@ -21,11 +21,11 @@ struct QueryShape {
   void check_shape(const Config& config, const std::string& table) const;
 };
 
-/// Sines and cosines of `coordinates` [..., n], which are x, y and any others, in turns: `each`
-/// numbers for y, then as many for x and for each of the others.
+/// Sines and cosines of 2 pi times `coordinates` [..., n] = (x, y, ...): `each` channels for y,
+/// then as many for x and for each of the others.
 at::Tensor sine_embedding(const at::Tensor& coordinates, int64_t each);
 
-/// Projections NAME.0, NAME.1, ... with ReLU between them. It returns its weights' precision.
+/// An MLP: projections NAME.0, NAME.1, ... with ReLU between them. The result has their precision.
 class Perceptron {
  public:
   Perceptron(ParameterStore& store, const std::string& name, const std::vector<int64_t>& widths,

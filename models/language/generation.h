@@ -17,14 +17,14 @@ struct Sampling {
 /// Draws token number `index` of a text from fp32 `logits` [vocabulary].
 int32_t sample_token(const at::Tensor& logits, const Sampling& sampling, int64_t index);
 
-/// Draws tokens from the logits that follow those drawn so far, handing each to any `emit`, until
-/// there are enough or one `ends` them.
+/// Samples tokens one by one, and hands each to any `emit`, until there are enough or one `ends`
+/// the text.
 std::vector<int32_t> draw_tokens(
     const std::function<at::Tensor(const std::vector<int32_t>&)>& logits_after,
     const std::function<bool(int32_t)>& ends, const Sampling& sampling,
     const std::function<void(int32_t)>& emit);
 
-/// The same after `prompt`, with a cache of keys and values.
+/// The same after `prompt`, with a KV cache.
 void generate_text(const LanguageModel& model, const std::vector<int32_t>& prompt,
                    const std::function<bool(int32_t)>& ends, const Sampling& sampling,
                    const std::function<void(int32_t)>& emit);

@@ -9,7 +9,7 @@ namespace phasor {
 namespace {
 
 constexpr double kDeviation = 0.02;
-// Matrix products are fastest on whole tiles: 50,257 tokens compute as 50,304.
+// Matmuls are fastest on whole tiles: 50,257 tokens compute as 50,304.
 constexpr int64_t kVocabularyMultiple = 128;
 
 const Parameter& add_token_table(ParameterStore& store, const char* name, int64_t vocabulary,
@@ -98,7 +98,7 @@ double LanguageModel::flops_per_token(double tokens, double targets) const {
 }
 
 uint64_t LanguageModel::decoding_bytes(int64_t length, at::ScalarType precision) const {
-  // Keys and values; and their copies, for a reading that goes on while an earlier one is kept.
+  // The KV cache, and a copy for a continuation that shares its prefix.
   const uint64_t cached =
       4 * shape_.layers * shape_.key_heads * shape_.head_dim * at::elementSize(precision);
   return length * (cached + blocks_[0].bytes_per_token(precision));

@@ -9,7 +9,7 @@
 namespace phasor {
 
 /// GPT-2 (Radford et al. 2019) or one of the Llama family (Touvron et al. 2023), with any
-/// positional encoding. With adapters, only they and the encoding are trained.
+/// positional encoding. With LoRA, only the adapters and the encoding are trained.
 class LanguageModel final : public Model {
  public:
   LanguageModel(const LanguageOptions& options, int64_t vocabulary, const Layout& layout,
@@ -25,28 +25,28 @@ class LanguageModel final : public Model {
   const Parameter& output() const { return head_ != nullptr ? *head_ : embedding_; }
   int64_t vocabulary() const { return embedding_.spec().shape[0]; }
 
-  /// int64 `ids` [batch, tokens] to what the output projection takes, [batch, tokens, width].
+  /// The final hidden states [batch, tokens, width] of int64 `ids` [batch, tokens].
   at::Tensor hidden(const at::Tensor& ids, Pass& pass, const Mode& mode = {}) const;
-  /// Its two halves. Between them stand fp32 embeddings.
+  /// The two halves of `hidden`, with fp32 embeddings between them.
   at::Tensor embed(const at::Tensor& ids) const;
   at::Tensor transform(const at::Tensor& embeddings, Pass& pass, const Mode& mode = {}) const;
   /// fp32 [..., vocabulary]. Training never needs them all; see `ops::linear_cross_entropy`.
   at::Tensor logits(const at::Tensor& hidden) const;
-  /// `hidden` of the next `ids` of a text, using and extending the cache in `state`.
+  /// `hidden` of the next `ids` of a text, using and extending the KV cache in `state`.
   at::Tensor decode(const at::Tensor& ids, DecodeState& state) const;
 
-  /// 6 per weight, or 4 if it is frozen, and causal attention.
+  /// 6 FLOPs per weight, or 4 if it is frozen, plus causal attention.
   double flops_per_token() const override {
     return flops_per_token(static_cast<double>(shape_.layout.tokens()),
                            static_cast<double>(shape_.layout.tokens()));
   }
-  /// In samples of so many tokens, of which so many pass the output projection.
+  /// For samples of `tokens` tokens, of which `targets` go through the output projection.
   double flops_per_token(double tokens, double targets) const;
-  /// An estimate of the most that a pass holds at once, apart from logits, if the activations of
-  /// `kept_blocks` blocks exist together: all in plain training, one when recomputing.
+  /// Estimated peak activation memory, apart from logits. `kept_blocks` blocks hold activations at
+  /// once: all in plain training, one with activation checkpointing, none in evaluation.
   uint64_t activation_bytes(int64_t samples, int64_t length, at::Device device,
                             at::ScalarType precision, int64_t kept_blocks) const;
-  /// The same for reading one sequence into a cache.
+  /// The same for prefilling the KV cache with one sequence.
   uint64_t decoding_bytes(int64_t length, at::ScalarType precision) const;
 
  private:

@@ -59,40 +59,42 @@ LanguageFamily language_family_of(const std::string& preset) {
 void LanguageOptions::declare(Keys& keys) {
   declare_layers(keys, layers);
   declare_sizes(keys);
-  keys.add("model.vocabulary", vocabulary, "Rows of the embedding; 0 for the tokenizer's")
+  keys.add("model.vocabulary", vocabulary, "Vocabulary size; 0 uses the tokenizer's")
       .known_as({"vocab_size"})
       .between(0, 1 << 24);
   if (family == LanguageFamily::Llama) {
-    keys.add("model.key_heads", key_heads, "Llama: heads of keys and values; 0 for model.heads")
+    keys.add("model.key_heads", key_heads,
+             "Llama: KV heads for grouped-query attention (GQA); 0 uses model.heads")
         .known_as({"kv_heads", "n_kv_heads", "num_key_value_heads", "num_query_groups"})
         .between(0, 1024);
-    keys.add("model.head_dim", head_dim, "Llama: the size of a head; 0 for width over heads")
+    keys.add("model.head_dim", head_dim,
+             "Llama: channels per head; 0 uses model.width / model.heads")
         .between(0, 4096);
     keys.add("model.mlp_width", mlp_width,
-             "Llama: the width inside SwiGLU; 0 for 8/3 of the width, rounded up to 64")
+             "Llama: MLP hidden size; 0 uses 8/3 * model.width, rounded up to a multiple of 64")
         .known_as({"intermediate_size", "ffn_hidden_size", "d_ff"})
         .between(0, 1 << 20);
-    keys.add("model.norm_epsilon", norm_epsilon, "Llama: of RMSNorm")
+    keys.add("model.norm_epsilon", norm_epsilon, "Llama: RMSNorm's epsilon")
         .known_as({"rms_norm_eps", "norm_eps"})
         .inherited()
         .between(1e-30, 1);
-    keys.add("model.biases", biases, "Llama: which projections have one")
+    keys.add("model.biases", biases, "Llama: which linear layers have a bias")
         .one_of({"none", "qkv", "attention", "all"});
     keys.add("model.query_key_norm", query_key_norm,
-             "Llama: an RMSNorm of each head's query and key")
+             "Llama: QK-norm, an RMSNorm of each head's query and key")
         .known_as({"qk_norm"});
-    keys.add("model.tied", tied, "Llama: the embedding is also the output projection")
+    keys.add("model.tied", tied, "Llama: tie the output projection to the embedding")
         .known_as({"tie_word_embeddings"});
     keys.add("model.context", context,
-             "Llama: the longest text that an export declares, if above the samples' length")
+             "Llama: context length that an export declares, if above the training length")
         .between(0, 1 << 30)
         .may_change();
   }
   keys.add("lora.rank", lora.rank,
-           "Freeze the language model, and train adapters of this rank; 0 for none")
+           "LoRA rank: freezes the language model and trains adapters; 0 turns it off")
       .known_as({"r", "lora_r", "lora_rank"})
       .between(0, 4096);
-  keys.add("lora.alpha", lora.alpha, "An adapter's product is multiplied by this over the rank")
+  keys.add("lora.alpha", lora.alpha, "LoRA alpha: an adapter's output is scaled by alpha / rank")
       .inherited()
       .only_if("lora.rank", [this] { return lora.rank > 0; })
       .above(0);
@@ -123,7 +125,8 @@ BlockOptions LanguageOptions::block() const {
   const bool is_llama = family == LanguageFamily::Llama;
   const bool all = !is_llama || biases == "all";
   constexpr double kInner = 0.02;
-  const double outer = kInner / std::sqrt(2 * layers);  // of those that write to the stream
+  const double outer =
+      kInner / std::sqrt(2 * layers);  // for the projections that write to the residual stream
   return {.attention = {.qkv = {kInner, all || biases != "none", lora},
                         .output = {outer, all || biases == "attention", lora},
                         .query_key_epsilon = query_key_norm ? norm_epsilon : 0},

@@ -22,12 +22,12 @@ struct LanguageOptions : ModelSizes {
   bool tied = true;
   int64_t context = 0;
 
-  /// Those of `family`.
+  /// Declares the keys of `family`.
   void declare(Keys& keys);
   void check(const Config& config) const;
 
   ModelShape shape(const Layout& layout) const;
-  /// The width inside a block's network.
+  /// The MLP's hidden width.
   int64_t hidden() const;
   BlockOptions block() const;
   /// The rows of the embedding, for a tokenizer of so many tokens. Refuses too few.

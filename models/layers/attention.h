@@ -8,9 +8,9 @@ namespace phasor {
 struct AttentionOptions {
   LinearOptions qkv;
   LinearOptions output;
-  /// Of an RMSNorm of each head's query and key, before the encoding; 0 for none.
+  /// Epsilon of QK-norm, an RMSNorm of each head's query and key before the encoding; 0 for none.
   double query_key_epsilon = 0;
-  /// Of a LayerNorm before `output`; 0 for none.
+  /// Epsilon of a LayerNorm before `output`; 0 for none.
   double inner_epsilon = 0;
 };
 
@@ -21,7 +21,7 @@ class Attention {
             const AttentionOptions& options);
 
   /// [batch, tokens, width], or only the first `outputs` tokens. While decoding it attends to the
-  /// cached keys and values too.
+  /// KV cache too.
   at::Tensor operator()(const Site& site, const EncodingStack& encoding, int64_t outputs = 0) const;
 
  private:

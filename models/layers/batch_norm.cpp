@@ -86,7 +86,7 @@ at::Tensor BatchNormRelu::train(const at::Tensor& input, Collective* ranks) cons
         at::threshold_backward(gradients[0].flatten(0, -2), saved[1], 0), rows, gain, {}, {}, mean,
         scale, /*train=*/true, kNormEpsilon, {true, true, true});
     if (ranks != nullptr && ranks->size() > 1) {
-      // That took off two means over this rank's rows, where those over all ranks' belong.
+      // That subtracted two means over this rank's rows. Replace them with the global means.
       const at::Tensor common = (summed_over(ranks, {by_bias, by_gain}) / saved[5]).to(at::kFloat);
       const at::Tensor excess =
           ((at::stack({by_bias, by_gain}) / rows.size(0)) - common) * gain * scale;

@@ -10,8 +10,8 @@ class BatchNormRelu {
  public:
   BatchNormRelu(ParameterStore& store, const std::string& name, int64_t width);
 
-  /// By the statistics of what all `ranks` pass at this moment, or without any by those of `input`,
-  /// and moves the running ones towards them. Collective, and so is its backward.
+  /// Normalises by the statistics over all `ranks`, like SyncBatchNorm, or over `input` if that is
+  /// null, and updates the running ones. Collective, and so is its backward.
   at::Tensor train(const at::Tensor& input, Collective* ranks) const;
   /// By the running statistics.
   at::Tensor evaluate(const at::Tensor& input) const;

@@ -100,7 +100,7 @@ void Block::operator()(Residual& residual, Pass& pass, const EncodingStack& enco
 }
 
 // The stream twice, in fp32; and two norms, the projection, the encoded query and key, attention's
-// output, any branches that have a gain, the network's inside, and fp32 copies for inner norms.
+// output, any branches that have a gain, the MLP's hidden values, and fp32 copies for inner norms.
 uint64_t Block::bytes_per_token(at::ScalarType precision) const {
   const int64_t width = shape_.width;
   const int64_t normed_heads =

@@ -12,13 +12,13 @@ namespace phasor {
 struct Mode {
   double dropout = 0;
   RandomKey key{0};
-  /// Each sample's global position, or where rows are packed a number for each token, [rows,
-  /// tokens]. Only training has them.
+  /// Seeds dropout: each sample's global position, or with packing a number for each token, [rows,
+  /// tokens]. Undefined in evaluation.
   at::Tensor positions;
-  /// Backward computes each block again instead of keeping its activations.
+  /// Backward recomputes each block instead of keeping its activations (`train.recompute`).
   bool recompute = false;
 
-  /// `place` tells apart the uses within a model.
+  /// Dropout. `place` gives each use within a model its own random stream.
   at::Tensor dropped(const at::Tensor& input, std::string_view place) const;
   /// Stochastic depth: 0 or 1 / (1 - `probability`) for each sample; undefined if all are kept.
   at::Tensor kept(double probability, std::string_view place) const;
@@ -32,7 +32,7 @@ struct BlockOptions {
   double norm_epsilon = 1e-5;
   /// The norms act on the branches' outputs instead of their inputs.
   bool norms_after = false;
-  double layer_scale = 0;  ///< The first value of the branches' gains; 0 for none.
+  double layer_scale = 0;  ///< LayerScale's initial value; 0 for none.
   double drop_path = 0;
   /// Only so many of the first tokens are read after this block; 0 for all.
   int64_t outputs = 0;
@@ -42,7 +42,7 @@ struct BlockOptions {
   }
 };
 
-/// A transformer block: attention, then a network.
+/// A transformer block: attention, then an MLP.
 class Block {
  public:
   Block(ParameterStore& store, int64_t layer, const ModelShape& shape, const BlockOptions& options);

@@ -44,7 +44,7 @@ Initializer glorot() {
   };
 }
 
-Initializer by_inputs() {
+Initializer fan_in_uniform() {
   return [](at::IntArrayRef shape, RandomKey key) {
     return uniform(1 / std::sqrt(c10::multiply_integers(shape.slice(1))))(shape, key);
   };
@@ -66,10 +66,10 @@ at::Tensor Convolution::operator()(const at::Tensor& map) const {
                            bias_ != nullptr ? bias_->use() : at::Tensor(), stride_, side_ / 2));
 }
 
-at::Tensor EnlargingConvolution::operator()(const at::Tensor& map, Extent size) const {
+at::Tensor UpsamplingConvolution::operator()(const at::Tensor& map, Extent size) const {
   // Takes [any, cells, 3 taps, ...] along one axis: enlarges each tap, moves it by its place, and
   // sums.
-  const auto enlarged = [](const at::Tensor& taps, int64_t to) {
+  const auto upsampled = [](const at::Tensor& taps, int64_t to) {
     const int64_t from = taps.size(1);
     const at::Tensor identity = at::eye(from, taps.options().dtype(at::kFloat));
     const at::Tensor shares =
@@ -79,8 +79,8 @@ at::Tensor EnlargingConvolution::operator()(const at::Tensor& map, Extent size) 
     return moved.expand({taps.size(0), -1, -1}).bmm(taps.flatten(3).flatten(1, 2));
   };
   const at::Tensor taps = taps_(map).unflatten(3, {3, 3, -1}).transpose(2, 3).flatten(0, 2);
-  const at::Tensor rows = enlarged(taps, size.columns).unflatten(0, {map.size(0), -1, 3});
-  return enlarged(rows, size.rows).unflatten(2, {size.columns, -1});
+  const at::Tensor rows = upsampled(taps, size.columns).unflatten(0, {map.size(0), -1, 3});
+  return upsampled(rows, size.rows).unflatten(2, {size.columns, -1});
 }
 
 GroupNorm::GroupNorm(ParameterStore& store, const std::string& name, int64_t width)

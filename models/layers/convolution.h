@@ -13,10 +13,10 @@ at::Tensor resized_map(const at::Tensor& map, Extent size);
 /// `count` of its rows from `first`, in fp32, without the memory for the others.
 at::Tensor resized_rows(const at::Tensor& map, Extent size, int64_t first, int64_t count);
 
-/// Glorot and Bengio's uniform values for a weight [out, ..., in].
+/// Xavier (Glorot) uniform initialisation of a weight [out, ..., in].
 Initializer glorot();
-/// PyTorch's default for such a weight.
-Initializer by_inputs();
+/// PyTorch's default for such a weight: uniform within 1 / sqrt(fan_in).
+Initializer fan_in_uniform();
 
 struct ConvolutionOptions {
   int64_t side = 1;  ///< Odd. Zeros around the map keep its size.
@@ -41,12 +41,12 @@ class Convolution {
   const Parameter* bias_;
 };
 
-/// A convolution of 3 by 3, without a bias, of a map that is first enlarged. Both are linear, so
-/// its nine matrices, which the weight [3 * 3 * out, in] has in turn, multiply the small map.
-class EnlargingConvolution {
+/// Bilinear upsampling, then a 3 x 3 convolution without a bias. Both are linear, so the nine
+/// matrices of the weight [3 * 3 * out, in] multiply the small map, before upsampling.
+class UpsamplingConvolution {
  public:
-  EnlargingConvolution(ParameterStore& store, const std::string& name, int64_t in, int64_t out,
-                       const Initializer& weights)
+  UpsamplingConvolution(ParameterStore& store, const std::string& name, int64_t in, int64_t out,
+                        const Initializer& weights)
       : taps_(store, name, in, 9 * out, {.bias = false, .weights = weights}) {}
   at::Tensor operator()(const at::Tensor& map, Extent size) const;
 

@@ -8,7 +8,7 @@
 
 namespace phasor {
 
-/// Low-rank adapters (Hu et al. 2021). A rank of 0 has none.
+/// LoRA: low-rank adapters (Hu et al. 2021). A rank of 0 has none.
 struct Lora {
   int64_t rank = 0;
   double alpha = 16;
@@ -22,8 +22,8 @@ struct LinearOptions {
 
 class Linear {
  public:
-  /// `parts` are the widths of projections that are computed as one. Each has its own adapter: the
-  /// rows of NAME.lora_a in turn, and NAME.lora_b.PART.
+  /// `parts` are the widths of projections that are fused into one. Each has its own adapter: its
+  /// rows of NAME.lora_a, and NAME.lora_b.PART.
   Linear(ParameterStore& store, const std::string& name, int64_t in,
          const std::vector<int64_t>& parts, const LinearOptions& options);
   Linear(ParameterStore& store, const std::string& name, int64_t in, int64_t out, double deviation)

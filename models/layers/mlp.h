@@ -11,7 +11,7 @@ struct MlpOptions {
   ops::GeluForm gelu = ops::GeluForm::Tanh;
   LinearOptions up;
   LinearOptions down;
-  /// Of a LayerNorm before `down`; 0 for none.
+  /// Epsilon of a LayerNorm before `down`; 0 for none.
   double inner_epsilon = 0;
 };
 

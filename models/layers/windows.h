@@ -6,8 +6,8 @@
 
 namespace phasor {
 
-/// Cuts a grid of tokens into windows that attention takes as samples of their own. The grid is
-/// first filled up to whole windows with zeros, and rolled up and left by `shift`.
+/// Partitions a grid of tokens into windows, which attention treats as separate samples. The grid
+/// is first padded with zeros to whole windows, and rolled up and left by `shift`.
 class Windows {
  public:
   Windows(Extent grid, Extent window, Extent shift, at::Device device);
@@ -17,8 +17,8 @@ class Windows {
   /// The reverse.
   at::Tensor merge(const at::Tensor& windows) const;
 
-  /// For `Pass::visible` and `Pass::spans`: keeps apart what the roll has brought together.
-  /// Undefined without a shift.
+  /// For `Pass::spans`: masks tokens that only the roll has made neighbours. Undefined without a
+  /// shift.
   const at::Tensor& visible() const { return visible_; }
   const at::Tensor& spans() const { return spans_; }
 

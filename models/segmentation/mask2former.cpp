@@ -21,7 +21,7 @@ at::Tensor within_masks(const at::Tensor& embeddings, const at::Tensor& pixels) 
 
 void Mask2FormerOptions::declare(Keys& keys) {
   declare_shape(keys, "mask2former.");
-  keys.add("mask2former.points", points, "At how many points a mask is compared with its target")
+  keys.add("mask2former.points", points, "Points sampled per mask for matching and for the loss")
       .between(4, 1 << 18);
 }
 
@@ -32,11 +32,11 @@ Mask2Former::Mask2Former(ParameterStore& store, const std::vector<int64_t>& widt
       encoder_(store, "head.encoder", options, levels_),
       pixels_(store, "head.pixels", options.width, options.width),
       level_table_(add_table(store, "head.decoder.levels", levels_, options.width)),
-      first_queries_(add_table(store, "head.decoder.queries", options.queries, options.width)),
+      initial_queries_(add_table(store, "head.decoder.queries", options.queries, options.width)),
       query_positions_(add_table(store, "head.decoder.positions", options.queries, options.width)),
       norm_(store, "head.decoder.norm", options.width),
-      masks_(store, "head.masks", std::vector(4, options.width), by_inputs()),
-      classes_(store, "head.classes", options.width, classes + 1, {.weights = by_inputs()}) {
+      masks_(store, "head.masks", std::vector(4, options.width), fan_in_uniform()),
+      classes_(store, "head.classes", options.width, classes + 1, {.weights = fan_in_uniform()}) {
   const int64_t width = options.width;
   for (int64_t level = std::ssize(widths) - 1; level >= 0; --level) {
     const bool is_encoded = std::ssize(inputs_) < levels_;
@@ -82,7 +82,7 @@ MaskPredictions Mask2Former::predict(const TensorList& maps, bool recompute) con
   }
 
   const at::Tensor positions = query_positions_.use();
-  at::Tensor stream = first_queries_.use().repeat({pixels.size(0), 1, 1});
+  at::Tensor stream = initial_queries_.use().repeat({pixels.size(0), 1, 1});
   TensorList states{norm_.of(stream)};
   TensorList embeddings{masks_(states.back())};
   for (size_t i = 0; i < layers_.size(); ++i) {

@@ -52,7 +52,7 @@ class Mask2Former final : public Segmenter {
   DeformableEncoder encoder_;
   Convolution pixels_;
   const Parameter& level_table_;
-  const Parameter& first_queries_;
+  const Parameter& initial_queries_;
   const Parameter& query_positions_;
   std::vector<Layer> layers_;
   Norm norm_;

@@ -14,7 +14,7 @@ namespace {
 constexpr double kMaskClassWeight = 2;
 constexpr double kMaskWeight = 5;
 constexpr double kDiceWeight = 5;
-/// A matched query weighs as much as so many others.
+/// The class loss of a matched query weighs this many times that of an unmatched one.
 constexpr int64_t kMatchedWeight = 10;
 
 int64_t uncertain_points(int64_t points) { return 3 * points / 4; }

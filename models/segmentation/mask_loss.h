@@ -7,7 +7,7 @@
 /// Mask2Former's loss: queries are matched to an image's classes, and masks are compared at points.
 namespace phasor {
 
-/// A query's mask has the products of its embedding with the pixels as logits.
+/// A query's mask logits are the dot products of its embedding with the pixels.
 struct MaskPredictions {
   at::Tensor logits;      ///< fp32 [batch, layers, queries, classes + 1]; the last stands for none.
   at::Tensor embeddings;  ///< [batch, layers, queries, width].

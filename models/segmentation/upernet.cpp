@@ -10,12 +10,12 @@ namespace {
 
 constexpr std::array<int64_t, 4> kPoolSides{1, 2, 3, 6};
 
-/// He et al. 2015.
-Initializer by_outputs(int64_t out, int64_t side) {
+/// Kaiming normal initialisation by fan-out (He et al. 2015).
+Initializer kaiming_normal(int64_t out, int64_t side) {
   return normal(std::sqrt(2 / static_cast<double>(out * side * side)));
 }
 
-/// Adaptive average pooling, by matrices, whose gradient is repeatable on a GPU too.
+/// Adaptive average pooling as two matmuls, whose gradient is deterministic on a GPU too.
 at::Tensor pooled(const at::Tensor& map, int64_t side) {
   const auto shares = [&](int64_t cells) {
     return at::adaptive_avg_pool1d(at::eye(cells, map.options()), side).t();
@@ -25,8 +25,8 @@ at::Tensor pooled(const at::Tensor& map, int64_t side) {
 }
 
 /// Drops whole channels of each sample.
-at::Tensor thinned(const at::Tensor& map, double probability, const Mode& mode,
-                   std::string_view place) {
+at::Tensor channel_dropout(const at::Tensor& map, double probability, const Mode& mode,
+                           std::string_view place) {
   if (probability == 0) return map;
   return map * ops::dropout(at::ones({map.size(0), 1, 1, map.size(3)}, map.options()), probability,
                             mode.key.with(place), mode.positions);
@@ -42,15 +42,14 @@ at::Tensor pixel_losses(const at::Tensor& logits, const at::Tensor& labels) {
 }  // namespace
 
 void UperNetOptions::declare(Keys& keys) {
-  keys.add("upernet.width", width, "Its channels").between(2, 1 << 14);
-  keys.add("upernet.auxiliary_width", auxiliary_width, "Those of the auxiliary head")
+  keys.add("upernet.width", width, "Channels of the decode head").between(2, 1 << 14);
+  keys.add("upernet.auxiliary_width", auxiliary_width, "Channels of the auxiliary head")
       .between(2, 1 << 14);
-  keys.add("upernet.auxiliary_weight", auxiliary_weight, "Multiplies that head's loss")
+  keys.add("upernet.auxiliary_weight", auxiliary_weight, "Weight of the auxiliary head's loss")
       .between(0, 100);
-  keys.add("upernet.norm", norm,
-           "Statistics over the global batch, or over groups of each image's channels")
+  keys.add("upernet.norm", norm, "Batch norm, synchronised over the ranks, or group norm")
       .one_of({"batch", "group"});
-  keys.add("upernet.dropout", dropout, "The share of channels dropped before each classifier")
+  keys.add("upernet.dropout", dropout, "Channel dropout before each classifier")
       .at_least(0)
       .below(1);
 }
@@ -70,7 +69,7 @@ at::Tensor UperNet::Unit::activated(const at::Tensor& result, const Mode& mode,
 UperNet::Unit UperNet::make_unit(ParameterStore& store, const std::string& name, int64_t in,
                                  int64_t out, int64_t side) const {
   Unit unit{
-      {store, name, in, out, {.side = side, .bias = false, .weights = by_outputs(out, side)}}};
+      {store, name, in, out, {.side = side, .bias = false, .weights = kaiming_normal(out, side)}}};
   if (options_.norm == "batch") {
     unit.by_batch.emplace(store, name + ".norm", out);
   } else {
@@ -93,8 +92,8 @@ UperNet::UperNet(ParameterStore& store, const std::vector<int64_t>& widths, int6
     laterals_.push_back(
         make_unit(store, fmt::format("head.lateral.{}", level), widths[level], width, 1));
     outputs_.push_back(make_unit(store, fmt::format("head.output.{}", level), width, width, 3));
-    enlarging_.emplace_back(store, fmt::format("head.enlarging.{}", level + 1), width, width,
-                            by_outputs(width, 3));
+    upsampling_.emplace_back(store, fmt::format("head.enlarging.{}", level + 1), width, width,
+                             kaiming_normal(width, 3));
   }
   for (size_t i = 0; i < kPoolSides.size(); ++i)
     pools_.push_back(make_unit(store, fmt::format("head.pool.{}", i), widths.back(), width, 1));
@@ -117,7 +116,7 @@ at::Tensor UperNet::fused(const TensorList& maps, const Mode& mode, Collective* 
   }
   at::Tensor sum = fusion_.convolution(levels[0]);
   for (size_t level = 1; level < levels.size(); ++level)
-    sum = sum + enlarging_[level - 1](levels[level], extent_of(sum));
+    sum = sum + upsampling_[level - 1](levels[level], extent_of(sum));
   return fusion_.activated(sum, mode, ranks);
 }
 
@@ -137,10 +136,10 @@ void UperNet::prepare(Batch& batch, RandomKey /*key*/) const {
 void UperNet::add_losses(const TensorList& maps, const Batch& batch, const Mode& mode,
                          Collective* ranks, Loss& loss) const {
   const at::Tensor labels = batch.tensors.at("masks").to(at::kLong);
-  const at::Tensor main = thinned(fused(maps, mode, ranks), options_.dropout, mode, "head");
+  const at::Tensor main = channel_dropout(fused(maps, mode, ranks), options_.dropout, mode, "head");
   loss.add("cross_entropy", pixel_losses(classifier_(main), labels));
   const at::Tensor side =
-      thinned(auxiliary_(maps.end()[-2], mode, ranks), options_.dropout, mode, "auxiliary");
+      channel_dropout(auxiliary_(maps.end()[-2], mode, ranks), options_.dropout, mode, "auxiliary");
   loss.add("auxiliary",
            pixel_losses(auxiliary_classifier_(side), labels) * options_.auxiliary_weight);
 }

@@ -60,7 +60,7 @@ class UperNet final : public Segmenter {
   std::vector<Unit> outputs_;
   // One convolution of all levels at the finest size: the finest level's part, and the others'.
   Unit fusion_;
-  std::vector<EnlargingConvolution> enlarging_;
+  std::vector<UpsamplingConvolution> upsampling_;
   Convolution classifier_;
   Unit auxiliary_;
   Convolution auxiliary_classifier_;

@@ -5,14 +5,13 @@ namespace phasor {
 void VideoOptions::declare(Keys& keys) {
   language.declare(keys);
   keys.add("model.tower_layer", tower_layer,
-           "The block of the tower, from 1, that is read; -1 is the last")
+           "Vision tower block whose output is used, counted from 1; -1 is the last")
       .between(-1024, 1024);
   keys.add("model.pooling", pooling,
-           "The side of the squares of patches that are averaged to one token")
+           "Average-pool each frame's patches in squares of this side, one token per square")
       .between(1, 1024);
-  keys.add(
-          "train.frozen", frozen,
-          "The parts that are not trained; by default none if the tower starts from random weights")
+  keys.add("train.frozen", frozen,
+           "Parts to freeze; by default none if the tower starts from random weights")
       .one_of({"tower", "connector", "language", "encoding"});
 }
 

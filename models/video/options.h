@@ -7,7 +7,7 @@
 
 namespace phasor {
 
-/// A ViT, as an image run's config has it.
+/// The vision tower: a ViT, with the settings of an image run.
 struct TowerOptions {
   VisionOptions model;
   EncodingChoice encoding;
@@ -23,7 +23,7 @@ struct VideoOptions {
   int64_t pooling = 2;
   std::vector<std::string> frozen{"tower"};
 
-  /// All but the tower's.
+  /// Declares all keys but the tower's.
   void declare(Keys& keys);
   void check(const Config& config) const;
 

@@ -4,8 +4,8 @@
 
 namespace phasor {
 
-/// One sequence that a model reads piece by piece, with a cache of keys and values. A copy goes on
-/// by itself, and costs no memory until it does.
+/// One sequence that is fed to a model piece by piece, with a KV cache. A copy continues
+/// independently, and shares the cache's memory until then.
 class Reading {
  public:
   explicit Reading(const VideoModel& model) : model_(&model) {}
@@ -16,9 +16,9 @@ class Reading {
            const at::Tensor& seen = {}, const AttentionWatcher& watcher = {});
   void add(int64_t id) { add(std::array{Segment::text(1)}, {id}); }
 
-  /// Of the next token, fp32 [vocabulary].
+  /// The logits of the next token, fp32 [vocabulary].
   at::Tensor logits() const;
-  /// Of each of `ids` if they came next, fp32 [ids, vocabulary].
+  /// The logits that predict each of `ids` with teacher forcing, fp32 [ids, vocabulary].
   at::Tensor logits_along(std::vector<int64_t> ids) const;
 
  private:

@@ -26,12 +26,12 @@ VideoModel::VideoModel(const VideoOptions& options, const ops::PixelStatistics& 
                    tower.config, parameters());
   });
   const int64_t width = options.language.width;
-  // The spread of PyTorch's default, which LLaVA keeps.
-  const auto by_inputs = [](int64_t inputs) { return LinearOptions{1 / std::sqrt(3 * inputs)}; };
+  // The standard deviation of PyTorch's default initialisation, which LLaVA keeps.
+  const auto by_fan_in = [](int64_t inputs) { return LinearOptions{1 / std::sqrt(3 * inputs)}; };
   connector_.emplace(parameters(), "connector", tower.model.width, width, width,
                      MlpOptions{.gelu = ops::GeluForm::Exact,
-                                .up = by_inputs(tower.model.width),
-                                .down = by_inputs(width)});
+                                .up = by_fan_in(tower.model.width),
+                                .down = by_fan_in(width)});
   const Segment video = Segment::video(frames, cells().rows, cells().columns);
   if (video.tokens() >= length) {
     config.refuse("data.sequence_length",

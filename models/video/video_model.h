@@ -39,13 +39,13 @@ class VideoModel final : public Model {
   /// uint8 [frames, height, width, 3] to their tokens, fp32 [frames * cells, width].
   at::Tensor see(const at::Tensor& pixels, bool recompute = false) const;
 
-  /// What the output projection takes, [tokens, width], for one row of `segments` whose text has
-  /// the `ids` and whose media were `seen`. Either may be undefined if there is none.
+  /// The final hidden states [tokens, width] of one row of `segments`, from the text's `ids` and
+  /// the media tokens that `see` gave. Either may be undefined if there is none.
   at::Tensor hidden(std::span<const Segment> segments, const at::Tensor& ids,
                     const at::Tensor& seen, Pass& pass, const Mode& mode = {}) const;
 
   void expect(const SampleSize& typical) { typical_ = typical; }
-  /// Of the samples that it expects.
+  /// For samples of the size given to `expect`.
   double flops_per_token() const override;
 
   /// An estimate of the most that a training pass over such samples holds, apart from logits.

@@ -14,26 +14,27 @@ constexpr std::string_view kPyramidPrefix = "head.pyramid.";
 
 void BackboneOptions::declare(Keys& keys) {
   trunk.declare(keys);
-  keys.add("optimizer.backbone_rate", rate, "The backbone's share of the learning rate")
+  keys.add("optimizer.backbone_rate", lr_scale, "Learning rate multiplier for the backbone")
       .between(0, 100);
   if (trunk.family != VisionFamily::Vit) {
     keys.at("model.window").help =
-        "Swin: the side of a window, in tokens. ViT: the same, or 0 for none; by default 0 for "
+        "Attention window size in tokens. ViT: 0 for global attention; by default 0 for "
         "segmentation and 14 for detection";
     return;
   }
   keys.at("model.class_token").help =
       "ViT: a class token takes part in attention, unless there are windows";
-  keys.add("model.window", trunk.local_window, "ViT: the side of a window in tokens, or 0 for none")
+  keys.add("model.window", trunk.local_window,
+           "ViT: attention window size in tokens; 0 for global attention")
       .between(0, 256);
   keys.add("model.global_layers", trunk.global_layers,
-           "ViT: the layers, from 0, without windows; empty for the last of each quarter")
+           "ViT: layers with global attention, from 0; empty for the last of each quarter")
       .at_least(0);
   keys.add("model.taps", taps,
-           "ViT: the layer that each map is made from, the finest first; empty for the last")
+           "ViT: layer that each feature map is taken from, finest first; empty for the last")
       .at_least(0);
   keys.add("model.pyramid_width", pyramid_width,
-           "ViT: the channels of the maps; 0 keeps model.width, and only changes the scale")
+           "ViT: channels of the feature pyramid; 0 keeps model.width, and only rescales")
       .between(0, 1 << 14);
 }
 
@@ -115,7 +116,7 @@ TensorList Backbone::maps(const at::Tensor& patches, const Mode& mode, PassExtra
 
 double Backbone::lr_scale_of(const Parameter& parameter, double layer_decay) const {
   if (parameter.spec().name.starts_with("head.")) return 1;
-  return options_.rate * trunk_->lr_scale_of(parameter, layer_decay);
+  return options_.lr_scale * trunk_->lr_scale_of(parameter, layer_decay);
 }
 
 void Backbone::visit_matrices(Extent size,

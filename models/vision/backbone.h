@@ -11,7 +11,7 @@ struct BackboneOptions {
   bool detects = false;
   std::vector<int64_t> taps;
   int64_t pyramid_width = 256;
-  double rate = 1;
+  double lr_scale = 1;
 
   void declare(Keys& keys);
   void check(const Config& config) const;

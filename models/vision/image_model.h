@@ -6,7 +6,7 @@
 
 namespace phasor {
 
-/// What a pass gives beside its result.
+/// A pass's optional hook, and its auxiliary losses.
 struct PassExtras {
   AttentionWatcher watcher;
   /// The encodings' terms, as sums over `ImageModel::tokens` tokens a sample.
@@ -16,21 +16,21 @@ struct PassExtras {
 /// A classifier of images of any size. Sizes are in pixels.
 class ImageModel : public Model {
  public:
-  /// Of what `ops::patches` gives for images of `size`, those that the model takes.
+  /// Crops the output of `ops::patches`, for images of `size`, to the patches that the model takes.
   at::Tensor taken(const at::Tensor& patches, Extent size) const;
-  /// Takes those, and returns fp32 [batch, classes].
+  /// From those patches to fp32 [batch, classes].
   virtual at::Tensor logits(const at::Tensor& patches, const Mode& mode,
                             PassExtras& extras) const = 0;
-  /// The stream after each of `layers`, which rise: fp32 [batch, rows, columns, width].
+  /// The residual stream after each of the ascending `layers`: fp32 [batch, rows, columns, width].
   virtual TensorList streams(const at::Tensor& patches, const std::vector<int64_t>& layers,
                              const Mode& mode, PassExtras& extras) const = 0;
-  /// Drops what it has kept for each size of image, once that is much. No pass may await backward.
+  /// Clears the caches by image size once they are large. No pass may be waiting for its backward.
   void forget_sizes() const;
 
   /// Why the encoding cannot serve this size, if it cannot.
   std::optional<std::string> refuses(Extent size) const;
 
-  /// Those that enter the first block.
+  /// The tokens that enter the first block.
   int64_t tokens(Extent size) const { return layout(0, size).tokens(); }
   /// The pixels between neighbouring tokens of a layer.
   int64_t stride(int64_t layer) const {
@@ -39,7 +39,8 @@ class ImageModel : public Model {
 
   double flops_per_token() const final;
 
-  /// An estimate of the most that a pass holds at once for each sample.
+  /// Estimated peak activation memory per sample. A pass keeps `Nothing` in evaluation, and only
+  /// its blocks' `Inputs` with activation checkpointing.
   enum class Keeps : uint8_t { Nothing, Inputs, Activations };
   uint64_t activation_bytes(Extent size, at::ScalarType precision, Keeps keeps) const;
   /// What an `AttentionWatcher` adds for one image: a layer's weights, and measures of them.

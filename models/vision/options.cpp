@@ -44,13 +44,12 @@ void VisionOptions::declare(Keys& keys) {
   if (family == VisionFamily::Vit) {
     declare_layers(keys, layers);
     keys.add("model.class_token", class_token,
-             "ViT: classify from a class token, or else from the mean of the patches");
-    keys.add("model.mlp_width", mlp_width,
-             "ViT: the width inside a block's network; 0 leaves it to model.mlp_ratio")
+             "ViT: classify from a class token; false averages the patches");
+    keys.add("model.mlp_width", mlp_width, "ViT: MLP hidden size; 0 uses model.mlp_ratio")
         .between(0, 1 << 20);
-    keys.add("model.patch_bias", patch_bias, "ViT: the patches' projection has a bias");
+    keys.add("model.patch_bias", patch_bias, "ViT: the patch embedding has a bias");
     keys.add("model.partial_patches", partial_patches,
-             "ViT: where an image ends within a patch, fill that up with zeros or drop it")
+             "ViT: pad incomplete patches at an image's edge with zeros, or drop them")
         .inherited()
         .one_of({"fill", "drop"});
     keys.add("model.embedding_norm", embedding_norm,
@@ -58,45 +57,44 @@ void VisionOptions::declare(Keys& keys) {
     keys.add("model.inner_norms", inner_norms,
              "ViT: a LayerNorm before each branch's last projection, as in EVA02");
     keys.add("model.norms_after", norms_after,
-             "ViT: a block normalises its branches' outputs instead of their inputs")
+             "ViT: normalise each branch's output instead of its input (res-post-norm)")
         .inherited();
   } else {
-    keys.add("model.depths", depths, "Swin: blocks in each stage; from the preset")
+    keys.add("model.depths", depths, "Swin: blocks in each stage; default from the preset")
         .between(1, 128)
         .fallback.reset();
-    keys.add("model.window", window, "Swin: the side of a window at data.image_size, in tokens")
+    keys.add("model.window", window, "Swin: attention window size in tokens, at data.image_size")
         .known_as({"window_size"})
         .between(1, 256);
     if (!is_backbone) {
       keys.add("eval.windows_grow", windows_grow,
-               "Swin: at another resolution, windows grow with the image")
+               "Swin: scale the window size with the evaluation resolution")
           .may_change();
     }
   }
   declare_sizes(keys);
-  keys.add("model.patch_size", patch_size, "The side of a patch in pixels; from the preset")
+  keys.add("model.patch_size", patch_size, "Patch size in pixels; default from the preset")
       .between(1, 256)
       .fallback.reset();
-  keys.add("model.mlp_ratio", mlp_ratio, "The width inside a block's network, over model.width")
+  keys.add("model.mlp_ratio", mlp_ratio, "MLP hidden size as a multiple of model.width")
       .only_if("model.mlp_width = 0", [this] { return mlp_width == 0; })
       .above(0)
       .at_most(64);
   keys.add("model.activation", activation,
-           "GELU, its approximation by tanh or by CLIP's sigmoid, or SwiGLU")
+           "MLP activation: GELU, its tanh approximation, CLIP's QuickGELU, or SwiGLU")
       .inherited()
       .one_of({"gelu", "gelu_tanh", "gelu_quick", "swiglu"});
-  keys.add("model.norm_epsilon", norm_epsilon, "Of LayerNorm; from the preset")
+  keys.add("model.norm_epsilon", norm_epsilon, "LayerNorm's epsilon; default from the preset")
       .inherited()
       .between(1e-30, 1)
       .fallback.reset();
   keys.add("model.layer_scale", layer_scale,
-           "LayerScale's first value, or 0 for none; from the preset")
+           "Initial value of LayerScale, or 0 for none; default from the preset")
       .at_least(0)
       .fallback.reset();
   keys.add("model.drop_path", drop_path,
-           is_backbone
-               ? "Stochastic depth, which rises from 0 in the first block to this"
-               : "Stochastic depth: in every block of a ViT; in Swin it rises from 0 to this")
+           is_backbone ? "Stochastic depth of the last block, rising linearly from 0"
+                       : "Stochastic depth: constant in a ViT; in Swin it rises linearly to this")
       .known_as({"drop_path_rate", "stochastic_depth"})
       .at_least(0)
       .below(1);

@@ -37,7 +37,7 @@ struct VisionOptions : ModelSizes {
   int64_t window = 7;
   bool windows_grow = true;
 
-  /// Those of `family`.
+  /// Declares the keys of `family`.
   void declare(Keys& keys);
   void check(const Config& config) const;
 

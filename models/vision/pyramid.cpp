@@ -13,14 +13,15 @@ PyramidLevel::PyramidLevel(ParameterStore& store, const std::string& name, int64
     if (i > 0) between_.emplace(store, name + ".up_norm", width, kEpsilon);
     const std::string own = fmt::format("{}.up.{}", name, i);
     const int64_t next = out > 0 ? std::max<int64_t>(1, width / 2) : width;
-    doublings_.push_back({{store, own, width, 4 * next, {.bias = false, .weights = by_inputs()}},
-                          store.add({own + ".bias", {next}})});
+    doublings_.push_back(
+        {{store, own, width, 4 * next, {.bias = false, .weights = fan_in_uniform()}},
+         store.add({own + ".bias", {next}})});
     width = next;
   }
   if (out == 0) return;
   for (const auto& [own, side] : {std::pair(name + ".lateral", 1), {name + ".output", 3}}) {
     const Convolution convolution(store, own, std::exchange(width, out), out,
-                                  {.side = side, .bias = false, .weights = by_inputs()});
+                                  {.side = side, .bias = false, .weights = fan_in_uniform()});
     convolutions_.emplace_back(convolution, Norm(store, own + ".norm", out, kEpsilon));
   }
 }

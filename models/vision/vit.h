@@ -11,9 +11,9 @@ class Vit final : public ImageModel {
  public:
   Vit(const VisionOptions& options, int64_t classes, Extent training_size,
       const EncodingChoice& encoding, const Config& config);
-  /// A tower within a larger model: the first `layers` of `options.layers` blocks, without the last
-  /// norm and the head. Its parameters go into `shared` under the current prefix, with the names
-  /// and shapes that they have in the whole ViT. Of the encoding it has those of all layers.
+  /// A vision tower within a larger model: the first `layers` of `options.layers` blocks, without
+  /// the last norm and the head. Its parameters go into `shared` under the current prefix, with the
+  /// names and shapes that they have in the whole ViT. The encoding covers all layers.
   Vit(const VisionOptions& options, int64_t layers, Extent size, const EncodingChoice& encoding,
       const Config& config, ParameterStore& shared);
 

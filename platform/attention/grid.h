@@ -7,13 +7,13 @@ namespace phasor {
 
 Layout image_layout(Extent grid, bool with_class_token = false);
 
-/// The grid of a layout that is one image, after any class tokens.
+/// The grid of a layout that is a single image, with or without class tokens.
 std::optional<Extent> image_grid(const Layout& layout);
 
-/// The part of that grid within which tokens attend: its window, or all of it.
+/// The attention window within that grid, or the whole grid if there is no window.
 std::optional<Extent> attention_grid(const Layout& layout);
 
-/// Whether text stands beside images or videos, so that each batch has its own lengths.
+/// Whether text is interleaved with images or videos, so that lengths vary from batch to batch.
 inline bool is_mixed(const Layout& layout) {
   return layout.has(TokenKind::Text) &&
          (layout.has(TokenKind::Image) || layout.has(TokenKind::Video));

@@ -35,7 +35,7 @@ struct Segment {
   bool operator==(const Segment&) const = default;
 };
 
-/// Tiles of a grid within which tokens attend. A shift moves the tiles down and right.
+/// Local attention within tiles of a grid. A shift moves the tiles down and right.
 struct Window {
   int64_t rows = 1;
   int64_t columns = 1;
@@ -43,7 +43,7 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
-/// What the tokens of a batch are, and where they stand.
+/// The kinds and positions of a batch's tokens.
 struct Layout {
   /// The segments of each row of the batch, or one list that all rows share. All lists hold the
   /// same number of tokens.

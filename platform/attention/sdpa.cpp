@@ -38,8 +38,8 @@ bool takes_any_lengths(const at::Tensor& value) {
          value.size(3) <= 256;
 }
 
-/// FlashAttention over all runs at once. Unlike cuDNN's kernel, which LibTorch may prefer, it
-/// builds no plan for each new length. While decoding, a row's queries are its last tokens.
+/// FlashAttention's variable-length kernel. Unlike cuDNN's, which LibTorch may prefer, it builds no
+/// plan for each new length. While decoding, a row's queries are its last tokens.
 at::Tensor attend_any_lengths(const ops::QueryKey& encoded, const at::Tensor& value, bool causal,
                               const Tokens& tokens, const std::vector<int64_t>& lengths) {
   const int64_t copies = value.size(0) / std::ssize(tokens.layout().samples);
@@ -48,7 +48,7 @@ at::Tensor attend_any_lengths(const ops::QueryKey& encoded, const at::Tensor& va
     const at::Tensor ends = at::stack({keys - tokens.first_new(), keys}).cumsum(1, at::kInt);
     return to_device(at::constant_pad_nd(ends, {1, 0}), value.device());
   };
-  // A layout that all rows share may meet a batch of another size.
+  // A layout that all rows share may be reused for another batch size, so that is not cached.
   const at::Tensor starts = copies == 1 ? tokens.cached(&tokens, count_up) : count_up();
   const int64_t longest = std::ranges::max(lengths);
   return std::get<0>(
@@ -59,7 +59,7 @@ at::Tensor attend_any_lengths(const ops::QueryKey& encoded, const at::Tensor& va
       .reshape(encoded.query.sizes());
 }
 
-std::mutex shapes_mutex;  // Recomputation runs in a thread of autograd.
+std::mutex shapes_mutex;  // Activation checkpointing runs forward in an autograd thread.
 std::set<std::array<int64_t, 6>> shapes_for_cudnn;
 
 /// cuDNN's attention is the fastest on Hopper, but takes long to plan for each new shape. A run
@@ -83,7 +83,7 @@ void forget_attention_shapes() {
 at::Tensor fused_attention(const ops::QueryKey& encoded, const at::Tensor& value,
                            const std::optional<at::Tensor>& mask, bool causal) {
   const int64_t group = encoded.query.size(2) / value.size(2);
-  // The GPU kernel for masks and for fp32 knows no groups, and its fallback holds all logits.
+  // The GPU kernel for masks and for fp32 lacks GQA, and its fallback materialises the logits.
   const bool repeats = group > 1 && value.is_cuda() && (mask || value.scalar_type() == at::kFloat);
   const auto by_head = [&](const at::Tensor& x) {
     return (repeats ? x.repeat_interleave(group, 2) : x).transpose(1, 2);

@@ -16,7 +16,7 @@ struct Entry {
 };
 constexpr int64_t kFields = sizeof(Entry) / sizeof(int64_t);
 
-/// Moves an entry of a grid into its tile, and returns the tile's number from 1.
+/// Makes an entry's coordinates relative to its window, and returns the window's number, from 1.
 int64_t enter_window(Entry& entry, const Segment& segment, const Window& window) {
   const int64_t row = entry.row + window.rows - (window.shift % window.rows);
   const int64_t column = entry.column + window.columns - (window.shift % window.columns);

@@ -12,7 +12,7 @@ namespace phasor {
 /// A layout as tensors on a device, with one entry per token. Each is [rows, tokens, ...], where
 /// rows is 1 if the whole batch shares the layout.
 ///
-/// While decoding, the layout covers the cached tokens too, and the model sees only the new ones.
+/// While decoding, the layout includes the tokens in the KV cache, but the model sees new ones.
 class Tokens {
  public:
   Tokens(Layout layout, at::Device device, int64_t first_new = 0);
@@ -20,23 +20,23 @@ class Tokens {
   const Layout& layout() const { return layout_; }
   at::Device device() const { return positions_.device(); }
   int64_t first_new() const { return first_new_; }
-  /// The entries of the tokens that the model sees: the queries.
+  /// Drops the entries of cached tokens, which leaves those of the queries.
   at::Tensor only_new(const at::Tensor& entries) const { return entries.slice(1, first_new_); }
 
-  /// int64: how many tokens of the same sample stand before, not counting padding or class tokens.
+  /// int64: the index of each token within its sample, not counting padding or class tokens.
   const at::Tensor& positions() const { return positions_; }
   /// int64 [rows, tokens, 3]: frame, row and column within the token's segment or window.
   const at::Tensor& coordinates() const { return coordinates_; }
-  /// bool.
+  /// bool: which tokens are of this kind.
   at::Tensor is(TokenKind kind) const { return kinds_.eq(static_cast<int64_t>(kind)); }
 
   /// bool [rows, 1, queries, keys]: which keys each query may attend to. Padding sees itself only.
   at::Tensor visibility(bool causal) const;
 
-  /// The same for kernels, and before causality: int32 [rows, tokens, 2], as `spans_of` gives it.
-  /// Undefined if the layout needs no mask.
+  /// The non-causal mask as kernels take it: int32 [rows, tokens, 2], from `spans_of`. Undefined if
+  /// the layout needs no mask.
   const at::Tensor& spans() const { return spans_; }
-  /// Computes something that depends only on the layout once, however many steps use the layout.
+  /// Memoises a tensor that depends only on the layout. `owner` is any address that identifies it.
   at::Tensor cached(const void* owner, const std::function<at::Tensor()>& compute) const;
 
  private:

@@ -102,7 +102,7 @@ AttentionRule rule_of(Trial& trial, const AttentionShape& shape) {
   return rule;
 }
 
-/// The heads are turned first, whose backward then works within attention's gradients.
+/// Rotates the heads first, so that the rotation's backward runs in place on attention's gradients.
 Case attention_case(const AttentionShape& shape) {
   return {Op::Attention,
           fmt::format("{}x{} of {}, group {}{}{}{}", shape.queries, shape.keys, shape.head_dim,

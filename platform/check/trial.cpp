@@ -29,7 +29,7 @@ TensorList Trial::run(const std::vector<ParameterSpec>& specs,
   store_.allocate(device_, precision_);
   store_.initialize(0);
   const Gradients gradients(store_, make_collective({}, device_));
-  // A sink is added to, never overwritten.
+  // Starts above zero, to catch an op that overwrites a gradient instead of adding to it.
   for (const at::Tensor& sum : gradients.sums()) sum.fill_(0.25);
 
   TensorList results = op(*this);

@@ -47,7 +47,7 @@ struct Case {
 
 /// Every op, at sizes that reach each of its kernel's paths.
 std::vector<Case> all_cases();
-/// Those of them that take queries and keys.
+/// The cases of ops that take queries and keys.
 std::vector<Case> head_cases();
 
 }  // namespace phasor::ops

@@ -4,7 +4,7 @@
 
 namespace phasor {
 
-/// How many parts of `size` it takes to hold `count`.
+/// ceil(count / size).
 constexpr int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
 }  // namespace phasor

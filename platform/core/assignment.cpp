@@ -7,7 +7,7 @@
 namespace phasor {
 namespace {
 
-/// Serves every row, so there are no more rows than columns.
+/// Matches every row, so it needs rows <= columns.
 class Assignment {
  public:
   Assignment(std::span<const float> costs, int64_t rows, int64_t columns)

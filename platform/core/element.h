@@ -46,7 +46,7 @@ PHASOR_SHARED T narrow(float value) {
   }
 }
 
-/// N neighbouring elements. On a GPU they move in one access, and must be aligned to its size.
+/// A vector of N elements. A GPU loads it in one access, so it must be aligned to its size.
 template <class T, int N>
 struct Pack {
 #ifdef __CUDA_ARCH__
@@ -58,7 +58,7 @@ struct Pack {
   PHASOR_SHARED const T& operator[](int i) const { return items[i]; }
 };
 
-/// Memory as a wider type. The tests' emulator checks the alignment where this binds its reference.
+/// Reinterprets memory as a wider type. The tests' CUDA emulator checks the alignment here.
 template <class Wide, class T>
 PHASOR_SHARED Wide& view_as(T* memory) {
   return *reinterpret_cast<Wide*>(memory);

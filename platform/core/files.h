@@ -12,19 +12,19 @@ namespace fs = std::filesystem;
 /// The bytes of a file. A file that is missing, forbidden or over `max_bytes` is a UserError.
 std::string read_file(const fs::path& path, uint64_t max_bytes);
 
-/// Like `read_file`, for text that people save, which `decode_text` turns into UTF-8.
+/// Like `read_file`, for text files that users write: converts them to UTF-8 with `decode_text`.
 std::string read_text_file(const fs::path& path, uint64_t max_bytes);
 
-/// Returns once the disk has all of `content`.
+/// Writes and fsyncs.
 void write_file(const fs::path& path, std::string_view content);
 
-/// Writes aside, syncs, then renames: `path` holds the old content or the new, never a part.
+/// Writes a temporary file, fsyncs and renames it: `path` never holds partial content.
 void write_file_atomically(const fs::path& path, std::string_view content);
 
 /// The name under which a file or folder is written before `publish` moves it to `path`.
 fs::path partial_path(const fs::path& path);
 
-/// Returns once the disk has a file, or a folder and the files in it.
+/// fsyncs a file, or a folder and all files in it.
 void sync_path(const fs::path& path);
 
 /// Syncs `from`, renames it and syncs the parent.

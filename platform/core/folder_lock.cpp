@@ -27,7 +27,7 @@ struct Guarded {
 
 struct Guards {
   std::mutex mutex;
-  /// By the descriptor, which keeps the inode's number from being used again.
+  /// Keyed by the open descriptor, which keeps the inode number from being reused.
   std::map<int, Guarded> all;
 };
 
@@ -38,7 +38,7 @@ Guards& guards() {
 
 std::string as_prefix(const fs::path& path) { return fs::absolute(path / ".").lexically_normal(); }
 
-/// Storage that merely fails to answer has lost nothing.
+/// Other errors, such as a timeout of the storage, do not count as a loss.
 bool is_lost(const Guarded& guarded) {
   struct stat status{};
   if (stat((guarded.folder + kLockFile).c_str(), &status) != 0)
@@ -46,7 +46,7 @@ bool is_lost(const Guarded& guarded) {
   return status.st_dev != guarded.device || status.st_ino != guarded.inode;
 }
 
-/// Empty if there is none.
+/// The lost folder that contains `path`; empty if there is none.
 fs::path lost_folder_around(const fs::path& path) {
   std::unique_lock lock(guards().mutex);
   const std::map<int, Guarded> all = guards().all;

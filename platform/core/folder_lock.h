@@ -4,9 +4,9 @@
 
 namespace phasor {
 
-/// Knows a folder by the `.lock` file in it, which it creates. While one lives, this process writes
-/// nothing under that path once the folder has been moved or removed, since another job may have
-/// taken its name.
+/// Identifies a folder by the inode of its `.lock` file, which it creates. If the folder is moved
+/// or removed while the guard lives, this process writes nothing more under that path, since
+/// another job may have taken the name.
 class FolderGuard {
  public:
   explicit FolderGuard(const fs::path& folder);
@@ -21,11 +21,11 @@ class FolderGuard {
 
 /// Whether `path` lies in a guarded folder that has been moved or removed.
 bool is_in_lost_folder(const fs::path& path);
-/// Makes that a UserError. `OutputFile`, `publish` and `create_folder` call it.
+/// Throws a UserError if `is_in_lost_folder`. `OutputFile`, `publish` and `create_folder` call it.
 void require_same_folder(const fs::path& path);
 
-/// Guards a folder, and keeps other processes out of it. It ends with its process. On a file system
-/// without `flock` it keeps nobody out.
+/// A `FolderGuard` with an exclusive `flock`, which is released when its process ends. On a file
+/// system without `flock` it only warns.
 class FolderLock {
  public:
   /// Refuses with `busy` if the folder stays locked for `wait_seconds`.

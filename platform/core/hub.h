@@ -7,8 +7,8 @@
 
 #include "platform/core/files.h"
 
-/// Files of `hf:OWNER/NAME[@REVISION]`, from the official `hf download`. A failure of it is a
-/// UserError with its message. Not thread-safe.
+/// Downloads files of `hf:OWNER/NAME[@REVISION]` from the Hugging Face Hub, with the official `hf
+/// download`. If that fails, its message becomes a UserError. Not thread-safe.
 namespace phasor {
 
 inline bool is_hub_name(std::string_view source) { return source.starts_with("hf:"); }

@@ -20,7 +20,7 @@ class InputFile {
   ~InputFile();
 
   const fs::path& path() const { return path_; }
-  /// When it was opened. A pipe has none.
+  /// At the time it was opened; 0 for a pipe.
   int64_t size() const { return size_; }
   /// A hash of the inode, the size and the time of the last write, as they are now.
   uint64_t stamp() const;
@@ -44,7 +44,7 @@ class InputFile {
   uint64_t first_stamp_ = 0;
 };
 
-/// Nothing if no file has this name. A failure to find out is tried again, like a read.
+/// Empty if there is no such file. Transient errors are retried, as for a read.
 std::optional<int64_t> size_of_file(const fs::path& path);
 
 }  // namespace phasor

@@ -4,7 +4,7 @@
 
 #include "platform/core/files.h"
 
-/// What is installed with the program, which finds it from its own place.
+/// Finds installed files, relative to the executable.
 namespace phasor {
 
 /// The folder of the shipped configs.

@@ -13,17 +13,17 @@ enum class Level { Info, Warning, Error };
 
 void write(Level level, std::string_view message);
 
-/// Drops this process's infos and warnings, so that a job says each thing once.
+/// Drops this process's infos and warnings, so that only one rank of a job prints them.
 void mute();
 
-/// How messages sound where one job does many things.
+/// Filters and prefixes messages, where one job has many runs.
 struct Style {
   bool muted = false;
   bool warnings_only = false;
   std::string prefix;
 };
 
-/// While one lives, this process has its style, and gives each warning once.
+/// Sets the process's style for its lifetime, and prints each distinct warning only once.
 class Styled {
  public:
   explicit Styled(Style style);

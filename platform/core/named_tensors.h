@@ -13,18 +13,18 @@ using NamedTensors = std::map<std::string, at::Tensor>;
 
 using Shapes = std::map<std::string, std::vector<int64_t>>;
 
-/// A run of a tensor's elements, counted row by row.
+/// A range of a flattened tensor's elements.
 struct TensorPiece {
   int64_t first = 0;
   at::Tensor values;  ///< Of one dimension.
 };
 using NamedPieces = std::map<std::string, TensorPiece>;
 
-/// How another library stores one of our parameters.
+/// Maps one of Phasor's parameters to its tensor in a Hugging Face model.
 struct WeightMapping {
   std::string ours;
   std::string theirs;
-  std::vector<int64_t> shape;  ///< Ours.
+  std::vector<int64_t> shape;  ///< In Phasor.
   bool transposed = false;
 };
 

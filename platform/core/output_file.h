@@ -16,11 +16,11 @@ class OutputFile {
   OutputFile(fs::path path, Mode mode);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
-  /// Without `close`, the file is given up, and may lack what was written.
+  /// Without `close`, written bytes may not have reached the disk.
   ~OutputFile();
 
   void write(std::string_view bytes);
-  /// Returns once the disk has all that was written. NFS reports a full quota only here.
+  /// fsyncs and closes. NFS reports a full quota only here.
   void close();
 
  private:

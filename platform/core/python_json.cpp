@@ -19,7 +19,7 @@ uint32_t escaped_unit(std::string_view text) {
   return unit;
 }
 
-/// The next bytes of a text, and what takes their place, if anything.
+/// The number of bytes to consume, and their replacement, if any.
 struct JsonStep {
   size_t bytes = 1;
   std::string_view standard;

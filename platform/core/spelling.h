@@ -4,7 +4,7 @@
 
 namespace phasor {
 
-/// The fewest insertions, deletions and replacements that turn one text into the other.
+/// The Levenshtein distance.
 size_t edit_distance(std::string_view from, std::string_view to);
 
 }  // namespace phasor

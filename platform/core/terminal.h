@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-/// The names of files, classes and records may hold anything, and must not steer a terminal.
+/// Names of files, classes and records are untrusted, so their control characters are escaped.
 namespace phasor {
 
 /// With control characters written as in JSON, such as \n and \u001b, and bytes that are not UTF-8

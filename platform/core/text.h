@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-/// Small helpers for text.
 namespace phasor {
 
 /// 950, 12.3k, 124M, 9.90B.

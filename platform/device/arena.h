@@ -6,8 +6,8 @@
 
 namespace phasor {
 
-/// Memory that is not handed back to the kernel, so that each step reuses the pages of the last
-/// one. It reserves address space once, and serves the lowest free range that fits.
+/// A caching allocator for the CPU: freed pages stay mapped, so the next step has no page faults.
+/// It reserves address space once, and allocates first-fit.
 class Arena {
  public:
   explicit Arena(size_t capacity);
@@ -18,7 +18,7 @@ class Arena {
   /// Aligned to a page; null if nothing fits.
   void* allocate(size_t bytes);
   void release(void* pointer);
-  /// Hands the free pages back after all.
+  /// Returns the free pages to the operating system.
   void trim();
   bool owns(const void* pointer) const { return pointer >= base_ && pointer < base_ + capacity_; }
 

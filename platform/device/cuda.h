@@ -27,15 +27,15 @@ uint64_t peak_allocated_bytes();
 /// Returns unused memory to the driver, and measures the peak from here on.
 void reset_peak();
 
-/// Runs `work`, and returns how often LibTorch made it wait for the device, as `item` does.
+/// Runs `work`, and counts its host-device synchronisations, such as calls of `item`.
 int64_t count_waits(const std::function<void()>& work);
 
-/// Work that the host issues once, and that the device repeats on the same memory. All that are
-/// alive must be destroyed together, since one may take cuBLAS's workspace with it.
+/// A CUDA graph. All live graphs must be destroyed together, since destroying one may free the
+/// cuBLAS workspace that the others use.
 class Graph {
  public:
   virtual ~Graph() = default;
-  /// Runs `work` as a capture would issue it. False if it waits for the device, which no graph can.
+  /// A warm-up run on the capture stream. False if `work` synchronises, which cannot be captured.
   virtual bool rehearse(const std::function<void()>& work) = 0;
   /// Records `work` without running it, once. If that throws, the device is still usable.
   virtual void capture(const std::function<void()>& work) = 0;

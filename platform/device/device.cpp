@@ -82,20 +82,23 @@ Hardware set_up_cpu(const DeviceOptions& options, const Communicator& ranks) {
 }  // namespace
 
 void DeviceOptions::declare(Keys& keys) {
-  keys.add("train.device", device, "Where to compute; auto takes a GPU if there is one")
+  keys.add("train.device", device, "Device to train on; auto uses a GPU if there is one")
       .one_of({"auto", "cpu", "cuda"})
       .may_change();
-  keys.add("train.precision", precision, "Of matrix products; auto is bf16 on a GPU that has it")
+  keys.add("train.precision", precision,
+           "Precision of matmuls (bf16 is mixed precision); auto uses bf16 if the GPU supports it")
       .known_as({"dtype", "amp", "bf16", "fp16", "mixed_precision"})
       .one_of({"auto", "fp32", "bf16"})
       .may_change();
-  keys.add("train.threads", threads, "CPU threads per rank; 0 takes the rank's share of its cores")
+  keys.add("train.threads", threads,
+           "CPU threads per rank; 0 divides the available cores among the ranks")
       .between(0, 1024)
       .may_change();
-  keys.add("train.kernels", kernels, "Run the fused kernels, or their plain ATen references")
+  keys.add("train.kernels", kernels, "Use the fused kernels, or their plain ATen references")
       .one_of({"fused", "reference"})
       .may_change();
-  keys.add("train.check_memory", check_memory, "Refuse a job whose planned memory cannot fit")
+  keys.add("train.check_memory", check_memory,
+           "Refuse to start if the estimated memory does not fit")
       .may_change();
 }
 
@@ -132,7 +135,7 @@ void reset_peak_memory(at::Device device) {
   }
   return_freed_tensor_memory();
   malloc_trim(0);
-  std::ofstream("/proc/self/clear_refs") << "5";  // the kernel's code for this
+  std::ofstream("/proc/self/clear_refs") << "5";  // resets VmHWM
 }
 
 uint64_t resident_bytes() {

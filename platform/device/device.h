@@ -46,7 +46,7 @@ void reset_peak_memory(at::Device device);
 
 uint64_t resident_bytes();
 
-/// Whether LibTorch may only choose kernels that give the same bits each time.
+/// Like `torch.use_deterministic_algorithms`.
 void require_deterministic_kernels(bool required);
 
 }  // namespace phasor

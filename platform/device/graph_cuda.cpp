@@ -19,7 +19,7 @@ c10::cuda::CUDAStream capture_stream() {
 }
 
 /// Runs `work` on that stream, with the device idle before and after. Backward stays on this
-/// thread, whose library handles and attention plans a rehearsal has made ready.
+/// thread, whose library handles and attention plans the warm-up has created.
 void on_capture_stream(const std::function<void()>& work) {
   synchronize();
   {
@@ -62,8 +62,8 @@ class CudaGraph final : public Graph {
   void replay() override { graph_.replay(); }
 
  private:
-  /// LibTorch puts its allocators back in order only at the end of a capture that is valid. So a
-  /// failed one gives way to one that is empty.
+  /// LibTorch restores its allocators only when a valid capture ends, so a failed capture is
+  /// replaced with an empty one.
   static void restart_capture() {
     cudaGraph_t failed = nullptr;
     if (cudaStreamEndCapture(capture_stream(), &failed) == cudaSuccess) cudaGraphDestroy(failed);

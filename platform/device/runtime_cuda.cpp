@@ -13,7 +13,7 @@
 namespace phasor::cuda {
 namespace {
 
-/// In its debug mode, LibTorch warns of each wait. Autograd's threads hand their warnings back.
+/// In sync debug mode, LibTorch warns of each synchronisation, also from autograd's threads.
 struct WaitCounter final : c10::WarningHandler {
   void process(const c10::Warning& warning) override {
     if (warning.msg().find("synchronizing CUDA operation") == std::string::npos) {
@@ -39,8 +39,8 @@ void select_device(int index) {
     c10::CachingAllocator::setAllocatorSettings("expandable_segments:True");
   at::globalContext().lazyInitDevice(at::kCUDA);
   c10::cuda::set_device(static_cast<c10::DeviceIndex>(index));
-  // Products with a bias go through cuBLASLt, to which LibTorch gives 1 MiB where NVIDIA asks for
-  // 32 on Hopper. The size must not change after the first product.
+  // Matmuls with a bias go through cuBLASLt, to which LibTorch gives 1 MiB where NVIDIA asks for 32
+  // on Hopper. The size must not change after the first matmul.
   if (properties().major == 9) setenv("CUBLASLT_WORKSPACE_SIZE", "32768", /*replace=*/0);
 }
 
@@ -76,7 +76,7 @@ int64_t count_waits(const std::function<void()>& work) {
   c10::cuda::WarningState& state = c10::cuda::warning_state();
   const auto restore = c10::make_scope_exit(
       [&, mode = state.get_sync_debug_mode()] { state.set_sync_debug_mode(mode); });
-  // The mode is the whole process's, so an error would also strike the thread that saves.
+  // The mode is process-wide, so L_ERROR would also throw in the thread that saves checkpoints.
   state.set_sync_debug_mode(c10::cuda::SyncDebugMode::L_WARN);
   work();
   return counter.waits;

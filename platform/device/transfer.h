@@ -5,18 +5,18 @@
 
 #include <optional>
 
-/// Copies between the host and a GPU that hold up neither.
+/// Asynchronous copies between the host and a GPU.
 namespace phasor {
 
-/// A contiguous copy in page-locked memory, which the selected GPU can read by itself.
+/// A contiguous copy in pinned (page-locked) memory.
 at::Tensor pinned(const at::Tensor& tensor);
 
-/// Like `host.to(device)`, but the host does not wait for a GPU, which copies beside the work that
-/// it already has. Work issued after this call sees the values. `host` may be freed at once; if it
-/// is pinned, nobody may write to it any more.
+/// Like `host.to(device, non_blocking=True)`, on a separate stream so that it overlaps with
+/// computation. Work issued after this call sees the values. `host` may be freed at once, but must
+/// not be written to if it is pinned.
 at::Tensor to_device(const at::Tensor& host, at::Device device);
 
-/// A tensor on its way to the host, behind the work issued so far.
+/// An asynchronous copy to the host, queued after the work issued so far.
 class Readback {
  public:
   explicit Readback(const at::Tensor& tensor);
@@ -24,8 +24,8 @@ class Readback {
   /// Waits for it, and for nothing that was issued later.
   const at::Tensor& wait() const;
 
-  /// How much of the last `seconds` has passed since it arrived. For so long, a device that was
-  /// given no work after it has stood idle.
+  /// The time since the copy finished, at most `seconds`. A device that was given no later work has
+  /// been idle for that long.
   double idle_part_of(double seconds) const;
 
  private:

@@ -55,8 +55,8 @@ class MpiCollective final : public Collective {
     MPI_Op_free(&bf16_sum_);
   }
 
-  Ticket start(CollectiveOp exchange, const at::Tensor& tensor) override {
-    change([&] { queue_.emplace_back(exchange, tensor); });
+  Ticket start(CollectiveOp op, const at::Tensor& tensor) override {
+    change([&] { queue_.emplace_back(op, tensor); });
     return ++started_;
   }
 
@@ -76,13 +76,13 @@ class MpiCollective final : public Collective {
 
   void serve() {
     try {
-      while (exchange_next()) change([&] { ++finished_; });
+      while (run_next()) change([&] { ++finished_; });
     } catch (const std::exception&) {
       change([&] { failure_ = std::current_exception(); });
     }
   }
 
-  bool exchange_next() {
+  bool run_next() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return closed_ || !queue_.empty(); });
     if (closed_) return false;
@@ -94,21 +94,21 @@ class MpiCollective final : public Collective {
     return true;
   }
 
-  void run(CollectiveOp exchange, const at::Tensor& tensor, MPI_Comm comm) const {
+  void run(CollectiveOp op, const at::Tensor& tensor, MPI_Comm comm) const {
     MPI_Datatype type = type_of(tensor);
     MPI_Op sum = type == MPI_UINT16_T ? bf16_sum_ : MPI_SUM;
     auto* const data = static_cast<char*>(tensor.data_ptr());
     const int parts = exchange == CollectiveOp::AllReduce ? 1 : size();
     const int64_t part = tensor.numel() / parts;
     // MPI's own reduce-scatter would allocate a copy of the whole tensor, and its all-gather may
-    // move a rank's own part about before putting it back.
+    // move a rank's own shard about before putting it back.
     for (int owner = 0; owner < parts; ++owner) {
       for (int64_t done = 0; done < part; done += kMostElements) {
         char* const first = data + (((owner * part) + done) * tensor.element_size());
         const auto count = static_cast<int>(std::min(kMostElements, part - done));
-        if (exchange == CollectiveOp::AllReduce) {
+        if (op == CollectiveOp::AllReduce) {
           MPI_Allreduce(MPI_IN_PLACE, first, count, type, sum, comm);
-        } else if (exchange == CollectiveOp::AllGather) {
+        } else if (op == CollectiveOp::AllGather) {
           MPI_Bcast(first, count, type, owner, comm);
         } else if (owner == rank()) {
           MPI_Reduce(MPI_IN_PLACE, first, count, type, sum, owner, comm);
@@ -134,7 +134,7 @@ class MpiCollective final : public Collective {
 class NoCollective final : public Collective {
  public:
   using Collective::Collective;
-  Ticket start(CollectiveOp /*exchange*/, const at::Tensor& /*tensor*/) override { return 0; }
+  Ticket start(CollectiveOp /*op*/, const at::Tensor& /*tensor*/) override { return 0; }
   void wait(Ticket /*ticket*/) override {}
 };
 

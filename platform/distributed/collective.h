@@ -8,19 +8,18 @@
 
 namespace phasor {
 
-/// What ranks do to a tensor, in place. A rank's part is one of as many equal runs as there are
-/// ranks.
+/// All work in place. Rank r's shard is the r-th of as many equal chunks as there are ranks.
 enum class CollectiveOp : uint8_t {
   AllReduce,
-  ReduceScatter,  ///< Each rank's part gets the sum, and the rest is left undefined.
-  AllGather,      ///< Each rank's part goes to all, and may be read meanwhile.
+  ReduceScatter,  ///< Each rank's shard gets the sum, and the rest is left undefined.
+  AllGather,      ///< Each rank's shard goes to all, and may be read meanwhile.
 };
 
-/// Exchanges tensors while computation goes on. All ranks start the same exchanges in the same
-/// order, and they finish in that order.
+/// Asynchronous collectives on tensors, which overlap with computation. All ranks start the same
+/// collectives in the same order, and they finish in that order.
 class Collective {
  public:
-  /// Numbers the exchanges from 1.
+  /// Numbers the collectives from 1.
   using Ticket = int64_t;
 
   explicit Collective(const Communicator& ranks) : rank_(ranks.rank()), size_(ranks.size()) {}
@@ -30,12 +29,12 @@ class Collective {
   int size() const { return size_; }
 
   /// Starts after the work already issued on `tensor`, which is contiguous, and fp32, bf16, float64
-  /// or int64. The caller keeps it until it has waited.
-  virtual Ticket start(CollectiveOp exchange, const at::Tensor& tensor) = 0;
-  /// Work issued after this call sees the result of this exchange and of all before it.
+  /// or int64. The caller keeps it alive until `wait`.
+  virtual Ticket start(CollectiveOp op, const at::Tensor& tensor) = 0;
+  /// Work issued after this call sees the result of this collective and of all before it.
   virtual void wait(Ticket ticket) = 0;
-  /// After a failure: ends the exchanges under way, which other ranks may never have started. All
-  /// ranks call it, and make no further use of this.
+  /// After a failure: cancels pending collectives, which other ranks may never have started. All
+  /// ranks call it, and do not use the object again.
   virtual void abort() {}
 
  private:

@@ -21,8 +21,8 @@ constexpr char kUserError = 'u';
 constexpr char kOtherError = 'e';
 constexpr std::chrono::microseconds kLongestNap{1000};
 
-/// MPI's own waiting spins, and cannot be given up. A rank that has entered the barrier counts as
-/// arrived, so one that has given up already stays out.
+/// A barrier that sleeps and can be cancelled, where MPI's own would spin. A rank that has entered
+/// it counts as arrived, so one that has already given up does not enter.
 bool sleep_until_all_arrive(MPI_Comm comm, std::atomic<bool>& has_loose_ends,
                             const std::function<bool()>& gives_up) {
   if (gives_up()) return false;
@@ -43,7 +43,7 @@ bool sleep_until_all_arrive(MPI_Comm comm, std::atomic<bool>& has_loose_ends,
 /// MPI counts in ints. All ranks pass the same number, so they fail alike.
 int byte_count(int64_t bytes) {
   if (bytes > INT_MAX)
-    fail("the ranks would exchange {} bytes at once; the limit is {}", bytes, INT_MAX);
+    fail("the ranks would send {} bytes at once; the limit is {}", bytes, INT_MAX);
   return static_cast<int>(bytes);
 }
 

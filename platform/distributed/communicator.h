@@ -12,8 +12,8 @@
 
 namespace phasor {
 
-/// A group of ranks that work on one thing. Copies refer to the same group. Methods are collective
-/// unless they say otherwise: all ranks call them, in the same order.
+/// A process group. Copies refer to the same group. Methods are collective unless they say
+/// otherwise: all ranks call them, in the same order.
 class Communicator {
  public:
   /// Defined in mpi_handle.h.
@@ -49,7 +49,7 @@ class Communicator {
   std::string broadcast(std::string bytes) const;
   /// Every rank's bytes, in rank order, on every rank.
   std::vector<std::string> all_gather(const std::string& bytes) const;
-  /// Calls MPI as one of this rank's `waits`. With one rank there is nothing to call.
+  /// Runs a blocking MPI call, and records it in `waits` for the watchdog. A no-op with one rank.
   void call(const std::function<void(const Handle&)>& mpi) const;
 
   /// Runs `work`, which makes no collective call, on every rank. If it throws on any, all throw
@@ -58,12 +58,12 @@ class Communicator {
   /// Like `together`, with only the root working.
   void on_root(const std::function<void()>& work) const;
 
-  /// Whether all ranks get here within the time. If not, the group is of no further use.
+  /// A barrier with a timeout. After it has returned false, the group cannot be used again.
   bool all_arrive_within(double seconds) const;
 
   /// The ranks that give the same `colour`, as a group with `waits` of its own.
   Communicator split(int colour) const;
-  /// The same ranks, with messages of their own.
+  /// The same ranks, with separate messages (MPI_Comm_dup).
   Communicator duplicate() const;
   /// A duplicate for a background thread, which sleeps while it waits and leaves the cores to
   /// others.

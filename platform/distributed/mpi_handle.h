@@ -18,8 +18,8 @@ struct Communicator::Handle {
   }
 
   MPI_Comm comm = MPI_COMM_NULL;
-  /// A barrier or a message may still be under way. Open MPI would go on with the one in freed
-  /// memory, and deliver the other to the next communicator that gets this one's number.
+  /// A barrier or a message may still be pending, so the communicator must be leaked: Open MPI
+  /// would continue the barrier in freed memory, or deliver the message to a later communicator.
   mutable std::atomic<bool> has_loose_ends = false;
 };
 

@@ -72,49 +72,49 @@ class NcclCollective final : public Collective {
     ncclCommDestroy(comm_);
   }
 
-  Ticket start(CollectiveOp exchange, const at::Tensor& tensor) override {
-    Flight flight{++started_};
-    flight.ready.record(c10::cuda::getCurrentCUDAStream());
-    flight.ready.block(stream_);
+  Ticket start(CollectiveOp op, const at::Tensor& tensor) override {
+    PendingOp pending{++started_};
+    pending.ready.record(c10::cuda::getCurrentCUDAStream());
+    pending.ready.block(stream_);
     void* const all = tensor.data_ptr();
     const int64_t part = tensor.numel() / size();
     void* const own = static_cast<char*>(all) + (rank() * part * tensor.element_size());
     const ncclDataType_t type = type_of(tensor);
     {
-      // The first exchange of a kind connects the ranks, and blocks until all have come.
+      // The first collective of a kind connects the ranks, and blocks until all have called it.
       const Waits::Scope waiting(ranks_.waits());
-      if (exchange == CollectiveOp::AllReduce) {
+      if (op == CollectiveOp::AllReduce) {
         check(ncclAllReduce(all, all, tensor.numel(), type, ncclSum, comm_, stream_));
-      } else if (exchange == CollectiveOp::ReduceScatter) {
+      } else if (op == CollectiveOp::ReduceScatter) {
         check(ncclReduceScatter(all, own, part, type, ncclSum, comm_, stream_));
       } else {
         check(ncclAllGather(own, all, part, type, comm_, stream_));
       }
     }
-    flight.done.record(stream_);
+    pending.done.record(stream_);
     const std::scoped_lock lock(mutex_);
-    flights_.push_back(std::move(flight));
+    pending_.push_back(std::move(pending));
     return started_;
   }
 
   void wait(Ticket ticket) override {
     const profile::Span span("wait for an exchange", profile::Part::Ranks);
     const std::scoped_lock lock(mutex_);
-    if (flights_.empty() || ticket < flights_.front().ticket) return;
-    flights_.at(ticket - flights_.front().ticket).done.block(c10::cuda::getCurrentCUDAStream());
+    if (pending_.empty() || ticket < pending_.front().ticket) return;
+    pending_.at(ticket - pending_.front().ticket).done.block(c10::cuda::getCurrentCUDAStream());
   }
 
-  // An exchange that not all ranks have started would spin on the GPU for ever, and block the next
-  // call that waits for the whole device, such as one that frees memory.
+  // A collective that not all ranks have started would spin on the GPU for ever, and block the next
+  // call that synchronises the device, such as one that frees memory.
   void abort() override {
     stop_polling();
     check(ncclCommAbort(std::exchange(comm_, nullptr)));
   }
 
  private:
-  struct Flight {
+  struct PendingOp {
     Ticket ticket;
-    c10::Event ready{at::kCUDA};  ///< This rank's GPU has done the work before the exchange.
+    c10::Event ready{at::kCUDA};  ///< This rank's GPU has done the work before the collective.
     c10::Event done{at::kCUDA};
   };
 
@@ -127,7 +127,7 @@ class NcclCollective final : public Collective {
     poller_.join();
   }
 
-  /// The host never blocks in an exchange, so this tells the watchdog when the GPU does.
+  /// The host never blocks in a collective, so this tells the watchdog when the GPU does.
   void poll() {
     std::optional<Waits::Scope> waiting;
     std::unique_lock lock(mutex_);
@@ -137,10 +137,10 @@ class NcclCollective final : public Collective {
         ncclResult_t state = ncclSuccess;
         check(ncclCommGetAsyncError(comm_, &state));
         if (state != ncclInProgress) check(state);
-        for (; !flights_.empty() && flights_.front().done.query(); flights_.pop_front()) {
+        for (; !pending_.empty() && pending_.front().done.query(); pending_.pop_front()) {
           waiting.reset();
         }
-        if (!waiting && !flights_.empty() && flights_.front().ready.query()) {
+        if (!waiting && !pending_.empty() && pending_.front().ready.query()) {
           waiting.emplace(ranks_.waits());
         }
       }
@@ -155,7 +155,7 @@ class NcclCollective final : public Collective {
   Ticket started_ = 0;
   std::mutex mutex_;
   std::condition_variable closing_;
-  std::deque<Flight> flights_;
+  std::deque<PendingOp> pending_;
   bool closed_ = false;
   std::thread poller_;
 };

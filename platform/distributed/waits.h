@@ -15,7 +15,7 @@ class Waits {
   using Clock = std::chrono::steady_clock;
   enum class For : uint8_t { Ranks, Data, Checkpoint };
 
-  /// One wait, for as long as this lives.
+  /// Records a wait for its lifetime.
   class Scope {
    public:
     explicit Scope(Waits& waits, For what = For::Ranks);
@@ -32,7 +32,7 @@ class Waits {
   /// How long the oldest such wait has lasted; 0 without one.
   double longest_seconds(For what) const;
 
-  /// Notes that communication has broken down, where no exception can say so.
+  /// Reports a communication error from a thread that cannot throw to the caller.
   void report_failure(const std::string& message);
   /// Empty if there is none.
   std::string failure() const;

@@ -10,7 +10,7 @@
 namespace phasor {
 namespace {
 
-// A message is empty. Its tag holds the sender's longest wait, in thousandths of the limit.
+// A heartbeat is an empty message. Its tag is the sender's longest wait, in 1/1000 of the limit.
 constexpr double kTagsPerLimit = 1000;
 constexpr int kFarewell = 32767;
 // The rest of the timeout is for noticing, and for ending the job.

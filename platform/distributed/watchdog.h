@@ -27,7 +27,7 @@ class Watchdog {
   ~Watchdog();
 
  private:
-  /// Times are shares of the limit.
+  /// Times are fractions of the limit.
   struct Peer {
     double silent = 0;
     double waiting = 0;

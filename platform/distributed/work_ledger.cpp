@@ -35,7 +35,7 @@ bool WorkLedger::is_retired(int worker) const {
 std::map<int, int64_t> WorkLedger::assign(const std::vector<int>& idle) {
   std::map<int, int64_t> assigned;
   for (const bool retired_too : {false, true}) {
-    // When nothing else can happen, those that have retired settle what only they have not tried.
+    // When all workers are idle, retired ones get the items that all others have failed on.
     if (retired_too && (!assigned.empty() || idle.size() < workers_)) break;
     for (const int worker : idle) {
       if (!retired_too && is_retired(worker)) continue;

@@ -22,7 +22,7 @@ class WorkLedger {
   /// The item for each of the `idle` workers that gets one.
   std::map<int, int64_t> assign(const std::vector<int>& idle);
 
-  /// Whether no item is under way or will be.
+  /// Whether every item is done or given up.
   bool is_settled() const;
   bool is_retired(int worker) const;
 

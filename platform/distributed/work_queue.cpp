@@ -14,7 +14,7 @@ WorkQueue::WorkQueue(const Communicator& ranks, int64_t count, int workers,
     : ranks_(ranks.for_background()), ledger_(count, workers), wants_stop_(std::move(wants_stop)) {
   thread_ = std::thread([this] {
     try {
-      while (meet()) std::this_thread::sleep_for(kPause);
+      while (poll_ranks()) std::this_thread::sleep_for(kPause);
     } catch (const std::exception&) {
       const std::scoped_lock lock(mutex_);
       failure_ = std::current_exception();
@@ -32,11 +32,11 @@ WorkQueue::~WorkQueue() {
   thread_.join();
 }
 
-bool WorkQueue::meet() {
+bool WorkQueue::poll_ranks() {
   std::unique_lock lock(mutex_);
-  const auto own = static_cast<char>(wish_);
+  const auto own = static_cast<char>(request_);
   lock.unlock();
-  // Each is a rank's wish, and its reason to stop. All ranks draw the same conclusions from them.
+  // Each message is a rank's request and its reason to stop. All ranks decide alike from them.
   const std::vector<std::string> messages = ranks_.all_gather(own + wants_stop_());
   lock.lock();
   for (const std::string& message : messages) {
@@ -45,10 +45,10 @@ bool WorkQueue::meet() {
   int ended = 0;
   std::vector<int> idle;
   for (int rank = 0; rank < ranks_.size(); ++rank) {
-    const auto wish = static_cast<Wish>(messages[rank][0]);
-    ended += wish == Wish::End ? 1 : 0;
-    if (wish != Wish::Work && wish != Wish::WorkAfterFailure) continue;
-    ledger_.release(rank, wish == Wish::WorkAfterFailure);
+    const auto request = static_cast<Request>(messages[rank][0]);
+    ended += request == Request::End ? 1 : 0;
+    if (request != Request::Work && request != Request::WorkAfterFailure) continue;
+    ledger_.release(rank, request == Request::WorkAfterFailure);
     idle.push_back(rank);
   }
   const bool is_over = !stop_reason_.empty() || ledger_.is_settled();
@@ -56,22 +56,22 @@ bool WorkQueue::meet() {
   const int rank = ranks_.rank();
   if (assigned.contains(rank) || (is_over && std::ranges::count(idle, rank) > 0)) {
     granted_ = is_over ? std::nullopt : std::optional(assigned.at(rank));
-    wish_ = Wish::None;
+    request_ = Request::None;
   }
-  if (ended == ranks_.size()) wish_ = Wish::None;
+  if (ended == ranks_.size()) request_ = Request::None;
   changed_.notify_all();
   return ended < ranks_.size() && !closed_;
 }
 
-void WorkQueue::await(Wish wish) {
+void WorkQueue::await(Request request) {
   std::unique_lock lock(mutex_);
-  wish_ = wish;
-  changed_.wait(lock, [&] { return wish_ == Wish::None || failure_; });
+  request_ = request;
+  changed_.wait(lock, [&] { return request_ == Request::None || failure_; });
   if (failure_) std::rethrow_exception(failure_);
 }
 
 std::optional<int64_t> WorkQueue::take(bool last_has_failed) {
-  await(last_has_failed ? Wish::WorkAfterFailure : Wish::Work);
+  await(last_has_failed ? Request::WorkAfterFailure : Request::Work);
   return granted_;
 }
 
@@ -80,7 +80,7 @@ bool WorkQueue::has_retired() const {
   return ledger_.is_retired(ranks_.rank());
 }
 
-void WorkQueue::finish() { await(Wish::End); }
+void WorkQueue::finish() { await(Request::End); }
 
 std::string WorkQueue::stop_reason() const {
   const std::scoped_lock lock(mutex_);

@@ -9,9 +9,9 @@
 
 namespace phasor {
 
-/// Hands the numbers below `count` to the `workers` ranks that ask, as a `WorkLedger` decides, and
-/// spreads a request to stop. A thread on every rank meets the others many times a second, so no
-/// rank waits for another's work.
+/// Hands out the items [0, count) to `workers` ranks, as a `WorkLedger` decides, and propagates
+/// stop requests. A thread on each rank all-gathers the requests many times a second, so no rank
+/// waits for another's work.
 class WorkQueue {
  public:
   /// `wants_stop` gives this rank's reason to stop the job, or nothing. The thread calls it.
@@ -32,17 +32,17 @@ class WorkQueue {
   void finish();
 
  private:
-  enum class Wish : char { None = '-', Work = 'w', WorkAfterFailure = 'f', End = 'e' };
+  enum class Request : char { None = '-', Work = 'w', WorkAfterFailure = 'f', End = 'e' };
 
-  void await(Wish wish);
-  bool meet();
+  void await(Request request);
+  bool poll_ranks();
 
   Communicator ranks_;
   WorkLedger ledger_;
   std::function<std::string()> wants_stop_;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
-  Wish wish_ = Wish::None;
+  Request request_ = Request::None;
   std::optional<int64_t> granted_;
   std::string stop_reason_;
   std::exception_ptr failure_;

@@ -9,7 +9,7 @@ namespace phasor {
 void OptimizerOptions::declare(Keys& keys) {
   std::vector<std::string> rules;
   for (const auto& [rule, make] : update_rules()) rules.push_back(rule);
-  keys.add("optimizer.name", name, "The update rule")
+  keys.add("optimizer.name", name, "Optimizer: AdamW or LAMB")
       .known_as({"optimizer", "optim", "opt"})
       .one_of(rules);
   keys.add("optimizer.lr", lr, "Peak learning rate")
@@ -31,11 +31,11 @@ void OptimizerOptions::declare(Keys& keys) {
                  "clip_grad_norm"})
       .at_least(0);
   keys.add("optimizer.layer_decay", layer_decay,
-           "Layer-wise learning rate decay: each layer gets this times the rate of the one above")
+           "Layer-wise learning rate decay: lr * layer_decay^(layers below the output)")
       .above(0)
       .at_most(1);
   keys.add("optimizer.average", ema_decay,
-           "Decay per step of an exponential moving average (EMA) of the weights; 0 keeps none")
+           "Decay of an exponential moving average (EMA) of the weights, per step; 0 turns it off")
       .known_as({"ema", "ema_decay", "model_ema", "model_ema_decay"})
       .at_least(0)
       .below(1);
@@ -69,12 +69,12 @@ at::Tensor Optimizer::step(int64_t number, double factor, Gradients& gradients) 
   for (size_t bucket = 0; bucket < store_.buckets().size(); ++bucket) {
     buckets.push_back({.master = store_.master()[bucket],
                        .gradient = gradients.sums()[bucket],
-                       .compute = store_.own_part(store_.compute(bucket)),
+                       .compute = store_.own_shard(store_.compute(bucket)),
                        .decays = blocks_.in_bucket(blocks_.decays, bucket),
                        .lr_scales = blocks_.in_bucket(blocks_.lr_scales, bucket),
                        .ema = has_ema() ? ema_[bucket] : at::Tensor()});
   }
-  rule_->step(std::move(buckets), step, [&](size_t bucket) { store_.share(bucket); });
+  rule_->step(std::move(buckets), step, [&](size_t bucket) { store_.start_all_gather(bucket); });
   return norm;
 }
 

@@ -25,7 +25,7 @@ struct OptimizerOptions {
 /// The group of a checkpoint that holds the EMA of the weights.
 inline constexpr const char* kEmaGroup = "average";
 
-/// An update rule with gradient clipping and an EMA, over this rank's part of an allocated store.
+/// An update rule with gradient clipping and an EMA, over this rank's shard of an allocated store.
 class Optimizer {
  public:
   Optimizer(OptimizerOptions options, ParameterStore& store,
@@ -45,7 +45,7 @@ class Optimizer {
   /// The flat buffers that a checkpoint must hold, by name.
   std::map<std::string, Parts> state() const;
 
-  /// Of those, and of master weights that are not the compute weights.
+  /// The size of that state, plus the master weights if they are a separate copy.
   uint64_t bytes() const;
 
   bool has_ema() const { return !ema_.empty(); }

@@ -25,9 +25,9 @@ ParameterBlocks::ParameterBlocks(const ParameterStore& store,
     : spans(at::zeros({2, std::ssize(store.all())}, at::kLong)) {
   std::vector<at::Tensor> by_bucket;
   for (const Bucket& bucket : store.buckets()) {
-    // The zeros that fill up a bucket stay zeros, whoever owns them.
+    // A bucket's padding stays zero, whichever parameter it is attributed to.
     const at::Tensor all = at::zeros({bucket.extent / kSliceAlignment}, at::kLong);
-    const at::Tensor own = by_bucket.emplace_back(store.own_part(all));
+    const at::Tensor own = by_bucket.emplace_back(store.own_shard(all));
     const auto own_block = [&](int64_t offset) {
       return first_blocks.back() +
              std::clamp<int64_t>((offset / kSliceAlignment) - own.storage_offset(), 0, own.numel());

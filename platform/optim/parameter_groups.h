@@ -13,7 +13,7 @@ struct ParameterGroup {
   bool weight_decay = false;
 };
 
-/// Groups by `ParameterSpec::decays`, and by the factor that `lr_scale_of` gives, if anything.
+/// Groups parameters by `ParameterSpec::decays`, and by `lr_scale_of` if it is given.
 std::vector<ParameterGroup> group_parameters(
     const ParameterStore& store, const std::function<double(const Parameter&)>& lr_scale_of = {});
 

@@ -6,33 +6,36 @@
 namespace phasor {
 
 void Schedule::declare(Keys& keys) {
-  keys.add("schedule.name", name, "How the learning rate falls after the warm-up")
+  keys.add("schedule.name", name,
+           "Learning rate schedule after the warm-up; drop is a single step decay")
       .known_as({"scheduler", "lr_scheduler", "lr_scheduler_type", "lr_decay_style"})
       .one_of({"cosine", "linear", "constant", "drop"});
-  keys.add("schedule.power", power, "linear: raises what is left of the fall to this power")
+  keys.add("schedule.power", power,
+           "linear: exponent of the polynomial decay, (1 - progress)^power")
       .only_if(R"(schedule.name = "linear")", [this] { return name == "linear"; })
       .between(0.01, 100);
   keys.add("schedule.drop_at", drop_at,
-           "drop: the share of all steps after which the rate is schedule.final_fraction")
+           "drop: fraction of all steps after which the learning rate drops to its final value")
       .only_if(R"(schedule.name = "drop")", [this] { return name == "drop"; })
       .between(0, 1);
   keys.add("schedule.warmup_steps", warmup_steps,
-           "Steps over which it rises to optimizer.lr; 2000 if no key sets a warm-up")
+           "Steps of linear warm-up to optimizer.lr; 2000 if no key sets a warm-up")
       .known_as({"warmup", "warmup_iters", "lr_warmup_iters", "num_warmup_steps"})
       .at_least(0);
-  keys.add("schedule.warmup_epochs", warmup_epochs, "The same in epochs; set only one")
+  keys.add("schedule.warmup_epochs", warmup_epochs, "Linear warm-up in epochs, instead of steps")
       .between(0, 1000000);
   keys.add("schedule.warmup_fraction", warmup_fraction,
-           "The same as a share of all steps, or warmup_steps if fewer; 0 if only another is set")
+           "Warm-up as a fraction of all steps, capped by warmup_steps; 0 if only another is set")
       .known_as({"warmup_ratio", "lr_warmup_fraction", "pct_start"})
       .between(0, 1);
   keys.add("schedule.initial_fraction", initial_fraction,
-           "The share of optimizer.lr that it rises from")
+           "Learning rate at the start of the warm-up, as a fraction of optimizer.lr")
       .known_as({"warmup_lr", "start_factor"})
       .only_if("schedule.warmup_steps, warmup_epochs or warmup_fraction",
                [this] { return warms_up(); })
       .between(0, 1);
-  keys.add("schedule.final_fraction", final_fraction, "The share of optimizer.lr at the last step")
+  keys.add("schedule.final_fraction", final_fraction,
+           "Minimum learning rate, at the last step, as a fraction of optimizer.lr")
       .known_as({"min_lr", "lr_min", "eta_min", "min_lr_ratio", "end_lr"})
       .only_if(R"(a schedule.name other than "constant")", [this] { return name != "constant"; })
       .between(0, 1);

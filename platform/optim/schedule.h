@@ -7,9 +7,9 @@
 
 namespace phasor {
 
-/// A linear warm-up, then a decay that ends with the run.
+/// The learning-rate schedule: a linear warm-up, then a decay that ends with the run.
 struct Schedule {
-  /// Where a run stood when it took this schedule over from another.
+  /// The step and learning-rate factor at which a resumed run switched to this schedule.
   struct Handover {
     int64_t step = 0;
     double factor = 0;
@@ -30,8 +30,8 @@ struct Schedule {
 
   void declare(Keys& keys);
 
-  /// The share of the peak learning rate at `step`, from 1, of `total_steps`. After a handover it
-  /// goes on from there: it decays over the steps that are left, or first rises as in a warm-up.
+  /// lr / peak lr at `step`, from 1, of `total_steps`. After a handover it continues from that
+  /// factor: it decays over the remaining steps, or first warms up again.
   double factor(int64_t step, int64_t total_steps) const;
 
  private:

@@ -69,8 +69,8 @@ class Lamb final : public AdamRule {
   }
 
  private:
-  /// |weights| / |direction| by parameter, from each block's sums of squares. The sums are in fixed
-  /// point, so they do not depend on where ranks cut a parameter.
+  /// LAMB's |weights| / |direction| for each parameter, from each block's sums of squares. The sums
+  /// are in fixed point, so they do not depend on the sharding.
   at::Tensor trust_ratios(const at::Tensor& squares) const {
     const at::Tensor limbs = ops::to_limbs(squares.t().contiguous());  // [2, 2, blocks]
     // One long scan uses the whole of a GPU, where four rows would not.
@@ -78,7 +78,7 @@ class Lamb final : public AdamRule {
         at::constant_pad_nd(limbs, {1, 0}).flatten().cumsum(0).view({2, 2, -1});
     const at::Tensor sums =
         running.index_select(2, blocks_.spans[1]) - running.index_select(2, blocks_.spans[0]);
-    store_.sum_over_shards(sums);
+    store_.all_reduce_shards(sums);
     const at::Tensor norms = ops::from_limbs(sums).sqrt();
     return at::where(norms.gt(0).all(0), norms[0] / norms[1], 1.0).to(at::kFloat);
   }

@@ -9,7 +9,7 @@
 namespace phasor {
 
 /// How gradients change the weights, such as AdamW. `Optimizer` does all else: clipping, the
-/// learning rate, the EMA's buffers and sending new weights to the other ranks.
+/// learning rate, the EMA's buffers and the all-gather of the new weights.
 class UpdateRule {
  public:
   virtual ~UpdateRule() = default;
@@ -17,13 +17,13 @@ class UpdateRule {
   /// The flat buffers that a checkpoint must hold, by name.
   virtual std::map<std::string, Parts> state() const = 0;
 
-  /// Updates the `buckets` in their order, zeroes their gradients, and calls `done` with the number
-  /// of each. The slices' moments are the rule's to fill in. Collective.
+  /// Updates the `buckets` in order, zeroes their gradients, and calls `done` with the index of
+  /// each. The rule fills in the slices' moments. Collective.
   virtual void step(std::vector<ops::UpdateSlices> buckets, const ops::UpdateStep& step,
                     const std::function<void(size_t)>& done) = 0;
 };
 
-/// The rule refers to both arguments.
+/// Both arguments must outlive the rule.
 using MakeUpdateRule = std::unique_ptr<UpdateRule> (*)(const ParameterStore&,
                                                        const ParameterBlocks&);
 

@@ -4,9 +4,9 @@
 
 namespace phasor {
 
-/// Runs `body` and keeps only `inputs` for backward, which runs it again (activation
-/// checkpointing). Inputs may be undefined. `body` must reach every tensor that wants a gradient
-/// through them or through a `Parameter`, and give the same result each time.
+/// Activation checkpointing, like `torch.utils.checkpoint`: runs `body`, saves only `inputs`, and
+/// runs it again in backward. Inputs may be undefined. `body` must be deterministic, and reach
+/// every tensor that needs a gradient through them or through a `Parameter`.
 TensorList checkpoint_activations(const TensorList& inputs,
                                   const std::function<TensorList(const TensorList&)>& body);
 

@@ -18,9 +18,9 @@ struct Forward {
   TensorList saved;
 };
 
-/// Runs `forward` without autograd, and joins its outputs to the graph as a function of `inputs`,
-/// which may be undefined. `backward` must reach tensors through `saved`, which is freed as soon as
-/// it has run.
+/// A `torch.autograd.Function` from two closures. Runs `forward` without autograd, and joins its
+/// outputs to the graph as a function of `inputs`, which may be undefined. `backward` must reach
+/// tensors through `saved`, which is freed as soon as it has run.
 TensorList with_backward(const TensorList& inputs, const std::function<Forward()>& forward,
                          Backward backward);
 

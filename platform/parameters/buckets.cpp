@@ -8,7 +8,7 @@ std::vector<Bucket> plan_buckets(const std::deque<Parameter>& parameters, int sh
   for (const bool fp32 : {true, false}) {
     for (const Parameter& parameter : parameters) {
       if (parameter.spec().fp32 != fp32 || parameter.is_frozen()) continue;
-      // A large parameter, such as the embedding that backward reaches last, holds up no others.
+      // A large parameter gets its own bucket, so the embedding, done last, delays no other.
       if (buckets.empty() || buckets.back().fp32 != fp32 ||
           buckets.back().extent + parameter.extent() > bucket_elements) {
         buckets.push_back({.fp32 = fp32});
@@ -17,7 +17,7 @@ std::vector<Bucket> plan_buckets(const std::deque<Parameter>& parameters, int sh
       buckets.back().extent += parameter.extent();
     }
   }
-  for (Bucket& bucket : buckets) bucket.extent = round_up(bucket.extent, shards * kPartAlignment);
+  for (Bucket& bucket : buckets) bucket.extent = round_up(bucket.extent, shards * kShardAlignment);
   return buckets;
 }
 

@@ -8,14 +8,14 @@
 
 namespace phasor {
 
-/// Parameters that lie in one flat buffer, and that ranks exchange together.
+/// Parameters that share a flat buffer, and whose gradients are reduced in one collective.
 struct Bucket {
   struct Member {
     size_t parameter;
     int64_t offset;
   };
   std::vector<Member> members;
-  /// In elements. It divides into equal parts, one per shard, of whole `kPartAlignment`s.
+  /// In elements: a multiple of `kShardAlignment` times the number of shards.
   int64_t extent = 0;
   bool fp32 = false;  ///< Of the parameters that compute in fp32 whatever the precision.
 };
@@ -24,7 +24,7 @@ inline constexpr int64_t kBucketElements = int64_t{6} << 20;
 
 /// Twice the slices' alignment, so that a bf16 parameter's address modulo 256, by which cuBLAS
 /// chooses its kernels, does not depend on the number of shards.
-inline constexpr int64_t kPartAlignment = 2 * kSliceAlignment;
+inline constexpr int64_t kShardAlignment = 2 * kSliceAlignment;
 
 /// First the fp32 parameters, which are few, then the others in the order of their use. Frozen
 /// ones are in none.

@@ -22,7 +22,7 @@ Gradients::Gradients(ParameterStore& store, std::shared_ptr<Collective> collecti
     if (is_exact()) {
       with_zeros(buckets_[bucket].fixed, bucket, at::kLong);
     } else {
-      sums_.push_back(store.own_part(with_zeros(buckets_[bucket].floating, bucket, at::kFloat)));
+      sums_.push_back(store.own_shard(with_zeros(buckets_[bucket].floating, bucket, at::kFloat)));
     }
   }
   store_.connect(this);
@@ -53,12 +53,12 @@ void Gradients::delivered(const Parameter& parameter) {
 }
 
 void Gradients::round(bool is_last, const std::function<void()>& backward) {
-  is_last_round_ = is_last;
+  is_last_step_ = is_last;
   in_backward_ = true;
   close_ready_buckets();
   backward();
   // A use that the loss does not depend on never delivers.
-  for (GradientBucket& lane : buckets_) lane.open_uses = 0;
+  for (GradientBucket& state : buckets_) state.open_uses = 0;
   close_ready_buckets();
   in_backward_ = false;
   open_ = buckets_.size();
@@ -76,50 +76,50 @@ void Gradients::close_ready_buckets() {
 
 void Gradients::close(size_t bucket) {
   const profile::Span span("close a bucket", profile::Part::Optimizer);
-  GradientBucket& lane = buckets_[bucket];
-  if (is_exact() && lane.floating.defined()) {
-    ops::add_fixed(with_zeros(lane.fixed, bucket, at::kLong), lane.floating, options_.exact_terms,
+  GradientBucket& state = buckets_[bucket];
+  if (is_exact() && state.floating.defined()) {
+    ops::add_fixed(with_zeros(state.fixed, bucket, at::kLong), state.floating, options_.exact_terms,
                    overflow_);
-    lane.floating.reset();
+    state.floating.reset();
   }
-  if (!options_.shard_gradients && !is_last_round_) return;
+  if (!options_.shard_gradients && !is_last_step_) return;
 
-  while (lane.sent.defined() || (options_.shard_gradients && in_flight_.size() >= kMostInFlight)) {
+  while (state.sent.defined() || (options_.shard_gradients && in_flight_.size() >= kMostInFlight)) {
     wait_for_oldest();
   }
-  at::Tensor& total = is_exact() ? with_zeros(lane.fixed, bucket, at::kLong)
-                                 : with_zeros(lane.floating, bucket, at::kFloat);
-  lane.sent = options_.reduce_in_bf16 ? total.to(at::kBFloat16) : total;
+  at::Tensor& total = is_exact() ? with_zeros(state.fixed, bucket, at::kLong)
+                                 : with_zeros(state.floating, bucket, at::kFloat);
+  state.sent = options_.reduce_in_bf16 ? total.to(at::kBFloat16) : total;
   note_memory();
   if (options_.shard_gradients) total.reset();
-  lane.ticket = collective_->start(
-      store_.is_sharded() ? CollectiveOp::ReduceScatter : CollectiveOp::AllReduce, lane.sent);
+  state.ticket = collective_->start(
+      store_.is_sharded() ? CollectiveOp::ReduceScatter : CollectiveOp::AllReduce, state.sent);
   in_flight_.push_back(bucket);
 }
 
 void Gradients::wait_for_oldest() {
   const size_t bucket = in_flight_.front();
   in_flight_.pop_front();
-  GradientBucket& lane = buckets_[bucket];
-  collective_->wait(lane.ticket);
-  const at::Tensor own = store_.own_part(std::exchange(lane.sent, {}));
+  GradientBucket& state = buckets_[bucket];
+  collective_->wait(state.ticket);
+  const at::Tensor own = store_.own_shard(std::exchange(state.sent, {}));
   if (options_.shard_gradients) {
     (is_exact() ? fixed_sums_ : sums_)[bucket].add_(own);
   } else if (is_exact()) {
     ops::take_fixed(own, sums_[bucket]);
-    lane.fixed.zero_();
+    state.fixed.zero_();
   } else {
     if (options_.reduce_in_bf16) sums_[bucket].copy_(own);
     const int64_t first = sums_[bucket].storage_offset();
-    lane.floating.slice(0, 0, first).zero_();
-    lane.floating.slice(0, first + own.numel()).zero_();
+    state.floating.slice(0, 0, first).zero_();
+    state.floating.slice(0, first + own.numel()).zero_();
   }
 }
 
 at::Tensor Gradients::norm() {
   if (is_exact()) {
     const at::Tensor squares = ops::fixed_sum_of_squares(sums_);
-    store_.sum_over_shards(squares);
+    store_.all_reduce_shards(squares);
     collective_->wait(collective_->start(CollectiveOp::AllReduce, overflow_));
     const at::Tensor overflowed = overflow_[0] != 0;
     overflow_.zero_();
@@ -129,10 +129,10 @@ at::Tensor Gradients::norm() {
   std::vector<at::Tensor> norms;
   norms.reserve(sums_.size());
   for (const at::Tensor& part : sums_) {
-    norms.push_back(at::linalg_vector_norm(part.view({-1, kPartAlignment}), 2, 1));
+    norms.push_back(at::linalg_vector_norm(part.view({-1, kShardAlignment}), 2, 1));
   }
   const at::Tensor squares = at::cat(norms).to(at::kDouble).square().sum();
-  store_.sum_over_shards(squares);
+  store_.all_reduce_shards(squares);
   return squares.sqrt();
 }
 
@@ -148,12 +148,12 @@ uint64_t Gradients::kept_bytes() const {
 
 void Gradients::note_memory() {
   uint64_t bytes = 0;
-  for (const GradientBucket& lane : buckets_) {
-    if (lane.floating.defined() && !keeps_floating()) bytes += lane.floating.nbytes();
-    if (lane.fixed.defined() && options_.shard_gradients) bytes += lane.fixed.nbytes();
-    if (lane.sent.defined() && !lane.sent.is_same(lane.floating) &&
-        !lane.sent.is_same(lane.fixed)) {
-      bytes += lane.sent.nbytes();
+  for (const GradientBucket& state : buckets_) {
+    if (state.floating.defined() && !keeps_floating()) bytes += state.floating.nbytes();
+    if (state.fixed.defined() && options_.shard_gradients) bytes += state.fixed.nbytes();
+    if (state.sent.defined() && !state.sent.is_same(state.floating) &&
+        !state.sent.is_same(state.fixed)) {
+      bytes += state.sent.nbytes();
     }
   }
   peak_passing_bytes_ = std::max(peak_passing_bytes_, bytes);

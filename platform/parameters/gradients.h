@@ -9,21 +9,21 @@
 namespace phasor {
 
 struct GradientOptions {
-  /// Sums over the ranks after every round and keeps only this rank's part, so that no accumulator
-  /// spans the model (ZeRO's stage 2). Otherwise it sums once, in the step's last round.
+  /// ZeRO stage 2: reduce-scatters after every accumulation step and keeps only this rank's shard.
+  /// Otherwise gradients are reduced once, in the last accumulation step.
   bool shard_gradients = false;
-  /// Rounds gradients to bf16 for their way between ranks.
+  /// Communicates gradients in bf16.
   bool reduce_in_bf16 = false;
-  /// Above 0, adds up in fixed point, so that the order of the terms changes no bit. It is the
+  /// Above 0, accumulates in fixed point, so that the order of the terms changes no bit. It is the
   /// number of micro-batches in a global batch, which share the range.
   int64_t exact_terms = 0;
 };
 
-/// The sink of data-parallel training. It sums gradients over the ranks, bucket by bucket, while
-/// backward still runs, and leaves each rank those of the master weights that it owns.
+/// Gradient accumulation and data parallelism. Gradients are all-reduced, or reduce-scattered with
+/// ZeRO, bucket by bucket while backward still runs. Each rank keeps those of its master weights.
 ///
-/// A step has the same number of rounds on every rank. A round is a micro-batch, or nothing: all
-/// ranks exchange the same buckets, last first, whatever they computed.
+/// All ranks take the same number of accumulation steps. Idle ranks still join each reduction, so
+/// all reduce the same buckets in the same order, last first.
 class Gradients final : public GradientSink {
  public:
   /// Connects itself to an allocated store.
@@ -33,18 +33,18 @@ class Gradients final : public GradientSink {
   Gradients& operator=(const Gradients&) = delete;
   ~Gradients() override;
 
-  /// Runs a round's backward pass. Work issued after the last round sees the step's `sums`.
+  /// One accumulation step: runs `backward`. Work issued after the last one sees the `sums`.
   void round(bool is_last, const std::function<void()>& backward);
 
-  /// fp32. Their reader zeroes them for the next step.
+  /// The accumulated gradients, in fp32. The optimizer zeroes them for the next step.
   const Parts& sums() const { return sums_; }
-  /// Of the whole gradient, as a float64 scalar on the device. NaN if a gradient was outside the
-  /// range of fixed point. Collective, and once a step.
+  /// The global gradient norm, as a float64 scalar on the device. NaN if a gradient overflowed
+  /// fixed point. Collective, and once a step.
   at::Tensor norm();
 
   const ParameterStore& store() const { return store_; }
 
-  /// The memory that it holds between steps, and the most that it has held beside that.
+  /// The memory held between steps, and the peak of the temporary buffers on top of it.
   uint64_t kept_bytes() const;
   uint64_t peak_passing_bytes() const { return peak_passing_bytes_; }
 
@@ -52,11 +52,11 @@ class Gradients final : public GradientSink {
   at::Tensor accumulator(const Parameter& parameter) override;
   void delivered(const Parameter& parameter) override;
 
-  /// How many buckets may be on their way before `shard_gradients` waits for the oldest.
+  /// With `shard_gradients`, the most buckets whose reductions may be pending at once.
   static constexpr size_t kMostInFlight = 2;
 
  private:
-  /// Each tensor spans the bucket. Those that the options do not keep exist only while in use.
+  /// Each tensor spans the bucket. Depending on the options, some exist only while in use.
   struct GradientBucket {
     int64_t open_uses = 0;
     at::Tensor floating;  ///< What ops add to.
@@ -76,14 +76,14 @@ class Gradients final : public GradientSink {
   ParameterStore& store_;
   std::shared_ptr<Collective> collective_;
   GradientOptions options_;
-  std::vector<GradientBucket> buckets_;  // by bucket
+  std::vector<GradientBucket> buckets_;
   Parts sums_;
   Parts fixed_sums_;     // with `shard_gradients` in fixed point
   at::Tensor overflow_;  // int64 [1]
   std::deque<size_t> in_flight_;
-  size_t open_;  // buckets below this are not yet closed in this round
+  size_t open_;  // buckets below this index are still open in this accumulation step
   bool in_backward_ = false;
-  bool is_last_round_ = false;
+  bool is_last_step_ = false;
   uint64_t peak_passing_bytes_ = 0;
 };
 

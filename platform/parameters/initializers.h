@@ -8,7 +8,7 @@
 
 namespace phasor {
 
-/// Makes a parameter's first values, as a CPU tensor, from a key of the seed and its name.
+/// Makes a parameter's initial values, as a CPU tensor. The key depends on the seed and its name.
 using Initializer = std::function<at::Tensor(at::IntArrayRef shape, RandomKey key)>;
 
 Initializer constant(double value);

@@ -17,21 +17,21 @@ struct ParameterSpec {
   bool decays = false;
   /// Computes in fp32 whatever the run's precision.
   bool fp32 = false;
-  /// Computes with rows of zeros added up to a multiple of this. Checkpoints hold the true shape.
+  /// Pads the rows with zeros to a multiple of this. Checkpoints hold the unpadded shape.
   int64_t row_multiple = 1;
-  /// A table that may start from the first rows of a longer or shorter one.
+  /// A table that may be initialised from the first rows of a longer or shorter one.
   bool resizable = false;
-  /// Makes first values of `shape` from those stored for another image size.
+  /// Makes initial values of `shape` from those stored for another image size.
   std::function<at::Tensor(const at::Tensor& stored, at::IntArrayRef shape)> resample;
-  /// Not trained: a pass writes to its fp32 value, the same on every rank, and checkpoints hold it.
+  /// A buffer, such as batch norm's running mean. Forward updates it, identically on every rank.
   bool is_statistic = false;
 };
 
 class Parameter;
 class ParameterStore;
 
-/// Where gradients go. Each use of a parameter is announced in the forward pass, and later adds
-/// its gradient and reports that, so the sink knows when a parameter's gradient is whole.
+/// Receives gradients. Each use of a parameter is announced in forward and delivered in backward,
+/// so the sink knows when a parameter's gradient is complete.
 class GradientSink {
  public:
   virtual ~GradientSink() = default;
@@ -44,7 +44,7 @@ class GradientSink {
 /// A trained tensor: a slice of its store's flat buffers.
 class Parameter {
  public:
-  /// While one lives, this thread repeats uses that were announced before.
+  /// Marks the second forward of activation checkpointing, whose uses are not announced again.
   struct Replay {
     Replay();
     Replay(const Replay&) = delete;
@@ -57,7 +57,7 @@ class Parameter {
   /// The value, for use with ATen and autograd. Its gradient reaches the sink by itself.
   at::Tensor use() const;
 
-  /// For fused ops, which call `announce` before they read it, with or without autograd, and
+  /// For fused ops, which call `announce` before reading it, with or without autograd, and
   /// `deliver` once the gradient is known.
   const at::Tensor& value() const { return value_; }
   /// Whether a use at this moment has a gradient to deliver.
@@ -67,14 +67,14 @@ class Parameter {
 
   const ParameterSpec& spec() const { return spec_; }
   size_t index() const { return index_; }
-  /// It has a value, but no gradient, master copy or place in the flat buffers.
+  /// A frozen parameter has no gradient, master copy or place in the flat buffers.
   bool is_frozen() const { return frozen_; }
   /// Where it lies, once the store is allocated.
   size_t bucket() const { return bucket_; }
   int64_t offset() const { return offset_; }
   /// Elements taken in the flat buffers, with padding.
   int64_t extent() const;
-  /// The parameter's part of a buffer that spans its bucket, with its added rows.
+  /// The parameter's view of a buffer that spans its bucket, with its padding rows.
   at::Tensor padded_view(const at::Tensor& flat) const;
 
  private:

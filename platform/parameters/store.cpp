@@ -31,7 +31,7 @@ void ParameterStore::allocate(at::Device device, at::ScalarType precision,
   device_ = device;
   shard_over_ = std::move(shard_over);
   buckets_ = plan_buckets(parameters_, is_sharded() ? shard_over_->size() : 1, bucket_elements);
-  arriving_.resize(buckets_.size());
+  gathering_.resize(buckets_.size());
   for (const Bucket& bucket : buckets_) {
     const at::Tensor compute =
         at::zeros({bucket.extent}, at::device(device).dtype(bucket.fp32 ? at::kFloat : precision));
@@ -43,7 +43,7 @@ void ParameterStore::allocate(at::Device device, at::ScalarType precision,
       parameter.value_ = parameter.padded_view(compute).variable_data();
     }
     compute_.push_back(compute);
-    master_.push_back(own_part(compute).to(at::kFloat));
+    master_.push_back(own_shard(compute).to(at::kFloat));
   }
   for (Parameter& parameter : parameters_) {
     if (!parameter.frozen_) continue;
@@ -74,19 +74,19 @@ void ParameterStore::draw(uint64_t seed, const NameChoice& chosen) {
 void ParameterStore::refresh_compute_weights() {
   for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
     if (compute_[bucket].scalar_type() != at::kFloat)
-      own_part(compute_[bucket]).copy_(master_[bucket]);
-    share(bucket);
+      own_shard(compute_[bucket]).copy_(master_[bucket]);
+    start_all_gather(bucket);
   }
   await_all();
 }
 
-void ParameterStore::share(size_t bucket) {
+void ParameterStore::start_all_gather(size_t bucket) {
   if (is_sharded())
-    arriving_[bucket] = shard_over_->start(CollectiveOp::AllGather, compute_[bucket]);
+    gathering_[bucket] = shard_over_->start(CollectiveOp::AllGather, compute_[bucket]);
 }
 
 void ParameterStore::await(size_t bucket) const {
-  if (arriving_.at(bucket) != 0) shard_over_->wait(std::exchange(arriving_[bucket], 0));
+  if (gathering_.at(bucket) != 0) shard_over_->wait(std::exchange(gathering_[bucket], 0));
 }
 
 void ParameterStore::await_all() const {
@@ -126,13 +126,13 @@ Shapes ParameterStore::shapes() const {
   return named;
 }
 
-at::Tensor ParameterStore::own_part(const at::Tensor& whole) const {
+at::Tensor ParameterStore::own_shard(const at::Tensor& whole) const {
   if (!is_sharded()) return whole;
   const int64_t length = whole.numel() / shard_over_->size();
   return whole.narrow(0, shard_over_->rank() * length, length);
 }
 
-void ParameterStore::sum_over_shards(const at::Tensor& tensor) const {
+void ParameterStore::all_reduce_shards(const at::Tensor& tensor) const {
   if (is_sharded()) shard_over_->wait(shard_over_->start(CollectiveOp::AllReduce, tensor));
 }
 

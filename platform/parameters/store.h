@@ -8,13 +8,13 @@
 
 namespace phasor {
 
-/// By bucket: the part of a flat buffer that this rank owns. Without sharding that is all of it.
+/// This rank's shard of a flat buffer, for each bucket. Without ZeRO, a shard is the whole bucket.
 using Parts = std::vector<at::Tensor>;
 
 using NameChoice = std::function<bool(const std::string& name)>;
 
-/// All parameters of a model, in flat buffers, one per bucket. Every rank has all compute weights,
-/// and its part of the fp32 master weights, which in fp32 are the same memory.
+/// All parameters of a model, in flat buffers, one per bucket. Every rank has all compute weights
+/// and its shard of the fp32 master weights; in fp32 the two share memory.
 ///
 /// Declare parameters in the order of their use, then `allocate`.
 class ParameterStore {
@@ -30,27 +30,26 @@ class ParameterStore {
   /// Before `allocate`.
   void freeze(const NameChoice& chosen);
 
-  /// Makes the buffers, filled with zeros. The master weights are divided among the ranks of
-  /// `shard_over`, unless that is null.
+  /// Makes the buffers, filled with zeros. Unless `shard_over` is null, the master weights are
+  /// sharded over its ranks (ZeRO).
   void allocate(at::Device device, at::ScalarType precision,
                 std::shared_ptr<Collective> shard_over = nullptr,
                 int64_t bucket_elements = kBucketElements);
-  /// Gives the master weights first values that depend only on the seed and the parameter's name.
+  /// Draws the initial weights, which depend only on the seed and each parameter's name.
   void initialize(uint64_t seed);
   /// The same for the chosen ones alone. Call `refresh_compute_weights` afterwards.
   void draw(uint64_t seed, const NameChoice& chosen);
   /// Call after writing to the master weights. Collective if sharded.
   void refresh_compute_weights();
-  /// Starts to hand this rank's part of a bucket's compute weights to the others. A parameter waits
-  /// for its bucket when it is next used.
-  void share(size_t bucket);
+  /// Starts the all-gather of a bucket's compute weights. A parameter waits for it when next used.
+  void start_all_gather(size_t bucket);
   void await(size_t bucket) const;
   void await_all() const;
   /// Gradients go to `sink` from now on; null stops them.
   void connect(GradientSink* sink);
 
   const std::deque<Parameter>& all() const { return parameters_; }
-  /// Numbers, without padding and statistics, of the parameters whose names start with `prefix`.
+  /// The number of elements, without padding and statistics, in parameters named `prefix`*.
   int64_t count(std::string_view prefix = "") const;
   int64_t frozen_count() const;
   Shapes shapes() const;
@@ -62,14 +61,14 @@ class ParameterStore {
   const Parts& master() const { return master_; }
   /// A bucket's compute weights, whole.
   const at::Tensor& compute(size_t bucket) const { return compute_.at(bucket); }
-  /// This rank's part of a tensor that spans a bucket.
-  at::Tensor own_part(const at::Tensor& whole) const;
-  /// Sums a tensor over the ranks that divide the master weights, if any do. Collective.
-  void sum_over_shards(const at::Tensor& tensor) const;
+  /// This rank's shard of a tensor that spans a bucket.
+  at::Tensor own_shard(const at::Tensor& whole) const;
+  /// All-reduces a tensor over the ranks that shard the master weights, if any do. Collective.
+  void all_reduce_shards(const at::Tensor& tensor) const;
   Parts zero_parts(at::ScalarType type) const;
   /// What `parts` hold of each trained parameter, by name, without padding.
   NamedPieces pieces(const Parts& parts) const;
-  /// The frozen parameters, whole and as they compute.
+  /// The frozen parameters, unsharded and in their compute precision.
   NamedPieces frozen_pieces() const;
   /// Those, and this rank's master weights.
   NamedPieces weight_pieces() const;
@@ -84,7 +83,7 @@ class ParameterStore {
   std::vector<Bucket> buckets_;
   std::vector<at::Tensor> compute_;
   Parts master_;
-  mutable std::vector<Collective::Ticket> arriving_;  // by bucket; 0 once awaited
+  mutable std::vector<Collective::Ticket> gathering_;  // the pending all-gather by bucket, or 0
 };
 
 }  // namespace phasor

@@ -11,8 +11,8 @@ namespace phasor::profile {
 /// Of the steady clock.
 int64_t host_nanoseconds();
 
-/// Tells when a device got to points in its work. A GPU gets there after the host has moved on, so
-/// a stamp is set now and read later.
+/// Timestamps on a device's stream. A GPU runs behind the host, so a stamp is set now and read
+/// later.
 class DeviceClock {
  public:
   explicit DeviceClock(c10::Device device) : device_(device) {}

@@ -43,7 +43,7 @@ Kind op_named(std::string_view name, Names& names) {
   return kind;
 }
 
-/// `to`, `reshape` and `contiguous` pass for views. Where they copy, they call an op that does not.
+/// By their schemas, `to`, `reshape` and `contiguous` are views. A copy shows as a nested op.
 bool is_view(const c10::FunctionSchema& schema) {
   const c10::AliasInfo* alias =
       schema.returns().empty() ? nullptr : schema.returns().front().alias_info();
@@ -65,8 +65,8 @@ Kind kind_of(const at::RecordFunction& function, Names& names) {
     if (name.ends_with("::Fused>")) name = "FusedBackward";
     return {*names.emplace(name).first, Kind::Role::Node};
   }
-  for (const auto& [product, left] : kLeftOperands) {
-    if (name == product) return {product, Kind::Role::Matmul, Part::Matmuls, left};
+  for (const auto& [matmul, left] : kLeftOperands) {
+    if (name == matmul) return {matmul, Kind::Role::Matmul, Part::Matmuls, left};
   }
   const auto schema = function.operator_schema();
   return !schema || is_view(*schema) || name.starts_with("aten::empty") ? Kind{}

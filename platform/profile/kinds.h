@@ -6,14 +6,14 @@
 
 namespace phasor::profile {
 
-/// What a kernel, an ATen op or an autograd node is to a profile.
+/// How the profiler classifies a kernel, an ATen op or an autograd node.
 struct Kind {
   enum class Role : uint8_t { Ignored, Op, Matmul, Node };
 
   std::string_view name;  ///< Kept in `names`.
   Role role = Role::Ignored;
   Part part = Part::Host;
-  size_t left_operand = 0;  ///< Its place among a product's inputs. The right one follows.
+  size_t left_operand = 0;  ///< Its place among a matmul's inputs. The right one follows.
 };
 
 /// Takes the type of the kernel's arguments.

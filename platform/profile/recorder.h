@@ -34,7 +34,7 @@ class Recorder {
   struct Frame {
     Phase phase = Phase::Step;
     Part part = Part::Host;
-    Tally* tally = nullptr;  ///< Of the op or product that this is, or lies within.
+    Tally* tally = nullptr;  ///< Of the op or matmul that this is, or lies within.
     bool in_matmul = false;
     size_t event = kUntraced;
   };

@@ -11,7 +11,7 @@
 
 namespace phasor::profile {
 
-/// `batch` products of [m, k] and [k, n]. A transposed operand is stored by columns.
+/// `batch` matmuls of [m, k] by [k, n]. A transposed operand is column-major.
 struct MatmulShape {
   int64_t m = 0;
   int64_t n = 0;
@@ -42,7 +42,7 @@ struct TraceEvent {
   int64_t end = 0;
 };
 
-/// Some steps of one rank. Times are exclusive, and summed over the steps. Events and keys point
+/// The profile of one rank. Times are exclusive, and summed over the steps. Events and keys point
 /// into the recording, which may be moved but not copied.
 struct Recording {
   Recording() = default;
@@ -52,7 +52,7 @@ struct Recording {
   /// By phase, then by part. Each instant of a step is in one of them.
   std::array<std::array<int64_t, kPartNames.size()>, kPhaseNames.size()> nanoseconds{};
   std::map<std::pair<Part, MatmulShape>, Tally> products;
-  /// ATen's ops and our kernels, apart from products.
+  /// ATen's ops and our kernels, apart from matmuls.
   std::map<std::pair<Part, std::string_view>, Tally> ops;
 
   int64_t origin = 0;  ///< When the recording began.

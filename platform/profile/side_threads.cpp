@@ -9,7 +9,7 @@
 namespace phasor::profile {
 namespace {
 
-/// A thread's spans may outlast the recorder, so they meet here.
+/// Global, because a thread's spans may outlive the recorder.
 struct SideThreads {
   struct Entry {
     std::thread::id thread;

@@ -9,12 +9,12 @@ namespace at {
 class Tensor;
 }  // namespace at
 
-/// Marks in the code, which tell a `Recorder` what a stretch of time is for. Without one, a mark
-/// costs a load and a branch.
+/// Annotations that tell a `Recorder` what the time is spent on. Without a recorder, each costs a
+/// load and a branch.
 namespace phasor::profile {
 
-/// Where spans nest, the later part wins: a product within an encoding is the encoding's, but one
-/// within the loss is a product.
+/// Where spans nest, the later part wins: a matmul within an encoding counts as `Encoding`, but one
+/// within the loss as `Matmuls`.
 enum class Part : uint8_t {
   Host,
   OtherOps,
@@ -44,7 +44,7 @@ inline std::string_view name_of(Phase phase) { return kPhaseNames.at(static_cast
 
 class Recorder;
 
-/// That of this thread, if it has one.
+/// This thread's recorder, or null.
 inline constinit thread_local Recorder* thread_recorder = nullptr;
 
 enum class Result : uint8_t { Written, Accumulated };
@@ -64,7 +64,7 @@ class Span {
   explicit Span(const std::type_info& arguments) {
     if (thread_recorder != nullptr) open(arguments);
   }
-  /// The product of `left` [m, k] and `right` [k, n], or of a batch of such.
+  /// The matmul of `left` [m, k] by `right` [k, n], which may be batched.
   Span(const at::Tensor& left, const at::Tensor& right, Result result = Result::Written) {
     if (thread_recorder != nullptr) open(left, right, result);
   }
@@ -84,7 +84,7 @@ class Span {
   bool is_open_ = false;
 };
 
-/// Work on a thread beside the training loop. It shows in the trace, and is no part of a step.
+/// Work on a background thread. It shows in the trace, and does not count towards a step.
 class SideSpan {
  public:
   /// Both names are literals.

@@ -12,7 +12,7 @@
 
 namespace phasor {
 
-/// One sample to load: which, and where it stands in the run. The position keys its random draws.
+/// One sample to load: its index, and its position in the run, which seeds its random draws.
 struct SampleRef {
   int64_t index = 0;
   int64_t position = 0;
@@ -20,7 +20,7 @@ struct SampleRef {
   int64_t partner = 0;
 };
 
-/// The samples of one forward pass.
+/// A micro-batch: the samples of one forward pass.
 struct Batch {
   /// By name; the first dimension is the sample. Text has `tokens` and `targets`, both int64
   /// [samples, tokens], with `kNoTarget` where no loss applies.
@@ -28,7 +28,7 @@ struct Batch {
   /// Each sample's global position, int64 [samples].
   at::Tensor positions;
   Layout layout;
-  /// Counted while loading, so that nobody waits for a device: `tokens` (without padding) and
+  /// Counted while loading, to avoid a device synchronisation: `tokens` (without padding) and
   /// whatever a loss term is divided by, such as `targets`.
   std::map<std::string, int64_t> counts;
   /// Tensors that stay in host memory, such as each image's size.

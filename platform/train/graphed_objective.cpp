@@ -26,7 +26,7 @@ bool are_alike(const Batch& first, const Batch& second) {
          std::ranges::equal(first.tensors, second.tensors, same_form);
 }
 
-/// The accumulators of all trained parameters, which a trial must leave as it found them.
+/// The gradient accumulators of all trained parameters, which a trial replay must restore.
 class Accumulators {
  public:
   Accumulators(const ParameterStore& store, GradientSink& sink) {
@@ -47,7 +47,7 @@ class Accumulators {
     for (size_t i = 0; i < live_.size(); ++i) live_[i].copy_(values[i]);
   }
 
-  /// Names one that has not moved from `before` to about `expected`.
+  /// Names a parameter whose accumulator has not moved from `before` to about `expected`.
   std::optional<std::string> stray(const TensorList& before, const TensorList& expected) const {
     const at::Tensor errors = distances(live_, expected);
     const at::Tensor sizes = distances(before, expected);
@@ -73,18 +73,18 @@ class Accumulators {
 }  // namespace
 
 void GraphedObjective::forward(const Batch& batch, Loss& loss) {
-  // For another layout, the task may free tensors that the graphs read.
+  // For another layout, the objective may free tensors that the graphs read.
   if (!kinds_.empty() && kinds_.front().inputs.layout != batch.layout) kinds_.clear();
   const auto kind = std::ranges::find_if(kinds_, [&](const Kind& known) {
     return are_alike(known.inputs, batch) && known.outputs.counts() == loss.counts();
   });
   if (kind == kinds_.end() && !has_given_up_) remember(batch, loss);
-  // A profiler must see each op, and could not read events that it records in a capture.
+  // Graphs are off while profiling: the profiler must see each op, and cannot read captured events.
   if (kind == kinds_.end() || at::hasCallbacks()) {
-    task_.forward(batch, loss);
+    objective_.forward(batch, loss);
     return;
   }
-  // A graph cannot wait for weights that other ranks are still sending.
+  // A graph cannot wait for the all-gather of the weights.
   store_.await_all();
   if (kind->graph) {
     replay(*kind, batch);
@@ -107,15 +107,15 @@ void GraphedObjective::remember(const Batch& batch, const Loss& loss) {
   kinds_.push_back({batch, Loss(loss.counts())});
 }
 
-// The graph is captured on the earlier micro-batch and tried on this one, so whatever the host took
-// from the earlier one shows. The plain pass comes first, and leaves its memory to the graph.
+// The graph is captured on the earlier micro-batch and replayed on this one, which exposes any
+// value baked in at capture. The eager pass comes first, and leaves its memory to the graph.
 std::optional<std::string> GraphedObjective::capture(Kind& kind, const Batch& batch, Loss& loss) {
   kind.graph = make_graph_();
   const Accumulators accumulators(store_, sink_);
   const TensorList before = accumulators.copy();
-  Loss plain(loss.counts());
-  const bool can_be_captured = kind.graph->rehearse([&] { compute(batch, plain); });
-  loss.add_sums(plain);
+  Loss eager(loss.counts());
+  const bool can_be_captured = kind.graph->rehearse([&] { compute(batch, eager); });
+  loss.add_sums(eager);
   if (!can_be_captured) {
     return "a pass waits for the GPU, as when an encoding calls item() or cpu()";
   }
@@ -129,11 +129,11 @@ std::optional<std::string> GraphedObjective::capture(Kind& kind, const Batch& ba
     accumulators.set(before);
     replay(kind, batch);
     const at::Tensor found = kind.outputs.sums(store_.device());
-    const at::Tensor wanted = plain.sums(store_.device());
+    const at::Tensor wanted = eager.sums(store_.device());
     if (found.sizes() != wanted.sizes() || !at::allclose(found, wanted, kLossTolerance)) {
-      problem = "a replay gave another loss than the plain pass";
+      problem = "a replay gave another loss than the eager pass";
     } else if (const auto name = accumulators.stray(before, expected)) {
-      problem = fmt::format("a replay gave {} another gradient than the plain pass", *name);
+      problem = fmt::format("a replay gave {} another gradient than the eager pass", *name);
     }
   } catch (const std::exception& error) {
     problem = fmt::format("the capture failed ({})", split(error.what(), '\n').front());
@@ -142,10 +142,10 @@ std::optional<std::string> GraphedObjective::capture(Kind& kind, const Batch& ba
   return problem;
 }
 
-// Outside a round, the sink only adds up. It exchanges buckets in the round that follows.
+// Here the sink only accumulates. It reduces the buckets in the accumulation step that follows.
 void GraphedObjective::compute(const Batch& batch, Loss& loss) {
   loss = Loss(loss.counts());
-  task_.forward(batch, loss);
+  objective_.forward(batch, loss);
   loss.backward();
 }
 

@@ -8,25 +8,25 @@
 
 namespace phasor {
 
-/// Runs another task's forward and backward as one graph, once a micro-batch comes whose shapes,
-/// layout and counts were seen before. That micro-batch also runs without the graph, and if the
-/// results differ or the capture fails, this warns and uses no graphs from then on.
+/// Runs another objective's forward and backward as one CUDA graph, from the second micro-batch
+/// with the same shapes, layout and counts. That micro-batch also runs eagerly, and if the results
+/// differ or the capture fails, this warns and uses no graphs from then on.
 ///
 /// After a replay the gradients are already in the sink, and the loss has nothing to differentiate.
 class GraphedObjective final : public Objective {
  public:
   using MakeGraph = std::function<std::unique_ptr<cuda::Graph>()>;
 
-  /// The sink's accumulators must stay where they are. So must the tensors that `task` keeps for a
-  /// layout, until it is given another.
-  GraphedObjective(Objective& task, const ParameterStore& store, GradientSink& sink,
+  /// The sink's accumulators must keep their addresses. So must the tensors that `objective` caches
+  /// for a layout, until it is given another.
+  GraphedObjective(Objective& objective, const ParameterStore& store, GradientSink& sink,
                    MakeGraph make_graph = cuda::make_graph)
-      : task_(task), store_(store), sink_(sink), make_graph_(std::move(make_graph)) {}
+      : objective_(objective), store_(store), sink_(sink), make_graph_(std::move(make_graph)) {}
 
-  std::vector<LossTerm> loss_terms() const override { return task_.loss_terms(); }
+  std::vector<LossTerm> loss_terms() const override { return objective_.loss_terms(); }
   void forward(const Batch& batch, Loss& loss) override;
 
-  /// Each graph holds a pass's activations for itself.
+  /// Each graph has its own memory for the activations of a pass.
   static constexpr size_t kMostKinds = 4;
 
  private:
@@ -38,12 +38,12 @@ class GraphedObjective final : public Objective {
   };
 
   void remember(const Batch& batch, const Loss& loss);
-  /// Computes `batch` whether or not it succeeds, and returns what went wrong.
+  /// Computes `batch` even if the capture fails, and returns what went wrong.
   std::optional<std::string> capture(Kind& kind, const Batch& batch, Loss& loss);
   void compute(const Batch& batch, Loss& loss);
   static void replay(const Kind& kind, const Batch& batch);
 
-  Objective& task_;
+  Objective& objective_;
   const ParameterStore& store_;
   GradientSink& sink_;
   MakeGraph make_graph_;

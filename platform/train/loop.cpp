@@ -12,7 +12,7 @@ namespace {
 /// This rank's share of a global batch, and the counts of the whole.
 struct StepInput {
   std::vector<Batch> batches;
-  int64_t rounds = 1;
+  int64_t accumulation_steps = 1;
   int64_t samples = 0;
   int64_t tokens = 0;
   std::map<std::string, int64_t> divisors;  ///< By term.
@@ -52,12 +52,12 @@ StepInput take_input(const TrainLoop& training, const Communicator& ranks) {
   input.samples = counts[0];
   input.tokens = counts[1];
   for (size_t i = 0; i < terms.size(); ++i) input.divisors[terms[i].name] = counts[i + 2];
-  input.rounds = std::max<int64_t>(1, ranks.all_reduce_max(std::ssize(input.batches)));
+  input.accumulation_steps = std::max<int64_t>(1, ranks.all_reduce_max(std::ssize(input.batches)));
   return input;
 }
 
-/// Batch norm's running statistics, which a forward pass moves. A step that is skipped or fails
-/// must leave them as they were.
+/// Batch norm's running statistics, which forward updates. A step that is skipped or fails must
+/// restore them.
 class RunningStatistics {
  public:
   explicit RunningStatistics(const ParameterStore& store) : store_(store) {
@@ -86,10 +86,11 @@ class RunningStatistics {
   TensorList before_;
 };
 
-/// A rank whose pass fails idles through the rest of the step, so that all learn of it with the
-/// weights untouched, and `input.failure` is set. `at_once` throws instead.
-Loss add_gradients(const TrainLoop& training, StepInput& input, const Communicator& ranks,
-                   bool at_once) {
+/// Gradient accumulation: forward and backward of each micro-batch. A rank whose pass fails still
+/// joins the remaining reductions, so all ranks learn of it, in `input.failure`, before the weights
+/// change. With `at_once` it throws instead.
+Loss accumulate_gradients(const TrainLoop& training, StepInput& input, const Communicator& ranks,
+                          bool at_once) {
   Loss loss(input.divisors);
   std::exception_ptr own;
   const auto attempt = [&](const std::function<void()>& pass) {
@@ -97,13 +98,13 @@ Loss add_gradients(const TrainLoop& training, StepInput& input, const Communicat
     if (own && at_once) std::rethrow_exception(own);
   };
   try {
-    for (int64_t round = 0; round < input.rounds; ++round) {
-      if (round < std::ssize(input.batches)) {
+    for (int64_t micro_step = 0; micro_step < input.accumulation_steps; ++micro_step) {
+      if (micro_step < std::ssize(input.batches)) {
         const profile::Span span(profile::Phase::Forward);
-        attempt([&] { training.objective.forward(input.batches[round], loss); });
+        attempt([&] { training.objective.forward(input.batches[micro_step], loss); });
       }
       const profile::Span span(profile::Phase::Backward);
-      training.gradients.round(round + 1 == input.rounds,
+      training.gradients.round(micro_step + 1 == input.accumulation_steps,
                                [&] { attempt([&] { loss.backward(); }); });
     }
   } catch (const std::exception&) {
@@ -117,8 +118,8 @@ Loss add_gradients(const TrainLoop& training, StepInput& input, const Communicat
   return loss;
 }
 
-/// `input` holds this step's, if that was taken early, and afterwards the next step's. Returns the
-/// failure that has kept all ranks from taking the step, if any.
+/// `input` holds this step's batches if they were prefetched, and afterwards the next step's.
+/// Returns the failure that has kept all ranks from taking the step, if any.
 std::exception_ptr take_step(const TrainLoop& training, const Communicator& ranks,
                              std::optional<StepInput>& input, RunningStatistics& statistics,
                              StepReport& report) {
@@ -131,8 +132,9 @@ std::exception_ptr take_step(const TrainLoop& training, const Communicator& rank
   }
   if (input->failure) return input->failure;
   statistics.remember();
-  // Batch norm makes the other ranks wait for this one within the pass.
-  const Loss loss = add_gradients(training, *input, ranks, statistics.any() && ranks.size() > 1);
+  // Synchronised batch norm has collectives within the pass, which a failed rank cannot join.
+  const Loss loss =
+      accumulate_gradients(training, *input, ranks, statistics.any() && ranks.size() > 1);
   if (input->failure) {
     statistics.restore();
     return input->failure;

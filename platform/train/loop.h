@@ -19,8 +19,8 @@ struct TrainLoop {
   Schedule schedule;
   int64_t total_steps = 0;
   std::vector<StepObserver*> observers;
-  /// Takes and counts the next step's batches before it waits for this step's results, which spares
-  /// a GPU from idling meanwhile. An error in them still surfaces only in their own step.
+  /// Prefetches the next step's batches before waiting for this step's results, so that a GPU does
+  /// not idle. An error in them still surfaces only in their own step.
   bool looks_ahead = false;
 };
 
@@ -41,7 +41,7 @@ struct TrainingResult {
 };
 
 /// The training loop. All ranks return the same outcome. A step whose gradient is not finite is
-/// skipped. Observers are told in their order, until one finds that the run has diverged.
+/// skipped. Observers are called in order, until one finds that the run has diverged.
 TrainingResult train(const TrainLoop& training, RunProgress start, const Communicator& ranks);
 
 }  // namespace phasor

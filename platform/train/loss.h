@@ -14,8 +14,8 @@ struct LossTerm {
   std::string count;
 };
 
-/// Gathers one step's loss over a rank's micro-batches. Since each term's global count is known
-/// from the start, gradients only add up, however the batch is divided.
+/// Sums one step's loss over a rank's micro-batches. Each term is divided by its global count,
+/// which is known in advance, so gradient accumulation is exact however the batch is split.
 class Loss {
  public:
   /// Takes each term's global count, by the term's name.
@@ -37,7 +37,7 @@ class Loss {
   /// Differentiates what was added since the last call.
   void backward();
 
-  /// All that were added, term by term: float64 [sums], on the device that they were added on.
+  /// Every sum that was added, term by term, as one float64 vector on their device.
   at::Tensor sums(at::Device device) const;
   /// Each term's mean over the global batch, from `sums` in host memory. Micro-batches are added in
   /// fixed point, so their order changes no bit; a term beyond 2^40 counts as NaN. Collective.

@@ -8,12 +8,12 @@
 
 namespace phasor {
 
-/// What the training loop knows of a model and its objective.
+/// The model and its loss, as the training loop sees them.
 class Objective {
  public:
   virtual ~Objective() = default;
   virtual std::vector<LossTerm> loss_terms() const = 0;
-  /// Before the first step, for a task whose passes exchange something between the ranks.
+  /// Called before the first step, for an objective whose passes use collectives.
   virtual void join(Collective& /*ranks*/) {}
   /// Runs the model on one micro-batch, and adds its sums to `loss`.
   virtual void forward(const Batch& batch, Loss& loss) = 0;

@@ -21,14 +21,14 @@ struct StepReport {
   double seconds = 0;            ///< This rank's time for the step, without observers.
   double data_wait_seconds = 0;  ///< The part of it spent waiting for data.
 
-  /// Such a step has consumed its samples, and changed no weight.
+  /// A skipped step has consumed its samples, and changed no weight.
   bool is_skipped() const { return !std::isfinite(gradient_norm); }
   bool is_last() const { return step == total_steps; }
 };
 
 enum class Verdict : uint8_t { Continue, Stop, Diverged };
 
-/// Is told of each step, on every rank, and may make collective calls.
+/// A callback after each step. It runs on every rank, and may make collective calls.
 class StepObserver {
  public:
   virtual ~StepObserver() = default;

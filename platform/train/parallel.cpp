@@ -5,32 +5,35 @@
 namespace phasor {
 
 void ParallelOptions::declare(Keys& keys) {
-  keys.add("train.exact", exact, "Give the same bits on any number of ranks, and on a GPU")
+  keys.add("train.exact", exact,
+           "Deterministic training: bit-identical results on any number of ranks, also on GPUs")
       .known_as({"deterministic"});
   keys.add("train.shard", shard,
-           "What to divide among the ranks: the optimizer's state, or the gradients too")
+           "ZeRO: shard the optimizer state (stage 1), or the gradients too (stage 2)")
       .known_as({"zero", "zero_stage", "fsdp", "sharding"})
       .one_of({"none", "optimizer", "gradients"})
       .may_change();
-  keys.add("train.exchange", exchange, "The precision in which ranks sum gradients")
+  keys.add("train.exchange", reduce_precision,
+           "Precision of the gradient all-reduce or reduce-scatter")
       .one_of({"fp32", "bf16"})
       .may_change();
   keys.add("train.recompute", recompute,
-           "Keep only each block's input for backward, and compute the rest again")
+           "Activation checkpointing: keep only each block's input, and recompute the rest in "
+           "backward")
       .known_as({"gradient_checkpointing", "activation_checkpointing", "grad_checkpointing"})
       .may_change();
   keys.add("train.graphs", graphs,
-           "Replay each micro-batch as one CUDA graph; has not yet run on a GPU")
+           "Run each micro-batch as one CUDA graph; has not yet run on a GPU")
       .known_as({"cuda_graphs"})
       .may_change();
   keys.add("train.timeout_seconds", timeout_seconds,
-           "A rank that is dead or stalls ends the job within this time")
+           "A dead or stalled rank ends the job within this many seconds")
       .between(1, 1e6)
       .may_change();
 }
 
 void ParallelOptions::check(const Config& config) const {
-  if (exact && exchange != "fp32") {
+  if (exact && reduce_precision != "fp32") {
     config.refuse("train.exchange",
                   "cannot be combined with train.exact, which sums in fixed point");
   }
@@ -43,7 +46,7 @@ void ParallelOptions::check(const Config& config) const {
 
 GradientOptions ParallelOptions::gradients(int64_t micro_batches) const {
   return {.shard_gradients = shard == "gradients",
-          .reduce_in_bf16 = exchange == "bf16",
+          .reduce_in_bf16 = reduce_precision == "bf16",
           .exact_terms = exact ? micro_batches : 0};
 }
 
@@ -75,7 +78,7 @@ StateBytes predict_state_bytes(const ParameterStore& store, at::ScalarType preci
   extents.resize(2);
   const uint64_t open = extents[0] + extents[1];
   const uint64_t sent = std::min(all, Gradients::kMostInFlight * extents[1]);
-  const uint64_t rounded = options.exchange == "bf16" && ranks > 1 ? 2 : 0;
+  const uint64_t rounded = options.reduce_precision == "bf16" && ranks > 1 ? 2 : 0;
   if (options.exact) {
     bytes.in_flight = (open * 4) + (shard_gradients ? (extents[0] + sent) * 8 : 0);
   } else if (shard_gradients) {

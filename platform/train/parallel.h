@@ -5,11 +5,11 @@
 
 namespace phasor {
 
-/// How ranks share the work and the state of a run.
+/// Data parallelism, ZeRO, activation checkpointing and CUDA graphs.
 struct ParallelOptions {
   bool exact = false;
   std::string shard = "none";
-  std::string exchange = "fp32";
+  std::string reduce_precision = "fp32";
   bool recompute = false;
   bool graphs = false;
   double timeout_seconds = 600;
@@ -24,10 +24,10 @@ struct ParallelOptions {
 
 /// The bytes of a rank's flat buffers.
 struct StateBytes {
-  uint64_t weights = 0;    ///< Those that compute.
+  uint64_t weights = 0;    ///< The compute weights.
   uint64_t optimizer = 0;  ///< Moments, and master weights where they are not the same memory.
   uint64_t gradients = 0;
-  uint64_t in_flight = 0;  ///< At most, of gradients' buckets that exist only during a round.
+  uint64_t in_flight = 0;  ///< At most, of gradients' buckets that exist only during backward.
   uint64_t saved = 0;      ///< This rank's part of a checkpoint.
 };
 

@@ -9,8 +9,8 @@ namespace {
 
 /// `max_skips` counts within this many steps.
 constexpr int64_t kSkipWindow = 1000;
-/// The length of the loss's EMA.
-constexpr int64_t kAveragedSteps = 20;
+/// The time constant of the loss's EMA, in steps.
+constexpr int64_t kEmaSteps = 20;
 /// A spike that lasts this long is rolled back, although every number is finite.
 constexpr int64_t kLastingSteps = 100;
 constexpr size_t kRememberedSpikes = 64;
@@ -19,19 +19,19 @@ constexpr size_t kRememberedSpikes = 64;
 
 void StabilityOptions::declare(Keys& keys) {
   keys.add("train.max_skips", max_skips,
-           "Steps in any 1,000 that are skipped because their gradient is not finite; with one "
-           "more, the run has diverged")
+           "Most steps per 1,000 that are skipped for a NaN or infinite gradient; one more counts "
+           "as divergence")
       .known_as({"skip_nan", "max_consecutive_errors", "max_skipped_steps"})
       .between(0, 100)
       .may_change();
   keys.add("train.max_rollbacks", max_rollbacks,
-           "How often a run that diverges goes back to a healthy checkpoint, and passes over the "
-           "data in between")
+           "Most times that a diverged run resumes from a healthy checkpoint, skipping the data in "
+           "between")
       .known_as({"rollback", "rollbacks"})
       .between(0, 1000)
       .may_change();
   keys.add("train.rollback_steps", rollback_steps,
-           "How far before the last healthy step a rollback goes")
+           "A rollback goes back this many steps before the last healthy one")
       .only_if("train.max_rollbacks", [this] { return max_rollbacks > 0; })
       .between(1, 1000000)
       .may_change();
@@ -46,11 +46,11 @@ bool StabilityState::vouches_for(int64_t step) const {
 
 // The ceiling never rises, or a loss that blows up gradually would take it along.
 void Stability::add_healthy(int64_t step, double loss) {
-  const auto rate = 1 / static_cast<double>(std::min(++state_.losses, kAveragedSteps));
-  state_.mean += rate * (loss - state_.mean);
-  state_.deviation += rate * (std::abs(loss - state_.mean) - state_.deviation);
+  const auto weight = 1 / static_cast<double>(std::min(++state_.losses, kEmaSteps));
+  state_.mean += weight * (loss - state_.mean);
+  state_.deviation += weight * (std::abs(loss - state_.mean) - state_.deviation);
   if (state_.losses == 1) state_.ceiling = loss + (0.25 * std::abs(loss)) + 1;
-  if (state_.losses >= kAveragedSteps) {
+  if (state_.losses >= kEmaSteps) {
     const double room = (0.25 * std::abs(state_.mean)) + 0.25 + (4 * state_.deviation);
     state_.ceiling = std::min(state_.ceiling, state_.mean + room);
   }
@@ -87,7 +87,7 @@ Verdict Stability::after_step(const StepReport& report) {
 }
 
 bool Stability::is_in_spike(int64_t step) const {
-  return step - state_.last_healthy_step >= kAveragedSteps;
+  return step - state_.last_healthy_step >= kEmaSteps;
 }
 
 std::optional<Rollback> Stability::rollback_from(int64_t step, int64_t position,

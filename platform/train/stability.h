@@ -18,8 +18,8 @@ struct StabilityOptions {
   void declare(Keys& keys);
 };
 
-/// The run diverged at `step`, and went on from the state after step `back_to`. The loader passes
-/// over `samples` samples at `position`: those of the steps between the two.
+/// The run diverged at `step`, and resumed from the state after step `back_to`. The loader skips
+/// `samples` samples at `position`: those of the steps between the two.
 struct Rollback {
   int64_t step = 0;
   int64_t back_to = 0;
@@ -28,19 +28,18 @@ struct Rollback {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rollback, step, back_to, position, samples)
 
-/// All that `Stability` knows. A checkpoint holds it, so a resumed run decides as an undisturbed
-/// one does, whenever its checkpoints fall.
+/// Checkpoints hold this, so a resumed run makes the same decisions as an uninterrupted one.
 struct StabilityState {
   /// The last step whose gradient was finite and whose loss was no spike.
   int64_t last_healthy_step = 0;
-  /// Training has gone on well from the state after this step.
+  /// The state after this step is known to be healthy, since training went on well from it.
   int64_t safe_step = 0;
   /// Of the healthy steps' losses: their number, EMA, mean absolute deviation, and upper limit.
   int64_t losses = 0;
   double mean = 0;
   double deviation = 0;
   double ceiling = 0;
-  /// The first and last steps of the latest runs of losses above the ceiling.
+  /// The first and last step of each recent spike: consecutive losses above the ceiling.
   std::vector<std::array<int64_t, 2>> spikes;
   std::vector<int64_t> skipped_steps;
   std::vector<Rollback> rollbacks;
@@ -51,8 +50,7 @@ struct StabilityState {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StabilityState, last_healthy_step, safe_step, losses, mean,
                                    deviation, ceiling, spikes, skipped_steps, rollbacks)
 
-/// Tells healthy steps from spikes, and decides when a run has diverged. It looks only at what is
-/// equal on all ranks.
+/// Detects loss spikes and divergence. It reads only values that are equal on all ranks.
 class Stability final : public StepObserver {
  public:
   Stability(StabilityOptions options, StabilityState state)

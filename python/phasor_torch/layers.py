@@ -51,7 +51,7 @@ class BlockOptions:
     drop_path: float = 0
     lora_rank: int = 0
     lora_alpha: float = 0
-    outer_deviation: float = DEVIATION  # Of fresh projections that write to the stream.
+    outer_deviation: float = DEVIATION  # Initial, of projections onto the residual stream.
 
     def norm(self, width: int, wanted: bool = True) -> nn.Module:
         if not wanted:

@@ -61,7 +61,7 @@ def load(
 
 
 def build(config: Mapping[str, Any], outputs: int) -> TextModel | ImageModel:
-    """A model with fresh weights, for so many tokens or classes.
+    """A model with initial weights, for a given number of tokens or classes.
 
     The preset only chooses the family, so `config` must hold the sizes and the encoding too.
     """

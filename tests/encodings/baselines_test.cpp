@@ -43,9 +43,9 @@ TEST_CASE("alibi has the paper's slopes, also for 12 heads", "[encodings]") {
 TEST_CASE("rope is exact at 32,768 tokens, and keeps them apart in bf16", "[encodings]") {
   Plugged rope({"encoding.name=rope"}, Layout::text(32768), 1);
   const at::Tensor query = rope.heads(1);
-  CHECK(gap(rope.encode(query), turned(query, rope_angles(32768, 8))) < 3e-6);
+  CHECK(gap(rope.encode(query), rotated(query, rope_angles(32768, 8))) < 3e-6);
   const at::Tensor coarse = query.to(at::kBFloat16);
-  CHECK(gap(rope.encode(coarse), turned(coarse, rope_angles(32768, 8))) < 2e-2);
+  CHECK(gap(rope.encode(coarse), rotated(coarse, rope_angles(32768, 8))) < 2e-2);
 }
 
 TEST_CASE("rope's options choose the base, the channels and their pairing", "[encodings]") {
@@ -56,7 +56,7 @@ TEST_CASE("rope's options choose the base, the channels and their pairing", "[en
   const at::Tensor found = rope.encode(query);
   const at::Tensor order = at::tensor({0, 4, 1, 5, 2, 6, 3, 7});
   CHECK(gap(found.index_select(3, order),
-            turned(query.index_select(3, order), rope_angles(9, 4, 50))) < 2e-6);
+            rotated(query.index_select(3, order), rope_angles(9, 4, 50))) < 2e-6);
   CHECK(gap(found.slice(3, 8), query.slice(3, 8)) == 0);
 }
 
@@ -65,7 +65,7 @@ TEST_CASE("a linear spectrum spaces rope's frequencies evenly", "[encodings]") {
                Layout::text(9), 1, 8);
   const at::Tensor frequencies = at::tensor({24.0, 17.0, 10.0, 3.0}) / 24;  // to 16^(-3/4)
   const at::Tensor query = rope.heads(1);
-  CHECK(gap(rope.encode(query), turned(query, at::arange(9).view({1, 9, 1, 1}) * frequencies)) <
+  CHECK(gap(rope.encode(query), rotated(query, at::arange(9).view({1, 9, 1, 1}) * frequencies)) <
         2e-6);
 }
 
@@ -74,7 +74,7 @@ TEST_CASE("rope counts a grid in storage order, and leaves a class token", "[enc
   const at::Tensor query = rope.heads(1);
   const at::Tensor found = rope.encode(query);
   CHECK(gap(found.slice(1, 0, 1), query.slice(1, 0, 1)) == 0);
-  CHECK(gap(found.slice(1, 1), turned(query.slice(1, 1), rope_angles(6, 8))) < 2e-6);
+  CHECK(gap(found.slice(1, 1), rotated(query.slice(1, 1), rope_angles(6, 8))) < 2e-6);
 }
 
 TEST_CASE("composed encodings each keep their options and layers", "[encodings]") {
@@ -83,7 +83,7 @@ TEST_CASE("composed encodings each keep their options and layers", "[encodings]"
                Layout::text(9));
   const at::Tensor query = both.heads(1);
   CHECK(gap(both.encode(query, 0), query) == 0);
-  CHECK(gap(both.encode(query, 1), turned(query, rope_angles(9, 8, 50))) < 2e-6);
+  CHECK(gap(both.encode(query, 1), rotated(query, rope_angles(9, 8, 50))) < 2e-6);
   CHECK(both.stack.bias({both.pass, 0, {}}).defined());
   CHECK_FALSE(both.stack.bias({both.pass, 1, {}}).defined());
 }

@@ -44,27 +44,27 @@ at::Tensor embedded(const Plugged& plugged, const Layout& layout) {
 
 }  // namespace
 
-TEST_CASE("axial RoPE turns a quarter of a head by the column and a quarter by the row",
+TEST_CASE("axial RoPE rotates a quarter of a head by the column and a quarter by the row",
           "[encodings]") {
   Plugged plugged({"encoding.name=rope_axial"}, kPicture);
   const at::Tensor rates = at::pow(100, -at::arange(4, at::kDouble) / 4);
   const at::Tensor query = plugged.heads(1);
   CHECK(gap(plugged.encode(query),
-            turned(query, at::cat({picture_axis(false) * rates, picture_axis(true) * rates}, 3))) <
+            rotated(query, at::cat({picture_axis(false) * rates, picture_axis(true) * rates}, 3))) <
         1e-5);
 
   Plugged text({"encoding.name=rope_axial"}, Layout::text(9));
-  CHECK(gap(text.encode(text.heads(1)), turned(text.heads(1), rope_angles(9, 8, 100))) < 1e-5);
+  CHECK(gap(text.encode(text.heads(1)), rotated(text.heads(1), rope_angles(9, 8, 100))) < 1e-5);
   CHECK(text.stack.refuses(kPicture).has_value());
 
-  // Frame 1 of a video turns only the last third of the pairs.
+  // Frame 1 of a video rotates only the last third of the pairs.
   Plugged video({"encoding.name=rope_axial"}, parse_layout("video:2x2x2"), 2, 12);
   const at::Tensor change = (video.encode(video.heads(1)) - video.heads(1))[0][4].abs();
   CHECK(change.slice(1, 0, 8).max().item<double>() == 0);
   CHECK(change.slice(1, 8).min().item<double>() > 0);
 }
 
-TEST_CASE("mixed RoPE starts from axes turned at random for each layer and head", "[encodings]") {
+TEST_CASE("mixed RoPE starts from axes rotated at random for each layer and head", "[encodings]") {
   Plugged plugged({"encoding.name=rope_mixed"}, kPicture, 64);
   const at::Tensor own = plugged.parameter("encoding.rope_mixed.1.frequencies").to(at::kDouble);
   const at::Tensor waves = at::complex(own[0], own[1]);
@@ -77,7 +77,7 @@ TEST_CASE("mixed RoPE starts from axes turned at random for each layer and head"
   CHECK(gap(own, plugged.parameter("encoding.rope_mixed.0.frequencies")) > 0.5);
   const at::Tensor query = plugged.heads(1);
   CHECK(gap(plugged.encode(query, 1),
-            turned(query, (picture_axis(false) * own[0]) + (picture_axis(true) * own[1]))) < 1e-5);
+            rotated(query, (picture_axis(false) * own[0]) + (picture_axis(true) * own[1]))) < 1e-5);
   for (const Parameter& parameter : plugged.store.all()) CHECK_FALSE(parameter.spec().decays);
 }
 
@@ -143,14 +143,14 @@ TEST_CASE("continuous RollPE is RoPE in a Fourier basis, also far into a text", 
   const at::Tensor query = roll.heads(1);
   const at::Tensor before = at::fft_rfft(exact(query));
   const at::Tensor after = at::fft_rfft(exact(roll.encode(query)));
-  const auto turning = [](const at::Tensor& spectrum) {
+  const auto rotating = [](const at::Tensor& spectrum) {
     return at::view_as_real(spectrum.slice(3, 1, 8)).flatten(3);
   };
   const at::Tensor rates =
       at::arange(1, 8, at::kDouble) * (-2 * std::numbers::pi / (kWavelength * 16));
-  CHECK(gap(turning(after),
-            turned(turning(before), at::arange(kTokens, at::kDouble).view({1, -1, 1, 1}) * rates)) <
-        2e-5);
+  CHECK(gap(rotating(after),
+            rotated(rotating(before),
+                    at::arange(kTokens, at::kDouble).view({1, -1, 1, 1}) * rates)) < 2e-5);
   CHECK((after - before).slice(3, 0, 9, 8).abs().max().item<double>() < 2e-5);
 }
 

@@ -41,7 +41,7 @@ struct Plugged {
 };
 
 /// Multiplies adjacent channels, taken as complex numbers, by exp(i angle), in float64.
-inline at::Tensor turned(const at::Tensor& heads, const at::Tensor& angles) {
+inline at::Tensor rotated(const at::Tensor& heads, const at::Tensor& angles) {
   const at::Tensor pairs = at::view_as_complex(heads.to(at::kDouble).unflatten(3, {-1, 2}));
   return at::view_as_real(pairs * at::polar(at::ones_like(angles), angles)).flatten(3);
 }

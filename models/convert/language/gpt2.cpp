@@ -30,21 +30,21 @@ std::vector<WeightMapping> gpt2_weight_mappings(const Gpt2Sizes& sizes) {
   const int64_t width = sizes.width;
   std::vector<WeightMapping> map{{kGpt2Embedding, "wte.weight", {sizes.vocabulary, width}},
                                  {kGpt2PositionTable, "wpe.weight", {sizes.positions, width}}};
-  // Their projections are Conv1D modules, which hold [in, out].
-  const auto add = [&](const std::string& ours, const std::string& theirs,
+  // Hugging Face's projections are Conv1D modules, which hold [in, out].
+  const auto add = [&](const std::string& name, const std::string& hf_name,
                        const std::vector<int64_t>& shape) {
-    map.push_back({ours + ".weight", theirs + ".weight", shape, shape.size() == 2});
-    map.push_back({ours + ".bias", theirs + ".bias", {shape.front()}});
+    map.push_back({name + ".weight", hf_name + ".weight", shape, shape.size() == 2});
+    map.push_back({name + ".bias", hf_name + ".bias", {shape.front()}});
   };
   for (int64_t layer = 0; layer < sizes.layers; ++layer) {
-    const std::string ours = fmt::format("blocks.{}.", layer);
-    const std::string theirs = fmt::format("h.{}.", layer);
-    add(ours + "attention_norm", theirs + "ln_1", {width});
-    add(ours + "attention.qkv", theirs + "attn.c_attn", {3 * width, width});
-    add(ours + "attention.output", theirs + "attn.c_proj", {width, width});
-    add(ours + "mlp_norm", theirs + "ln_2", {width});
-    add(ours + "mlp.up", theirs + "mlp.c_fc", {kMlpRatio * width, width});
-    add(ours + "mlp.down", theirs + "mlp.c_proj", {width, kMlpRatio * width});
+    const std::string name = fmt::format("blocks.{}.", layer);
+    const std::string hf_name = fmt::format("h.{}.", layer);
+    add(name + "attention_norm", hf_name + "ln_1", {width});
+    add(name + "attention.qkv", hf_name + "attn.c_attn", {3 * width, width});
+    add(name + "attention.output", hf_name + "attn.c_proj", {width, width});
+    add(name + "mlp_norm", hf_name + "ln_2", {width});
+    add(name + "mlp.up", hf_name + "mlp.c_fc", {kMlpRatio * width, width});
+    add(name + "mlp.down", hf_name + "mlp.c_proj", {width, kMlpRatio * width});
   }
   add("norm", "ln_f", {width});
   return map;
@@ -59,10 +59,10 @@ Gpt2Sizes parse_gpt2_config(const Json& config, const fs::path& origin) {
     fail(R"({}: expected "model_type": "gpt2", found {:.40})", origin,
          config.contains("model_type") ? dump_json(config["model_type"]) : "none");
   }
-  const PretrainedConfig foreign(config, origin);
+  const PretrainedConfig hf_config(config, origin);
   // transformers takes each size under a second name too, and then lets that one win.
   const auto size = [&](const char* name, const char* alias, int64_t fallback, int64_t most) {
-    return foreign.size(foreign.has(alias) ? alias : name, most, fallback);
+    return hf_config.size(hf_config.has(alias) ? alias : name, most, fallback);
   };
   const Gpt2Sizes sizes{.vocabulary = size("vocab_size", "vocab_size", 50257, 1 << 24),
                         .positions = size("n_positions", "max_position_embeddings", 1024, 1 << 20),
@@ -81,7 +81,7 @@ Gpt2Sizes parse_gpt2_config(const Json& config, const fs::path& origin) {
            dump_json(found), dump_json(allowed.size() == 1 ? allowed.front() : allowed));
     }
   }
-  foreign.require_plain();
+  hf_config.require_plain();
   return sizes;
 }
 

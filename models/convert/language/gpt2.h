@@ -7,12 +7,12 @@
 #include "platform/core/json.h"
 #include "platform/core/named_tensors.h"
 
-/// GPT-2 as transformers stores it.
+/// Converts GPT-2 from and to Hugging Face transformers.
 namespace phasor {
 
 /// What GPT2LMHeadModel puts before each name, and GPT2Model does not.
 inline constexpr const char* kGpt2HfPrefix = "transformer.";
-/// The output projection, where it is stored. Ours is the embedding.
+/// The output projection, if the file has one. Phasor ties it to the embedding.
 inline constexpr const char* kGpt2HfOutput = "lm_head.weight";
 inline constexpr const char* kGpt2Embedding = "embedding.weight";
 inline constexpr const char* kGpt2PositionTable = "encoding.learned.table";

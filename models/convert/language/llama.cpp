@@ -103,12 +103,12 @@ std::vector<WeightMapping> llama_weight_mappings(const LanguageOptions& model) {
                                  {"norm.weight", "norm.weight", {width}}};
   if (!model.tied) map.push_back({"head.weight", kLlamaHfOutput, {model.vocabulary, width}});
   for (int64_t layer = 0; layer < model.layers; ++layer) {
-    const auto add = [&](const char* ours, const char* theirs, const std::vector<int64_t>& shape,
+    const auto add = [&](const char* name, const char* hf_name, const std::vector<int64_t>& shape,
                          bool bias = false) {
-      const std::string own = fmt::format("blocks.{}.{}", layer, ours);
-      const std::string other = fmt::format("layers.{}.{}", layer, theirs);
-      map.push_back({own + ".weight", other + ".weight", shape});
-      if (bias) map.push_back({own + ".bias", other + ".bias", {shape.front()}});
+      const std::string full_name = fmt::format("blocks.{}.{}", layer, name);
+      const std::string full_hf_name = fmt::format("layers.{}.{}", layer, hf_name);
+      map.push_back({full_name + ".weight", full_hf_name + ".weight", shape});
+      if (bias) map.push_back({full_name + ".bias", full_hf_name + ".bias", {shape.front()}});
     };
     add("attention_norm", "input_layernorm", {width});
     add("attention.qkv", "self_attn.q_proj", {queries, width}, block.attention.qkv.bias);

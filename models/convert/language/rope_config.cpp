@@ -77,7 +77,7 @@ RopeConfig rope_on_text(const EncodingChoice& encoding, const Config& config,
     refuse("encoding.layers", "has RoPE in every layer");
   Config options = config;
   RopeConfig rope{options.read<RotaryOptions>("encoding."), options.read<Spectrum>("encoding.")};
-  if (rope.rotary.fraction != 1) refuse("encoding.fraction", "turns all channels");
+  if (rope.rotary.fraction != 1) refuse("encoding.fraction", "rotates all channels");
   if (shape.head_dim % 2 != 0) refuse("model.heads", "has heads of an even size");
   if (rope.spectrum.spectrum != "geometric")
     refuse("encoding.spectrum", "has geometric frequencies");

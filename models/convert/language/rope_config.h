@@ -13,8 +13,8 @@ struct RopeConfig {
   Spectrum spectrum;
 };
 
-/// Reads `rope_theta`, and `rope_scaling` or `rope_parameters`, of a model that takes `context`
-/// tokens.
+/// Reads `rope_theta`, and `rope_scaling` or `rope_parameters`, of a model with context length
+/// `context`.
 RopeConfig parse_rope_config(const PretrainedConfig& config, int64_t context);
 
 /// What the encoding of a checkpoint does to text. Refuses one that transformers cannot compute.

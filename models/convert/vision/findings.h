@@ -4,13 +4,13 @@
 #include "platform/core/extent.h"
 #include "platform/core/json.h"
 
-/// Our settings, as far as another library's tensors, names and config files tell them. A value
-/// that we do not compute is passed on under its own name, for the config's check to refuse.
+/// Infers Phasor's settings from another library's tensors, model names and config files. An
+/// unsupported value is passed on unchanged, so that the config's check refuses it.
 namespace phasor {
 
 /// Stands for the base of `rope_axial`, whether that is alone or beside another encoding.
 inline constexpr const char* kAxialBaseKey = "encoding.rope_axial.base";
-/// Under this key, the config.json of an export has our own settings.
+/// Under this key, the config.json of an export holds Phasor's own settings.
 inline constexpr const char* kOwnSettingsKey = "phasor";
 
 /// From an object with dotted keys. Nulls are left out.
@@ -19,7 +19,7 @@ Settings settings_from(const Json& values, const std::string& origin);
 /// What a library does unless it is told otherwise.
 Settings library_defaults(const VisionNames& names);
 
-/// Leaves out the heads and the encoding where the tensors cannot tell them.
+/// Infers settings from tensor shapes. Leaves out the heads and the encoding if they do not show.
 Settings measure_vision(const StoredVision& stored);
 
 /// From a text that holds a model's name in timm or in the RoPE-ViT code, such as a file's name.
@@ -41,7 +41,7 @@ bool is_vision_model_type(const Json& type);
 /// From either library's config.json; empty unless it names each of `count` classes.
 std::vector<std::string> labels_in(const Json& config, int64_t count);
 
-/// Why the library would not compute what we do on images of this size, if it would not.
+/// Why the library's results would differ from Phasor's on images of this size, if they would.
 std::optional<std::string> difference_at(VisionLibrary library, const VisionOptions& options,
                                          Extent size);
 

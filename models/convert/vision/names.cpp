@@ -110,22 +110,22 @@ std::map<std::string, VisionPlace> vision_places(const VisionNames& names,
                                                  const std::vector<int64_t>& stages) {
   using Form = VisionPlace::Form;
   std::map<std::string, VisionPlace> places;
-  const auto add = [&](const std::string& ours, const std::string& within,
-                       const std::string& theirs, Form form = Form::Plain, int64_t layer = 0) {
-    if (!theirs.empty()) places[ours] = {{within + theirs}, form, layer};
+  const auto add = [&](const std::string& name, const std::string& within,
+                       const std::string& stored_name, Form form = Form::Plain, int64_t layer = 0) {
+    if (!stored_name.empty()) places[name] = {{within + stored_name}, form, layer};
   };
-  const auto add_module = [&](const std::string& ours, const std::string& within,
+  const auto add_module = [&](const std::string& name, const std::string& within,
                               const std::vector<std::string>& parts) {
     for (const char* end : {".weight", ".bias"}) {
       for (const std::string& part : parts) {
-        if (!part.empty()) places[ours + end].names.push_back(within + part + end);
+        if (!part.empty()) places[name + end].names.push_back(within + part + end);
       }
     }
   };
-  const auto rename = [&](const std::string& ours, const std::string& within,
+  const auto rename = [&](const std::string& name, const std::string& within,
                           std::vector<std::string> parts) {
     for (std::string& part : parts) part.insert(0, within);
-    if (!parts.empty()) places[ours].names = parts;
+    if (!parts.empty()) places[name].names = parts;
   };
   const bool swin = names.family == VisionFamily::Swin;
   add_module("patches", "", {names.patches});
@@ -147,20 +147,20 @@ std::map<std::string, VisionPlace> vision_places(const VisionNames& names,
       add(fmt::format("blocks.{}.merge.weight", layer), merge, ".reduction.weight");
     }
     for (int64_t index = 0; index < stages[stage]; ++index, ++layer) {
-      const std::string ours = fmt::format("blocks.{}.", layer);
+      const std::string name = fmt::format("blocks.{}.", layer);
       const std::string block = names.block(stage, index);
-      add_module(ours + "attention_norm", block, {names.attention_norm});
-      add_module(ours + "attention.qkv", block, names.qkv);
-      rename(ours + "attention.qkv.weight", block, names.qkv_weights);
-      rename(ours + "attention.qkv.bias", block, names.qkv_biases);
-      add_module(ours + "attention.inner_norm", block, {names.attention_inner_norm});
-      add_module(ours + "attention.output", block, {names.output});
-      add(ours + "attention_gain", block, names.attention_gain);
-      add_module(ours + "mlp_norm", block, {names.mlp_norm});
-      add_module(ours + "mlp.up", block, {names.gate, names.up});
-      add_module(ours + "mlp.inner_norm", block, {names.mlp_inner_norm});
-      add_module(ours + "mlp.down", block, {names.down});
-      add(ours + "mlp_gain", block, names.mlp_gain);
+      add_module(name + "attention_norm", block, {names.attention_norm});
+      add_module(name + "attention.qkv", block, names.qkv);
+      rename(name + "attention.qkv.weight", block, names.qkv_weights);
+      rename(name + "attention.qkv.bias", block, names.qkv_biases);
+      add_module(name + "attention.inner_norm", block, {names.attention_inner_norm});
+      add_module(name + "attention.output", block, {names.output});
+      add(name + "attention_gain", block, names.attention_gain);
+      add_module(name + "mlp_norm", block, {names.mlp_norm});
+      add_module(name + "mlp.up", block, {names.gate, names.up});
+      add_module(name + "mlp.inner_norm", block, {names.mlp_inner_norm});
+      add_module(name + "mlp.down", block, {names.down});
+      add(name + "mlp_gain", block, names.mlp_gain);
       add(fmt::format("encoding.rope_mixed.{}.frequencies", layer), "", names.frequencies,
           Form::Frequencies, layer);
       add(fmt::format("encoding.rope_mixed.stage{}.{}.frequencies", stage, layer), block,

@@ -26,7 +26,7 @@ struct VisionNames {
   std::string frequencies;
   /// Patterns for a stage's number {0}, and a block's number {1} within it.
   std::string block_pattern, merge_pattern;
-  /// Whether a merge is numbered by the stage that it leads to, or the one that it ends.
+  /// Whether a patch merge is numbered by the stage after it, or by the one before.
   bool merge_leads = false;
   // Within a block.
   std::vector<std::string> qkv;
@@ -35,7 +35,7 @@ struct VisionNames {
   std::string attention_inner_norm, gate, mlp_inner_norm;
   /// Whole names, where they do not follow from `qkv`.
   std::vector<std::string> qkv_weights, qkv_biases;
-  /// Its axial RoPE turns the first half of a head by the row, and ours by the column.
+  /// Its axial RoPE rotates the first half of a head by the row, and Phasor's by the column.
   bool rows_first = false;
 
   /// Ends with a dot.
@@ -46,13 +46,13 @@ struct VisionNames {
 /// ones.
 VisionNames vision_names(VisionLibrary library, VisionFamily family, bool rotary);
 
-/// Whose names these are, once transformers' "vit." or "swin." is dropped.
+/// Detects the library from tensor names, from which transformers' "vit." or "swin." is dropped.
 std::optional<VisionNames> recognise_vision_names(const Shapes& stored);
 
-/// Where another library keeps one of our parameters.
+/// The names and form under which another library stores one of Phasor's parameters.
 struct VisionPlace {
   enum class Form : uint8_t {
-    Plain,        ///< As ours, but in equal runs of rows if there are several names.
+    Plain,        ///< As in Phasor, but in equal runs of rows if there are several names.
     Kernel,       ///< [width, 3, patch, patch]
     ClassToken,   ///< [1, 1, width]
     Positions,    ///< [1, patches, width], maybe after a row for the class token
@@ -64,7 +64,7 @@ struct VisionPlace {
   int64_t layer = 0;
 };
 
-/// By our name, for every parameter that a model with these blocks by stage could have there.
+/// By Phasor's name, for every parameter that a model with these blocks per stage could have.
 std::map<std::string, VisionPlace> vision_places(const VisionNames& names,
                                                  const std::vector<int64_t>& stages);
 

@@ -20,7 +20,7 @@ Json one_side(const Json& size) {
   return size.is_array() && size.size() == 2 && size[0] == size[1] ? size[0] : size;
 }
 
-/// Ours double from the first stage's, which the tensors' shapes then confirm.
+/// Phasor doubles the first stage's heads in each stage, which the tensors' shapes then confirm.
 Json first_heads(const Json& heads) {
   return heads.is_array() && !heads.empty() ? heads[0] : heads;
 }

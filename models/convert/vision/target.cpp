@@ -8,7 +8,7 @@ namespace {
 
 using Rotary = KnownEncoding::Rotary;
 
-/// Python rounds the network's width down, so a ratio just short of a whole width gets a nudge.
+/// Python rounds the MLP's width down, so a ratio just short of a whole width gets a nudge.
 double ratio_for_python(const VisionOptions& options) {
   const int64_t hidden = options.block().hidden(options.width);
   const auto width = static_cast<double>(options.width);
@@ -71,13 +71,13 @@ std::string describe_swin(const VisionTarget& target, const KnownEncoding& encod
 }
 
 /// What the library is to compute: the encoding, or none.
-KnownEncoding passed_on(const VisionTarget& target) {
+KnownEncoding exported_encoding(const VisionTarget& target) {
   return target.computes_encoding() ? *target.encoding : KnownEncoding();
 }
 
 void complete_swin(const VisionTarget& target, const VisionNames& names, NamedTensors& tensors) {
   const VisionOptions& options = target.options;
-  const KnownEncoding encoding = passed_on(target);
+  const KnownEncoding encoding = exported_encoding(target);
   Extent grid = target.size.in_tiles({options.patch_size, options.patch_size});
   for (int64_t stage = 0; stage < std::ssize(options.depths); ++stage) {
     const int64_t heads = options.heads << stage;
@@ -106,7 +106,7 @@ std::optional<std::string> VisionTarget::lacks() const {
   if (options.embedding_norm == options.patch_bias)
     return "model.embedding_norm equal to model.patch_bias";
   if (options.embedding_norm &&
-      (library != VisionLibrary::Timm || passed_on(*this).rotary != Rotary::None))
+      (library != VisionLibrary::Timm || exported_encoding(*this).rotary != Rotary::None))
     return "model.embedding_norm and this encoding";
   return std::nullopt;
 }
@@ -124,12 +124,12 @@ bool VisionTarget::computes_encoding() const {
 std::vector<std::string> VisionTarget::differences() const {
   const bool swin = options.family == VisionFamily::Swin;
   const bool takes_activation =
-      !swin && library == VisionLibrary::Timm && passed_on(*this).rotary == Rotary::None;
+      !swin && library == VisionLibrary::Timm && exported_encoding(*this).rotary == Rotary::None;
   std::vector<std::string> found;
-  if (const double theirs = swin || options.embedding_norm ? 1e-5 : 1e-6;
-      options.norm_epsilon != theirs) {
+  if (const double epsilon = swin || options.embedding_norm ? 1e-5 : 1e-6;
+      options.norm_epsilon != epsilon) {
     found.push_back(fmt::format("its LayerNorm has epsilon {}, unless norm_layer gives it {}",
-                                theirs, options.norm_epsilon));
+                                epsilon, options.norm_epsilon));
   }
   if (options.activation != "gelu" && !takes_activation) found.emplace_back("its GELU is exact");
   if (const auto reason = difference_at(library, options, size)) found.push_back(*reason);
@@ -143,24 +143,24 @@ Json VisionTarget::config() const {
                  {"mlp_ratio", ratio_for_python(options)},
                  {"num_classes", classes}};
   const std::string architecture =
-      (options.family == VisionFamily::Swin ? describe_swin : describe_vit)(*this, passed_on(*this),
-                                                                            arguments);
+      (options.family == VisionFamily::Swin ? describe_swin : describe_vit)(
+          *this, exported_encoding(*this), arguments);
   return {{"architecture", architecture}, {"model_args", arguments}, {"num_classes", classes}};
 }
 
-NamedTensors VisionTarget::tensors(const NamedTensors& ours) const {
-  const bool rotary = passed_on(*this).rotary != Rotary::None;
+NamedTensors VisionTarget::tensors(const NamedTensors& weights) const {
+  const bool rotary = exported_encoding(*this).rotary != Rotary::None;
   const VisionNames names = vision_names(library, options.family, rotary);
-  NamedTensors theirs = export_vision_tensors(ours, names, options, computes_encoding());
+  NamedTensors converted = export_vision_tensors(weights, names, options, computes_encoding());
   if (options.family == VisionFamily::Swin) {
-    complete_swin(*this, names, theirs);
+    complete_swin(*this, names, converted);
   } else if (rotary || library == VisionLibrary::RopeVit) {
     for (int64_t layer = 0; layer < options.layers; ++layer) {
       for (const std::string& gain : {names.attention_gain, names.mlp_gain})
-        theirs.emplace(names.block(0, layer) + gain, at::ones({options.width}));
+        converted.emplace(names.block(0, layer) + gain, at::ones({options.width}));
     }
   }
-  return theirs;
+  return converted;
 }
 
 }  // namespace phasor

@@ -2,7 +2,7 @@
 
 #include "models/convert/vision/findings.h"
 
-/// A model as timm or the RoPE-ViT code would build it.
+/// Exports a ViT or a Swin to timm or the RoPE-ViT code: its config and its weights.
 namespace phasor {
 
 /// An encoding, in the terms of those libraries.
@@ -22,7 +22,7 @@ struct VisionTarget {
   /// Empty if it has a part or an option that neither library has.
   std::optional<KnownEncoding> encoding;
 
-  /// An option for which the export has no place, in words.
+  /// Names an option that the library cannot represent, if there is one.
   std::optional<std::string> lacks() const;
   /// Whether the library has a model of this family, pooling and encoding.
   bool computes_encoding() const;
@@ -30,8 +30,8 @@ struct VisionTarget {
   std::vector<std::string> differences() const;
   /// `architecture`, and the `model_args` that build it.
   Json config() const;
-  /// With what the library's model has and ours lacks, at values that change nothing.
-  NamedTensors tensors(const NamedTensors& ours) const;
+  /// Converts the weights. Parameters that only the library's model has get neutral values.
+  NamedTensors tensors(const NamedTensors& weights) const;
 };
 
 }  // namespace phasor

@@ -24,25 +24,25 @@ bool same_frequencies(const at::Tensor& found, const at::Tensor& expected) {
 }
 
 /// Of each of the place's tensors.
-Sizes hf_shape(const VisionPlace& place, Sizes ours, const VisionOptions& options,
+Sizes hf_shape(const VisionPlace& place, Sizes sizes, const VisionOptions& options,
                VisionLibrary library) {
   switch (place.form) {
     case Form::Kernel:
-      return {ours[0], 3, options.patch_size, options.patch_size};
+      return {sizes[0], 3, options.patch_size, options.patch_size};
     case Form::ClassToken:
-      return {1, 1, ours[0]};
+      return {1, 1, sizes[0]};
     case Form::Positions:
-      return {1, ours[0] * ours[1], ours[2]};
+      return {1, sizes[0] * sizes[1], sizes[2]};
     case Form::Offsets:
-      return {ours[1] * ours[2], ours[0]};
+      return {sizes[1] * sizes[2], sizes[0]};
     case Form::Frequencies:
-      return library == VisionLibrary::Timm ? Sizes{2, options.layers, ours[1], ours[2]}
-                                            : Sizes{2, options.layers, ours[1] * ours[2]};
+      return library == VisionLibrary::Timm ? Sizes{2, options.layers, sizes[1], sizes[2]}
+                                            : Sizes{2, options.layers, sizes[1] * sizes[2]};
     case Form::Plain:
       break;
   }
-  ours[0] /= std::ssize(place.names);
-  return ours;
+  sizes[0] /= std::ssize(place.names);
+  return sizes;
 }
 
 void require_shape(const StoredVision& stored, const std::string& name, const Sizes& shape) {
@@ -51,23 +51,23 @@ void require_shape(const StoredVision& stored, const std::string& name, const Si
 }
 
 /// Whether the table of positions starts with a row for the class token.
-bool places_class_token(const StoredVision& stored, const std::string& table, const Sizes& ours) {
+bool places_class_token(const StoredVision& stored, const std::string& table, const Sizes& sizes) {
   return stored.has(stored.names.class_token) &&
-         stored.shape(table, 3)[1] == (ours[0] * ours[1]) + 1;
+         stored.shape(table, 3)[1] == (sizes[0] * sizes[1]) + 1;
 }
 
 /// Reads tensors of a checked shape.
-at::Tensor gathered(const StoredVision& stored, const VisionPlace& place, int64_t ours) {
+at::Tensor gathered(const StoredVision& stored, const VisionPlace& place, int64_t elements) {
   std::vector<at::Tensor> parts;
   parts.reserve(place.names.size());
   for (const std::string& name : place.names) parts.push_back(stored.read(name));
   if (place.form == Form::Frequencies) return parts[0].select(1, place.layer);
-  if (place.form == Form::Positions) return parts[0].flatten().slice(0, -ours);
+  if (place.form == Form::Positions) return parts[0].flatten().slice(0, -elements);
   if (place.form == Form::Offsets) return parts[0].t();
   return parts.size() == 1 ? parts[0] : at::cat(parts);
 }
 
-/// Swaps the halves of each head's query and key, which leaves their product as it is.
+/// Swaps the halves of each head's query and key, which leaves their dot product unchanged.
 at::Tensor with_columns_first(const at::Tensor& qkv, int64_t heads) {
   const at::Tensor halves = qkv.unflatten(0, {3, heads, 2, -1});
   return at::cat({halves.slice(0, 0, 2).flip(2), halves.slice(0, 2)}).view_as(qkv);
@@ -98,15 +98,15 @@ void check_left_over(const StoredVision& stored, const std::string& name,
   }
 }
 
-void fold_gains(NamedTensors& ours, int64_t layers) {
+void fold_gains(NamedTensors& weights, int64_t layers) {
   for (int64_t layer = 0; layer < layers; ++layer) {
     const std::string block = fmt::format("blocks.{}.", layer);
     for (const auto& [name, projection] :
          {std::pair{"attention_gain", "attention.output"}, std::pair{"mlp_gain", "mlp.down"}}) {
-      const auto gain = ours.extract(block + name);
+      const auto gain = weights.extract(block + name);
       if (gain.empty()) continue;
-      at::Tensor& weight = ours.at(block + projection + ".weight");
-      at::Tensor& bias = ours.at(block + projection + ".bias");
+      at::Tensor& weight = weights.at(block + projection + ".weight");
+      at::Tensor& bias = weights.at(block + projection + ".bias");
       weight = weight * gain.mapped().unsqueeze(1);
       bias = bias * gain.mapped();
     }
@@ -132,19 +132,19 @@ StoredVision::Reader import_vision_tensors(const StoredVision& stored, const Vis
     if (name.starts_with("encoding.") && (stored.has(name) || !places.contains(name)))
       places[name] = {{name}};
     if (!places.contains(name)) fail("{}: has nothing for {}", stored.origin, name);
-    for (const std::string& theirs : places[name].names) left.erase(theirs);
+    for (const std::string& part : places[name].names) left.erase(part);
   }
   for (const auto& [name, shape] : left) check_left_over(stored, name, options, axial_base);
 
   std::string class_table;
-  for (const auto& [name, ours] : wanted) {
+  for (const auto& [name, sizes] : wanted) {
     const VisionPlace& place = places[name];
-    Sizes shape = hf_shape(place, ours, options, stored.names.library);
-    if (place.form == Form::Positions && places_class_token(stored, place.names.front(), ours)) {
+    Sizes shape = hf_shape(place, sizes, options, stored.names.library);
+    if (place.form == Form::Positions && places_class_token(stored, place.names.front(), sizes)) {
       class_table = place.names.front();
       ++shape[1];
     }
-    for (const std::string& theirs : place.names) require_shape(stored, theirs, shape);
+    for (const std::string& part : place.names) require_shape(stored, part, shape);
   }
   const int64_t heads = options.heads;
   if (stored.names.rows_first && options.width % (4 * heads) != 0)
@@ -158,25 +158,25 @@ StoredVision::Reader import_vision_tensors(const StoredVision& stored, const Vis
                            .contiguous();
     if (name == "class_token" && !class_table.empty())
       value = value + stored.read(class_table)[0][0];
-    const bool turns = stored.names.rows_first && name.find(".qkv.") != std::string::npos;
-    return turns ? with_columns_first(value, heads) : value;
+    const bool swaps_halves = stored.names.rows_first && name.find(".qkv.") != std::string::npos;
+    return swaps_halves ? with_columns_first(value, heads) : value;
   };
 }
 
-NamedTensors export_vision_tensors(NamedTensors ours, const VisionNames& names,
+NamedTensors export_vision_tensors(NamedTensors weights, const VisionNames& names,
                                    const VisionOptions& options, bool with_encoding) {
   const std::vector<int64_t> stages = options.stages();
-  if (names.attention_gain.empty()) fold_gains(ours, std::reduce(stages.begin(), stages.end()));
+  if (names.attention_gain.empty()) fold_gains(weights, std::reduce(stages.begin(), stages.end()));
   const auto places = vision_places(names, stages);
-  NamedTensors theirs;
-  for (const auto& [name, weight] : ours) {
+  NamedTensors converted;
+  for (const auto& [name, weight] : weights) {
     if (name.starts_with("encoding.") && !with_encoding) {
-      theirs[name] = weight;
+      converted[name] = weight;
       continue;
     }
     const VisionPlace& place = places.at(name);
     const Sizes shape = hf_shape(place, weight.sizes().vec(), options, names.library);
-    at::Tensor& target = theirs[place.names.front()];
+    at::Tensor& target = converted[place.names.front()];
     if (place.form == Form::Frequencies) {
       if (!target.defined()) target = at::zeros(shape);
       target.select(1, place.layer).copy_(weight.view_as(target.select(1, place.layer)));
@@ -184,7 +184,7 @@ NamedTensors export_vision_tensors(NamedTensors ours, const VisionNames& names,
       target = place.form == Form::Offsets ? weight.flatten(1).t() : weight.reshape(shape);
     }
   }
-  return theirs;
+  return converted;
 }
 
 at::Tensor axial_as_mixed(double base, int64_t heads, int64_t head_dim) {

@@ -5,7 +5,7 @@
 #include "models/convert/vision/names.h"
 #include "platform/core/files.h"
 
-/// The tensors of a ViT or a Swin, between our shapes and those of other libraries.
+/// Converts the weights of a ViT or a Swin between Phasor's shapes and other libraries'.
 namespace phasor {
 
 /// Another library's tensors.
@@ -29,9 +29,9 @@ struct StoredVision {
 StoredVision::Reader import_vision_tensors(const StoredVision& stored, const VisionOptions& options,
                                            const Shapes& wanted, std::optional<double> axial_base);
 
-/// Our weights under `names`. The encodings' stay under ours, unless `with_encoding`. LayerScale
-/// goes into the projections where the library has none.
-NamedTensors export_vision_tensors(NamedTensors ours, const VisionNames& names,
+/// Renames the weights to `names`. The encodings' keep Phasor's names, unless `with_encoding`.
+/// LayerScale is folded into the projections where the library has none.
+NamedTensors export_vision_tensors(NamedTensors weights, const VisionNames& names,
                                    const VisionOptions& options, bool with_encoding);
 
 /// [2, heads, head_dim / 2]: axial RoPE in the form of mixed frequencies, as the authors' Swin

@@ -87,7 +87,7 @@ std::optional<VisionNames> tower_of_timm(const Has& has, bool is_tower) {
   return names.tower ? std::optional(names) : std::nullopt;
 }
 
-/// Pooling, the projection that meets the text's, and what follows from the sizes.
+/// Pooling, the projection into the text's space, and buffers that follow from the sizes.
 bool is_beside_tower(const std::string& name, TowerFamily family) {
   return name == "proj" || name.starts_with("head.") ||
          (family == TowerFamily::Siglip && name.starts_with("attn_pool.")) ||

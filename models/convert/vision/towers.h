@@ -2,7 +2,7 @@
 
 #include "models/convert/vision/findings.h"
 
-/// The image halves of CLIP, SigLIP and EVA-CLIP, as transformers, timm, open_clip, LAVIS and the
+/// The vision towers of CLIP, SigLIP and EVA-CLIP, as transformers, timm, open_clip, LAVIS and the
 /// authors store them.
 namespace phasor {
 
@@ -10,8 +10,8 @@ namespace phasor {
 /// without its pooling from a plain ViT.
 std::optional<VisionNames> recognise_tower(const Shapes& stored, const std::string& architecture);
 
-/// The tower among the tensors of a `whole` model, without its prefix, pooling and projection, and
-/// with what our ViT has and it lacks, at values that change nothing.
+/// Extracts the tower from a `whole` model, without its prefix, pooling and projection. Parameters
+/// that only Phasor's ViT has get neutral values.
 StoredVision tower_within(const StoredVision& whole);
 
 /// With the heads, activation and order of norms that the published towers of its kind and width

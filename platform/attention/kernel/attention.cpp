@@ -18,8 +18,8 @@ namespace phasor::ops {
 
 namespace {
 
-at::Tensor attend_plainly(const QueryKey& encoded, const at::Tensor& value,
-                          const AttentionRule& rule) {
+at::Tensor reference_attention(const QueryKey& encoded, const at::Tensor& value,
+                               const AttentionRule& rule) {
   const int64_t first_query = value.size(1) - encoded.query.size(1);
   const auto per_head = [&](const at::Tensor& x) {
     return x.to(at::kFloat).repeat_interleave(encoded.query.size(2) / x.size(2), 2).transpose(1, 2);
@@ -41,7 +41,7 @@ at::Tensor attend_plainly(const QueryKey& encoded, const at::Tensor& value,
   return weights.matmul(per_head(value)).transpose(1, 2).to(value.scalar_type());
 }
 
-/// What a kernel reads and forward writes.
+/// The inputs and outputs of the forward kernel, which backward needs again.
 struct Attended {
   at::Tensor query, key, value, output, log_sums;
   AttentionRule rule;
@@ -83,7 +83,7 @@ struct Attended {
   }
 };
 
-/// Side by side if they can be, so that the projection's backward need not join them.
+/// Packed like the QKV projection if possible, so that its backward need not concatenate them.
 QueryKeyValue empty_gradients(const at::Tensor& query, const at::Tensor& key) {
   const auto empty = [&](at::IntArrayRef sizes) { return at::empty(sizes, key.options()); };
   if (query.size(1) != key.size(1))
@@ -151,7 +151,7 @@ bool fuses_table_bias(at::Device device, at::ScalarType precision, int64_t head_
 
 at::Tensor attention(const QueryKey& encoded, const at::Tensor& value, const AttentionRule& rule) {
   check_attention(encoded, value, rule);
-  if (!fuses_attention(encoded, rule)) return attend_plainly(encoded, value, rule);
+  if (!fuses_attention(encoded, rule)) return reference_attention(encoded, value, rule);
   at::Tensor table = rule.bias.table;
   if (table.defined()) table = table.expand({encoded.query.size(2), -1});
   return with_backward(

@@ -12,15 +12,15 @@ using namespace tiled;
 template <int kDim>
 struct ForwardMemory {
   Tile<kBlockRows, kDim> queries;
-  KeyStep<kDim> steps[2];  // one arrives while the other is used
+  KeyStep<kDim> steps[2];  // double-buffered
 };
 
-/// The softmax of a lane's two rows, over the keys so far.
+/// Online softmax of a lane's two rows, over the keys so far.
 struct RunningSoftmax {
   Pack<float, 2> largest{-FLT_MAX, -FLT_MAX};  // finite, for a row that has yet to see a key
   Pack<float, 2> total{};                      // of the lane's own columns
 
-  /// Turns logits into weights relative to the largest, and brings `outputs` to the same measure.
+  /// Replaces logits with exp2(logit - largest), and rescales `outputs` to the new largest.
   template <int kStep, int kDim>
   __device__ __forceinline__ void add(Sums<kStep>& logits, Sums<kDim>& outputs) {
     Pack<float, 2> next = largest;
@@ -55,10 +55,10 @@ __global__ void __launch_bounds__(kBlockThreads, kDim > 32 ? 3 : 4)
   const Factor<kDim> queries = warp_rows(memory.queries);
   RunningSoftmax softmax;
   Sums<kDim> outputs{};
-  for (int token = walk.begin, turn = 0; token < walk.end; token += kStep, turn ^= 1) {
-    memory.steps[turn ^ 1].fetch(args, walk, token + kStep);
+  for (int token = walk.begin, stage = 0; token < walk.end; token += kStep, stage ^= 1) {
+    memory.steps[stage ^ 1].fetch(args, walk, token + kStep);
     if (walk.warp_meets(token)) {
-      const KeyStep<kDim>& step = memory.steps[turn];
+      const KeyStep<kDim>& step = memory.steps[stage];
       Sums<kStep> weights = dot_products(queries, step.keys);
       walk.to_logits(weights, step.marks, token, walk.head);
       softmax.add<kStep, kDim>(weights, outputs);

@@ -4,14 +4,14 @@
 
 namespace phasor::ops {
 
-/// Adds table[head, query's code - key's code] to each logit. No index may leave the table.
+/// bias = table[head, query_code - key_code]. Every such index must lie within the table.
 struct TableBias {
   at::Tensor table;        ///< fp32 [heads or 1, entries], or undefined. It may want a gradient.
   at::Tensor query_codes;  ///< int32 [rows, queries]
   at::Tensor key_codes;    ///< int32 [rows, keys]
 };
 
-/// What each query sees. Where a tensor has fewer rows than the batch, they repeat.
+/// The mask and the bias of attention. A tensor with fewer rows than the batch is tiled.
 struct AttentionRule {
   bool causal = false;
   TableBias bias;
@@ -20,14 +20,14 @@ struct AttentionRule {
   at::Tensor spans;
 };
 
-/// Scaled dot-product attention, whose queries are the last of the keys' tokens. All tensors are
-/// [batch, tokens, heads, head_dim], and keys and values may have fewer heads than queries.
+/// Scaled dot-product attention. The queries belong to the last tokens of the keys. All tensors are
+/// [batch, tokens, heads, head_dim], and keys and values may have fewer heads than queries (GQA).
 at::Tensor attention(const QueryKey& encoded, const at::Tensor& value, const AttentionRule& rule);
 
-/// Whether a kernel serves that call. It holds no matrix of logits, which the reference does.
+/// Whether `attention` runs a fused kernel. The reference materialises the matrix of logits.
 bool fuses_attention(const QueryKey& encoded, const AttentionRule& rule);
 
-/// Foresees that for a rule with a table. It needs no device, so a job can be planned elsewhere.
+/// Predicts `fuses_attention` for a table bias, without a device, for planning memory.
 bool fuses_table_bias(at::Device device, at::ScalarType precision, int64_t head_dim);
 
 }  // namespace phasor::ops

@@ -1,5 +1,5 @@
-// One kernel owns queries and another owns keys. Both compute the weights again, and in return
-// each gradient is summed by one warp in one order. A slope is the gradient of a logit.
+// One kernel owns queries and another owns keys. Both recompute the attention weights, and in
+// return each gradient is summed by one warp in a fixed order.
 
 #include <cfloat>
 
@@ -13,8 +13,8 @@ using namespace tiled;
 
 struct GradientArguments : AttentionBackwardArguments {
   TableSums table;
-  /// [batch, heads, queries]: the mean gradient of each query's weights. The kernel that owns
-  /// queries leaves them for the other.
+  /// [batch, heads, queries]: FlashAttention's D = rowsum(dO * O). The query kernel writes it, and
+  /// the key kernel reads it.
   float* means;
 };
 
@@ -25,7 +25,7 @@ struct QueryMemory {
   Bins bins;  // last, since only a trained table needs them
 };
 
-/// A query's mean: its output times the output's gradient. For the four lanes of a row together.
+/// dot(dO, O) of one query. The four lanes of a row call this together.
 template <int kDim>
 __device__ __forceinline__ float mean_gradient(const GradientArguments& args, int row, int query,
                                                int head) {
@@ -43,14 +43,15 @@ __device__ __forceinline__ float mean_gradient(const GradientArguments& args, in
 template <int kStep>
 __device__ __forceinline__ void add_to_table(const TableWindow& window,
                                              const Walk<Owns::Queries, kStep>& walk,
-                                             const Marks<kStep>& marks, const Sums<kStep>& slopes) {
+                                             const Marks<kStep>& marks,
+                                             const Sums<kStep>& dlogits) {
 #pragma unroll
   for (int first = 0; first < kStep / 8; first += 2) {
     Pack<int, 8> entries;
     Pack<float, 8> terms;
     for_each_entry<16>([&](int j, int i) {
       entries[4 * j + i] = walk.entry(marks, first + j, i);
-      terms[4 * j + i] = slopes[first + j][i];
+      terms[4 * j + i] = dlogits[first + j][i];
     });
     window.add(entries, terms);
   }
@@ -86,19 +87,19 @@ __global__ void __launch_bounds__(kBlockThreads, kDim > 32 ? 2 : 3)
   finish_copies();
 
   Sums<kDim> sums{};
-  for (int token = walk.begin, turn = 0; token < walk.end; token += kStep, turn ^= 1) {
-    memory.steps[turn ^ 1].fetch(forward, walk, token + kStep);
-    const KeyStep<kDim>& step = memory.steps[turn];
+  for (int token = walk.begin, stage = 0; token < walk.end; token += kStep, stage ^= 1) {
+    memory.steps[stage ^ 1].fetch(forward, walk, token + kStep);
+    const KeyStep<kDim>& step = memory.steps[stage];
     if (trains_table) window.follow(middle_code - step.marks.codes[kStep / 2]);
     if (walk.warp_meets(token)) {
       Sums<kStep> logits = dot_products(warp_rows(memory.queries), step.keys);
       walk.to_logits(logits, step.marks, token, walk.head);
-      Sums<kStep> slopes = dot_products(warp_rows(memory.gradients), step.values);
+      Sums<kStep> dlogits = dot_products(warp_rows(memory.gradients), step.values);
       for_each_entry<kStep>([&](int j, int i) {
-        slopes[j][i] = fast_exp2(logits[j][i] - log_sums[i / 2]) * (slopes[j][i] - means[i / 2]);
+        dlogits[j][i] = fast_exp2(logits[j][i] - log_sums[i / 2]) * (dlogits[j][i] - means[i / 2]);
       });
-      add_weighted(sums, slopes, step.keys);
-      if (trains_table) add_to_table(window, walk, step.marks, slopes);
+      add_weighted(sums, dlogits, step.keys);
+      if (trains_table) add_to_table(window, walk, step.marks, dlogits);
     }
     finish_copies();
   }
@@ -154,24 +155,24 @@ __global__ void __launch_bounds__(kBlockThreads, kDim > 32 ? 2 : 3)
   finish_copies();
 
   Sums<kDim> key_sums{}, value_sums{};
-  for (int token = walk.begin, turn = 0; head < end_head; turn ^= 1) {
+  for (int token = walk.begin, stage = 0; head < end_head; stage ^= 1) {
     const bool is_last = token + kStep >= walk.end;
     const int next_head = is_last ? head + 1 : head;
     const int next_token = is_last ? walk.begin : token + kStep;
-    if (next_head < end_head) memory.steps[turn ^ 1].fetch(args, walk, next_head, next_token);
+    if (next_head < end_head) memory.steps[stage ^ 1].fetch(args, walk, next_head, next_token);
     if (walk.warp_meets(token)) {
-      const QueryStep<kDim>& step = memory.steps[turn];
+      const QueryStep<kDim>& step = memory.steps[stage];
       Sums<kStep> weights = dot_products(warp_rows(memory.keys), step.queries);
       walk.to_logits(weights, step.marks, token, head);
       for_each_entry<kStep>([&](int j, int i) {
         weights[j][i] = fast_exp2(weights[j][i] - of_column(step.log_sums, j, i));
       });
       add_weighted(value_sums, weights, step.gradients);
-      Sums<kStep> slopes = dot_products(warp_rows(memory.values), step.gradients);
+      Sums<kStep> dlogits = dot_products(warp_rows(memory.values), step.gradients);
       for_each_entry<kStep>([&](int j, int i) {
-        slopes[j][i] = weights[j][i] * (slopes[j][i] - of_column(step.means, j, i));
+        dlogits[j][i] = weights[j][i] * (dlogits[j][i] - of_column(step.means, j, i));
       });
-      add_weighted(key_sums, slopes, step.queries);
+      add_weighted(key_sums, dlogits, step.queries);
     }
     finish_copies();
     head = next_head;

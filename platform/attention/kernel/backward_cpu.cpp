@@ -8,10 +8,10 @@ namespace {
 
 using namespace attention_tiles;
 
-/// A table's gradient is summed within so many groups of rows, whatever the threads.
+/// The table's gradient is summed in this many groups of rows, for any number of threads.
 constexpr int kRowGroups = 8;
 
-/// Where backward keeps what it sums afterwards.
+/// Scratch memory for the partial sums that are reduced after the main pass.
 struct Workspace {
   explicit Workspace(const AttentionBackwardArguments& args)
       : row_groups(args.table_gradient != nullptr ? std::min(kRowGroups, args.forward.batch)
@@ -32,7 +32,7 @@ struct Workspace {
   int row_groups;
   int64_t table_floats, floats;
   float* tables;           // [row_groups, heads, entries]
-  Heads keys{}, values{};  // fp32 gradients by query head, where those share a key head
+  Heads keys{}, values{};  // with GQA: fp32 gradients for each query head
 };
 
 class BackwardPass : HeadPass {
@@ -87,13 +87,13 @@ class BackwardPass : HeadPass {
   }
 
   void add(const Tile& tile) {
-    against_lanes(tile, values_, gradients_across_, slopes_, {});
+    against_lanes(tile, values_, gradients_across_, dlogits_, {});
     for_each_entry(tile.keys, tile.first_lane, tile.lanes,
-                   [weights = logits_, slopes = slopes_, offsets = offsets_, means = means_](
+                   [weights = logits_, dlogits = dlogits_, offsets = offsets_, means = means_](
                        int64_t key, int64_t i) {
                      const float weight = fast_exp(weights[key][i] - offsets[i]);
                      weights[key][i] = weight;
-                     slopes[key][i] = weight * (slopes[key][i] - means[i]);
+                     dlogits[key][i] = weight * (dlogits[key][i] - means[i]);
                    });
     const auto add_to_keys = [&](Rows weights, Rows tokens, Rows sums) {
       multiply_tiles({weights.from(0, tile.first_lane).plain(), tokens.from(tile.first_lane, 0),
@@ -101,17 +101,17 @@ class BackwardPass : HeadPass {
                       count_ - tile.first_lane});
     };
     add_to_keys(logits_, gradients_, value_sums_);
-    add_to_keys(slopes_, queries_, key_sums_);
-    add_to_lanes(tile, keys_, slopes_, query_sums_);
+    add_to_keys(dlogits_, queries_, key_sums_);
+    add_to_lanes(tile, keys_, dlogits_, query_sums_);
     if (table_ == nullptr) return;
     if (place_of(tile) != held_) scatter_biases(place_of(tile));
     for_each_entry(tile.keys, tile.first_lane, tile.lanes,
-                   [sums = bias_sums_, slopes = slopes_](int64_t key, int64_t i) {
-                     sums[key][i] += slopes[key][i];
+                   [sums = bias_sums_, dlogits = dlogits_](int64_t key, int64_t i) {
+                     sums[key][i] += dlogits[key][i];
                    });
   }
 
-  /// Adds the sums that are held to the table's gradient, and starts those of the next place.
+  /// Adds the pending bias gradients to the table's gradient, and starts on tile `next`.
   void scatter_biases(const Place& next) {
     const int count = std::min(kBlock, args_.queries - held_.query);
     for (int key = 0; key < held_.keys; ++key) {
@@ -130,10 +130,10 @@ class BackwardPass : HeadPass {
   const Rows query_sums_ = take(width_, kBlock);
   const Rows gradients_ = take(kBlock, width_);  // of the output
   const Rows gradients_across_ = take(width_, kBlock);
-  const Rows slopes_ = take(kChunk, kBlock);  // the weights' gradients, and then the logits'
+  const Rows dlogits_ = take(kChunk, kBlock);  // the weights' gradients, and then the logits'
   const Rows bias_sums_ = take(kChunk, kBlock);
   float* offsets_ = take(1, kBlock).data;  // by lane: the log of the softmax's sum
-  float* means_ = take(1, kBlock).data;    // and the mean gradient of its weights
+  float* means_ = take(1, kBlock).data;    // by lane: dot(dO, O)
   float* table_ = nullptr;
   Place held_;
 };

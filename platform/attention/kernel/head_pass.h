@@ -34,7 +34,7 @@ void for_each_entry(int rows, int first_lane, int lanes, const Body& body) {
 template <class From, class To>
 void copy_rows(const From* from, int64_t from_stride, To* to, int64_t to_stride, int rows,
                int width, float factor) {
-  // A head's tokens lie too far apart for the processor to foresee them.
+  // The stride between a head's tokens is too large for the hardware prefetcher.
   constexpr int64_t kAhead = 12;
   vectorised([=] {
     for (int64_t row = 0; row < rows; ++row) {
@@ -122,7 +122,7 @@ class HeadPass {
     }
   }
 
-  /// For each key and lane, the product of a token of `tokens` with a column of `across`.
+  /// result = tokens @ across + addend, for the tile's keys and lanes.
   void against_lanes(const Tile& tile, Rows tokens, Rows across, Rows result, Rows addend) const {
     const int first = tile.first_lane;
     multiply_tiles({tokens.from(tile.key, 0).plain(), across.from(0, first), result.from(0, first),
@@ -143,7 +143,7 @@ class HeadPass {
     write(queries_, to, args_.element, query_, count_);
   }
 
-  /// Which biases a tile has. Windows of an image repeat theirs, row after row.
+  /// Identifies a tile's biases, so that windows of an image can reuse them.
   struct Place {
     int head = -1, code_row = 0, query = 0, key = 0, keys = 0;
     bool operator==(const Place&) const = default;

@@ -4,11 +4,11 @@
 
 namespace phasor::ops {
 
-/// softmax(scale q k + bias) v, a tile at a time. The queries are the last of the keys' tokens, and
-/// each sees at least itself. Query head h reads key head h / (heads / key_heads).
+/// softmax(scale q k + bias) v, a tile at a time. The queries belong to the last tokens of the
+/// keys, and each sees at least itself. With GQA, query head h reads KV head h / `group()`.
 struct AttentionArguments {
   Heads query, key, value, output;
-  float* log_sums;  // [batch, heads, queries]: what backward needs of each softmax
+  float* log_sums;  // [batch, heads, queries]: each softmax's log-sum-exp, for backward
 
   /// With a table, the bias is table[head, query_codes[query] - key_codes[key]]. Row b of the batch
   /// has row b % code_rows of the codes. The index is within the table for every query and key.
@@ -17,8 +17,8 @@ struct AttentionArguments {
   const int32_t* key_codes;    // [code_rows, keys]
   int entries, code_rows;
 
-  /// For each token, the first of its group and the one after the last. Others may stand between.
-  /// A query sees the keys of its group. Row b of the batch has row b % span_rows.
+  /// For each token, the first token of its group and the one after the last; a group need not be
+  /// contiguous. A query sees the keys of its group. Row b of the batch uses row b % span_rows.
   const int32_t* spans;  // [span_rows, keys, 2], or null for one group
   int span_rows;
 

@@ -24,13 +24,13 @@ void with_head_dim(int head_dim, const Body& body) {
                               std::to_string(head_dim));
 }
 
-/// The place of a query in an array [batch, heads, queries].
+/// The index of a query in an array [batch, heads, queries].
 __device__ __forceinline__ int64_t query_index(const AttentionArguments& args, int row, int head,
                                                int token) {
   return (int64_t{row} * args.heads + head) * args.queries + (token - args.first_query());
 }
 
-/// What decides the biases and the mask of a step's tokens.
+/// The bias codes and mask groups of a step's tokens.
 template <int kStep>
 struct alignas(16) Marks {
   int32_t codes[kStep], groups[kStep];
@@ -48,7 +48,7 @@ enum class Owns : uint8_t { Queries, Keys };
 template <Owns kOwns, int kStep>
 class Walk {
   static constexpr bool kQueries = kOwns == Owns::Queries;
-  // The groups of what fills up a block and a step. They match nothing.
+  // The groups of the padding in a block and in a step. They match nothing.
   static constexpr int kNoRow = -1, kNoColumn = -2;
 
  public:

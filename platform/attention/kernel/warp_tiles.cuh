@@ -1,6 +1,6 @@
 #pragma once
 
-// Tiles of tokens in shared memory, and their products. A warp computes 16 rows of each product.
+// Tiles of tokens in shared memory, and their matmuls. A warp computes 16 rows of each result.
 
 #include "platform/device/kernel/heads.h"
 #include "platform/device/kernel/tensor_cores.cuh"
@@ -22,7 +22,7 @@ struct alignas(16) Tile {
 template <int kColumns>
 using Sums = Pack<Pack<float, 4>, kColumns / 8>;
 
-/// A warp's [16, kColumns] in bf16, as the left factor of a product.
+/// A warp's [16, kColumns] in bf16, as the left operand of a matmul.
 template <int kColumns>
 using Factor = Pack<Matrices, kColumns / 16>;
 

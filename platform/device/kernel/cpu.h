@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <functional>
 
-/// Before a loop of a few whole vectors, whose turns are independent. After `omp simd`, Clang would
-/// unroll such a loop and lose the vectors.
+/// Vectorises a loop of a few whole vectors, whose iterations are independent. With `omp simd`,
+/// Clang would unroll such a loop and lose the vectors.
 #ifdef __clang__
 #define PHASOR_EACH_LANE \
   _Pragma("clang loop vectorize(assume_safety) interleave_count(1) unroll(disable)")
@@ -12,7 +12,7 @@
 #define PHASOR_EACH_LANE _Pragma("omp simd")
 #endif
 
-/// The same for a loop of about a dozen turns, which the widest vectors would leave to scalars.
+/// The same for about a dozen iterations, which are too few for the widest vectors.
 #ifdef __clang__
 #define PHASOR_FEW_LANES \
   _Pragma("clang loop vectorize(assume_safety) vectorize_width(4) interleave_count(1)")

@@ -4,7 +4,7 @@
 
 namespace phasor::ops {
 
-/// A tensor [batch, tokens, heads, channels] whose channels are contiguous.
+/// A strided view [batch, tokens, heads, channels] whose channels are contiguous.
 struct Heads {
   void* data;
   int64_t batch_stride, token_stride, head_stride;

@@ -37,11 +37,11 @@ inline at::Tensor dense(const at::Tensor& tensor) {
 /// to those.
 inline bool emulates_cuda = false;
 
-/// What an op asks, in place of `is_cuda`, to meet the needs of its CUDA kernel.
+/// Ops ask this instead of `is_cuda`, so that the emulator gets the same inputs as a GPU.
 inline bool uses_cuda_kernels(at::Device device) { return device.is_cuda() || emulates_cuda; }
 
-/// The tensor [batch, tokens, heads, channels], or a copy, in which every head starts where a
-/// kernel's packs may.
+/// The tensor [batch, tokens, heads, channels], or a copy if its heads are not aligned for vector
+/// loads.
 inline at::Tensor aligned_heads(const at::Tensor& tensor) {
   const int64_t pack = std::gcd<int64_t>(tensor.size(3), 8);
   bool usable = tensor.stride(3) == 1 && tensor.storage_offset() % pack == 0;
@@ -49,15 +49,15 @@ inline at::Tensor aligned_heads(const at::Tensor& tensor) {
   return usable ? tensor : tensor.clone(at::MemoryFormat::Contiguous);
 }
 
-/// A dimension of size 1 is repeated. No data for an undefined tensor.
+/// Dimensions of size 1 are broadcast. `data` is null for an undefined tensor.
 inline Heads heads_of(const at::Tensor& tensor) {
   if (!tensor.defined()) return {};
   const auto stride = [&](int dim) { return tensor.size(dim) == 1 ? 0 : tensor.stride(dim); };
   return {tensor.data_ptr(), stride(0), stride(1), stride(2)};
 }
 
-/// Into how many groups a kernel cuts its rows to sum over them: each group writes a partial sum.
-/// The number depends on neither threads nor timing, so the result does not.
+/// The number of partial sums in a reduction over rows. It does not depend on threads or timing, so
+/// the result is deterministic.
 inline int64_t row_groups(int64_t rows, at::Device device) {
   return std::min<int64_t>(rows, uses_cuda_kernels(device) ? 1024 : 64);
 }

@@ -19,7 +19,7 @@ PHASOR_SHARED double wrap_angle(double angle) {
   return angle - (kTwoPi * nearest_integer(angle * (1 / kTwoPi)));
 }
 
-/// On the host, 0 below x = -60, which keeps slow subnormal numbers out of later products.
+/// On the host, 0 below x = -60, which keeps slow subnormal numbers out of later matmuls.
 PHASOR_SHARED float fast_exp(float x) {
 #ifdef __CUDA_ARCH__
   return __expf(x);
@@ -52,7 +52,7 @@ PHASOR_SHARED float reciprocal(float x) {
 
 PHASOR_SHARED void sine_cosine(float angle, float& sine, float& cosine) {
 #ifdef __CUDA_ARCH__
-  // Whole turns come off here, with 2 pi in two parts: sincosf would need local memory for that.
+  // Reduces modulo 2 pi, with 2 pi in two parts. sincosf would need local memory for that.
   constexpr auto kHigh = static_cast<float>(kTwoPi);
   const float turns = rintf(angle * (1 / kHigh));
   const float r = fmaf(turns, static_cast<float>(kHigh - kTwoPi), fmaf(turns, -kHigh, angle));

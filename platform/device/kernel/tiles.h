@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-/// Products and transposes of fp32 matrices that fit a core's caches, on the calling thread.
+/// Matmuls and transposes of fp32 matrices that fit a core's caches, on the calling thread.
 namespace phasor::ops {
 
 /// A row of a tile is a multiple of this many floats, on every processor.
 inline constexpr int kTileLanes = 16;
-/// Products are fastest on multiples of these.
+/// Matmuls are fastest on multiples of these.
 inline constexpr int kTileRows = 6;
 inline constexpr int kTileColumns = 64;
 
@@ -34,19 +34,19 @@ struct Rows {
   Strided transposed() const { return {data, 1, stride}; }
 };
 
-/// result = left right + addend. Each element sums its terms in order, from zero.
+/// result = left @ right + addend. Each element sums its terms in order, from zero.
 struct TileMatmul {
   Strided left;  // [rows, depth]
   Rows right;    // [depth, columns]
   Rows result;
   Rows addend;  // may be the result, one row with a stride of 0, or null
   int rows, columns, depth;
-  /// Of the right factor, from the start of a row's lanes to that of its next ones.
+  /// In `right`, the distance from one group of `kTileLanes` columns to the next.
   int64_t lanes_stride = kTileLanes;
 };
 
-/// The columns are whole lanes.
-void multiply_tiles(const TileMatmul& product);
+/// `columns` must be a multiple of `kTileLanes`.
+void multiply_tiles(const TileMatmul& matmul);
 
 /// Writes the transpose of `from` [rows, columns], and zeros after it up to whole lanes.
 void transpose_tiles(Rows from, Rows to, int rows, int columns);

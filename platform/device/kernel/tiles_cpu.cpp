@@ -18,17 +18,17 @@ struct Tiles {
   typedef float Vector __attribute__((vector_size(4 * L)));
 
   template <int R, int V>
-  [[gnu::always_inline]] static void tile(const TileMatmul& product, int row, int column) {
-    const Strided left = product.left.from(row, 0);
+  [[gnu::always_inline]] static void tile(const TileMatmul& matmul, int row, int column) {
+    const Strided left = matmul.left.from(row, 0);
     const Rows right =
-        product.right.from(0, (column / kTileLanes * product.lanes_stride) + (column % kTileLanes));
-    const Rows result = product.result.from(row, column);
+        matmul.right.from(0, (column / kTileLanes * matmul.lanes_stride) + (column % kTileLanes));
+    const Rows result = matmul.result.from(row, column);
     Vector sums[R][V] = {};
     for (int i = 0; i < R; ++i) {
       for (int j = 0; j < V * L; j += kTileLanes) __builtin_prefetch(result[i] + j, 1);
     }
 #pragma GCC unroll 2
-    for (int k = 0; k < product.depth; ++k) {
+    for (int k = 0; k < matmul.depth; ++k) {
       Vector terms[V];
 #pragma GCC unroll 4
       for (int j = 0; j < V; ++j) memcpy(&terms[j], right[k] + (j * L), sizeof(Vector));
@@ -39,7 +39,7 @@ struct Tiles {
         for (int j = 0; j < V; ++j) sums[i][j] += factor * terms[j];
       }
     }
-    const Rows addend = product.addend;
+    const Rows addend = matmul.addend;
 #pragma GCC unroll 6
     for (int i = 0; i < R; ++i) {
 #pragma GCC unroll 4
@@ -53,16 +53,16 @@ struct Tiles {
   }
 
   template <int R, int V = W>
-  [[gnu::always_inline]] static void strip(const TileMatmul& product, int row, int column = 0) {
-    for (; column + (V * L) <= product.columns; column += V * L) tile<R, V>(product, row, column);
-    if constexpr (V * L > kTileLanes) strip<R, V - 1>(product, row, column);
+  [[gnu::always_inline]] static void strip(const TileMatmul& matmul, int row, int column = 0) {
+    for (; column + (V * L) <= matmul.columns; column += V * L) tile<R, V>(matmul, row, column);
+    if constexpr (V * L > kTileLanes) strip<R, V - 1>(matmul, row, column);
   }
 
-  [[gnu::always_inline]] static void multiply(const TileMatmul& product) {
+  [[gnu::always_inline]] static void multiply(const TileMatmul& matmul) {
     int row = 0;
-    for (; row + kTileRows <= product.rows; row += kTileRows) strip<kTileRows>(product, row);
-    for (; row + 2 <= product.rows; row += 2) strip<2>(product, row);
-    if (row < product.rows) strip<1>(product, row);
+    for (; row + kTileRows <= matmul.rows; row += kTileRows) strip<kTileRows>(matmul, row);
+    for (; row + 2 <= matmul.rows; row += 2) strip<2>(matmul, row);
+    if (row < matmul.rows) strip<1>(matmul, row);
   }
 
   /// Shuffling two halves of a square together, log L times, transposes it.
@@ -118,8 +118,8 @@ void with_tiles(const Body& body) {
 
 }  // namespace
 
-void multiply_tiles(const TileMatmul& product) {
-  with_tiles([product]<class T>(T) PHASOR_INLINE { T::multiply(product); });
+void multiply_tiles(const TileMatmul& matmul) {
+  with_tiles([matmul]<class T>(T) PHASOR_INLINE { T::multiply(matmul); });
 }
 
 void transpose_tiles(Rows from, Rows to, int rows, int columns) {

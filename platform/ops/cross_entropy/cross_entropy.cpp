@@ -52,7 +52,7 @@ void fused(Chunk chunk, const Parameter& weight, double scale, at::Tensor& sum) 
   if (sum.defined()) add_matmul(sum, logits.t(), chunk.rows);
 }
 
-/// Equal chunks, since a small last one would run its products slowly.
+/// Equal chunks, since the matmuls of a small last one would be slow.
 int64_t rows_per_chunk(int64_t rows, const at::Tensor& table, int64_t chunk_bytes) {
   if (chunk_bytes == 0) chunk_bytes = default_chunk_bytes(table.device());
   const int64_t most = std::max<int64_t>(1, chunk_bytes / (table.size(0) * table.element_size()));

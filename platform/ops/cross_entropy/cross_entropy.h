@@ -10,12 +10,11 @@ struct CrossEntropy {
   at::Tensor input_gradient;
 };
 
-/// Projects `input` [..., width] onto the rows of `weight` and takes the cross-entropy with int64
-/// `targets` [...], a chunk of rows at a time, so that all logits never exist at once.
+/// Cross-entropy of `input` [..., width] @ `weight`.T against int64 `targets` [...], a chunk of
+/// rows at a time, so that the full logits are never materialised.
 ///
-/// A loss's scale is known before backward, so each chunk is differentiated while its logits are
-/// at hand: the weight's gradient goes to its sink during this call. `chunk_bytes` bounds the
-/// logits held; 0 takes the default.
+/// The loss's scale is known in advance, so each chunk is differentiated at once, and the weight's
+/// gradient is accumulated during this call. `chunk_bytes` bounds the logits; 0 takes the default.
 CrossEntropy linear_cross_entropy(const at::Tensor& input, const Parameter& weight,
                                   const at::Tensor& targets, double scale, int64_t chunk_bytes = 0);
 

@@ -12,7 +12,7 @@ PHASOR_SHARED void softmax_loss(const SoftmaxLossArguments& args, int64_t index)
   const int64_t target = args.targets[index];
   const int classes = args.classes;
 
-  // Lanes that each keep their own maximum vectorise without leave to reorder NaNs.
+  // A maximum per lane vectorises without -ffast-math.
   constexpr int kLanes = 64;
   Pack<float, kLanes> lanes;
   std::fill_n(lanes.items, kLanes, -INFINITY);

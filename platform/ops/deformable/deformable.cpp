@@ -10,8 +10,8 @@
 namespace phasor::ops {
 namespace {
 
-at::Tensor sample_plainly(const at::Tensor& value, const std::vector<Extent>& levels,
-                          const at::Tensor& sampling, const at::Tensor& anchors) {
+at::Tensor reference_sampling(const at::Tensor& value, const std::vector<Extent>& levels,
+                              const at::Tensor& sampling, const at::Tensor& anchors) {
   const at::Tensor wide = sampling.to(at::kFloat).transpose(1, 2);
   const at::Tensor origins = anchors.unsqueeze(1).unsqueeze(4);
   // [batch * heads, queries, levels, points, 2]
@@ -102,7 +102,7 @@ at::Tensor deformable_attention(const at::Tensor& value, const std::vector<Exten
               sampling.sizes(), ", got ", anchors.sizes());
   if (!is_fused(Op::Deformable) || !is_kernel_type(value) || levels.size() > kMaxLevels ||
       sampling.size(3) * sampling.size(4) > kMaxSampledPoints)
-    return sample_plainly(value, levels, sampling, anchors);
+    return reference_sampling(value, levels, sampling, anchors);
   if (!uses_cuda_kernels(value.device()) && value.scalar_type() != at::kFloat) {
     return deformable_attention(value.to(at::kFloat), levels, sampling.to(at::kFloat), anchors)
         .to(value.scalar_type());

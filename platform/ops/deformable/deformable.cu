@@ -97,10 +97,10 @@ __global__ void deformable_backward_kernel(
 #pragma unroll
         for (int corner = 0; corner < 4; ++corner) {
           const int64_t at = own.place(around, corner, level) + channel;
-          const float matmul = widen(static_cast<const T*>(args.value)[at]) * shared;
-          across += around.slope_across(corner) * matmul;
-          down += around.slope_down(corner) * matmul;
-          point += around.weight(corner) * matmul;
+          const float product = widen(static_cast<const T*>(args.value)[at]) * shared;
+          across += around.slope_across(corner) * product;
+          down += around.slope_down(corner) * product;
+          point += around.weight(corner) * product;
           const float term = around.weight(corner) * shared;
           if (!own.exists || term == 0) continue;
           if constexpr (kFixed) {

@@ -11,7 +11,7 @@ namespace {
 template <class T>
 using ByPoint = std::array<T, kMaxSampledPoints>;
 
-/// The points of one query and head, field by field, so that they are worked out side by side.
+/// The points of one query and head, as a struct of arrays, so that the loops vectorise.
 struct Taps {
   ByPoint<float> share;  // the softmax
   std::array<ByPoint<int>, 4> cell;
@@ -158,10 +158,10 @@ void differentiate_head(const DeformableBackwardArguments& all, int64_t sample, 
         Vector point{};
         for (int corner = 0; corner < 4; ++corner) {
           const int64_t at = (taps.cell[corner][i] * size) + first;
-          const Vector matmul = Run::at(value + at) * shared;
-          across += taps.slope_across[corner][i] * matmul;
-          down += taps.slope_down[corner][i] * matmul;
-          point += taps.weight[corner][i] * matmul;
+          const Vector product = Run::at(value + at) * shared;
+          across += taps.slope_across[corner][i] * product;
+          down += taps.slope_down[corner][i] * product;
+          point += taps.weight[corner][i] * product;
           Run::at(sums + at) += taps.weight[corner][i] * shared;
         }
         result[3 * i] += Run::sum(across) * origins.anchor[2][i];

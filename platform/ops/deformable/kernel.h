@@ -76,7 +76,7 @@ struct DeformableBackwardArguments {
   float* sampling_gradient;
   /// fp32, or with `fixed_scale` int64. The CUDA kernel adds to it.
   void* value_gradient;
-  /// What the CUDA kernel multiplies terms by to add them as integers, whose order changes no bit.
+  /// The fixed-point scale that makes the CUDA kernel's atomic sums deterministic, or null.
   const float* fixed_scale;
 };
 

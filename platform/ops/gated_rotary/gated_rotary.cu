@@ -32,15 +32,15 @@ struct PhaseWalk {
     const auto steps = phase_steps(args, place);
     for (int i = 0; i < kGatedPack; ++i) phases[i] += steps[i];
   }
-  PHASOR_SHARED void turn(const GatedRotaryArguments& args, const RotaryPlace& place,
-                          float direction) {
+  PHASOR_SHARED void rotate_token(const GatedRotaryArguments& args, const RotaryPlace& place,
+                                  float direction) {
     Pack<float, kGatedPack> angles;
     for (int i = 0; i < kGatedPack; ++i) angles[i] = static_cast<float>(wrap_angle(phases[i]));
     rotate_place<T, kGatedPack>(args.heads, place, rotate_by(angles, direction, 1), later);
   }
-  /// Turns the gradients back, steps before the token, and returns its `logit_share`.
+  /// Rotates the gradients back, steps before the token, and returns its `logit_share`.
   PHASOR_SHARED float retreat(const GatedRotaryArguments& args, const RotaryPlace& place) {
-    turn(args, place, -1);
+    rotate_token(args, place, -1);
     const auto steps = phase_steps(args, place);
     for (int i = 0; i < kGatedPack; ++i) phases[i] -= steps[i];
     return logit_share(steps, later, place.first);
@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(kThreads, 2)
   if constexpr (!kBackward) {
     for (unsigned token = begin; token < end; ++token) {
       walk.advance(args, at(token));
-      walk.turn(args, at(token), 1);
+      walk.rotate_token(args, at(token), 1);
     }
   } else {
     for (unsigned token = begin + length; token-- > begin;)

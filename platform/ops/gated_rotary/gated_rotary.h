@@ -15,7 +15,7 @@ struct Gates {
   at::Tensor ratios() const;
 };
 
-/// Turns by the `power_phases` of the gates' ratios, in one kernel that stores no phase.
+/// Rotates by the `power_phases` of the gates' ratios, in one kernel that stores no phases.
 QueryKeyValue rotate_by_gates(const Projection& projection, const Gates& gates, int64_t pairs,
                               Pairing pairing);
 

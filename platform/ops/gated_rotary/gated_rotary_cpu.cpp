@@ -16,17 +16,17 @@ class HeadWalk {
   PHASOR_SHARED void forward() {
     for (int64_t token = 0; token < args_.heads.tokens; ++token) args_.write_ratio(place(token));
     for (int64_t token = 0; token < args_.heads.tokens; ++token) {
-      foresee<T>(args_.heads, sample_, token + kAhead, head_);
+      prefetch_heads<T>(args_.heads, sample_, token + kAhead, head_);
       move(token, 1);
-      turn(token, 1);
+      rotate_token(token, 1);
     }
   }
 
   PHASOR_SHARED void backward() {
     for (int64_t token = 0; token < args_.heads.tokens; ++token) move(token, 1);
     for (int64_t token = int64_t{args_.heads.tokens} - 1; token >= 0; --token) {
-      foresee<T>(args_.heads, sample_, token - kAhead, head_);
-      turn(token, -1);
+      prefetch_heads<T>(args_.heads, sample_, token - kAhead, head_);
+      rotate_token(token, -1);
       move(token, -1);
       float shares = 0;
 #pragma omp simd reduction(+ : shares)
@@ -55,11 +55,11 @@ class HeadWalk {
     }
   }
 
-  PHASOR_SHARED void turn(int64_t token, float direction) {
-    const Turn turn{cosines_.data(), sines_.data()};
-    turn.set(pairs_, direction, 1,
-             [this](int64_t i) { return static_cast<float>(wrap_angle(phases_[i])); });
-    rotate_group<T>(args_.heads, sample_, token, head_, turn, later_.data());
+  PHASOR_SHARED void rotate_token(int64_t token, float direction) {
+    const CosSin cos_sin{cosines_.data(), sines_.data()};
+    cos_sin.set(pairs_, direction, 1,
+                [this](int64_t i) { return static_cast<float>(wrap_angle(phases_[i])); });
+    rotate_group<T>(args_.heads, sample_, token, head_, cos_sin, later_.data());
   }
 
   const GatedRotaryArguments args_;

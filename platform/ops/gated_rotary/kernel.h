@@ -5,7 +5,7 @@
 
 namespace phasor::ops {
 
-/// All channels turn, and their pairs are a power of two and at least this many.
+/// The kernels rotate all channels, and need a power of two of at least this many pairs.
 inline constexpr int kGatedPack = 4;
 
 struct GatedRotaryArguments {

@@ -4,7 +4,7 @@
 
 namespace phasor::ops {
 
-/// x times the normal distribution function of x, or GPT-2's or CLIP's approximation of that.
+/// x * Phi(x), approximated by tanh as in GPT-2, exact, or approximated by a sigmoid as in CLIP.
 enum class GeluForm : uint8_t { Tanh, Exact, Quick };
 
 inline constexpr float kQuickGeluScale = 1.702F;

@@ -4,8 +4,8 @@
 
 namespace phasor::ops {
 
-/// result = left right + addend in fp32, where one stride of each factor is 1. The threads change
-/// no bit of it.
+/// result = left @ right + addend in fp32, where one stride of each operand is 1. The bits do not
+/// depend on the number of threads.
 struct MatmulArguments {
   Strided left;   // [rows, depth]
   Strided right;  // [depth, columns]

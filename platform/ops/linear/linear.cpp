@@ -39,17 +39,17 @@ at::Tensor precise_linear(const at::Tensor& input, const Parameter& weight) {
       {input, weight.value()},
       [&] {
         const at::Tensor terms = as_bf16_terms(weight.value(), 0);
-        const at::Tensor products = fp32_matmul(input.flatten(0, -2), terms.flatten(0, 1).t());
+        const at::Tensor partials = fp32_matmul(input.flatten(0, -2), terms.flatten(0, 1).t());
         std::vector<int64_t> shape = input.sizes().vec();
         shape.back() = out;
-        const at::Tensor sum = products.unflatten(1, {kTerms, -1}).slice(2, 0, out).sum(1);
+        const at::Tensor sum = partials.unflatten(1, {kTerms, -1}).slice(2, 0, out).sum(1);
         return Forward{{sum.view(shape).variable_data()}, {input, terms[0]}};
       },
       [&weight, out](const TensorList& gradients, const TensorList& saved) {
         const at::Tensor terms = as_bf16_terms(gradients[0].flatten(0, -2), 1);
-        const at::Tensor products = fp32_matmul(terms.flatten(1).t(), saved[0].flatten(0, -2));
+        const at::Tensor partials = fp32_matmul(terms.flatten(1).t(), saved[0].flatten(0, -2));
         weight.deliver([&](at::Tensor& sum) {
-          sum.add_(products.unflatten(0, {kTerms, -1}).slice(1, 0, out).sum(0));
+          sum.add_(partials.unflatten(0, {kTerms, -1}).slice(1, 0, out).sum(0));
         });
         return TensorList{terms.select(1, 0).mm(saved[1]).view(saved[0].sizes()), {}};
       })[0];

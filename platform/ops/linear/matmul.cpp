@@ -11,7 +11,7 @@
 namespace phasor::ops {
 namespace {
 
-/// With fewer rows, as in decoding, packing the right factor costs more than the kernel gains.
+/// With fewer rows, as in decoding, packing the right operand costs more than the kernel gains.
 constexpr int64_t kFewestRows = 12;
 
 bool suits_matmul_kernel(const at::Tensor& left, const at::Tensor& right) {
@@ -42,7 +42,7 @@ void multiply_into(const at::Tensor& result, const at::Tensor& left, const at::T
 
 bool& uses_matmul_kernel() {
 #ifdef __x86_64__
-  // MKL keeps to AVX2 on AMD's processors, and is not tuned for them.
+  // On AMD, MKL uses only AVX2 and is not tuned.
   static bool uses = __builtin_cpu_is("amd") && widest_vector_unit() != VectorUnit::Baseline;
 #else
   static bool uses = false;
@@ -56,7 +56,7 @@ at::Tensor matmul(const at::Tensor& left, const at::Tensor& right, const at::Ten
     return bias.defined() ? at::addmm(bias, left, right) : left.mm(right);
   TORCH_CHECK(
       !bias.defined() || (bias.numel() == right.size(1) && bias.scalar_type() == at::kFloat),
-      "product: expected a bias like a row");
+      "matmul: expected a bias like a row");
   at::Tensor result = at::empty({left.size(0), right.size(1)}, left.options());
   multiply_into(result, left, right, dense(bias));
   return result;

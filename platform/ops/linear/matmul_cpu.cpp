@@ -1,5 +1,5 @@
-// A thread takes a rectangle of the result. It packs a block of the right factor into panels that
-// stay in its L2 cache, and passes a few rows of the left factor at a time over them.
+// A thread takes a rectangle of the result. It packs a block of the right operand into panels that
+// stay in its L2 cache, and multiplies them by a few rows of the left operand at a time.
 
 #include <algorithm>
 #include <array>
@@ -63,7 +63,7 @@ void pack_right(Strided right, int depth, int columns, Panels panels) {
   }
 }
 
-/// A left factor that is stored by columns: each tile's rows, column after column.
+/// Packs a column-major left operand: each tile's rows, column after column.
 void pack_left(Strided left, int rows, int depth, float* band) {
   vector_loop(0, depth, [&](int64_t k) {
     const float* from = left.from(0, k).data;
@@ -90,7 +90,7 @@ void multiply_ragged(TileMatmul matmul) {
   }
 }
 
-/// The arguments are those of one block, whose right factor is in `panels`.
+/// The arguments are those of one block, whose right operand is in `panels`.
 void multiply_block(const MatmulArguments& block, Panels panels, float* band) {
   const auto depth = static_cast<int>(block.depth);
   const bool by_columns = block.left.column_stride != 1;
@@ -121,7 +121,7 @@ void multiply_block(const MatmulArguments& block, Panels panels, float* band) {
   }
 }
 
-/// So many rows and columns of the result, from these on.
+/// The sub-matmul for a rectangle of the result.
 MatmulArguments part_of(const MatmulArguments& whole, int64_t row, int64_t column, int64_t rows,
                         int64_t columns) {
   return {whole.left.from(row, 0),
@@ -157,8 +157,8 @@ void multiply_alone(const MatmulArguments& args) {
 void run_cpu(const MatmulArguments& args) {
   const int64_t threads =
       std::clamp<int64_t>(args.rows * args.columns * args.depth >> 19, 1, thread_count());
-  // Of the grids with a rectangle for each thread, the quickest. Reading a column of the right
-  // factor costs about as much as 32 rows of products, and a row of the left one as 16 columns.
+  // Chooses the cheapest grid with one rectangle per thread. Reading a column of the right operand
+  // costs about as much as 32 rows of arithmetic, and a row of the left one as 16 columns.
   int64_t rows = args.rows;
   int64_t columns = args.columns;
   for (int64_t across = 1; across <= threads; ++across) {

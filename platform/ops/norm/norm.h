@@ -9,7 +9,7 @@ struct Normalised {
   at::Tensor output;  ///< In the precision asked for.
 };
 
-/// What multiplies a branch before it joins the stream. Both are fp32, and either may be missing.
+/// Factors on a residual branch. Both are fp32, and either may be missing.
 struct BranchScale {
   const Parameter* gain = nullptr;  ///< [width]: LayerScale.
   at::Tensor kept;                  ///< [batch]: stochastic depth.

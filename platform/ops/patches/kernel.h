@@ -41,11 +41,11 @@ PHASOR_SHARED Channels pixel_noise(uint64_t key, int64_t pixel, int64_t number) 
   const auto unit = [](uint32_t word) { return (static_cast<float>(word >> 9) + 0.5F) * 0x1p-23F; };
   const float first = sqrtf(-2 * logf(unit(bits.a)));
   const float second = sqrtf(-2 * logf(unit(bits.c)));
-  constexpr float kTurn = 6.2831853F;
+  constexpr float kFullCircle = 6.2831853F;
   Pack<float, 2> sines;
   Pack<float, 2> cosines;
-  sine_cosine(kTurn * unit(bits.b), sines[0], cosines[0]);
-  sine_cosine(kTurn * unit(bits.d), sines[1], cosines[1]);
+  sine_cosine(kFullCircle * unit(bits.b), sines[0], cosines[0]);
+  sine_cosine(kFullCircle * unit(bits.d), sines[1], cosines[1]);
   return {{first * cosines[0], first * sines[0], second * cosines[1]}};
 }
 

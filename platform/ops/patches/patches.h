@@ -8,16 +8,16 @@
 
 namespace phasor::ops {
 
-/// Images as a loader sends them to the device: bytes, and what is still to be done to them. A box
-/// is its top, left, bottom and right, the last two exclusive.
+/// uint8 images from the loader, and the augmentations that the device still applies. A box is
+/// (top, left, bottom, right), the last two exclusive.
 struct PixelBatch {
   /// uint8 [images, height, width, 3]: the samples, then any partners that are not among them.
   at::Tensor pixels;
-  /// int64 [images, 5], or undefined: a box to fill with normal noise, and the number that keys it.
+  /// Random erasing: int64 [images, 5], a box to fill with normal noise and its seed; or undefined.
   at::Tensor erased;
-  /// int64 [samples, 5], or undefined: a box to take from the partner, and the partner's row.
+  /// CutMix: int64 [samples, 5], a box to take from the partner and its row; or undefined.
   at::Tensor mixed;
-  /// fp32 [samples], beside `mixed`: the sample's own share outside that box.
+  /// Mixup: fp32 [samples], the sample's own weight outside that box. Defined with `mixed`.
   at::Tensor shares;
 };
 

@@ -6,7 +6,7 @@ namespace phasor::ops {
 void run_cpu(const PatchArguments& args) {
   with_element(args.element, [&]<class T>(T) {
     for_each_item(args.samples * args.rows, 1, [&](int64_t item) {
-      const PatchArguments own = args;  // which no store can now be thought to change
+      const PatchArguments own = args;  // a local copy, which stores cannot alias
       const auto row = static_cast<int>(item % own.rows);
       const int64_t sample = item / own.rows;
       for (int column = 0; column < own.columns; ++column) {

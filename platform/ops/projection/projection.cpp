@@ -27,7 +27,7 @@ TensorList filled(TensorList gradients, at::DimVector sizes, const std::vector<i
   return gradients;
 }
 
-/// The tensor of these sizes whose parts the gradients are, as `attention` makes them; or none.
+/// The packed tensor that the gradients are views of, as `attention` makes them; or undefined.
 at::Tensor already_joined(const TensorList& gradients, at::IntArrayRef sizes) {
   const at::Tensor& first = gradients[0];
   if (first.storage().nbytes() != c10::multiply_integers(sizes) * first.itemsize()) return {};

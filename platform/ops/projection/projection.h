@@ -14,14 +14,14 @@ struct QueryKeyValue {
   at::Tensor value;  // like the key
 };
 
-/// Each token's queries, keys and perhaps values side by side, as one product gave them. Nothing
-/// else reads the tensor, or keeps it for backward, so an op may overwrite it.
+/// The output of a fused QKV matmul; the values may be missing. Nothing else reads the tensor, or
+/// saves it for backward, so an op may overwrite it.
 struct Projection {
   at::Tensor packed;  // contiguous [batch, tokens, all heads, head_dim]
   int64_t heads, key_heads;
 };
 
-/// Its parts. Backward copies nothing if their gradients lie side by side too.
+/// Views of Q, K and V. Backward copies nothing if their gradients are packed in the same way.
 QueryKeyValue split(const Projection& projection);
 
 }  // namespace phasor::ops

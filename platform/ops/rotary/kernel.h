@@ -5,7 +5,7 @@
 
 namespace phasor::ops {
 
-/// The heads that a kernel turns. Backward turns the gradients, the other way.
+/// The heads that a kernel rotates. Backward rotates the gradients by the opposite angles.
 struct RotatedHeads {
   struct Side {
     Heads input, output;

@@ -2,7 +2,7 @@
 
 #include "platform/ops/rotary/kernel.h"
 
-/// Turning heads on a GPU, where a thread takes N pairs.
+/// Rotating heads on a GPU, where a thread takes N pairs.
 namespace phasor::ops {
 
 template <int N>
@@ -41,13 +41,13 @@ PHASOR_SHARED void store_pairs(const RotatedHeads& args, T* head, int64_t first,
 /// The cosines and sines of N angles.
 template <int N>
 PHASOR_SHARED Pairs<N> rotate_by(const Pack<float, N>& angles, float direction, float magnitude) {
-  Pairs<N> turn;
+  Pairs<N> cos_sin;
   for (int i = 0; i < N; ++i) {
-    sine_cosine(angles[i], turn.y[i], turn.x[i]);
-    turn.x[i] *= magnitude;
-    turn.y[i] *= magnitude * direction;
+    sine_cosine(angles[i], cos_sin.y[i], cos_sin.x[i]);
+    cos_sin.x[i] *= magnitude;
+    cos_sin.y[i] *= magnitude * direction;
   }
-  return turn;
+  return cos_sin;
 }
 
 template <int N>
@@ -74,15 +74,15 @@ PHASOR_SHARED void copy_channels(const RotatedHeads::Side& side, const RotaryPla
 
 template <class T, int N>
 PHASOR_SHARED void rotate_head(const RotatedHeads& args, const RotatedHeads::Side& side,
-                               const RotaryPlace& place, const Pairs<N>& in, const Pairs<N>& turn,
-                               Pack<float, N>& angle_gradient) {
+                               const RotaryPlace& place, const Pairs<N>& in,
+                               const Pairs<N>& cos_sin, Pack<float, N>& angle_gradient) {
   Pairs<N> out;
   for (int i = 0; i < N; ++i) {
-    out.x[i] = (in.x[i] * turn.x[i]) - (in.y[i] * turn.y[i]);
-    out.y[i] = (in.x[i] * turn.y[i]) + (in.y[i] * turn.x[i]);
+    out.x[i] = (in.x[i] * cos_sin.x[i]) - (in.y[i] * cos_sin.y[i]);
+    out.y[i] = (in.x[i] * cos_sin.y[i]) + (in.y[i] * cos_sin.x[i]);
   }
   if (side.rotated.data != nullptr) {
-    // Turning (x, y) further moves it along (-y, x).
+    // The derivative of a rotated (x, y) by its angle is (-y, x).
     const Pairs<N> rotated = pairs_at<T, N>(args, side.rotated, place);
     for (int i = 0; i < N; ++i) {
       angle_gradient[i] += (in.y[i] * rotated.x[i]) - (in.x[i] * rotated.y[i]);
@@ -91,19 +91,19 @@ PHASOR_SHARED void rotate_head(const RotatedHeads& args, const RotatedHeads::Sid
   store_pairs<N>(args, side.output.at<T>(place.batch, place.token, place.head), place.first, out);
 }
 
-/// Turns a place, and adds to its angles' gradient.
+/// Rotates a place, and adds to its angles' gradient.
 template <class T, int N>
 PHASOR_SHARED void rotate_place(const RotatedHeads& args, const RotaryPlace& place,
-                                const Pairs<N>& turn, Pack<float, N>& angle_gradient) {
+                                const Pairs<N>& cos_sin, Pack<float, N>& angle_gradient) {
   RotaryPlace query{place.batch, place.token, place.head * args.group, place.first};
   const int64_t end = query.head + args.group;
   if (place.first < args.pairs) {
     // Both are read before either is written, so that a GPU waits for memory once.
     const Pairs<N> key_pairs = pairs_at<T, N>(args, args.key.input, place);
     Pairs<N> query_pairs = pairs_at<T, N>(args, args.query.input, query);
-    rotate_head<T, N>(args, args.key, place, key_pairs, turn, angle_gradient);
+    rotate_head<T, N>(args, args.key, place, key_pairs, cos_sin, angle_gradient);
     while (true) {
-      rotate_head<T, N>(args, args.query, query, query_pairs, turn, angle_gradient);
+      rotate_head<T, N>(args, args.query, query, query_pairs, cos_sin, angle_gradient);
       if (++query.head == end) break;
       query_pairs = pairs_at<T, N>(args, args.query.input, query);
     }

@@ -20,9 +20,9 @@ at::Tensor reference(const at::Tensor& input, at::Tensor angles, Pairing pairing
   const at::Tensor y = halves ? input.slice(3, pairs, 2 * pairs) : input.slice(3, 1, 2 * pairs, 2);
   const at::Tensor cosine = angles.cos() * magnitude;
   const at::Tensor sine = angles.sin() * magnitude;
-  const at::Tensor turned =
+  const at::Tensor rotated =
       at::stack({(x * cosine) - (y * sine), (x * sine) + (y * cosine)}, halves ? 3 : 4).flatten(3);
-  return at::cat({turned.to(input.scalar_type()), input.slice(3, 2 * pairs)}, 3);
+  return at::cat({rotated.to(input.scalar_type()), input.slice(3, 2 * pairs)}, 3);
 }
 
 void check_shapes(const QueryKey& input, const at::Tensor& angles) {
@@ -46,9 +46,9 @@ bool suits_rotary_kernel(const QueryKey& input, const at::Tensor& angles) {
          input.key.size(3) % 2 == 0 && input.key.numel() > 0 && input.key.numel() <= UINT32_MAX;
 }
 
-/// Given the forward pass's result, returns the angles' gradient.
-at::Tensor turn(const Move& move, const at::Tensor& angles, Pairing pairing, double magnitude,
-                float direction, const QueryKey& rotated = {}) {
+/// Runs the kernel. Given forward's result in `rotated`, returns the angles' gradient.
+at::Tensor run_rotary(const Move& move, const at::Tensor& angles, Pairing pairing, double magnitude,
+                      float direction, const QueryKey& rotated = {}) {
   const at::Tensor& key = move.from.pair.key;
   const bool learns = rotated.key.defined();
   // A GPU needs many threads, and the angles' gradient few partial sums. A core should find the
@@ -73,11 +73,11 @@ HeadChange rotation(const at::Tensor& angles, Pairing pairing, double magnitude)
   return {{angles},
           [=](const Move& move) {
             const at::Tensor table = dense(angles);
-            turn(move, table, pairing, magnitude, 1);
+            run_rotary(move, table, pairing, magnitude, 1);
             return TensorList{table};
           },
           [=](const Move& move, const QueryKey& rotated, const TensorList& saved) {
-            return TensorList{turn(move, saved[0], pairing, magnitude, -1, rotated)};
+            return TensorList{run_rotary(move, saved[0], pairing, magnitude, -1, rotated)};
           }};
 }
 

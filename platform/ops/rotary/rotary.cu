@@ -15,10 +15,10 @@ __global__ void rotary_kernel(const __grid_constant__ RotaryArguments args) {
   if (group >= args.row_groups()) return;
   RotaryPlace place{group * args.rows_together, row % heads.tokens, item / packs % heads.key_heads,
                     item % packs * N};
-  const Pairs<N> turn = rotate_at<N>(args, place);
+  const Pairs<N> cos_sin = rotate_at<N>(args, place);
   Pack<float, N> gradient{};
   for (const uint32_t end = args.end_of(group); place.batch < end; ++place.batch)
-    rotate_place<T, N>(heads, place, turn, gradient);
+    rotate_place<T, N>(heads, place, cos_sin, gradient);
   place.batch = group;
   store_angle_gradient(args, place, gradient);
 }

@@ -9,9 +9,9 @@ namespace phasor::ops {
 /// Which channels form pair j of n: (2j, 2j + 1), or (j, j + n).
 enum class Pairing : uint8_t { Adjacent, Halves };
 
-/// Turns channel pairs of queries and keys, and multiplies them by `magnitude`. Channels beyond the
-/// last pair pass unchanged. `angles` is fp32 [batch or 1, tokens, key_heads or 1, pairs], and gets
-/// a gradient if it asks for one. A query head turns with its key head.
+/// Rotates channel pairs of queries and keys, and multiplies them by `magnitude`. Channels beyond
+/// the last pair pass unchanged. `angles` is fp32 [batch or 1, tokens, key_heads or 1, pairs], and
+/// gets a gradient if it asks for one. A query head rotates with its key head.
 QueryKey rotate(const QueryKey& input, const at::Tensor& angles,
                 Pairing pairing = Pairing::Adjacent, double magnitude = 1);
 

@@ -3,7 +3,7 @@
 namespace phasor::ops {
 namespace {
 
-/// So many tokens go through a group of rows together, which makes runs that are quick to read.
+/// Tokens per work item, so that each row is read in long contiguous runs.
 constexpr int64_t kRun = 32;
 
 template <class T>
@@ -14,14 +14,14 @@ PHASOR_SHARED void rotate_run(const RotaryArguments& args, int64_t group, int64_
   const int64_t end = std::min<int64_t>(first_token + kRun, heads.tokens);
   const int64_t first_row = group * args.rows_together;
   const bool by_head = args.angles.head_stride != 0;
-  const auto turn_of = [&](int64_t token, int64_t head) {
+  const auto cos_sin_of = [&](int64_t token, int64_t head) {
     float* own = scratch + (2 * pairs * (((by_head ? head : 0) * kRun) + token - first_token));
-    return Turn{own, own + pairs};
+    return CosSin{own, own + pairs};
   };
   for (int64_t token = first_token; token < end; ++token) {
     for (int64_t head = 0; head < (by_head ? heads.key_heads : 1); ++head) {
       const float* angles = args.angles.at<float>(first_row, token, head);
-      turn_of(token, head).set(pairs, args.direction, args.magnitude, [=](int64_t i) {
+      cos_sin_of(token, head).set(pairs, args.direction, args.magnitude, [=](int64_t i) {
         return angles[i];
       });
     }
@@ -32,8 +32,8 @@ PHASOR_SHARED void rotate_run(const RotaryArguments& args, int64_t group, int64_
       for (int64_t head = 0; head < heads.key_heads; ++head) {
         float* gradient = learns ? args.angle_gradient.at<float>(group, token, head) : nullptr;
         if (learns && row == first_row) std::fill_n(gradient, pairs, 0.0F);
-        foresee<T>(heads, row, token + 2, head);
-        rotate_group<T>(heads, row, token, head, turn_of(token, head), gradient);
+        prefetch_heads<T>(heads, row, token + 2, head);
+        rotate_group<T>(heads, row, token, head, cos_sin_of(token, head), gradient);
       }
     }
   }

@@ -4,7 +4,7 @@
 
 namespace phasor::ops {
 
-/// Takes [..., 2 * width], and returns the SiLU of its first half times its second (Shazeer 2020).
+/// SwiGLU (Shazeer 2020): silu(gate) * up, for `input` [..., 2 * width] = concat(gate, up).
 at::Tensor swiglu(const at::Tensor& input);
 
 }  // namespace phasor::ops

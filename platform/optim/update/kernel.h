@@ -30,7 +30,7 @@ void run_cuda(const UpdateArguments& args, void* stream);
 
 // Each function below takes N elements that lie in one block.
 
-/// Moves the moments, and returns Adam's direction plus the weight decay.
+/// Updates the moments, and returns Adam's direction plus the weight decay.
 template <int N>
 PHASOR_SHARED Pack<float, N> adam_direction(const UpdateArguments& args, int64_t first,
                                             const Pack<float, N>& weight) {
@@ -54,8 +54,8 @@ PHASOR_SHARED Pack<float, N> adam_direction(const UpdateArguments& args, int64_t
 template <int N>
 PHASOR_SHARED void advance(const UpdateArguments& args, int64_t first, Pack<float, N> weight,
                            const Pack<float, N>& direction) {
-  const float rate = args.learning_rate * args.lr_scales[first / kUpdateBlock];
-  for (int i = 0; i < N; ++i) weight[i] -= rate * direction[i];
+  const float learning_rate = args.learning_rate * args.lr_scales[first / kUpdateBlock];
+  for (int i = 0; i < N; ++i) weight[i] -= learning_rate * direction[i];
   store<N>(args.master + first, weight);
   store<N>(args.gradient + first, {});
   if (args.compute != nullptr) store<N>(args.compute + first, weight);

@@ -16,7 +16,7 @@ void update(UpdatePhase phase, const UpdateSlices& slices, const UpdateStep& ste
   const auto& [master, gradient, mean, variance, compute, decays, lr_scales, ema] = slices;
   TORCH_CHECK(
       master.numel() == decays.numel() * kUpdateBlock && lr_scales.numel() == decays.numel(),
-      "update: expected one decay flag and one rate per 64 elements");
+      "update: expected one decay flag and one learning-rate scale per 64 elements");
   const double mean_correction = 1 / (1 - std::pow(step.beta1, step.number));
   const double variance_correction = 1 / std::sqrt(1 - std::pow(step.beta2, step.number));
   const bool rounds = compute.scalar_type() != at::kFloat;

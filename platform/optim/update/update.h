@@ -2,7 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
-/// The optimizers' arithmetic. Where a buffer is cut changes no bit of any result.
+/// The optimizers' arithmetic. The results do not depend on how a buffer is sharded.
 namespace phasor::ops {
 
 /// Equal slices of the flat buffers, a multiple of 64 elements long.
@@ -17,23 +17,23 @@ struct UpdateSlices {
 struct UpdateStep {
   int64_t number = 1;
   double learning_rate = 0, beta1 = 0, beta2 = 0, epsilon = 0, weight_decay = 0;
-  /// An fp32 scalar on the device that multiplies the gradient, so clipping waits for nothing.
-  /// A negative one skips the step: the gradient is zeroed, and nothing else changes.
+  /// The gradient-clipping factor: an fp32 scalar on the device, so that the host need not wait. A
+  /// negative one skips the step: the gradient is zeroed, and nothing else changes.
   at::Tensor gradient_scale;
-  /// The share of the way to the new weights that the EMA goes.
+  /// 1 - the EMA's decay.
   double ema_rate = 0;
 };
 
 /// In one pass: scales the gradient, takes PyTorch's AdamW step, rounds the new weights into the
-/// compute buffer, moves the EMA and zeroes the gradient.
+/// compute buffer, updates the EMA and zeroes the gradient.
 void adamw(const UpdateSlices& slices, const UpdateStep& step);
 
-/// The first half of LAMB (You et al. 2020): moves the moments, and replaces the gradient with
+/// The first half of LAMB (You et al. 2020): updates the moments, and replaces the gradient with
 /// Adam's direction plus the weight decay. Returns fp32 [slices / 64, 2]: the sums of the squares
 /// of the weights and of that direction.
 at::Tensor lamb_direction(const UpdateSlices& slices, const UpdateStep& step);
 
-/// The second half, with the trust ratios in `lr_scales`: goes along the direction, and ends like
+/// The second half, with the trust ratios in `lr_scales`: steps along the direction, and ends like
 /// `adamw`.
 void lamb_advance(const UpdateSlices& slices, const UpdateStep& step);
 

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-/// Sums as int64. Integer addition is associative, so no order of ranks or threads changes a bit.
+/// Fixed-point sums in int64. They are associative, so the order of the terms does not matter.
 namespace phasor::ops {
 
 /// Rounds fp32 `terms` to multiples of 2^-48 and adds them to `sums`. A term too large for
@@ -16,8 +16,8 @@ void add_fixed(const at::Tensor& sums, const at::Tensor& terms, int64_t most_ter
 /// Rounds fixed-point `sums` into the fp32 `out`.
 void take_fixed(const at::Tensor& sums, const at::Tensor& out);
 
-/// Values from 0 up as int64 [2, ...]: two limbs, which may be added to others. Each value is
-/// rounded to 2^-50, and a total must stay below 2^43.
+/// Non-negative values as int64 [2, ...]: a high and a low limb, which can be summed separately.
+/// Each value is rounded to 2^-50, and a total must stay below 2^43.
 at::Tensor to_limbs(const at::Tensor& values);
 
 /// The float64 values that limbs stand for.

@@ -1,4 +1,4 @@
-"""Encodings that turn pairs of channels of queries and keys. Each only says by which angles."""
+"""Encodings that rotate pairs of channels of queries and keys. Each only gives the angles."""
 
 import math
 import re
@@ -19,7 +19,7 @@ Turns = tuple[Tensor, Tensor]  # Cosines and sines, [..., tokens, key_heads or 1
 
 class RotaryEncoding(Encoding):
     precision = torch.float64  # Of angles, whatever the model's.
-    magnitude = 1.0  # Multiplies the turned channels.
+    magnitude = 1.0  # Multiplies the rotated channels.
 
     def __init__(self, options: Settings, shape: Shape) -> None:
         super().__init__(options, shape)
@@ -52,7 +52,7 @@ class RotaryEncoding(Encoding):
         return self.rotate(query, cos, sin), self.rotate(key, cos, sin)
 
     def rotate(self, heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-        if 1 < cos.size(-2) < heads.size(2):  # Queries turn as the key that they share.
+        if 1 < cos.size(-2) < heads.size(2):  # Queries rotate as the key that they share.
             cos, sin = (
                 own.repeat_interleave(heads.size(2) // own.size(-2), -2) for own in (cos, sin)
             )
@@ -67,7 +67,7 @@ class RotaryEncoding(Encoding):
 
 
 class Rope(RotaryEncoding):
-    """Pair j of n turns by position * base^(-j / n) (Su et al. 2021, arXiv 2104.09864)."""
+    """Pair j of n rotates by position * base^(-j / n) (Su et al. 2021, arXiv 2104.09864)."""
 
     def __init__(self, options: Settings, shape: Shape) -> None:
         super().__init__(options, shape)
@@ -101,7 +101,7 @@ class GridRotary(RotaryEncoding):
 
 
 class RopeAxial(GridRotary):
-    """Half of the pairs turn by the column, half by the row (Heo et al. 2024, arXiv 2403.13298)."""
+    """Half the pairs rotate by the column, half by the row (Heo et al. 2024, arXiv 2403.13298)."""
 
     def __init__(self, options: Settings, shape: Shape) -> None:
         super().__init__(options, shape)
@@ -118,7 +118,7 @@ class RopeAxial(GridRotary):
 
 
 class RopeMixed(GridRotary):
-    """Pair j turns by fx_j * column + fy_j * row, trained for each layer and head (Heo et al.)."""
+    """Pair j rotates by fx_j * column + fy_j * row, trained for each layer and head (Heo et al.)."""
 
     def __init__(self, options: Settings, shape: Shape) -> None:
         super().__init__(options, shape)
@@ -127,7 +127,7 @@ class RopeMixed(GridRotary):
         axial = axial.to(torch.get_default_device(), torch.float32)
         for layer in shape.layers:
             first = axial.repeat(1, shape.key_heads, 1)
-            if shape.grid:  # Each head turns the axes by a uniform angle.
+            if shape.grid:  # Each head rotates the axes by a uniform angle.
                 x, y = first
                 angle = math.tau * torch.rand(shape.key_heads, 1, device=axial.device)
                 cos, sin = angle.cos(), angle.sin()
@@ -152,7 +152,7 @@ def axis_weights(text: str) -> list[float] | None:
 
 
 class Rotary(RotaryEncoding):
-    """Pair j turns by its frequency, times exp(s) if that is trained, times a sum of axes."""
+    """Pair j rotates by its frequency, times exp(s) if that is trained, times a sum of axes."""
 
     def __init__(self, options: Settings, shape: Shape) -> None:
         super().__init__(options, shape)
@@ -212,7 +212,7 @@ class Rotary(RotaryEncoding):
 
 
 class Carope(RotaryEncoding):
-    """Pair j of token m turns by the sum over s <= m of f^j, with f = 1 / (softplus(x W + b) + 1).
+    """Pair j of token m rotates by the sum over s <= m of f^j, with f = 1 / (softplus(x W + b) + 1).
 
     From Veisi, Fartoot and Amirzadeh 2025, arXiv 2507.23083. It starts as RoPE.
     """

@@ -1,4 +1,4 @@
-"""The frequencies of RoPE, and the ways to stretch them for a longer context."""
+"""The frequencies of RoPE, and the ways to scale them to extend the context length."""
 
 import math
 
@@ -17,7 +17,7 @@ def spaced(base: float, pairs: int, spectrum: str = "geometric") -> Tensor:
 
 
 def stretched(options: Settings, pairs: int) -> tuple[Tensor, float]:
-    """The frequencies that the options of `rope` give, and the factor on the turned channels."""
+    """The frequencies that the options of `rope` give, and the factor on the rotated channels."""
     base = options.above("base", 10000.0, 1)
     spectrum = options.choice("spectrum", "geometric", "linear")
     scaling = options.choice("scaling", "none", "linear", "ntk", "yarn", "llama3")
@@ -43,9 +43,9 @@ def stretched(options: Settings, pairs: int) -> tuple[Tensor, float]:
         return plain / factor if scaling == "linear" else plain, 1
 
     cycles = options.count("original_length") / math.tau
-    if scaling == "llama3":  # A ramp over the turns within the original length.
+    if scaling == "llama3":  # A ramp over the rotations within the original length.
         return plain.lerp(plain / factor, ((high - plain * cycles) / (high - low)).clamp(0, 1)), 1
-    # YaRN's ramp is over the pairs, between those that turn beta_fast and beta_slow times.
+    # YaRN's ramp is over the pairs, between those with beta_fast and beta_slow rotations.
     first = max(math.floor(pairs * math.log(cycles / beta_fast, base)), 0)
     last = min(math.ceil(pairs * math.log(cycles / beta_slow, base)), 2 * pairs - 1)
     pair = torch.arange(pairs, dtype=torch.float64, device="cpu")

@@ -31,14 +31,14 @@ class RopeShare(VideoRotary):
 
 
 class Rope2d(VideoRotary):
-    """Even pairs turn by the row, and odd ones by the column."""
+    """Even pairs rotate by the row, and odd ones by the column."""
 
     def by_pair(self, h: Tensor, w: Tensor, grid: Extent) -> list[Tensor]:
         return [(h, w)[pair % 2] for pair in range(self.pairs)]
 
 
 class Rope3d(VideoRotary):
-    """Three runs of pairs turn by frame, row and column."""
+    """Three runs of pairs rotate by frame, row and column."""
 
     def __init__(self, options: Settings, shape: Shape) -> None:
         super().__init__(options, shape)

@@ -60,8 +60,8 @@ struct Wasteful final : Encoding {
   const Parameter& level;
 };
 
-/// A forget gate as a product: the keys' first channel holds the sum of the gates so far, and that
-/// of the queries 1. bf16 keeps the sum to 0.4%, and so loses the differences that softmax sees.
+/// A forget gate as a dot product: the keys' first channel holds the sum of the gates so far, and
+/// that of the queries 1. bf16 keeps the sum to 0.4%, and so loses the differences that count.
 template <int kGatePercent>
 struct RunningSum final : Bare {
   using Bare::Bare;

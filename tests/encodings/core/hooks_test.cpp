@@ -100,7 +100,7 @@ TEST_CASE("no built-in encoding keeps attention from being fused", "[encodings]"
   }
 }
 
-TEST_CASE("rotary encodings turn within the projection", "[encodings]") {
+TEST_CASE("rotary encodings rotate within the projection", "[encodings]") {
   for (const std::string name : {"rope", "carope", "vrope", "rollpe", "rope+alibi+learned"}) {
     CAPTURE(name);
     Plugged plugged({"encoding.name=" + name}, Layout::text(kTokens), 1);

@@ -86,7 +86,7 @@ TEST_CASE("a stored run's options without effect keep their meaning", "[encoding
     Pass pass{tokens};
     const at::Tensor query = noise({1, 40, 1, 16});
     CHECK(gap(stack.transform({query, query}, {pass, 0, {}}).query,
-              turned(query, rope_angles(40, 8))) < 1e-5);
+              rotated(query, rope_angles(40, 8))) < 1e-5);
   }
 }
 

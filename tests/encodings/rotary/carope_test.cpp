@@ -12,7 +12,7 @@ namespace {
 at::Tensor formula(const at::Tensor& query, const at::Tensor& x, const at::Tensor& weight,
                    const at::Tensor& bias) {
   const at::Tensor f = 1 / ((exact(x).matmul(exact(weight).t()) + exact(bias)).exp().log1p() + 1);
-  return turned(query, f.unsqueeze(3).pow(at::arange(query.size(3) / 2)).cumsum(1));
+  return rotated(query, f.unsqueeze(3).pow(at::arange(query.size(3) / 2)).cumsum(1));
 }
 
 struct Gated : Plugged {
@@ -39,7 +39,7 @@ TEST_CASE("carope starts as rope", "[encodings][carope]") {
   const at::Tensor key = carope.heads(2);
   const at::Tensor angles = rope_angles(1024, 32);
   CHECK(relative_gap(scores(carope.encode(query), carope.encode(key)),
-                     scores(turned(query, angles), turned(key, angles))) < 1e-5);
+                     scores(rotated(query, angles), rotated(key, angles))) < 1e-5);
 }
 
 TEST_CASE("carope follows its formula over 32,768 tokens", "[encodings][carope]") {

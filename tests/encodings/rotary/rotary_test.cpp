@@ -31,7 +31,7 @@ TEST_CASE("rotary reproduces rope bit for bit, also at the start of training", "
   }
 }
 
-TEST_CASE("rotary turns by mixes of row and column on a rectangle", "[encodings]") {
+TEST_CASE("rotary rotates by mixes of row and column on a rectangle", "[encodings]") {
   const Layout layout = parse_layout("image:3x5");
   const at::Tensor row = at::arange(15).floor_divide(5).to(at::kDouble).view({1, 15, 1, 1});
   const at::Tensor column = (at::arange(15) % 5).to(at::kDouble).view({1, 15, 1, 1});
@@ -41,14 +41,14 @@ TEST_CASE("rotary turns by mixes of row and column on a rectangle", "[encodings]
                          layout);
   const at::Tensor rates = at::pow(100.0, -at::arange(4, at::kDouble) / 4);
   const at::Tensor query = axial.heads(1);
-  CHECK(gap(axial.encode(query), turned(query, at::cat({column * rates, row * rates}, 3))) < 1e-5);
+  CHECK(gap(axial.encode(query), rotated(query, at::cat({column * rates, row * rates}, 3))) < 1e-5);
 
   Plugged mixed = rotary({"encoding.axes=['row - 0.5*column', '-1e-1 * position']",
                           "encoding.spectrum=listed", "encoding.frequencies=[1, 2, 3]"},
                          layout, 6);
   const at::Tensor first = row - (0.5 * column);
   const at::Tensor angles = at::cat({first, -0.2 * ((5 * row) + column), 3 * first}, 3);
-  CHECK(gap(mixed.encode(mixed.heads(1)), turned(mixed.heads(1), angles)) < 1e-5);
+  CHECK(gap(mixed.encode(mixed.heads(1)), rotated(mixed.heads(1), angles)) < 1e-5);
 }
 
 TEST_CASE("rotary's frequencies may be listed or trained by layer and head", "[encodings]") {
@@ -58,7 +58,7 @@ TEST_CASE("rotary's frequencies may be listed or trained by layer and head", "[e
              Layout::text(9), 2);
   own.parameter("encoding.rotary.log_scales")[1][0].fill_(std::numbers::ln2);
   const at::Tensor angles = rope_angles(9, 1) * at::tensor({0.6, 0.4}).view({2, 1});
-  CHECK(gap(own.encode(own.heads(1), 1), turned(own.heads(1), angles)) < 1e-5);
+  CHECK(gap(own.encode(own.heads(1), 1), rotated(own.heads(1), angles)) < 1e-5);
 }
 
 TEST_CASE("rotary refuses options that say nothing, or do not fit", "[encodings]") {

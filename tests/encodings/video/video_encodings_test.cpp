@@ -74,7 +74,7 @@ TEST_CASE("the video encodings follow their formulas over any interleaving", "[e
     Plugged plugged(settings, {{row}});
     const at::Tensor angles = at::tensor(positions).view({1, -1, 1, kVideoPairs}) *
                               rope_angles(2, kVideoPairs, 10).slice(1, 1);
-    CHECK(gap(plugged.encode(plugged.heads(1)), turned(plugged.heads(1), angles)) < 1e-5);
+    CHECK(gap(plugged.encode(plugged.heads(1)), rotated(plugged.heads(1), angles)) < 1e-5);
   }
 }
 

@@ -126,19 +126,20 @@ TEST_CASE("with every encoding, padding and packing change no sample", "[gpt2]")
   }
 }
 
-TEST_CASE("with every encoding, decoding with the cache equals a whole pass", "[gpt2]") {
+TEST_CASE("with every encoding, decoding with the KV cache equals a whole pass", "[gpt2]") {
   const Assignments settings = GENERATE(from_range(encoding_settings()));
   CAPTURE(settings);
   check_cached_decoding(settings, at::kCPU);
 }
 
-TEST_CASE("fused ops give the references' gradients, in bf16 and recomputing too", "[gpt2]") {
+TEST_CASE("fused ops give the references' gradients, in bf16 and with activation checkpointing",
+          "[gpt2]") {
   const Assignments settings = GENERATE(from_range(encoding_settings()));
   CAPTURE(settings);
   check_fused_gradients(settings, at::kCPU);
 }
 
-TEST_CASE("a GPU gives the CPU's gradients, and decodes with the cache", "[gpt2][gpu]") {
+TEST_CASE("a GPU gives the CPU's gradients, and decodes with the KV cache", "[gpt2][gpu]") {
   const at::Device gpu = gpu_or_skip();
   for (const Assignments& settings : encoding_settings()) {
     CAPTURE(settings);

@@ -86,7 +86,7 @@ void check_every_path(at::Device device) {
 
 }  // namespace
 
-TEST_CASE("attention follows its formula with groups, biases and rewrites", "[attention]") {
+TEST_CASE("attention follows its formula with GQA, biases and rewrites", "[attention]") {
   check_every_path(at::kCPU);
 }
 

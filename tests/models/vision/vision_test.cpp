@@ -30,7 +30,7 @@ Words plus(Words first, const Words& second) {
   return first;
 }
 
-/// Of 5 classes, for 24 pixels in patches of 4, with all weights far from their first values.
+/// Of 5 classes, for 24 pixels in patches of 4, with all weights far from their initial values.
 struct Seer {
   explicit Seer(const Words& settings, at::Device device = at::kCPU,
                 at::ScalarType precision = at::kFloat)
@@ -103,7 +103,7 @@ TEST_CASE("presets have as many parameters as timm's models", "[vision]") {
     const auto model = make_image_model(config.of<ImageSettings>().model, 1000, {224, 224},
                                         config.encoding, config.config);
     CHECK(model->parameters().count() == count);
-    // The papers count 4.6 and 4.5 billion products in a forward pass. Our last block leaves some
+    // The papers count 4.6 and 4.5 billion multiply-adds per forward. Our last block leaves some
     // out.
     const double products =
         model->flops_per_token() * static_cast<double>(model->tokens({224, 224})) / 6e9;

@@ -82,7 +82,7 @@ TEST_CASE("a kernel's ranges go to all threads, and an error comes back from any
 TEST_CASE("no CPU kernel's bits depend on the number of threads", "[ops]") {
   const auto restore = using_matmul_kernel(true);
   for (const Case& op_case : all_cases()) {
-    // These leave products of few rows to LibTorch, which promises no such thing.
+    // These leave matmuls of few rows to LibTorch, which promises no such thing.
     if (op_case.op == Op::Linear || op_case.op == Op::CrossEntropy) continue;
     const auto on = [&](int threads) {
       const auto restore_threads = using_threads(threads);
@@ -137,7 +137,7 @@ TEST_CASE("fixed point sums in any order alike, and notices what is out of range
   }
 }
 
-TEST_CASE("small and large products equal those in float64, however they are stored", "[ops]") {
+TEST_CASE("small and large matmuls equal those in float64, however they are stored", "[ops]") {
   at::manual_seed(3);
   const auto restore = using_matmul_kernel(GENERATE(false, true));
   for (const int64_t rows : {3, 65}) {

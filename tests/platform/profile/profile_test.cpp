@@ -90,7 +90,7 @@ TEST_CASE("a profile gives an encoding its backward on a GPU", "[profile][gpu]")
   check_attribution(gpu_or_skip());
 }
 
-TEST_CASE("a profile counts each product once, by shape and layout", "[profile]") {
+TEST_CASE("a profile counts each matmul once, by shape and layout", "[profile]") {
   const at::Tensor left = noise({2, 3}, 0);
   const at::Tensor weight = noise({5, 3}, 1);
   at::Tensor sum = at::zeros({5, 3});

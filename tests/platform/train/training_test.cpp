@@ -16,10 +16,10 @@ namespace {
 
 using Catch::Matchers::WithinAbs;
 
-/// Notes each tensor that is summed.
+/// Records each tensor that is reduced.
 struct Recorder final : Collective {
   Recorder() : Collective({}) {}
-  Ticket start(CollectiveOp /*exchange*/, const at::Tensor& tensor) override {
+  Ticket start(CollectiveOp /*op*/, const at::Tensor& tensor) override {
     starts.push_back(tensor.data_ptr());
     return 0;
   }
@@ -55,7 +55,7 @@ struct StopAt final : StepObserver {
 
 }  // namespace
 
-TEST_CASE("a bucket is summed once its last use is done, in one order", "[training]") {
+TEST_CASE("a bucket is reduced once its last use is done, in one order", "[training]") {
   ParameterStore store;
   const Parameter& tied = store.add({"tied", {64}});
   store.add({"unused", {64}});
@@ -121,12 +121,12 @@ TEST_CASE("each term is summed and divided once, however unequal the micro-batch
          Layout::text(24),
          {{"tokens", own.numel()}, {"targets", own.ge(0).sum().item<int64_t>()}}});
   }
-  TextObjective task(model, 0, 0, /*recompute=*/GENERATE(false, true));
+  TextObjective objective(model, 0, 0, /*recompute=*/GENERATE(false, true));
   // With these settings the first moment is the gradient.
   Optimizer optimizer({.betas = {0, 0.9}, .clip = 0}, store);
   StopAt stop(1);
   const auto [outcome, last, failure] =
-      train({task, source, gradients, optimizer, {}, 9, {&stop}}, {}, {});
+      train({objective, source, gradients, optimizer, {}, 9, {&stop}}, {}, {});
   CHECK(outcome == Outcome::Stopped);
   CHECK(last.position == 5);
   CHECK_THAT(last.terms.at("cross_entropy"), WithinAbs(entropy.item<double>(), 1e-6));
@@ -179,7 +179,7 @@ TEST_CASE("a schedule warms up, then decays to its final fraction", "[training]"
   CHECK(factor("constant", 40) == 1);
 }
 
-TEST_CASE("a schedule that takes over goes on from the present rate", "[training]") {
+TEST_CASE("a schedule that takes over goes on from the present learning rate", "[training]") {
   const auto factor = [](Schedule::Handover handover, int64_t step) {
     return Schedule{.name = "linear", .warmup_steps = 10, .final_fraction = 0, .handover = handover}
         .factor(step, 110);
