@@ -9,7 +9,10 @@ namespace phasor::test {
 struct Plugged {
   Plugged(const std::vector<std::string>& assignments, const Layout& layout, int64_t heads = 2,
           int64_t head_dim = 16)
-      : config(parse_overrides(assignments), "the test"),
+      : Plugged(Config(parse_overrides(assignments), "the test"), layout, heads, head_dim) {}
+
+  Plugged(Config settings, const Layout& layout, int64_t heads, int64_t head_dim)
+      : config(std::move(settings)),
         shape{2, heads, heads, head_dim, heads * head_dim, true, layout},
         stack(read_encoding_choice(config), shape, config, store),
         tokens(layout, at::kCPU) {
