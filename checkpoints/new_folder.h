@@ -12,8 +12,6 @@ class NewFolder {
  public:
   /// Refuses a `path` that already holds something.
   explicit NewFolder(const fs::path& path);
-  NewFolder(const NewFolder&) = delete;
-  NewFolder& operator=(const NewFolder&) = delete;
   ~NewFolder();
 
   const fs::path& aside() const { return aside_; }

@@ -8,7 +8,6 @@
 #include "platform/core/log.h"
 #include "platform/core/message.h"
 #include "platform/device/cuda.h"
-#include "platform/device/pinned.h"
 
 namespace phasor {
 namespace {

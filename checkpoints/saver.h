@@ -14,8 +14,6 @@ class Saver {
   /// calls `saved` once a checkpoint is whole.
   Saver(CheckpointStore& store, const Communicator& ranks, bool sharded,
         std::function<void()> saved = {});
-  Saver(const Saver&) = delete;
-  Saver& operator=(const Saver&) = delete;
   /// Lets this rank's files be finished, but waits for no other rank.
   ~Saver();
 

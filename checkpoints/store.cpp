@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdio>
 #include <ranges>
 #include <set>
@@ -14,6 +13,7 @@
 #include "platform/core/folder_lock.h"
 #include "platform/core/log.h"
 #include "platform/core/storage_error.h"
+#include "platform/core/text.h"
 
 namespace phasor {
 namespace {
@@ -24,9 +24,8 @@ std::string name_of(int64_t step) { return fmt::format("{}{:08}", kPrefix, step)
 
 std::optional<int64_t> step_of(const std::string& name) {
   if (!name.starts_with(kPrefix)) return std::nullopt;
-  int64_t step = 0;
-  std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), step);
-  return name == name_of(step) ? std::optional(step) : std::nullopt;
+  const auto step = parse_number<int64_t>(name.substr(kPrefix.size()));
+  return step && name == name_of(*step) ? step : std::nullopt;
 }
 
 // Renames the folder before deleting its files. If that fails, as on NFS while a reader has a file

@@ -13,8 +13,6 @@ class Model {
  public:
   /// A part of a larger model declares its parameters in that one's store.
   explicit Model(ParameterStore* shared = nullptr) : store_(shared != nullptr ? *shared : own_) {}
-  Model(const Model&) = delete;
-  Model& operator=(const Model&) = delete;
   virtual ~Model() = default;
 
   ParameterStore& parameters() { return store_; }

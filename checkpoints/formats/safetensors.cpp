@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <limits>
 
-#include "platform/core/checksum.h"
 #include "platform/core/error.h"
 #include "platform/core/json.h"
 #include "platform/core/output_file.h"
@@ -172,19 +172,19 @@ SafetensorsReader::SafetensorsReader(fs::path path)
     : path_(std::move(path)), file_(std::make_unique<InputFile>(path_)) {
   const auto file_bytes = static_cast<uint64_t>(file_->size());
   if (file_bytes < kLengthBytes) fail("{}: not safetensors: only {} bytes", path_, file_bytes);
-  uint64_t header_bytes = 0;
-  read_at(0, &header_bytes, kLengthBytes);
-  if (std::string_view(std::bit_cast<std::array<char, 8>>(header_bytes).data(), 8) == "version ") {
+  const std::string start = file_->read(0, kLengthBytes);
+  if (start == "version ") {
     fail("{}: this is a Git LFS pointer, not the weights; run `git lfs pull`", path_);
   }
+  uint64_t header_bytes = 0;
+  std::memcpy(&header_bytes, start.data(), kLengthBytes);
   const uint64_t limit = std::min(kMaxHeaderBytes, file_bytes - kLengthBytes);
   if (header_bytes > limit) {
     fail("{}: not safetensors, or cut short: expected a header of at most {} bytes, found {}",
          path_, limit, header_bytes);
   }
-  std::string text(header_bytes, '\0');
-  read_at(kLengthBytes, text.data(), header_bytes);
-  const Json header = parse_json(text, path_.string() + ": header");
+  const Json header =
+      parse_json(file_->read(kLengthBytes, header_bytes), path_.string() + ": header");
   if (!header.is_object()) fail("{}: expected a JSON object as the header", path_);
   const uint64_t data_start = kLengthBytes + header_bytes;
   for (const auto& item : header.items()) {
@@ -200,12 +200,8 @@ at::Tensor SafetensorsReader::read(const std::string& name) {
   if (found == entries_.end()) fail("{}: has no tensor {}", path_, name);
   const Entry& entry = found->second;
   at::Tensor tensor = at::empty(entry.shape, entry.type);
-  read_at(entry.offset, tensor.mutable_data_ptr(), entry.bytes);
+  file_->read_into(entry.offset, {static_cast<char*>(tensor.mutable_data_ptr()), entry.bytes});
   return tensor;
-}
-
-void SafetensorsReader::read_at(uint64_t offset, void* into, uint64_t bytes) {
-  file_->read_into(static_cast<int64_t>(offset), {static_cast<char*>(into), bytes});
 }
 
 }  // namespace phasor

@@ -57,8 +57,6 @@ class SafetensorsReader {
   at::Tensor read(const std::string& name);
 
  private:
-  void read_at(uint64_t offset, void* into, uint64_t bytes);
-
   fs::path path_;
   std::unique_ptr<InputFile> file_;
   std::map<std::string, Entry> entries_;

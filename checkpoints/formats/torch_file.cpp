@@ -3,8 +3,6 @@
 #include <ATen/ATen.h>
 #include <caffe2/serialize/inline_container.h>
 
-#include <fstream>
-
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 
@@ -14,19 +12,6 @@ namespace {
 /// The integer that the older format's first pickle holds.
 constexpr std::string_view kTorchMagic = "\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
 constexpr uint64_t kTorchStartBytes = 32;
-
-void read_span(const fs::path& path, uint64_t offset, void* into, uint64_t bytes) {
-  std::ifstream file(path, std::ios::binary);
-  file.seekg(static_cast<std::streamoff>(offset));
-  file.read(static_cast<char*>(into), static_cast<std::streamsize>(bytes));
-  if (!file) fail("{}: cannot read {} bytes at byte {}", path, bytes, offset);
-}
-
-std::string first_bytes(const fs::path& path, uint64_t count) {
-  std::string bytes(count, '\0');
-  read_span(path, 0, bytes.data(), count);
-  return bytes;
-}
 
 /// LibTorch reports a damaged zip with an exception of its own.
 void in_zip(const fs::path& path, const std::function<void()>& work) {
@@ -58,14 +43,12 @@ void require_bytes(const fs::path& path, const std::string& name, const TorchSto
 }  // namespace
 
 TorchFile::TorchFile(fs::path path) : path_(std::move(path)) {
-  std::error_code error;
-  const uint64_t file_bytes = fs::file_size(path_, error);
-  if (error) fail("{}: cannot open: {}", path_, error.message());
-  const std::string start = first_bytes(path_, std::min(file_bytes, kTorchStartBytes));
+  const auto file = std::make_shared<const InputFile>(path_);
+  const std::string start = file->read_up_to(0, kTorchStartBytes);
   if (start.starts_with("PK\3\4")) {
-    in_zip(path_, [&] { open_zip(file_bytes); });
+    in_zip(path_, [&] { open_zip(file->size()); });
   } else if (start.find(kTorchMagic) != std::string::npos) {
-    open_sequence(file_bytes);
+    open_sequence(file);
   } else if (start.starts_with("version ")) {
     fail("{}: this is a Git LFS pointer, not the weights; run `git lfs pull`", path_);
   } else {
@@ -89,8 +72,9 @@ void TorchFile::open_zip(uint64_t file_bytes) {
 
 // Five pickles: the magic number, a version, the writer's machine, the object, and the keys of the
 // storages. Then each storage, after its length.
-void TorchFile::open_sequence(uint64_t file_bytes) {
-  const std::string start = first_bytes(path_, std::min<uint64_t>(file_bytes, kMaxPickleBytes));
+void TorchFile::open_sequence(const std::shared_ptr<const InputFile>& file) {
+  const auto file_bytes = static_cast<uint64_t>(file->size());
+  const std::string start = file->read_up_to(0, kMaxPickleBytes);
   uint64_t offset = 0;
   const auto next = [&] {
     Pickle pickle = read_pickle(std::string_view(start).substr(offset), path_);
@@ -126,14 +110,15 @@ void TorchFile::open_sequence(uint64_t file_bytes) {
     if (!offsets.contains(key)) fail("{}: damaged: the storage of {:?} is missing", path_, name);
     require_bytes(path_, name, tensor.storage, sizes.at(key));
   }
-  fill_ = [offsets, path = path_](const TorchStorage& storage, void* into) {
+  fill_ = [offsets, file](const TorchStorage& storage, void* into) {
     int64_t length = 0;
-    read_span(path, offsets.at(storage.key) - sizeof(length), &length, sizeof(length));
+    file->read_into(offsets.at(storage.key) - sizeof(length),
+                    {reinterpret_cast<char*>(&length), sizeof(length)});
     if (length != storage.elements) {
-      fail("{}: damaged: expected a storage of {} elements, found {}", path, storage.elements,
-           length);
+      fail("{}: damaged: expected a storage of {} elements, found {}", file->path(),
+           storage.elements, length);
     }
-    read_span(path, offsets.at(storage.key), into, storage.bytes());
+    file->read_into(offsets.at(storage.key), {static_cast<char*>(into), storage.bytes()});
   };
 }
 

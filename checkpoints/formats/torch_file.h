@@ -6,6 +6,7 @@
 
 #include "checkpoints/formats/state_dict.h"
 #include "platform/core/files.h"
+#include "platform/core/input_file.h"
 
 namespace phasor {
 
@@ -24,7 +25,7 @@ class TorchFile {
  private:
   /// Each reads the pickle and the entries, and sets `fill_`.
   void open_zip(uint64_t file_bytes);
-  void open_sequence(uint64_t file_bytes);
+  void open_sequence(const std::shared_ptr<const InputFile>& file);
 
   fs::path path_;
   Pickle pickle_;

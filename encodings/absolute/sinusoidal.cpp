@@ -4,8 +4,9 @@
 
 #include <ATen/ATen.h>
 
-#include "encodings/core/images.h"
 #include "encodings/core/registry.h"
+#include "encodings/core/text_only.h"
+#include "platform/attention/grid.h"
 
 namespace phasor {
 namespace {

@@ -5,8 +5,12 @@
 
 #include <set>
 
+#include "platform/check/check.h"
+
 namespace phasor {
 namespace {
+
+using ops::relative_error;
 
 // Relative to the output or to the input's gradient. Below it lies fp32's rounding, which is all
 // that a change leaves if softmax cancels it.
@@ -19,8 +23,8 @@ double effect_of(const EncodingChoice::Part& part, const Subject& subject, const
   };
   const TestModel::Results with = results({part});
   const TestModel::Results without = results({});
-  return std::max(gap(with.output, without.output),
-                  gap(with.input_gradient, without.input_gradient));
+  return std::max(relative_error(with.output, without.output),
+                  relative_error(with.input_gradient, without.input_gradient));
 }
 
 }  // namespace

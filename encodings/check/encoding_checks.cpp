@@ -5,11 +5,14 @@
 #include "encodings/check/effect_checks.h"
 #include "encodings/check/gradient_check.h"
 #include "platform/attention/grid.h"
+#include "platform/check/check.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 
 namespace phasor {
 namespace {
+
+using ops::relative_error;
 
 constexpr int64_t kShort = 24;
 // Beyond 256, bf16 cannot tell neighbouring positions apart.
@@ -32,7 +35,7 @@ double causality(const Subject& subject) {
   for (const int64_t kept : {int64_t{1}, kShort / 2, kShort - 1}) {
     const at::Tensor changed = at::cat({input.slice(1, 0, kept), model.input(kShort - kept, 1)}, 1);
     const at::Tensor after = model.output(changed, layout);
-    worst = std::max(worst, gap(after.slice(1, 0, kept), before.slice(1, 0, kept)));
+    worst = std::max(worst, relative_error(after.slice(1, 0, kept), before.slice(1, 0, kept)));
   }
   return worst;
 }
@@ -49,7 +52,7 @@ double cached_decoding(const Subject& subject) {
     state.tokens_seen += piece.size(1);
     pieces.push_back(model.output(piece.contiguous(), pass));
   }
-  return gap(at::cat(pieces, 1), model.output(input, Layout::text(kShort)));
+  return relative_error(at::cat(pieces, 1), model.output(input, Layout::text(kShort)));
 }
 
 double padding_and_packing(const Subject& subject) {
@@ -64,7 +67,7 @@ double padding_and_packing(const Subject& subject) {
     const auto cut = [&](const at::Tensor& all) {
       return all.narrow(0, row, 1).narrow(1, first, count);
     };
-    return gap(cut(together), model.output(cut(input), Layout::text(count)));
+    return relative_error(cut(together), model.output(cut(input), Layout::text(count)));
   };
   return std::max({alone(0, 0, 14), alone(0, 14, 10), alone(1, 3, 17)});
 }
@@ -95,7 +98,7 @@ double video_decoding(const Subject& subject) {
     std::vector<Segment> segments = whole.samples[row];
     if (padding > 0) segments.erase(segments.begin());
     const auto cut = [&](const at::Tensor& all) { return all.narrow(0, row, 1).slice(1, padding); };
-    return gap(cut(together), model.output(cut(input), {{segments}}));
+    return relative_error(cut(together), model.output(cut(input), {{segments}}));
   };
   return std::max(alone(0, 0), alone(1, 4));
 }
@@ -132,14 +135,15 @@ double in_place(const Subject& subject, const Layout& layout,
   };
   const auto [output, gradients] = results(false);
   const auto [expected_output, expected_gradients] = results(true);
-  return std::max(gap(output, expected_output), gap(gradients, expected_gradients));
+  return std::max(relative_error(output, expected_output),
+                  relative_error(gradients, expected_gradients));
 }
 
 double norm_change(const Subject& subject, const Layout& layout) {
   const TestModel model(subject, layout);
   const auto [before, after, scores] = model.encode(model.input(layout.tokens()), layout);
-  return std::max(gap(after.query.norm(2, 3), before.query.norm(2, 3)),
-                  gap(after.key.norm(2, 3), before.key.norm(2, 3)));
+  return std::max(relative_error(after.query.norm(2, 3), before.query.norm(2, 3)),
+                  relative_error(after.key.norm(2, 3), before.key.norm(2, 3)));
 }
 
 /// The same tokens at the start and at the end of a long text. Their distance is a prime, which no
@@ -155,7 +159,7 @@ double shift_in_text(const Subject& subject) {
   const auto block = [&](int64_t first) {
     return scores.narrow(2, first, kShort).narrow(3, first, kShort).tril();
   };
-  return gap(block(kDistance), block(0));
+  return relative_error(block(kDistance), block(0));
 }
 
 /// With the same content everywhere, moving query and key by a row or a column changes no score.
@@ -164,8 +168,8 @@ double shift_in_grid(const TestModel& model, int64_t rows, int64_t columns) {
   const at::Tensor scores =
       model.encode(input, grid(rows, columns)).scores.reshape({-1, rows, columns, rows, columns});
   const auto moved = [&](int64_t axis) {
-    return gap(scores.slice(axis, 1).slice(axis + 2, 1),
-               scores.slice(axis, 0, -1).slice(axis + 2, 0, -1));
+    return relative_error(scores.slice(axis, 1).slice(axis + 2, 1),
+                          scores.slice(axis, 0, -1).slice(axis + 2, 0, -1));
   };
   return std::max(moved(1), moved(2));
 }
@@ -179,7 +183,8 @@ double rectangles(const Subject& subject) {
     const Layout layout = grid(rows, kShort / rows);
     if (used.encoding().refuses(layout)) continue;
     const TestModel fresh(subject, grid(4, 6));
-    worst = std::max(worst, gap(used.output(input, layout), fresh.output(input, layout)));
+    worst =
+        std::max(worst, relative_error(used.output(input, layout), fresh.output(input, layout)));
     if (used.encoding().claims().relative)
       worst = std::max(worst, shift_in_grid(fresh, rows, kShort / rows));
   }

@@ -24,12 +24,6 @@ at::Tensor exact_in_bf16(const at::Tensor& values) {
 
 }  // namespace
 
-double gap(const at::Tensor& found, const at::Tensor& expected) {
-  const at::Tensor truth = expected.to(at::kDouble);
-  const auto error = (found.to(at::kDouble) - truth).abs().max().item<double>();
-  return std::isnan(error) ? INFINITY : error / std::max(truth.abs().max().item<double>(), 1e-30);
-}
-
 TestModel::TestModel(const Subject& subject, const Layout& layout, at::ScalarType precision)
     : shape_(with_layout(subject.shape, layout)),
       precision_(precision),

@@ -12,9 +12,6 @@ struct Subject {
   at::Device device;
 };
 
-/// The largest difference, over the largest expected value. Infinite for NaN.
-double gap(const at::Tensor& found, const at::Tensor& expected);
-
 /// Attention layers with an encoding and nothing else. All weights are perturbed from their initial
 /// values, at which a fault might not show, and are the same in every such model.
 class TestModel : public GradientSink {

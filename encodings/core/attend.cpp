@@ -19,7 +19,9 @@ at::Tensor append_to_kv_cache(at::Tensor& cache, const at::Tensor& fresh) {
 
 /// The mask of `Pass::spans`, as bool [rows, 1, queries, keys].
 at::Tensor visible_in_windows(const Pass& pass, int64_t rows) {
-  return pass.visible.repeat({rows / pass.visible.size(0), 1, 1, 1});
+  const at::Tensor groups = pass.spans.select(2, 0);
+  const at::Tensor visible = groups.unsqueeze(2).eq(groups.unsqueeze(1)).unsqueeze(1);
+  return visible.repeat({rows / groups.size(0), 1, 1, 1});
 }
 
 /// The attended values, and the weights.
@@ -35,7 +37,7 @@ std::pair<at::Tensor, at::Tensor> attend_unfused(const QueryKey& encoded, const 
   if (const at::Tensor bias = encoding.bias(site); bias.defined()) logits = logits + bias;
   logits = encoding.rewrite_logits(logits, encoded, site);
   at::Tensor visible = site.pass.tokens.visibility(causal);
-  if (site.pass.visible.defined()) visible = visible & visible_in_windows(site.pass, value.size(0));
+  if (site.pass.spans.defined()) visible = visible & visible_in_windows(site.pass, value.size(0));
   const at::Tensor weights = at::where(visible, logits, -INFINITY).softmax(3);
   const at::Tensor values = encoding.rewrite_values(weights.matmul(per_head(value)), weights, site);
   return {values.transpose(1, 2).to(value.scalar_type()), weights};
@@ -47,9 +49,9 @@ bool wants_own_kernel(const at::Tensor& query, const Site& site, const EncodingS
   constexpr int64_t kFewestQueries = 4;
   const Pass& pass = site.pass;
   const Layout& layout = pass.tokens.layout();
-  if (pass.visible.defined() && (!pass.spans.defined() || layout.needs_mask())) return false;
+  if (pass.spans.defined() && layout.needs_mask()) return false;
   if (query.is_cpu()) return query.size(1) >= kFewestQueries || pass.tokens.first_new() == 0;
-  return encoding.biases_logits(site.layer) || pass.visible.defined() || layout.window;
+  return encoding.biases_logits(site.layer) || pass.spans.defined() || layout.window;
 }
 
 ops::QueryKeyValue encoded_heads(const ops::Projection& projection, bool causal, const Site& site,
@@ -87,7 +89,7 @@ at::Tensor attend(const QueryKey& encoded, const at::Tensor& value, bool causal,
   if (biases.size() <= 1 && wants_own_kernel(encoded.query, site, encoding)) {
     const ops::AttentionRule rule{causal,
                                   biases.empty() ? ops::TableBias{} : as_table(biases[0], tokens),
-                                  site.pass.visible.defined() ? site.pass.spans : tokens.spans()};
+                                  site.pass.spans.defined() ? site.pass.spans : tokens.spans()};
     if (ops::fuses_attention(encoded, rule)) return ops::attention(encoded, value, rule);
   }
   std::optional<at::Tensor> mask;
@@ -98,7 +100,7 @@ at::Tensor attend(const QueryKey& encoded, const at::Tensor& value, bool causal,
       return apart;
     mask = tokens.visibility(causal);
   }
-  if (site.pass.visible.defined()) {
+  if (site.pass.spans.defined()) {
     const at::Tensor visible = visible_in_windows(site.pass, value.size(0));
     mask = !mask                       ? visible
            : mask->is_floating_point() ? at::where(visible, *mask, -INFINITY)

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "platform/config/suggestion.h"
-#include "platform/core/error.h"
 #include "platform/core/text.h"
 
 namespace phasor {

@@ -2,7 +2,8 @@
 
 #include <ATen/ATen.h>
 
-#include "encodings/core/text_only.h"
+#include <string>
+
 #include "platform/attention/grid.h"
 #include "platform/ops/resize/resize.h"
 
@@ -12,12 +13,6 @@ namespace phasor {
 inline std::optional<std::string> refuse_unless_image(const std::string& name,
                                                       const Layout& layout) {
   return image_grid(layout) ? std::nullopt : std::optional(name + " serves single images only");
-}
-
-inline std::optional<std::string> refuse_unless_text_or_image(const std::string& name,
-                                                              const Layout& layout) {
-  if (image_grid(layout) || !refuse_unless_text(name, layout)) return std::nullopt;
-  return name + " serves text or single images only";
 }
 
 /// Takes [any, rows, columns].

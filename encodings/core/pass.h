@@ -43,7 +43,6 @@ struct Pass {
 
   /// The last dense mask, and the biases that it was made of.
   std::pair<at::Tensor, std::vector<LogitBias>> mask;
-  at::Tensor visible;
   AttentionWatcher watcher;
   /// The mask of shifted windows, which are the batch's rows: int32 [windows of a sample, tokens,
   /// 2], as from `spans_of`. Otherwise undefined.

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "encodings/core/images.h"
+#include "encodings/core/text_only.h"
 #include "platform/config/config.h"
 #include "platform/core/log.h"
 

@@ -57,7 +57,6 @@ void Block::forward(Residual& residual, Pass& pass, const EncodingStack& encodin
   const at::Tensor input = entering(attention_norm_);
   at::Tensor attended;
   if (windows != nullptr) {
-    pass.visible = windows->visible();
     pass.spans = windows->spans();
     attended = windows->merge(attention_({pass, layer_, windows->partition(input)}, encoding));
   } else {

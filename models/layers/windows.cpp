@@ -47,7 +47,6 @@ Windows::Windows(Extent grid, Extent window, Extent shift, at::Device device) : 
   if (shift == Extent{}) return;
   const at::Tensor parts = in_windows((2 * at::arange(padded.rows).lt(shift.rows).unsqueeze(1)) +
                                       at::arange(padded.columns).lt(shift.columns));
-  visible_ = to_device(parts.unsqueeze(2).eq(parts.unsqueeze(1)).unsqueeze(1), device);
   spans_ = to_device(spans_of(parts), device);
 }
 

@@ -19,14 +19,12 @@ class Windows {
 
   /// For `Pass::spans`: masks tokens that only the roll has made neighbours. Undefined without a
   /// shift.
-  const at::Tensor& visible() const { return visible_; }
   const at::Tensor& spans() const { return spans_; }
 
  private:
   Extent window_;
   at::Tensor token_at_;  // for each place in the windows; the number of tokens for a zero
   at::Tensor place_of_;  // for each token
-  at::Tensor visible_;
   at::Tensor spans_;
 };
 

@@ -45,6 +45,19 @@ at::Tensor ImageModel::taken(const at::Tensor& patches, Extent size) const {
   return patches.slice(1, 0, grid.rows).slice(2, 0, grid.columns);
 }
 
+void ImageModel::add_classifier(int64_t width, int64_t classes) {
+  norm_.emplace(parameters(), "norm", width, options_.norm_epsilon);
+  head_.emplace(parameters(), "head", width, classes, options_.block().mlp.down.deviation);
+}
+
+at::Tensor ImageModel::logits(const at::Tensor& patches, const Mode& mode,
+                              PassExtras& extras) const {
+  TORCH_CHECK(head_, "a tower or backbone has no classifier");
+  Residual residual = encode(patches, {}, mode, extras).residual;
+  // With a class token, that is the only token left.
+  return (*head_)((*norm_)(residual).mean(1)).to(at::kFloat);
+}
+
 at::Tensor ImageModel::embed_patches(const at::Tensor& patches) const {
   return ops::linear(patches.flatten(1, 2), patch_weight_, patch_bias_).to(at::kFloat);
 }

@@ -19,11 +19,12 @@ class ImageModel : public Model {
   /// Crops the output of `ops::patches`, for images of `size`, to the patches that the model takes.
   at::Tensor taken(const at::Tensor& patches, Extent size) const;
   /// From those patches to fp32 [batch, classes].
-  virtual at::Tensor logits(const at::Tensor& patches, const Mode& mode,
-                            PassExtras& extras) const = 0;
+  at::Tensor logits(const at::Tensor& patches, const Mode& mode, PassExtras& extras) const;
   /// The residual stream after each of the ascending `layers`: fp32 [batch, rows, columns, width].
-  virtual TensorList streams(const at::Tensor& patches, const std::vector<int64_t>& layers,
-                             const Mode& mode, PassExtras& extras) const = 0;
+  TensorList streams(const at::Tensor& patches, const std::vector<int64_t>& layers,
+                     const Mode& mode, PassExtras& extras) const {
+    return encode(patches, layers, mode, extras).streams;
+  }
   /// Clears the caches by image size once they are large. No pass may be waiting for its backward.
   void forget_sizes() const;
 
@@ -53,6 +54,16 @@ class ImageModel : public Model {
  protected:
   ImageModel(VisionOptions options, Extent training_size, ParameterStore* shared = nullptr);
 
+  /// Declares the last norm and the head. A tower or a backbone has neither.
+  void add_classifier(int64_t width, int64_t classes);
+
+  struct Encoded {
+    Residual residual;   ///< After the last block.
+    TensorList streams;  ///< After each of `layers`.
+  };
+  virtual Encoded encode(const at::Tensor& patches, const std::vector<int64_t>& layers,
+                         const Mode& mode, PassExtras& extras) const = 0;
+
   /// Of a layer's whole grid, with its window.
   virtual Layout layout(int64_t layer, Extent size) const = 0;
 
@@ -70,6 +81,8 @@ class ImageModel : public Model {
   Extent training_size_;
   const Parameter& patch_weight_;
   const Parameter* patch_bias_;
+  std::optional<Norm> norm_;
+  std::optional<Linear> head_;
   mutable std::map<std::pair<Extent, bool>, Tokens> tokens_;
   mutable std::map<std::array<Extent, 3>, Windows> windows_;
 };

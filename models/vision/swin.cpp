@@ -37,10 +37,7 @@ Swin::Swin(const VisionOptions& options, int64_t classes, Extent training_size,
     for (int64_t layer = stage.first; layer < stage.end; ++layer)
       blocks_.emplace_back(parameters(), layer, level.shape, options.block(layer));
   }
-  if (options.is_backbone) return;
-  const int64_t width = levels_.back().shape.width;
-  norm_.emplace(parameters(), "norm", width, options.norm_epsilon);
-  head_.emplace(parameters(), "head", width, classes, block.mlp.down.deviation);
+  if (!options.is_backbone) add_classifier(levels_.back().shape.width, classes);
 }
 
 const Swin::Level& Swin::level_of(int64_t layer) const {
@@ -82,13 +79,14 @@ at::Tensor Swin::merged(const Level& level, const Residual& residual, Extent gri
   return ops::linear((*level.merge_norm)(joined), *level.merge_weight).to(at::kFloat);
 }
 
-Residual Swin::after_blocks(const at::Tensor& patches, const Mode& mode, PassExtras& extras,
-                            const std::function<void(int64_t, Residual&, Extent)>& after) const {
+ImageModel::Encoded Swin::encode(const at::Tensor& patches, const std::vector<int64_t>& layers,
+                                 const Mode& mode, PassExtras& extras) const {
   const Extent first{patches.size(1), patches.size(2)};
   Pass whole{tokens_of(first)};
   Residual residual{.stream = embed_patches(patches), .precision = at::kFloat};
   residual = {.stream = mode.dropped(encoding(0).embed(patch_norm_(residual), whole), "embedding"),
               .precision = precision()};
+  TensorList taps;
   for (const Level& level : levels_) {
     const auto [number, begin, end] = level.stage;
     if (number > 0)
@@ -100,7 +98,8 @@ Residual Swin::after_blocks(const at::Tensor& patches, const Mode& mode, PassExt
     for (int64_t layer = begin; layer < end; ++layer) {
       blocks_[layer](residual, pass, *level.encoding, mode,
                      &windows_of(grid, window, (layer - begin) % 2 == 1));
-      if (after) after(layer, residual, grid);
+      if (std::ranges::count(layers, layer) > 0)
+        taps.push_back(residual.folded().unflatten(1, {grid.rows, grid.columns}));
     }
     // A stage weighs in a term by its blocks, however few tokens it has.
     const double weight =
@@ -109,23 +108,7 @@ Residual Swin::after_blocks(const at::Tensor& patches, const Mode& mode, PassExt
     for (const auto& [term, sum] : pass.losses) whole.add_loss(term, sum * weight);
   }
   extras.losses = whole.losses;
-  return residual;
-}
-
-TensorList Swin::streams(const at::Tensor& patches, const std::vector<int64_t>& layers,
-                         const Mode& mode, PassExtras& extras) const {
-  TensorList taken;
-  after_blocks(patches, mode, extras, [&](int64_t layer, Residual& residual, Extent grid) {
-    if (std::ranges::count(layers, layer) > 0)
-      taken.push_back(residual.folded().unflatten(1, {grid.rows, grid.columns}));
-  });
-  return taken;
-}
-
-at::Tensor Swin::logits(const at::Tensor& patches, const Mode& mode, PassExtras& extras) const {
-  TORCH_CHECK(head_, "a backbone has no classifier");
-  Residual residual = after_blocks(patches, mode, extras);
-  return (*head_)((*norm_)(residual).mean(1)).to(at::kFloat);
+  return {residual, taps};
 }
 
 }  // namespace phasor

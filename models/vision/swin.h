@@ -15,10 +15,6 @@ class Swin final : public ImageModel {
   const ModelShape& shape(int64_t layer) const override { return level_of(layer).shape; }
   const EncodingStack& encoding(int64_t layer) const override { return *level_of(layer).encoding; }
 
-  at::Tensor logits(const at::Tensor& patches, const Mode& mode, PassExtras& extras) const override;
-  TensorList streams(const at::Tensor& patches, const std::vector<int64_t>& layers,
-                     const Mode& mode, PassExtras& extras) const override;
-
  private:
   /// A stage, with the merging of four tokens into one that leads to it.
   struct Level {
@@ -34,16 +30,12 @@ class Swin final : public ImageModel {
   static Extent grid_at(int64_t stage, Extent first);
   Extent window_at(int64_t stage, Extent first) const;
   const Level& level_of(int64_t layer) const;
-  /// Shows each block's result to `after`, with its grid.
-  Residual after_blocks(
-      const at::Tensor& patches, const Mode& mode, PassExtras& extras,
-      const std::function<void(int64_t layer, Residual&, Extent)>& after = {}) const;
+  Encoded encode(const at::Tensor& patches, const std::vector<int64_t>& layers, const Mode& mode,
+                 PassExtras& extras) const override;
   at::Tensor merged(const Level& level, const Residual& residual, Extent grid) const;
 
   Norm patch_norm_;
   std::deque<Level> levels_;
-  std::optional<Norm> norm_;
-  std::optional<Linear> head_;
 };
 
 }  // namespace phasor

@@ -43,9 +43,7 @@ Vit::Vit(const VisionOptions& options, int64_t classes, Extent training_size,
       block.outputs = 1;
     blocks_.emplace_back(parameters(), layer, shape_, block);
   }
-  if (options.is_backbone) return;
-  norm_.emplace(parameters(), "norm", options.width, options.norm_epsilon);
-  head_.emplace(parameters(), "head", options.width, classes, options.block().mlp.down.deviation);
+  if (!options.is_backbone) add_classifier(options.width, classes);
 }
 
 Extent Vit::window_in(Extent grid) const {
@@ -60,8 +58,8 @@ Layout Vit::layout(int64_t layer, Extent size) const {
   return whole;
 }
 
-Residual Vit::after_blocks(const at::Tensor& patches, const Mode& mode, PassExtras& extras,
-                           const std::function<void(int64_t, Residual&)>& after) const {
+ImageModel::Encoded Vit::encode(const at::Tensor& patches, const std::vector<int64_t>& layers,
+                                const Mode& mode, PassExtras& extras) const {
   const Extent grid{patches.size(1), patches.size(2)};
   Pass pass{.tokens = tokens_of(grid, class_token_ != nullptr), .watcher = extras.watcher};
   at::Tensor embeddings = embed_patches(patches);
@@ -72,6 +70,7 @@ Residual Vit::after_blocks(const at::Tensor& patches, const Mode& mode, PassExtr
   Residual residual{.stream = mode.dropped(embeddings, "embedding"), .precision = precision()};
   const Extent window = window_in(grid);
   std::optional<Pass> local;
+  TensorList taps;
   for (int64_t layer = 0; layer < std::ssize(blocks_); ++layer) {
     if (options().is_windowed(layer)) {
       const Windows& windows = windows_of(grid, window, /*shifted=*/false);
@@ -80,7 +79,8 @@ Residual Vit::after_blocks(const at::Tensor& patches, const Mode& mode, PassExtr
     } else {
       blocks_[layer](residual, pass, encoding_, mode);
     }
-    if (after) after(layer, residual);
+    if (std::ranges::count(layers, layer) > 0)
+      taps.push_back(patch_tokens(residual).unflatten(1, {grid.rows, grid.columns}));
   }
   if (local) {
     const double real = static_cast<double>(grid.area()) /
@@ -88,32 +88,13 @@ Residual Vit::after_blocks(const at::Tensor& patches, const Mode& mode, PassExtr
     for (const auto& [term, sum] : local->losses) pass.add_loss(term, sum * real);
   }
   extras.losses = pass.losses;
-  return residual;
-}
-
-TensorList Vit::streams(const at::Tensor& patches, const std::vector<int64_t>& layers,
-                        const Mode& mode, PassExtras& extras) const {
-  TensorList taken;
-  after_blocks(patches, mode, extras, [&](int64_t layer, Residual& residual) {
-    if (std::ranges::count(layers, layer) == 0) return;
-    taken.push_back(residual.folded()
-                        .slice(1, class_token_ != nullptr ? 1 : 0)
-                        .unflatten(1, {patches.size(1), patches.size(2)}));
-  });
-  return taken;
+  return {residual, taps};
 }
 
 at::Tensor Vit::features(const at::Tensor& patches, const Mode& mode) const {
   PassExtras extras;
-  Residual residual = after_blocks(taken(patches, training_size()), mode, extras);
-  return residual.folded().slice(1, class_token_ != nullptr ? 1 : 0);
-}
-
-at::Tensor Vit::logits(const at::Tensor& patches, const Mode& mode, PassExtras& extras) const {
-  TORCH_CHECK(head_, "a tower or backbone has no classifier");
-  Residual residual = after_blocks(patches, mode, extras);
-  // With a class token, that is the only one left.
-  return (*head_)((*norm_)(residual).mean(1)).to(at::kFloat);
+  Residual residual = encode(taken(patches, training_size()), {}, mode, extras).residual;
+  return patch_tokens(residual);
 }
 
 }  // namespace phasor

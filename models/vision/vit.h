@@ -20,10 +20,6 @@ class Vit final : public ImageModel {
   const ModelShape& shape(int64_t /*layer*/) const override { return shape_; }
   const EncodingStack& encoding(int64_t /*layer*/) const override { return encoding_; }
 
-  at::Tensor logits(const at::Tensor& patches, const Mode& mode, PassExtras& extras) const override;
-  TensorList streams(const at::Tensor& patches, const std::vector<int64_t>& layers,
-                     const Mode& mode, PassExtras& extras) const override;
-
   /// Takes what `ops::patches` gives for images of the constructor's size, and returns the patches'
   /// stream after the blocks, fp32 [images, rows * columns, width]. `mode.positions`, if it has
   /// any, are one for each image.
@@ -35,9 +31,11 @@ class Vit final : public ImageModel {
   Vit(const VisionOptions& options, Extent size, const EncodingChoice& encoding,
       const Config& config, ParameterStore* shared);
 
-  /// Shows each block's result to `after`.
-  Residual after_blocks(const at::Tensor& patches, const Mode& mode, PassExtras& extras,
-                        const std::function<void(int64_t layer, Residual&)>& after = {}) const;
+  Encoded encode(const at::Tensor& patches, const std::vector<int64_t>& layers, const Mode& mode,
+                 PassExtras& extras) const override;
+  at::Tensor patch_tokens(Residual& residual) const {
+    return residual.folded().slice(1, class_token_ != nullptr ? 1 : 0);
+  }
   Extent window_in(Extent grid) const;
   Layout layout(int64_t layer, Extent size) const override;
 
@@ -45,8 +43,6 @@ class Vit final : public ImageModel {
   const Parameter* class_token_;
   EncodingStack encoding_;
   std::optional<Norm> embedding_norm_;
-  std::optional<Norm> norm_;
-  std::optional<Linear> head_;
 };
 
 }  // namespace phasor

@@ -4,7 +4,6 @@
 #include <c10/util/ScopeExit.h>
 
 #include <mutex>
-#include <numeric>
 #include <set>
 
 #include "platform/device/transfer.h"

@@ -2,7 +2,6 @@
 
 #include <ATen/ATen.h>
 
-#include <array>
 #include <unordered_map>
 
 #include "platform/device/transfer.h"

@@ -8,18 +8,12 @@
 #include "platform/core/text.h"
 
 namespace phasor::ops {
-namespace {
 
 double relative_error(const at::Tensor& found, const at::Tensor& expected) {
-  if (!found.defined() || found.sizes() != expected.sizes() || found.dtype() != expected.dtype()) {
-    return INFINITY;
-  }
   const at::Tensor truth = expected.detach().cpu().to(at::kDouble);
   const auto error = (found.detach().cpu().to(at::kDouble) - truth).abs().max().item<double>();
   return std::isnan(error) ? INFINITY : error / std::max(truth.abs().max().item<double>(), 1e-30);
 }
-
-}  // namespace
 
 Comparison compare(const Case& op_case, at::Device device, at::ScalarType precision) {
   // A bf16 result may land on either neighbour, and a reference rounds more often than its kernel.
@@ -38,7 +32,10 @@ Comparison compare(const Case& op_case, at::Device device, at::ScalarType precis
     const TensorList expected = run(false);
     const TensorList found = run(true);
     for (size_t i = 0; i < expected.size(); ++i) {
-      result.error = std::max(result.error, relative_error(found.at(i), expected[i]));
+      const at::Tensor& own = found.at(i);
+      const bool is_alike =
+          own.defined() && own.sizes() == expected[i].sizes() && own.dtype() == expected[i].dtype();
+      result.error = is_alike ? std::max(result.error, relative_error(own, expected[i])) : INFINITY;
     }
   } catch (const std::exception& error) {
     result.failure = phasor::split(error.what(), '\n').front();

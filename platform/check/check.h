@@ -20,6 +20,9 @@ struct Comparison {
   bool passed() const { return failure.empty() && error <= tolerance; }
 };
 
+/// max |found - expected| / max |expected|. Infinite for NaN.
+double relative_error(const at::Tensor& found, const at::Tensor& expected);
+
 Comparison compare(const Case& op_case, at::Device device, at::ScalarType precision);
 
 /// Runs the cases. An op that fails one on any rank falls back to its reference on all, with a

@@ -2,7 +2,6 @@
 
 #include <xxhash.h>
 
-#include "platform/core/error.h"
 #include "platform/core/input_file.h"
 
 namespace phasor {
@@ -23,9 +22,7 @@ std::string Checksum::hex() const {
 uint64_t checksum_bits(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
 std::string checksum_of(std::string_view bytes) {
-  Checksum sum;
-  sum.add(bytes);
-  return sum.hex();
+  return fmt::format("{:016x}", checksum_bits(bytes));
 }
 
 std::string checksum_of_file(const fs::path& path) {

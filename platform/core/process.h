@@ -20,8 +20,6 @@ struct ProcessResult {
 class Process {
  public:
   explicit Process(std::vector<std::string> arguments);
-  Process(const Process&) = delete;
-  Process& operator=(const Process&) = delete;
   /// Kills a child that still runs.
   ~Process();
 

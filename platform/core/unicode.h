@@ -25,8 +25,6 @@ TextEncoding encoding_of(std::string_view head);
 class TextDecoder {
  public:
   explicit TextDecoder(std::filesystem::path origin, BadBytes bad_bytes = BadBytes::Refuse);
-  TextDecoder(const TextDecoder&) = delete;
-  TextDecoder& operator=(const TextDecoder&) = delete;
   ~TextDecoder();
 
   /// Appends to `text`. The first block must hold all of the mark. Bytes that are refused are a

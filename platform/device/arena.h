@@ -11,8 +11,6 @@ namespace phasor {
 class Arena {
  public:
   explicit Arena(size_t capacity);
-  Arena(const Arena&) = delete;
-  Arena& operator=(const Arena&) = delete;
   ~Arena();
 
   /// Aligned to a page; null if nothing fits.

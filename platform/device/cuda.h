@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ATen/core/Tensor.h>
+
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -29,6 +31,10 @@ void reset_peak();
 
 /// Runs `work`, and counts its host-device synchronisations, such as calls of `item`.
 int64_t count_waits(const std::function<void()>& work);
+
+/// uint8 [bytes] in page-locked host memory. LibTorch's own allocator would round the size up to a
+/// power of two, and keep it after the tensor is gone.
+at::Tensor pinned_bytes(int64_t bytes);
 
 /// A CUDA graph. All live graphs must be destroyed together, since destroying one may free the
 /// cuBLAS workspace that the others use.

@@ -8,7 +8,6 @@
 #include <cstdlib>
 
 #include "platform/device/cuda.h"
-#include "platform/device/pinned.h"
 
 namespace phasor::cuda {
 namespace {

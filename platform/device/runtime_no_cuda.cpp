@@ -1,7 +1,6 @@
 #include <stdexcept>
 
 #include "platform/device/cuda.h"
-#include "platform/device/pinned.h"
 
 namespace phasor::cuda {
 namespace {

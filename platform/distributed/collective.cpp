@@ -45,8 +45,6 @@ class MpiCollective final : public Collective {
     MPI_Op_create(add_bf16, /*commute=*/1, &bf16_sum_);
     thread_ = std::thread([this] { serve(); });
   }
-  MpiCollective(const MpiCollective&) = delete;
-  MpiCollective& operator=(const MpiCollective&) = delete;
 
   ~MpiCollective() override {
     ranks_.cancel();
@@ -98,7 +96,7 @@ class MpiCollective final : public Collective {
     MPI_Datatype type = type_of(tensor);
     MPI_Op sum = type == MPI_UINT16_T ? bf16_sum_ : MPI_SUM;
     auto* const data = static_cast<char*>(tensor.data_ptr());
-    const int parts = exchange == CollectiveOp::AllReduce ? 1 : size();
+    const int parts = op == CollectiveOp::AllReduce ? 1 : size();
     const int64_t part = tensor.numel() / parts;
     // MPI's own reduce-scatter would allocate a copy of the whole tensor, and its all-gather may
     // move a rank's own shard about before putting it back.

@@ -11,8 +11,6 @@ namespace phasor {
 /// Owns a duplicate of an MPI communicator.
 struct Communicator::Handle {
   explicit Handle(MPI_Comm original) { MPI_Comm_dup(original, &comm); }
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
   ~Handle() {
     if (!has_loose_ends) MPI_Comm_free(&comm);
   }

@@ -35,8 +35,7 @@ void refuse_other_launchers() {
   if (!is_torchrun && many("PMI_SIZE") == nullptr) return;
   fail(
       "{} has started {} processes, each of which would work alone; launch with Open MPI's "
-      "`mpirun`, "
-      "or with `srun --mpi=pmix`, or to work alone unset that variable",
+      "`mpirun`, or with `srun --mpi=pmix`, or to work alone unset that variable",
       is_torchrun ? "torchrun (WORLD_SIZE)" : "MPICH's or Intel MPI's mpiexec (PMI_SIZE)",
       many(is_torchrun ? "WORLD_SIZE" : "PMI_SIZE"));
 }
@@ -95,8 +94,7 @@ void MpiSession::report_failure(std::string_view message, int status) const {
   const bool all_failed = failed == world_.size();
   if (lowest == world_.rank()) {
     log::write(log::Level::Error,
-               all_failed ? std::string(message)
-                          : fmt::format("rank {} on {}: {}", lowest, host_name(), message));
+               all_failed ? std::string(message) : fmt::format("{}: {}", world_.who(), message));
   }
   if (all_failed) return;
   // The lowest rank gets the time to print.

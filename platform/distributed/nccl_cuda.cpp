@@ -59,8 +59,6 @@ class NcclCollective final : public Collective {
     check(ncclCommInitRank(&comm_, ranks.size(), id, ranks.rank()));
     poller_ = std::thread([this] { poll(); });
   }
-  NcclCollective(const NcclCollective&) = delete;
-  NcclCollective& operator=(const NcclCollective&) = delete;
 
   ~NcclCollective() override {
     if (comm_ == nullptr) return;

@@ -22,8 +22,6 @@ class Watchdog {
 
   /// Collective, and so is the destructor, which waits for at most a second.
   Watchdog(const Communicator& ranks, double timeout_seconds, Alarm alarm);
-  Watchdog(const Watchdog&) = delete;
-  Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
 
  private:

@@ -18,8 +18,6 @@ class WorkQueue {
   /// Collective.
   WorkQueue(const Communicator& ranks, int64_t count, int workers,
             std::function<std::string()> wants_stop);
-  WorkQueue(const WorkQueue&) = delete;
-  WorkQueue& operator=(const WorkQueue&) = delete;
   ~WorkQueue();
 
   /// Ends this rank's last item, and waits for the next. Nothing once all are settled, or the job

@@ -19,8 +19,6 @@ class Recorder {
  public:
   /// Steps are named from `first_step` on. The trace keeps the first `most_events`.
   Recorder(c10::Device device, int64_t first_step, size_t most_events);
-  Recorder(const Recorder&) = delete;
-  Recorder& operator=(const Recorder&) = delete;
   ~Recorder();
 
   /// To be called once, between steps. Waits for the device.

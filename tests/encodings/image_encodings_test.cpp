@@ -47,11 +47,11 @@ at::Tensor embedded(const Plugged& plugged, const Layout& layout) {
 TEST_CASE("axial RoPE rotates a quarter of a head by the column and a quarter by the row",
           "[encodings]") {
   Plugged plugged({"encoding.name=rope_axial"}, kPicture);
-  const at::Tensor rates = at::pow(100, -at::arange(4, at::kDouble) / 4);
+  const at::Tensor thetas = at::pow(100, -at::arange(4, at::kDouble) / 4);
   const at::Tensor query = plugged.heads(1);
   CHECK(gap(plugged.encode(query),
-            rotated(query, at::cat({picture_axis(false) * rates, picture_axis(true) * rates}, 3))) <
-        1e-5);
+            rotated(query, at::cat({picture_axis(false) * thetas, picture_axis(true) * thetas},
+                                   3))) < 1e-5);
 
   Plugged text({"encoding.name=rope_axial"}, Layout::text(9));
   CHECK(gap(text.encode(text.heads(1)), rotated(text.heads(1), rope_angles(9, 8, 100))) < 1e-5);
@@ -68,12 +68,13 @@ TEST_CASE("mixed RoPE starts from axes rotated at random for each layer and head
   Plugged plugged({"encoding.name=rope_mixed"}, kPicture, 64);
   const at::Tensor own = plugged.parameter("encoding.rope_mixed.1.frequencies").to(at::kDouble);
   const at::Tensor waves = at::complex(own[0], own[1]);
-  const at::Tensor turn = waves.slice(1, 0, 1);
-  const at::Tensor rates = at::pow(10, -at::arange(4, at::kDouble) / 4);
-  const at::Tensor expected = at::cat({turn * rates, turn * rates * c10::complex<double>(0, 1)}, 1);
+  const at::Tensor phase = waves.slice(1, 0, 1);
+  const at::Tensor thetas = at::pow(10, -at::arange(4, at::kDouble) / 4);
+  const at::Tensor expected =
+      at::cat({phase * thetas, phase * thetas * c10::complex<double>(0, 1)}, 1);
   CHECK((waves - expected).abs().max().item<double>() < 1e-6);
-  CHECK(gap(turn.abs(), at::ones({64, 1})) < 1e-6);
-  CHECK(turn.mean().abs().item<double>() < 0.3);
+  CHECK(gap(phase.abs(), at::ones({64, 1})) < 1e-6);
+  CHECK(phase.mean().abs().item<double>() < 0.3);
   CHECK(gap(own, plugged.parameter("encoding.rope_mixed.0.frequencies")) > 0.5);
   const at::Tensor query = plugged.heads(1);
   CHECK(gap(plugged.encode(query, 1),
@@ -146,11 +147,11 @@ TEST_CASE("continuous RollPE is RoPE in a Fourier basis, also far into a text", 
   const auto rotating = [](const at::Tensor& spectrum) {
     return at::view_as_real(spectrum.slice(3, 1, 8)).flatten(3);
   };
-  const at::Tensor rates =
+  const at::Tensor thetas =
       at::arange(1, 8, at::kDouble) * (-2 * std::numbers::pi / (kWavelength * 16));
   CHECK(gap(rotating(after),
             rotated(rotating(before),
-                    at::arange(kTokens, at::kDouble).view({1, -1, 1, 1}) * rates)) < 2e-5);
+                    at::arange(kTokens, at::kDouble).view({1, -1, 1, 1}) * thetas)) < 2e-5);
   CHECK((after - before).slice(3, 0, 9, 8).abs().max().item<double>() < 2e-5);
 }
 

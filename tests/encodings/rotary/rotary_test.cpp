@@ -39,9 +39,10 @@ TEST_CASE("rotary rotates by mixes of row and column on a rectangle", "[encoding
   Plugged axial = rotary({"encoding.axes=['column', 'Row']", "encoding.assignment=blocks",
                           "encoding.spectrum_per_axis=true", "encoding.base=100"},
                          layout);
-  const at::Tensor rates = at::pow(100.0, -at::arange(4, at::kDouble) / 4);
+  const at::Tensor thetas = at::pow(100.0, -at::arange(4, at::kDouble) / 4);
   const at::Tensor query = axial.heads(1);
-  CHECK(gap(axial.encode(query), rotated(query, at::cat({column * rates, row * rates}, 3))) < 1e-5);
+  CHECK(gap(axial.encode(query), rotated(query, at::cat({column * thetas, row * thetas}, 3))) <
+        1e-5);
 
   Plugged mixed = rotary({"encoding.axes=['row - 0.5*column', '-1e-1 * position']",
                           "encoding.spectrum=listed", "encoding.frequencies=[1, 2, 3]"},

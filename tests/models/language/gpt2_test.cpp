@@ -39,8 +39,8 @@ NamedTensors gradients_of(const Assignments& settings, at::Device device, at::Sc
       at::arange(8).to(device),
       Layout::text(24)};
   Loss loss({{"cross_entropy", 8 * 24}, {"smoothness", 8 * 24}});
-  TextObjective task(small.model, 0.1, 0, recompute);
-  task.forward(batch, loss);
+  TextObjective objective(small.model, 0.1, 0, recompute);
+  objective.forward(batch, loss);
   gradients.round(true, [&] { loss.backward(); });
   return small.model.parameters().views(gradients.sums());
 }

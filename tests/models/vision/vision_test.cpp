@@ -105,10 +105,10 @@ TEST_CASE("presets have as many parameters as timm's models", "[vision]") {
     CHECK(model->parameters().count() == count);
     // The papers count 4.6 and 4.5 billion multiply-adds per forward. Our last block leaves some
     // out.
-    const double products =
+    const double billions =
         model->flops_per_token() * static_cast<double>(model->tokens({224, 224})) / 6e9;
-    if (preset == "vit-small") CHECK(std::abs(products - 4.3) < 0.1);
-    if (preset == "swin-tiny") CHECK(std::abs(products - 4.5) < 0.1);
+    if (preset == "vit-small") CHECK(std::abs(billions - 4.3) < 0.1);
+    if (preset == "swin-tiny") CHECK(std::abs(billions - 4.5) < 0.1);
   }
   const RunConfig swin(parse_overrides({"model.preset=swin-tiny", "encoding.name=rope_axial+rpb"}),
                        "the test");
@@ -138,7 +138,7 @@ TEST_CASE("attention in shifted windows equals masked attention over the whole g
   };
   const Windows windows({6, 8}, {3, 4}, {shift, shift}, at::kCPU);
   const Tokens one(image_layout({3, 4}), at::kCPU);
-  Pass pass{.tokens = one, .visible = windows.visible()};
+  Pass pass{.tokens = one, .spans = windows.spans()};
   CHECK(gap(windows.merge(attended(windows.partition(input), pass)),
             attended(input, plugged.pass)) < 1e-5);
 }

@@ -65,16 +65,17 @@ class StandInGraph final : public cuda::Graph {
 
 /// With `Flaw::KeepsPositions`, replays draw the first micro-batch's dropout, as they would if the
 /// host had read the positions.
-struct HostReadingTask final : Objective {
-  HostReadingTask(Objective& task, const GraphLog& log) : task(task), log(log) {}
-  std::vector<LossTerm> loss_terms() const override { return task.loss_terms(); }
+struct HostReadingObjective final : Objective {
+  HostReadingObjective(Objective& objective, const GraphLog& log)
+      : objective(objective), log(log) {}
+  std::vector<LossTerm> loss_terms() const override { return objective.loss_terms(); }
   void forward(const Batch& batch, Loss& loss) override {
     Batch seen = batch;
     if (log.is_replaying && log.flaw == Flaw::KeepsPositions)
       seen.positions = at::arange(batch.size());
-    task.forward(seen, loss);
+    objective.forward(seen, loss);
   }
-  Objective& task;
+  Objective& objective;
   const GraphLog& log;
 };
 
@@ -120,17 +121,17 @@ struct ShapedRun final : StepObserver {
     return Verdict::Continue;
   }
 
-  std::vector<double> run(Objective& task, int64_t steps, bool looks_ahead = false) {
+  std::vector<double> run(Objective& objective, int64_t steps, bool looks_ahead = false) {
     const TrainingResult result = train(
-        {task, source, gradients, optimizer, {.name = "constant"}, steps, {this}, looks_ahead}, {},
-        {});
+        {objective, source, gradients, optimizer, {.name = "constant"}, steps, {this}, looks_ahead},
+        {}, {});
     if (result.failure) std::rethrow_exception(result.failure);
     return numbers;
   }
   std::vector<double> run_plainly() { return run(text, std::ssize(source.shapes)); }
   std::vector<double> run_with_graphs(GraphLog& log) {
-    HostReadingTask task(text, log);
-    GraphedObjective graphed(task, store, gradients, [&] {
+    HostReadingObjective objective(text, log);
+    GraphedObjective graphed(objective, store, gradients, [&] {
       most_alive = std::max(most_alive, log.alive + 1);
       return std::make_unique<StandInGraph>(log, store.views(gradients.sums()).at("norm.bias"));
     });

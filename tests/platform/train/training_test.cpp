@@ -148,7 +148,7 @@ TEST_CASE("a step that is skipped or fails moves neither weights nor running sta
     int passes = 0;
   };
   ParameterStore store;
-  Flawed task(store);
+  Flawed objective(store);
   store.allocate(at::kCPU, at::kFloat);
   store.initialize(0);
   Gradients gradients(store, make_collective({}, at::kCPU));
@@ -156,7 +156,7 @@ TEST_CASE("a step that is skipped or fails moves neither weights nor running sta
   SameBatches source;
   source.batches.push_back({.positions = at::arange(2), .counts = {{"tokens", 2}}});
   const auto [outcome, last, failure] =
-      train({task, source, gradients, optimizer, {.name = "constant"}, 9}, {}, {});
+      train({objective, source, gradients, optimizer, {.name = "constant"}, 9}, {}, {});
   CHECK(outcome == Outcome::Failed);
   CHECK(last.step == 2);
   CHECK(last.skips == 1);

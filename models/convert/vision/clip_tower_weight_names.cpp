@@ -157,8 +157,7 @@ void refuse_naflex(const Json& config, const Shapes& stored, const std::string& 
   if (!naflex) return;
   fail(
       "{}: is a NaFlex model, whose images vary in shape; expected a SigLIP 2 of one resolution, "
-      "such as "
-      "google/siglip2-so400m-patch14-384",
+      "such as google/siglip2-so400m-patch14-384",
       source);
 }
 
