@@ -4,8 +4,8 @@
 
 #include "platform/attention/sdpa.h"
 #include "platform/config/config.h"
+#include "platform/device/cuda.h"
 #include "platform/device/device.h"
-#include "platform/device/pinned.h"
 #include "tests/support/devices.h"
 
 namespace phasor::test {
