@@ -118,7 +118,7 @@ class RopeAxial(GridRotary):
 
 
 class RopeMixed(GridRotary):
-    """Pair j rotates by fx_j * column + fy_j * row, trained for each layer and head (Heo et al.)."""
+    """Pair j rotates by fx_j * column + fy_j * row, trained per layer and head (Heo et al.)."""
 
     def __init__(self, options: Settings, shape: Shape) -> None:
         super().__init__(options, shape)
@@ -212,7 +212,7 @@ class Rotary(RotaryEncoding):
 
 
 class Carope(RotaryEncoding):
-    """Pair j of token m rotates by the sum over s <= m of f^j, with f = 1 / (softplus(x W + b) + 1).
+    """Pair j of token m rotates by the sum over s <= m of f^j; f = 1 / (softplus(x W + b) + 1).
 
     From Veisi, Fartoot and Amirzadeh 2025, arXiv 2507.23083. It starts as RoPE.
     """
