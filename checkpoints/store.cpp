@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdio>
 #include <ranges>
 #include <set>
@@ -14,6 +13,7 @@
 #include "platform/core/folder_lock.h"
 #include "platform/core/log.h"
 #include "platform/core/storage_error.h"
+#include "platform/core/text.h"
 
 namespace phasor {
 namespace {
@@ -24,13 +24,12 @@ std::string name_of(int64_t step) { return fmt::format("{}{:08}", kPrefix, step)
 
 std::optional<int64_t> step_of(const std::string& name) {
   if (!name.starts_with(kPrefix)) return std::nullopt;
-  int64_t step = 0;
-  std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), step);
-  return name == name_of(step) ? std::optional(step) : std::nullopt;
+  const auto step = parse_number<int64_t>(name.substr(kPrefix.size()));
+  return step && name == name_of(*step) ? step : std::nullopt;
 }
 
-// The folder loses its name before its first file. Storage that will not let go of it, as NFS
-// while a reader has a file open, is no reason to stop training: the next save tries again.
+// Renames the folder before deleting its files. If that fails, as on NFS while a reader has a file
+// open, training goes on and the next save tries again.
 void discard(const fs::path& folder) {
   require_same_folder(folder);
   std::error_code error;
@@ -41,7 +40,7 @@ void discard(const fs::path& folder) {
 
 fs::path replaced_path(const fs::path& folder) { return fs::path(folder) += ".replaced"; }
 
-// What was there before takes the name `fresh`.
+// Swaps the two folders, or renames `fresh` if `folder` does not exist.
 void put_in_place(const fs::path& fresh, const fs::path& folder) {
   if (!fs::exists(folder)) {
     publish(fresh, folder);
@@ -74,7 +73,7 @@ States states_of(const std::map<int64_t, fs::path>& checkpoints) {
     try {
       states[step] = read_checkpoint_state(folder);
     } catch (const std::runtime_error&) {
-      continue;  // What cannot be read is neither the best nor ours to delete.
+      continue;  // An unreadable checkpoint is never the best, and is never pruned.
     }
   }
   return states;

@@ -22,7 +22,7 @@ struct WrittenSafetensors {
   std::map<std::string, uint64_t> offsets;  ///< Of each tensor, from the start of the file.
 };
 
-/// Gives the values of a tensor, by name, when it is their turn to be written.
+/// Gives the values of a tensor, by name, just before they are written.
 using TensorSource = std::function<at::Tensor(const std::string& name)>;
 
 /// Writes straight to `path`, and syncs; see `partial_path` and `publish` for an atomic write.
@@ -57,8 +57,6 @@ class SafetensorsReader {
   at::Tensor read(const std::string& name);
 
  private:
-  void read_at(uint64_t offset, void* into, uint64_t bytes);
-
   fs::path path_;
   std::unique_ptr<InputFile> file_;
   std::map<std::string, Entry> entries_;

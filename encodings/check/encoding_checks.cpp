@@ -5,16 +5,19 @@
 #include "encodings/check/effect_checks.h"
 #include "encodings/check/gradient_check.h"
 #include "platform/attention/grid.h"
+#include "platform/check/check.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 
 namespace phasor {
 namespace {
 
+using ops::relative_error;
+
 constexpr int64_t kShort = 24;
 // Beyond 256, bf16 cannot tell neighbouring positions apart.
 constexpr int64_t kLong = 600;
-// Rounding that grows with the position shows at these. A rewrite takes memory by their square.
+// These expose rounding errors that grow with the position. A rewrite's memory is quadratic.
 constexpr int64_t kLongest = 8192;
 constexpr int64_t kLongestRewritten = 2048;
 constexpr double kRounding = 1e-3;
@@ -32,7 +35,7 @@ double causality(const Subject& subject) {
   for (const int64_t kept : {int64_t{1}, kShort / 2, kShort - 1}) {
     const at::Tensor changed = at::cat({input.slice(1, 0, kept), model.input(kShort - kept, 1)}, 1);
     const at::Tensor after = model.output(changed, layout);
-    worst = std::max(worst, gap(after.slice(1, 0, kept), before.slice(1, 0, kept)));
+    worst = std::max(worst, relative_error(after.slice(1, 0, kept), before.slice(1, 0, kept)));
   }
   return worst;
 }
@@ -49,7 +52,7 @@ double cached_decoding(const Subject& subject) {
     state.tokens_seen += piece.size(1);
     pieces.push_back(model.output(piece.contiguous(), pass));
   }
-  return gap(at::cat(pieces, 1), model.output(input, Layout::text(kShort)));
+  return relative_error(at::cat(pieces, 1), model.output(input, Layout::text(kShort)));
 }
 
 double padding_and_packing(const Subject& subject) {
@@ -64,7 +67,7 @@ double padding_and_packing(const Subject& subject) {
     const auto cut = [&](const at::Tensor& all) {
       return all.narrow(0, row, 1).narrow(1, first, count);
     };
-    return gap(cut(together), model.output(cut(input), Layout::text(count)));
+    return relative_error(cut(together), model.output(cut(input), Layout::text(count)));
   };
   return std::max({alone(0, 0, 14), alone(0, 14, 10), alone(1, 3, 17)});
 }
@@ -95,13 +98,13 @@ double video_decoding(const Subject& subject) {
     std::vector<Segment> segments = whole.samples[row];
     if (padding > 0) segments.erase(segments.begin());
     const auto cut = [&](const at::Tensor& all) { return all.narrow(0, row, 1).slice(1, padding); };
-    return gap(cut(together), model.output(cut(input), {{segments}}));
+    return relative_error(cut(together), model.output(cut(input), {{segments}}));
   };
   return std::max(alone(0, 0), alone(1, 4));
 }
 
-/// The largest share of a query's attention that bf16 moves to other keys, among the last queries.
-/// Scores would not do: softmax sees only their differences, which a large common part hides.
+/// The largest total variation distance between the attention weights in bf16 and in fp32, over the
+/// last queries. Comparing scores would hide errors behind their large common part.
 double weight_moved_by_bf16(const Subject& subject, const Layout& layout) {
   const TestModel plain(subject, layout);
   const at::Tensor input = plain.input(layout.tokens());
@@ -132,14 +135,15 @@ double in_place(const Subject& subject, const Layout& layout,
   };
   const auto [output, gradients] = results(false);
   const auto [expected_output, expected_gradients] = results(true);
-  return std::max(gap(output, expected_output), gap(gradients, expected_gradients));
+  return std::max(relative_error(output, expected_output),
+                  relative_error(gradients, expected_gradients));
 }
 
 double norm_change(const Subject& subject, const Layout& layout) {
   const TestModel model(subject, layout);
   const auto [before, after, scores] = model.encode(model.input(layout.tokens()), layout);
-  return std::max(gap(after.query.norm(2, 3), before.query.norm(2, 3)),
-                  gap(after.key.norm(2, 3), before.key.norm(2, 3)));
+  return std::max(relative_error(after.query.norm(2, 3), before.query.norm(2, 3)),
+                  relative_error(after.key.norm(2, 3), before.key.norm(2, 3)));
 }
 
 /// The same tokens at the start and at the end of a long text. Their distance is a prime, which no
@@ -155,7 +159,7 @@ double shift_in_text(const Subject& subject) {
   const auto block = [&](int64_t first) {
     return scores.narrow(2, first, kShort).narrow(3, first, kShort).tril();
   };
-  return gap(block(kDistance), block(0));
+  return relative_error(block(kDistance), block(0));
 }
 
 /// With the same content everywhere, moving query and key by a row or a column changes no score.
@@ -164,8 +168,8 @@ double shift_in_grid(const TestModel& model, int64_t rows, int64_t columns) {
   const at::Tensor scores =
       model.encode(input, grid(rows, columns)).scores.reshape({-1, rows, columns, rows, columns});
   const auto moved = [&](int64_t axis) {
-    return gap(scores.slice(axis, 1).slice(axis + 2, 1),
-               scores.slice(axis, 0, -1).slice(axis + 2, 0, -1));
+    return relative_error(scores.slice(axis, 1).slice(axis + 2, 1),
+                          scores.slice(axis, 0, -1).slice(axis + 2, 0, -1));
   };
   return std::max(moved(1), moved(2));
 }
@@ -179,16 +183,17 @@ double rectangles(const Subject& subject) {
     const Layout layout = grid(rows, kShort / rows);
     if (used.encoding().refuses(layout)) continue;
     const TestModel fresh(subject, grid(4, 6));
-    worst = std::max(worst, gap(used.output(input, layout), fresh.output(input, layout)));
+    worst =
+        std::max(worst, relative_error(used.output(input, layout), fresh.output(input, layout)));
     if (used.encoding().claims().relative)
       worst = std::max(worst, shift_in_grid(fresh, rows, kShort / rows));
   }
   return worst;
 }
 
-class Examination {
+class CheckRunner {
  public:
-  explicit Examination(const Subject& subject) : subject_(subject) {}
+  explicit CheckRunner(const Subject& subject) : subject_(subject) {}
 
   /// Why the encoding cannot be built for a layout; empty if it can.
   std::string refusal(const Layout& layout) const {
@@ -245,15 +250,15 @@ class Examination {
   std::vector<Finding> findings_;
 };
 
-std::vector<Finding> examine(const Subject& subject) {
+std::vector<Finding> run_checks(const Subject& subject) {
   const at::NoGradGuard no_grad;
-  Examination exam(subject);
+  CheckRunner checks(subject);
   const Layout text = Layout::text(kShort);
-  const std::string no_text = exam.refusal(text);
-  if (!no_text.empty() && !exam.refusal(grid(4, 6)).empty()) fail("{}", no_text);
+  const std::string no_text = checks.refusal(text);
+  if (!no_text.empty() && !checks.refusal(grid(4, 6)).empty()) fail("{}", no_text);
   const Layout small = no_text.empty() ? text : grid(4, 6);
   const Layout wanted = no_text.empty() ? Layout::text(kLong) : grid(2, kLong / 2);
-  const Layout large = exam.longest(kLong, no_text.empty()).value_or(small);
+  const Layout large = checks.longest(kLong, no_text.empty()).value_or(small);
   const Layout image = image_layout({4, 6}, /*with_class_token=*/true);
   const TestModel sample(subject, small);
   const Claims claims = sample.encoding().claims();
@@ -261,43 +266,44 @@ std::vector<Finding> examine(const Subject& subject) {
   for (int64_t layer = 0; layer < subject.shape.layers; ++layer)
     rewrites = rewrites || sample.encoding().rewrites_attention(layer);
   const Layout longest =
-      exam.longest(rewrites ? kLongestRewritten : kLongest, no_text.empty()).value_or(small);
+      checks.longest(rewrites ? kLongestRewritten : kLongest, no_text.empty()).value_or(small);
   std::vector<Layout> served{text, image, grid(4, 6), mixed_rows(5), large};
-  std::erase_if(served, [&](const Layout& layout) { return !exam.refusal(layout).empty(); });
+  std::erase_if(served, [&](const Layout& layout) { return !checks.refusal(layout).empty(); });
 
-  exam.require("has an effect", [&] { return check_effect(subject, served); });
-  exam.require("parameters", [&] { return check_parameters(subject, served); });
-  exam.add("gradients", small, kGradientTolerance, [&] { return gradient_error(subject, small); });
-  exam.add("image gradients", image, kGradientTolerance,
-           [&] { return gradient_error(subject, image); });
-  exam.add("in place", small, kRounding, [&] {
+  checks.require("has an effect", [&] { return check_effect(subject, served); });
+  checks.require("parameters", [&] { return check_parameters(subject, served); });
+  checks.add("gradients", small, kGradientTolerance,
+             [&] { return gradient_error(subject, small); });
+  checks.add("image gradients", image, kGradientTolerance,
+             [&] { return gradient_error(subject, image); });
+  checks.add("in place", small, kRounding, [&] {
     return std::max(in_place(subject, small),
-                    exam.refusal(image).empty() ? in_place(subject, image) : 0);
+                    checks.refusal(image).empty() ? in_place(subject, image) : 0);
   });
-  exam.add("causality", text, kRounding / 100, [&] { return causality(subject); });
-  exam.add("cached decoding", text, kRounding, [&] { return cached_decoding(subject); });
-  exam.add("padding and packing", text, kRounding, [&] { return padding_and_packing(subject); });
-  exam.add("decoding with video", mixed_rows(5), kRounding,
-           [&] { return video_decoding(subject); });
-  exam.add("bf16", longest, kMovedWeight, [&] {
+  checks.add("causality", text, kRounding / 100, [&] { return causality(subject); });
+  checks.add("cached decoding", text, kRounding, [&] { return cached_decoding(subject); });
+  checks.add("padding and packing", text, kRounding, [&] { return padding_and_packing(subject); });
+  checks.add("decoding with video", mixed_rows(5), kRounding,
+             [&] { return video_decoding(subject); });
+  checks.add("bf16", longest, kMovedWeight, [&] {
     const double error = in_place(subject, large, at::kBFloat16);
     TORCH_CHECK(
         error <= kRoundingInBf16,
         fmt::format("transform_in_place is off by {:.1e}, over {}", error, kRoundingInBf16));
     return weight_moved_by_bf16(subject, longest);
   });
-  exam.add("rectangular grids", grid(4, 6), kRounding, [&] { return rectangles(subject); });
-  exam.add(
+  checks.add("rectangular grids", grid(4, 6), kRounding, [&] { return rectangles(subject); });
+  checks.add(
       "preserves norms", small, kRounding, [&] { return norm_change(subject, small); },
       claims.preserves_norms);
-  exam.add(
+  checks.add(
       "relative", no_text.empty() ? wanted : small, kRounding,
       [&] {
         return no_text.empty() ? shift_in_text(subject)
                                : shift_in_grid(TestModel(subject, small), 4, 6);
       },
       claims.relative);
-  return exam.findings();
+  return checks.findings();
 }
 
 }  // namespace
@@ -306,7 +312,7 @@ std::vector<Finding> check_encoding(const Subject& subject) {
   // An option for one kind of layout must not keep the others from being checked.
   Config config = subject.config;
   config.excuse(Config(config).take([](const auto&... /*setting*/) { return true; }));
-  return examine({subject.choice, config, subject.shape, subject.device});
+  return run_checks({subject.choice, config, subject.shape, subject.device});
 }
 
 }  // namespace phasor

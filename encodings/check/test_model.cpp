@@ -7,8 +7,8 @@
 namespace phasor {
 namespace {
 
-/// Less for long rows, or a projection's logits, and their rounding, would grow with the width.
-double shake_for(const at::Tensor& values) {
+/// Smaller for long rows, or a projection's logits, and their rounding, would grow with the width.
+double perturbation_for(const at::Tensor& values) {
   return std::min(0.1, 0.8 / std::sqrt(values.dim() > 1 ? values.size(-1) : 1));
 }
 
@@ -23,12 +23,6 @@ at::Tensor exact_in_bf16(const at::Tensor& values) {
 }
 
 }  // namespace
-
-double gap(const at::Tensor& found, const at::Tensor& expected) {
-  const at::Tensor truth = expected.to(at::kDouble);
-  const auto error = (found.to(at::kDouble) - truth).abs().max().item<double>();
-  return std::isnan(error) ? INFINITY : error / std::max(truth.abs().max().item<double>(), 1e-30);
-}
 
 TestModel::TestModel(const Subject& subject, const Layout& layout, at::ScalarType precision)
     : shape_(with_layout(subject.shape, layout)),
@@ -47,7 +41,7 @@ TestModel::TestModel(const Subject& subject, const Layout& layout, at::ScalarTyp
   store_.initialize(0);
   for (const auto& [name, values] : parameters()) {
     values.add_(random_normal(values.sizes(), RandomKey(1).with(name)).to(subject.device),
-                shake_for(values));
+                perturbation_for(values));
   }
   store_.refresh_compute_weights();
   store_.connect(this);

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "encodings/core/images.h"
+#include "encodings/core/text_only.h"
 #include "platform/config/config.h"
 #include "platform/core/log.h"
 
@@ -15,7 +16,7 @@ constexpr const char* kSmoothness = "smoothness";
 
 void RollOptions::declare(Keys& keys) {
   keys.add("smoothness", smoothness,
-           "The weight in the loss of the mean squared step between neighbouring channels")
+           "Weight of an auxiliary loss: the mean squared difference of neighbouring channels")
       .at_least(0);
 }
 

@@ -22,12 +22,10 @@ class Watchdog {
 
   /// Collective, and so is the destructor, which waits for at most a second.
   Watchdog(const Communicator& ranks, double timeout_seconds, Alarm alarm);
-  Watchdog(const Watchdog&) = delete;
-  Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
 
  private:
-  /// Times are shares of the limit.
+  /// Times are fractions of the limit.
   struct Peer {
     double silent = 0;
     double waiting = 0;

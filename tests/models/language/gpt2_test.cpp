@@ -39,8 +39,8 @@ NamedTensors gradients_of(const Assignments& settings, at::Device device, at::Sc
       at::arange(8).to(device),
       Layout::text(24)};
   Loss loss({{"cross_entropy", 8 * 24}, {"smoothness", 8 * 24}});
-  TextObjective task(small.model, 0.1, 0, recompute);
-  task.forward(batch, loss);
+  TextObjective objective(small.model, 0.1, 0, recompute);
+  objective.forward(batch, loss);
   gradients.round(true, [&] { loss.backward(); });
   return small.model.parameters().views(gradients.sums());
 }
@@ -126,19 +126,20 @@ TEST_CASE("with every encoding, padding and packing change no sample", "[gpt2]")
   }
 }
 
-TEST_CASE("with every encoding, decoding with the cache equals a whole pass", "[gpt2]") {
+TEST_CASE("with every encoding, decoding with the KV cache equals a whole pass", "[gpt2]") {
   const Assignments settings = GENERATE(from_range(encoding_settings()));
   CAPTURE(settings);
   check_cached_decoding(settings, at::kCPU);
 }
 
-TEST_CASE("fused ops give the references' gradients, in bf16 and recomputing too", "[gpt2]") {
+TEST_CASE("fused ops give the references' gradients, in bf16 and with activation checkpointing",
+          "[gpt2]") {
   const Assignments settings = GENERATE(from_range(encoding_settings()));
   CAPTURE(settings);
   check_fused_gradients(settings, at::kCPU);
 }
 
-TEST_CASE("a GPU gives the CPU's gradients, and decodes with the cache", "[gpt2][gpu]") {
+TEST_CASE("a GPU gives the CPU's gradients, and decodes with the KV cache", "[gpt2][gpu]") {
   const at::Device gpu = gpu_or_skip();
   for (const Assignments& settings : encoding_settings()) {
     CAPTURE(settings);

@@ -87,7 +87,7 @@ std::optional<VisionNames> tower_of_timm(const Has& has, bool is_tower) {
   return names.tower ? std::optional(names) : std::nullopt;
 }
 
-/// Pooling, the projection that meets the text's, and what follows from the sizes.
+/// Pooling, the projection into the text's space, and buffers that follow from the sizes.
 bool is_beside_tower(const std::string& name, TowerFamily family) {
   return name == "proj" || name.starts_with("head.") ||
          (family == TowerFamily::Siglip && name.starts_with("attn_pool.")) ||
@@ -157,8 +157,7 @@ void refuse_naflex(const Json& config, const Shapes& stored, const std::string& 
   if (!naflex) return;
   fail(
       "{}: is a NaFlex model, whose images vary in shape; expected a SigLIP 2 of one resolution, "
-      "such as "
-      "google/siglip2-so400m-patch14-384",
+      "such as google/siglip2-so400m-patch14-384",
       source);
 }
 
