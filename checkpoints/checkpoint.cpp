@@ -3,7 +3,6 @@
 #include "checkpoints/new_folder.h"
 #include "checkpoints/reader.h"
 #include "checkpoints/store.h"
-#include "checkpoints/writer.h"
 
 namespace phasor {
 namespace {

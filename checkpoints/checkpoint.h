@@ -9,6 +9,7 @@
 #include "checkpoints/formats/safetensors.h"
 #include "platform/core/json.h"
 #include "platform/core/named_tensors.h"
+#include "platform/distributed/communicator.h"
 
 /// A checkpoint is a folder: safetensors files, small text files, state.json, and manifest.json
 /// with the checksums of them all. docs/formats.md gives the format.
@@ -67,5 +68,11 @@ bool is_checkpoint(const fs::path& path);
 
 /// `path` if it is a checkpoint; otherwise the latest one of that run folder, or a UserError.
 fs::path find_checkpoint(const fs::path& path);
+
+/// Fills an empty folder that all ranks see. Each rank writes and syncs files with its own pieces;
+/// the root then adds its `files`, its state and the manifest. Frozen tensors are linked from the
+/// `earlier` checkpoint of the same run, where that is possible. Collective.
+void write_checkpoint_files(const fs::path& folder, const Checkpoint& checkpoint,
+                            const Communicator& ranks, const fs::path& earlier = {});
 
 }  // namespace phasor

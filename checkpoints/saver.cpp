@@ -6,7 +6,6 @@
 
 #include "platform/core/error.h"
 #include "platform/core/log.h"
-#include "platform/core/message.h"
 #include "platform/device/cuda.h"
 
 namespace phasor {

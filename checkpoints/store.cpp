@@ -8,8 +8,8 @@
 #include <set>
 #include <vector>
 
+#include "checkpoints/checkpoint.h"
 #include "checkpoints/manifest.h"
-#include "checkpoints/writer.h"
 #include "platform/core/folder_lock.h"
 #include "platform/core/log.h"
 #include "platform/core/storage_error.h"

@@ -1,9 +1,8 @@
-#include "checkpoints/writer.h"
-
 #include <c10/util/accumulate.h>
 
 #include <cmath>
 
+#include "checkpoints/checkpoint.h"
 #include "checkpoints/formats/safetensors.h"
 #include "checkpoints/manifest.h"
 #include "platform/core/log.h"

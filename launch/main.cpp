@@ -4,7 +4,6 @@
 #include "launch/cli/command.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
-#include "platform/core/message.h"
 #include "platform/core/signals.h"
 #include "platform/distributed/mpi_session.h"
 

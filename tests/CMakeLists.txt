@@ -9,7 +9,7 @@ target_link_libraries(phasor_tests PRIVATE Catch2::Catch2WithMain phasor_dataset
 # The tests spend their time in the library, and build in half the time without optimisation.
 # Clang refuses the precompiled header under -O0, so its optional passes are skipped instead.
 target_compile_options(phasor_tests PRIVATE
-  "$<$<CXX_COMPILER_ID:Clang>:SHELL:-mllvm -opt-bisect-limit=0 -mllvm -opt-bisect-verbose=false>")
+  "$<$<CXX_COMPILER_ID:Clang>:SHELL:-mllvm --opt-bisect-limit=0 -mllvm --opt-bisect-verbose=false>")
 if(NOT PHASOR_CUDA)
   file(GLOB_RECURSE emulated CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/platform/*.cu emulator/*.cu)
   add_library(phasor_emulated OBJECT emulator/threads.cpp ${emulated})

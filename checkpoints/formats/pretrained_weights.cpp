@@ -131,18 +131,6 @@ std::string PretrainedWeights::note(std::string_view path) const {
   return file == nullptr ? "" : file->note(path);
 }
 
-NamedTensors PretrainedWeights::import(const std::vector<WeightMapping>& map) {
-  NamedTensors imported;
-  for (const WeightMapping& weight : map) {
-    std::vector<int64_t> shape = weight.shape;
-    if (weight.transposed) std::ranges::reverse(shape);
-    require_weight(weight.theirs, shape);
-    const at::Tensor stored = read_weight(weight.theirs);
-    imported[weight.ours] = (weight.transposed ? stored.t() : stored).contiguous();
-  }
-  return imported;
-}
-
 void write_hf_weights(const fs::path& folder, const NamedTensors& tensors, uint64_t shard_bytes,
                       const TensorSource& source) {
   std::vector<NamedTensors> shards;

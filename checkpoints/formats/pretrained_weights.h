@@ -44,10 +44,6 @@ class PretrainedWeights {
   /// See `TorchFile::note`.
   std::string note(std::string_view path) const;
 
-  /// The mapped weights under Phasor's names, in its orientation and in fp32. One that is missing,
-  /// has another shape or is not finite is a UserError.
-  NamedTensors import(const std::vector<WeightMapping>& map);
-
  private:
   struct Place {
     size_t file = 0;

@@ -1,10 +1,9 @@
-#include "encodings/check/effect_checks.h"
-
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
 #include <set>
 
+#include "encodings/check/checks.h"
 #include "platform/check/check.h"
 
 namespace phasor {

@@ -1,9 +1,6 @@
-#include "encodings/check/encoding_checks.h"
-
 #include <ATen/ATen.h>
 
-#include "encodings/check/effect_checks.h"
-#include "encodings/check/gradient_check.h"
+#include "encodings/check/checks.h"
 #include "platform/attention/grid.h"
 #include "platform/check/check.h"
 #include "platform/core/error.h"

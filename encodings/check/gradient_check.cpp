@@ -1,6 +1,6 @@
-#include "encodings/check/gradient_check.h"
-
 #include <ATen/ATen.h>
+
+#include "encodings/check/checks.h"
 
 namespace phasor {
 namespace {

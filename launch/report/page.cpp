@@ -1,5 +1,4 @@
-#include "launch/report/page.h"
-
+#include "launch/report/contents.h"
 #include "phasor_page.h"
 
 namespace phasor {

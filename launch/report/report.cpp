@@ -2,16 +2,73 @@
 
 #include <unistd.h>
 
-#include "launch/report/data.h"
-#include "launch/report/own_files.h"
-#include "launch/report/page.h"
-#include "launch/report/tables.h"
-#include "launch/report/video.h"
+#include <map>
+#include <set>
+#include <string>
+
+#include "launch/report/contents.h"
 #include "launch/sweep/record.h"
+#include "platform/core/checksum.h"
+#include "platform/core/files.h"
+#include "platform/core/json.h"
 #include "platform/core/log.h"
 #include "platform/core/version.h"
 
 namespace phasor {
+namespace {
+
+/// Lists the checksums that each file has had as a report's.
+constexpr const char* kLedgerFile = ".report.json";
+constexpr uint64_t kMaxPageBytes = uint64_t{4} << 30;
+constexpr std::chrono::seconds kCopyingTime{2};
+
+using Ledger = std::map<std::string, std::set<std::string>>;
+
+Ledger read_ledger(const fs::path& folder, const std::map<std::string, std::string>& files) {
+  if (fs::exists(folder / kLedgerFile)) return read_json(folder / kLedgerFile).get<Ledger>();
+  // Release 0.2.0 kept no list. It wrote the page last, and signed it.
+  Ledger ledger;
+  const fs::path page = folder / "report.html";
+  if (!fs::is_regular_file(page) ||
+      read_file(page, kMaxPageBytes).find(R"("written_by":"phasor )") == std::string::npos)
+    return ledger;
+  for (const auto& [name, content] : files) {
+    if (fs::is_regular_file(folder / name) &&
+        fs::last_write_time(folder / name) <= fs::last_write_time(page) + kCopyingTime)
+      ledger[name] = {checksum_of_file(folder / name)};
+  }
+  return ledger;
+}
+
+/// Writes a report's files, given by name, and returns their paths. It replaces only what an
+/// earlier report wrote and nobody has changed since. Beside any other `results.md` it writes
+/// `results.phasor.md`, and warns.
+std::map<std::string, fs::path> write_report_files(
+    const fs::path& folder, const std::map<std::string, std::string>& files) {
+  Ledger before = read_ledger(folder, files);
+  Ledger ledger;
+  std::map<std::string, fs::path> paths;
+  for (const auto& [name, content] : files) {
+    fs::path own = name;
+    for (; fs::exists(folder / own); own.replace_extension(".phasor" + own.extension().string())) {
+      const std::string found =
+          fs::is_regular_file(folder / own) ? checksum_of_file(folder / own) : "";
+      if (!before[own].contains(found)) continue;
+      ledger[own].insert(found);  // It stays if this process is killed before the file is written.
+      break;
+    }
+    if (own != name)
+      log::warn("{} is not as a report wrote it, so it stays; see {}", folder / name, folder / own);
+    ledger[own].insert(checksum_of(content));
+    paths[name] = folder / own;
+  }
+  ledger.merge(before);
+  write_json(folder / kLedgerFile, ledger);
+  for (const auto& [name, content] : files) write_file_atomically(paths[name], content);
+  return paths;
+}
+
+}  // namespace
 
 std::string write_report(const ReportRequest& request) {
   const fs::path& out = request.folders.at(0);

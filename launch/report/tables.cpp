@@ -1,6 +1,6 @@
-#include "launch/report/tables.h"
-
 #include <fmt/ranges.h>
+
+#include "launch/report/contents.h"
 
 namespace phasor {
 namespace {

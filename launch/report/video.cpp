@@ -1,8 +1,7 @@
-#include "launch/report/video.h"
-
 #include <fmt/ranges.h>
 
 #include "datasets/video/benchmarks/benchmark.h"
+#include "launch/report/contents.h"
 
 namespace phasor {
 namespace {

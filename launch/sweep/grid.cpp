@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "launch/sweep/published.h"
 #include "launch/trainer/config/run_config.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"

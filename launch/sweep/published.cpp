@@ -1,9 +1,8 @@
-#include "launch/sweep/published.h"
-
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "launch/sweep/grid.h"
 #include "launch/trainer/task/metrics.h"
 #include "platform/core/error.h"
 

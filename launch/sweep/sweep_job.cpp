@@ -3,16 +3,15 @@
 #include <unistd.h>
 
 #include "launch/sweep/record.h"
-#include "launch/trainer/agreement.h"
 #include "launch/trainer/evaluation_job.h"
+#include "launch/trainer/launch_checks.h"
 #include "launch/trainer/training_job.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
-#include "platform/core/message.h"
 #include "platform/core/text.h"
 #include "platform/device/cuda.h"
-#include "platform/device/threads.h"
+#include "platform/device/host.h"
 #include "platform/distributed/work_queue.h"
 
 namespace phasor {

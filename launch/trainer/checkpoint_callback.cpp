@@ -1,8 +1,8 @@
 #include "launch/trainer/checkpoint_callback.h"
 
 #include "launch/trainer/resumable_evaluation.h"
+#include "platform/core/error.h"
 #include "platform/core/log.h"
-#include "platform/core/message.h"
 
 namespace phasor {
 

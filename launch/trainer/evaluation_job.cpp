@@ -6,7 +6,6 @@
 #include "checkpoints/manifest.h"
 #include "launch/trainer/encoding_record.h"
 #include "launch/trainer/resumable_evaluation.h"
-#include "launch/trainer/run/launch_notes.h"
 #include "launch/trainer/run/run_folder.h"
 #include "launch/trainer/start.h"
 #include "platform/core/log.h"

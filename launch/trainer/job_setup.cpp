@@ -1,12 +1,15 @@
 #include "launch/trainer/job_setup.h"
 
+#include <ATen/Parallel.h>
+
+#include <set>
+
 #include "datasets/shards/stage.h"
-#include "launch/trainer/agreement.h"
 #include "launch/trainer/config/inherit.h"
-#include "launch/trainer/exact.h"
+#include "launch/trainer/launch_checks.h"
 #include "launch/trainer/run/run_folder.h"
-#include "launch/trainer/scheduler.h"
 #include "platform/core/error.h"
+#include "platform/core/log.h"
 #include "platform/core/signals.h"
 #include "platform/device/cuda.h"
 
@@ -31,6 +34,18 @@ EarlierChoices exact_choices(const RunConfig& config, const fs::path& run,
   });
   ranks.all_reduce(recorded);
   return {recorded[0], recorded[1]};
+}
+
+/// Gives all ranks the fewest threads that any has, and returns that number.
+int use_same_threads(const Hardware& hardware, const Communicator& ranks) {
+  const auto threads = static_cast<int>(-ranks.all_reduce_max(-hardware.threads));
+  at::set_num_threads(threads);
+  const std::vector<std::string> models = ranks.all_gather(hardware.model);
+  if (const std::set kinds(models.begin(), models.end()); kinds.size() > 1) {
+    log::warn("the ranks run on {}, which may round differently despite train.exact",
+              fmt::join(kinds, " and "));
+  }
+  return threads;
 }
 
 Hardware hardware_for(const RunConfig& config, int64_t threads, const JobOptions& options,
@@ -62,7 +77,7 @@ int64_t recorded_micro_batch(const RunConfig& config, const fs::path& run, const
     if (plan.value("ranks", 0) == ranks.size() && plan.value("device", "") == hardware.name &&
         plan.value("precision", "") == hardware.precision_name() &&
         text_in(before, "train.micro_batch") == "0" &&
-        (text_in(before, "train.recompute") == "true") == config.parallel.recompute)
+        (text_in(before, "train.recompute") == "true") == config.parallel.activation_checkpointing)
       recorded = plan.at("micro_batch");
   });
   return ranks.all_reduce_max(recorded);

@@ -1,6 +1,6 @@
 #include "launch/trainer/resumable_evaluation.h"
 
-#include "launch/trainer/run/launch_notes.h"
+#include "launch/trainer/run/run_folder.h"
 #include "platform/core/checksum.h"
 #include "platform/core/folder_lock.h"
 #include "platform/core/input_file.h"

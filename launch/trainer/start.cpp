@@ -1,16 +1,17 @@
 #include "launch/trainer/start.h"
 
 #include <fmt/ranges.h>
+#include <torch/version.h>
 
 #include <algorithm>
 
 #include "checkpoints/reader.h"
 #include "launch/trainer/evaluation_callback.h"
-#include "launch/trainer/exact.h"
 #include "launch/trainer/run/run_folder.h"
 #include "launch/trainer/weights.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
+#include "platform/core/version.h"
 
 namespace phasor {
 namespace {
@@ -126,6 +127,19 @@ Start from_parts(const JobSetup& job) {
 
 std::string fork_argument(const StartRequest& request) {
   return (fs::weakly_canonical(fs::absolute(request.fork)) / "").string();
+}
+
+/// With `train.exact`, all that decides a micro-batch's rounding must stay as it was.
+void refuse_changed_choices(const Config& config, const Config& stored, const fs::path& folder) {
+  const std::set<std::string> pinned{"train.threads", "train.micro_batch", "train.precision",
+                                     "train.kernels", "train.recompute"};
+  const auto changes =
+      config.changes(stored, [&](const Key& key) { return pinned.contains(key.name); });
+  if (changes.empty()) return;
+  fail(
+      "{} would not go on bit for bit, as train.exact promises:\n  {}\nUndo the change, or choose "
+      "another --out and add --fork {}",
+      folder, fmt::join(changes, "\n  "), folder);
 }
 
 Start resume(const StartRequest& request) {
@@ -317,6 +331,10 @@ void restore(const Start& start, uint64_t seed, ParameterStore& parameters,
       continue;
     read_parts(*reader, group, is_ema, parameters, parameters.pieces(parts), start.afresh);
   }
+}
+
+std::string arithmetic_of(const Hardware& hardware) {
+  return fmt::format("{}, Phasor {}, LibTorch {}", hardware.model, version(), TORCH_VERSION);
 }
 
 }  // namespace phasor

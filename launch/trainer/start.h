@@ -58,4 +58,7 @@ void check_same_run(const JobSetup& now, const fs::path& run, bool allow_changed
 void check_same_plugins(const EncodingChoice& encoding, const Json& recorded,
                         const fs::path& origin, bool allowed);
 
+/// The hardware and libraries, on which rounding depends too.
+std::string arithmetic_of(const Hardware& hardware);
+
 }  // namespace phasor

@@ -96,7 +96,8 @@ DeformableEncoder::DeformableEncoder(ParameterStore& store, const std::string& n
 }
 
 at::Tensor DeformableEncoder::operator()(const TensorList& maps, const Cells& cells,
-                                         const at::Tensor& places, bool recompute) const {
+                                         const at::Tensor& places,
+                                         bool activation_checkpointing) const {
   TensorList rows;
   for (const at::Tensor& map : maps) rows.push_back(map.flatten(1, 2));
   at::Tensor stream = at::cat(rows, 1);
@@ -110,8 +111,8 @@ at::Tensor DeformableEncoder::operator()(const TensorList& maps, const Cells& ce
       return TensorList{
           layer.second(layer.first(inputs[0], inputs[0] + inputs[1], inputs[0], cells, anchors))};
     };
-    stream = (recompute ? checkpoint_activations({stream, positions}, body)
-                        : body({stream, positions}))[0];
+    stream = (activation_checkpointing ? checkpoint_activations({stream, positions}, body)
+                                       : body({stream, positions}))[0];
   }
   return stream;
 }

@@ -49,7 +49,7 @@ class DeformableEncoder {
   /// `maps` are fp32, and `places` [batch or 1, cells, 2] are the positions to embed. Returns
   /// [batch, cells, width].
   at::Tensor operator()(const TensorList& maps, const Cells& cells, const at::Tensor& places,
-                        bool recompute) const;
+                        bool activation_checkpointing) const;
 
  private:
   const Parameter& level_table_;

@@ -132,7 +132,7 @@ Dino::Output Dino::predict(const Input& input) const {
   for (size_t level = 0; level < inputs_.size(); ++level)
     maps.push_back(inputs_[level](input.maps[std::min(level, input.maps.size() - 1)]));
   const Cells cells(maps, input.padded, input.sizes);
-  const at::Tensor memory = encoder_(maps, cells, cells.centres, input.recompute);
+  const at::Tensor memory = encoder_(maps, cells, cells.centres, input.activation_checkpointing);
 
   // Mixed query selection: the encoder gives the queries' initial boxes, but not their content.
   const BoxPredictions proposed = propose(memory, cells);

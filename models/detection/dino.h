@@ -30,7 +30,7 @@ class Dino {
     /// Each image's `noised` queries and how many objects they come from; none in evaluation.
     std::vector<Objects> noised;
     std::vector<int64_t> objects;
-    bool recompute = false;
+    bool activation_checkpointing = false;
   };
 
   struct Output {

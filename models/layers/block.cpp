@@ -70,7 +70,7 @@ void Block::forward(Residual& residual, Pass& pass, const EncodingStack& encodin
 
 void Block::operator()(Residual& residual, Pass& pass, const EncodingStack& encoding,
                        const Mode& mode, const Windows* windows) const {
-  if (!mode.recompute) {
+  if (!mode.activation_checkpointing) {
     forward(residual, pass, encoding, mode, windows);
     residual.scale = mlp_scale(mode);
     return;

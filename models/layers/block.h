@@ -16,7 +16,7 @@ struct Mode {
   /// tokens]. Undefined in evaluation.
   at::Tensor positions;
   /// Backward recomputes each block instead of keeping its activations (`train.recompute`).
-  bool recompute = false;
+  bool activation_checkpointing = false;
 
   /// Dropout. `place` gives each use within a model its own random stream.
   at::Tensor dropped(const at::Tensor& input, std::string_view place) const;

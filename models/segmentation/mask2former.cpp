@@ -54,7 +54,7 @@ Mask2Former::Mask2Former(ParameterStore& store, const std::vector<int64_t>& widt
   }
 }
 
-MaskPredictions Mask2Former::predict(const TensorList& maps, bool recompute) const {
+MaskPredictions Mask2Former::predict(const TensorList& maps, bool activation_checkpointing) const {
   TensorList inputs;
   for (size_t i = 0; i < inputs_.size(); ++i)
     inputs.push_back(inputs_[i](maps[maps.size() - 1 - i]));
@@ -62,7 +62,7 @@ MaskPredictions Mask2Former::predict(const TensorList& maps, bool recompute) con
   const Cells cells(coarse);
   // It places a cell at its lower right corner.
   const at::Tensor places = cells.centres + (0.5 / cells.filled.index_select(1, cells.level));
-  TensorList values = cells.by_level(encoder_(coarse, cells, places, recompute));
+  TensorList values = cells.by_level(encoder_(coarse, cells, places, activation_checkpointing));
   at::Tensor finest = values.back().reshape(coarse.back().sizes());
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const at::Tensor& lateral = inputs[levels_ + i];
@@ -119,7 +119,7 @@ void Mask2Former::prepare(Batch& batch, RandomKey key) const {
 
 void Mask2Former::add_losses(const TensorList& maps, const Batch& batch, const Mode& mode,
                              Collective* /*ranks*/, Loss& loss) const {
-  add_mask_losses(predict(maps, mode.recompute), batch, loss);
+  add_mask_losses(predict(maps, mode.activation_checkpointing), batch, loss);
 }
 
 int64_t Mask2Former::rows_of(std::string_view name, const std::vector<Extent>& maps) const {

@@ -22,7 +22,7 @@ class Mask2Former final : public Segmenter {
   Mask2Former(ParameterStore& store, const std::vector<int64_t>& widths, int64_t classes,
               const Mask2FormerOptions& options);
 
-  MaskPredictions predict(const TensorList& maps, bool recompute = false) const;
+  MaskPredictions predict(const TensorList& maps, bool activation_checkpointing = false) const;
 
   at::Tensor scores(const TensorList& maps, Extent padded) const override;
   at::Tensor probabilities(const at::Tensor& scores) const override;

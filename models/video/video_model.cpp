@@ -49,13 +49,14 @@ int64_t VideoModel::frames_at_once() const {
   return std::max<int64_t>(1, kPatchesAtOnce / tower_->grid().area());
 }
 
-at::Tensor VideoModel::pooled(const at::Tensor& pixels, bool recompute) const {
+at::Tensor VideoModel::pooled(const at::Tensor& pixels, bool activation_checkpointing) const {
   const at::Tensor patches =
       ops::patches({pixels}, statistics_, tower_->options().patch_size, tower_->precision());
   const auto [rows, columns] = tower_->grid();
-  const at::Tensor planes = tower_->features(patches, {.recompute = recompute})
-                                .unflatten(1, {rows, columns})
-                                .permute({0, 3, 1, 2});
+  const at::Tensor planes =
+      tower_->features(patches, {.activation_checkpointing = activation_checkpointing})
+          .unflatten(1, {rows, columns})
+          .permute({0, 3, 1, 2});
   const std::array window{std::min(pooling_, rows), std::min(pooling_, columns)};
   return at::avg_pool2d(planes, window, window, 0, /*ceil_mode=*/true, /*count_include_pad=*/false)
       .permute({0, 2, 3, 1})
@@ -63,9 +64,9 @@ at::Tensor VideoModel::pooled(const at::Tensor& pixels, bool recompute) const {
       .to(tower_->precision());
 }
 
-at::Tensor VideoModel::see(const at::Tensor& pixels, bool recompute) const {
+at::Tensor VideoModel::see(const at::Tensor& pixels, bool activation_checkpointing) const {
   if (trains_tower_ && at::GradMode::is_enabled())
-    return (*connector_)(pooled(pixels, recompute)).to(at::kFloat);
+    return (*connector_)(pooled(pixels, activation_checkpointing)).to(at::kFloat);
   TensorList parts;
   for (const at::Tensor& part : pixels.split(frames_at_once())) {
     const at::NoGradGuard no_grad;

@@ -37,7 +37,7 @@ class VideoModel final : public Model {
   Extent cells() const { return tower_->grid().in_tiles({pooling_, pooling_}); }
 
   /// uint8 [frames, height, width, 3] to their tokens, fp32 [frames * cells, width].
-  at::Tensor see(const at::Tensor& pixels, bool recompute = false) const;
+  at::Tensor see(const at::Tensor& pixels, bool activation_checkpointing = false) const;
 
   /// The final hidden states [tokens, width] of one row of `segments`, from the text's `ids` and
   /// the media tokens that `see` gave. Either may be undefined if there is none.
@@ -53,7 +53,7 @@ class VideoModel final : public Model {
                             at::ScalarType precision, ImageModel::Keeps keeps) const;
 
  private:
-  at::Tensor pooled(const at::Tensor& pixels, bool recompute) const;
+  at::Tensor pooled(const at::Tensor& pixels, bool activation_checkpointing) const;
   int64_t frames_at_once() const;
 
   ops::PixelStatistics statistics_;

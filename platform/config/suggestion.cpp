@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "platform/core/spelling.h"
 #include "platform/core/text.h"
 
 namespace phasor {

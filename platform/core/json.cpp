@@ -1,7 +1,6 @@
 #include "platform/core/json.h"
 
 #include "platform/core/error.h"
-#include "platform/core/python_json.h"
 
 namespace phasor {
 namespace {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "platform/core/files.h"
@@ -32,5 +34,9 @@ void write_json(const fs::path& path, const Json& value);
 /// Checks the `format` and `version` fields that every stored manifest has, and returns the
 /// version. One newer than `newest` is refused.
 int check_format(const Json& manifest, std::string_view format, int newest, const fs::path& path);
+
+/// Python's `json.dumps` writes more than JSON allows. Returns the text with null for NaN and the
+/// infinities, and U+FFFD for half a surrogate pair; or none if it has no such thing.
+std::optional<std::string> as_standard_json(std::string_view text);
 
 }  // namespace phasor

@@ -22,8 +22,8 @@ using NamedPieces = std::map<std::string, TensorPiece>;
 
 /// Maps one of Phasor's parameters to its tensor in a Hugging Face model.
 struct WeightMapping {
-  std::string ours;
-  std::string theirs;
+  std::string phasor_name;
+  std::string hf_name;
   std::vector<int64_t> shape;  ///< In Phasor.
   bool transposed = false;
 };

@@ -1,10 +1,10 @@
-#include "platform/core/python_json.h"
-
 #include <unicode/utf16.h>
 
 #include <charconv>
 #include <cstdint>
 #include <memory>
+
+#include "platform/core/json.h"
 
 namespace phasor {
 namespace {

@@ -7,8 +7,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "platform/core/spelling.h"
-
 namespace phasor {
 
 size_t edit_distance(std::string_view from, std::string_view to) {

@@ -43,4 +43,7 @@ std::optional<Number> parse_number(std::string_view text) {
 /// The candidate that the fewest edits turn into `word`; empty without candidates.
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
 
+/// The Levenshtein distance.
+size_t edit_distance(std::string_view from, std::string_view to);
+
 }  // namespace phasor

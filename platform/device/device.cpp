@@ -12,8 +12,7 @@
 #include "platform/core/text.h"
 #include "platform/device/arena.h"
 #include "platform/device/cuda.h"
-#include "platform/device/host_memory.h"
-#include "platform/device/threads.h"
+#include "platform/device/host.h"
 
 namespace phasor {
 namespace {

@@ -9,7 +9,6 @@
 #include <thread>
 
 #include "platform/core/error.h"
-#include "platform/core/message.h"
 #include "platform/core/stopwatch.h"
 #include "platform/distributed/mpi_handle.h"
 #include "platform/profile/span.h"

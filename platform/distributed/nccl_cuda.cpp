@@ -10,7 +10,6 @@
 #include <thread>
 
 #include "platform/core/error.h"
-#include "platform/core/message.h"
 #include "platform/distributed/collective.h"
 #include "platform/profile/span.h"
 

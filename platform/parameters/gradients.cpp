@@ -52,7 +52,7 @@ void Gradients::delivered(const Parameter& parameter) {
   if (in_backward_) close_ready_buckets();
 }
 
-void Gradients::round(bool is_last, const std::function<void()>& backward) {
+void Gradients::accumulate(bool is_last, const std::function<void()>& backward) {
   is_last_step_ = is_last;
   in_backward_ = true;
   close_ready_buckets();

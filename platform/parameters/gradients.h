@@ -34,7 +34,7 @@ class Gradients final : public GradientSink {
   ~Gradients() override;
 
   /// One accumulation step: runs `backward`. Work issued after the last one sees the `sums`.
-  void round(bool is_last, const std::function<void()>& backward);
+  void accumulate(bool is_last, const std::function<void()>& backward);
 
   /// The accumulated gradients, in fp32. The optimizer zeroes them for the next step.
   const Parts& sums() const { return sums_; }

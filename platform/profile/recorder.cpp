@@ -7,8 +7,6 @@
 
 #include <algorithm>
 
-#include "platform/profile/side_threads.h"
-
 namespace phasor::profile {
 namespace {
 
@@ -120,7 +118,7 @@ bool Recorder::open_op(const Kind& kind) {
 bool Recorder::open_matmul(std::string_view name, const MatmulShape& shape) {
   if (frames_.empty() || frames_.back().in_matmul) return false;
   Frame frame = nested(Part::Matmuls);
-  auto& [key, tally] = *recording_.products.try_emplace({frame.part, shape}).first;
+  auto& [key, tally] = *recording_.matmuls.try_emplace({frame.part, shape}).first;
   ++tally.calls;
   frame.tally = &tally;
   frame.in_matmul = true;

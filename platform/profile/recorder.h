@@ -6,6 +6,7 @@
 
 #include "platform/profile/clock.h"
 #include "platform/profile/kinds.h"
+#include "platform/profile/recording.h"
 
 namespace phasor::profile {
 
@@ -79,5 +80,11 @@ class Recorder {
   bool had_autograd_threads_;
   std::exception_ptr failure_;  // of the device, in a destructor
 };
+
+/// From now on, the process keeps the first `most_events` of its `SideSpan`s.
+void watch_side_threads(size_t most_events);
+
+/// Ends that, and adds them to the recording.
+void collect_side_threads(Recording& recording);
 
 }  // namespace phasor::profile

@@ -51,7 +51,7 @@ struct Recording {
   int64_t steps = 0;
   /// By phase, then by part. Each instant of a step is in one of them.
   std::array<std::array<int64_t, kPartNames.size()>, kPhaseNames.size()> nanoseconds{};
-  std::map<std::pair<Part, MatmulShape>, Tally> products;
+  std::map<std::pair<Part, MatmulShape>, Tally> matmuls;
   /// ATen's ops and our kernels, apart from matmuls.
   std::map<std::pair<Part, std::string_view>, Tally> ops;
 

@@ -1,10 +1,9 @@
-#include "platform/profile/side_threads.h"
-
 #include <atomic>
 #include <mutex>
 #include <thread>
 
 #include "platform/profile/clock.h"
+#include "platform/profile/recorder.h"
 
 namespace phasor::profile {
 namespace {

@@ -104,8 +104,8 @@ Loss accumulate_gradients(const TrainLoop& training, StepInput& input, const Com
         attempt([&] { training.objective.forward(input.batches[micro_step], loss); });
       }
       const profile::Span span(profile::Phase::Backward);
-      training.gradients.round(micro_step + 1 == input.accumulation_steps,
-                               [&] { attempt([&] { loss.backward(); }); });
+      training.gradients.accumulate(micro_step + 1 == input.accumulation_steps,
+                                    [&] { attempt([&] { loss.backward(); }); });
     }
   } catch (const std::exception&) {
     std::rethrow_exception(own ? own : std::current_exception());

@@ -17,7 +17,7 @@ void ParallelOptions::declare(Keys& keys) {
            "Precision of the gradient all-reduce or reduce-scatter")
       .one_of({"fp32", "bf16"})
       .may_change();
-  keys.add("train.recompute", recompute,
+  keys.add("train.recompute", activation_checkpointing,
            "Activation checkpointing: keep only each block's input, and recompute the rest in "
            "backward")
       .known_as({"gradient_checkpointing", "activation_checkpointing", "grad_checkpointing"})

@@ -10,7 +10,7 @@ struct ParallelOptions {
   bool exact = false;
   std::string shard = "none";
   std::string reduce_precision = "fp32";
-  bool recompute = false;
+  bool activation_checkpointing = false;
   bool graphs = false;
   double timeout_seconds = 600;
 

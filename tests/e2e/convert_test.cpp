@@ -7,8 +7,8 @@
 #include "checkpoints/checkpoint.h"
 #include "checkpoints/formats/safetensors.h"
 #include "datasets/text/tokenizers/tokenizer.h"
-#include "launch/tools/convert/export_language.h"
-#include "launch/tools/convert/import_gpt2.h"
+#include "launch/tools/convert/export.h"
+#include "launch/tools/convert/import.h"
 #include "tests/support/folder.h"
 #include "tests/support/program.h"
 

@@ -63,7 +63,7 @@ void check_packing_and_decoding(at::Device device, at::ScalarType precision, dou
     const int64_t* ids = text.data_ptr<int64_t>();
     const int64_t start = segments[0].tokens();
     const int64_t asked = text.numel() - targets.numel() + 1;
-    Reading reading(shaken.model());
+    CachedSequence reading(shaken.model());
     reading.add(std::span(segments).first(2), {ids, ids + start},
                 shaken.model().see(last.tensors.at("pixels")));
     reading.add(std::array{Segment::text(asked - start)}, {ids + start, ids + asked});

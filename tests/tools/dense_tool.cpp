@@ -114,7 +114,7 @@ Json step(const fs::path& file, const fs::path& weights_file, const fs::path& ou
   Gradients gradients(store, make_collective(alone, at::kCPU));
   Loss loss(counts);
   objective->forward(batch, loss);
-  gradients.round(/*is_last=*/true, [&] { loss.backward(); });
+  gradients.accumulate(/*is_last=*/true, [&] { loss.backward(); });
   result["terms"] = loss.means(loss.sums(at::kCPU), alone);
   for (const auto& [name, values] : store.views(gradients.sums())) out["gradient." + name] = values;
   for (const auto& [name, values] : store.views(store.master())) out["after." + name] = values;
@@ -159,7 +159,7 @@ Json deformable(const fs::path& in_file, const fs::path& out_file, int rounds) {
   for (const at::Tensor& level : in.at("levels").unbind())
     levels.push_back({level[0].item<int64_t>(), level[1].item<int64_t>()});
   Json seconds;
-  for (int round = 0; round < rounds; ++round) {
+  for (int accumulate = 0; accumulate < rounds; ++accumulate) {
     for (const bool fused : {false, true}) {
       ops::set_fused(ops::Op::Deformable, fused);
       const at::Tensor value = in.at("value").detach().requires_grad_();
@@ -169,7 +169,7 @@ Json deformable(const fs::path& in_file, const fs::path& out_file, int rounds) {
           ops::deformable_attention(value, levels, sampling, in.at("anchors"));
       output.backward(in.at("gradient"));
       seconds[fused ? "fused" : "reference"].push_back(clock.seconds());
-      if (fused && round + 1 == rounds)
+      if (fused && accumulate + 1 == rounds)
         write_safetensors(
             out_file,
             {{"output", output.detach()}, {"value", value.grad()}, {"sampling", sampling.grad()}});

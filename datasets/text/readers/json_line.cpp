@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "platform/core/json.h"
-#include "platform/core/python_json.h"
 
 namespace phasor {
 namespace {

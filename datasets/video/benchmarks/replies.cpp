@@ -2,8 +2,8 @@
 
 #include "datasets/video/benchmarks/download.h"
 #include "datasets/video/benchmarks/tempcompass.h"
+#include "platform/core/json.h"
 #include "platform/core/log.h"
-#include "platform/core/python_json.h"
 #include "platform/core/text.h"
 
 namespace phasor {

@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "encodings/check/encoding_checks.h"
+#include "encodings/check/checks.h"
 #include "encodings/core/probe.h"
 #include "encodings/plugins/load.h"
 #include "launch/cli/command.h"

@@ -1,6 +1,7 @@
+#include "launch/tools/convert/import.h"
+
 #include "checkpoints/new_folder.h"
 #include "launch/cli/command.h"
-#include "launch/tools/convert/import_model.h"
 #include "platform/core/log.h"
 #include "platform/core/text.h"
 #include "platform/device/arena.h"

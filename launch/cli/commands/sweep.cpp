@@ -3,7 +3,7 @@
 #include "launch/cli/command.h"
 #include "launch/report/report.h"
 #include "launch/sweep/sweep_job.h"
-#include "launch/trainer/run/launch_notes.h"
+#include "launch/trainer/run/run_folder.h"
 #include "platform/config/reference.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"

@@ -1,6 +1,6 @@
 #include "launch/cli/command.h"
-#include "launch/trainer/profile/table.h"
-#include "launch/trainer/run/launch_notes.h"
+#include "launch/trainer/profile/breakdown.h"
+#include "launch/trainer/run/run_folder.h"
 #include "launch/trainer/training_job.h"
 #include "platform/config/reference.h"
 #include "platform/core/error.h"

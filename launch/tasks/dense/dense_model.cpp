@@ -30,7 +30,7 @@ std::vector<LossTerm> DenseModel::with_encoding_terms(std::vector<LossTerm> term
 
 Mode DenseModel::training_mode(const at::Tensor& positions) const {
   return {own_.backbone.trunk.dropout, RandomKey(config_.task.seed).with("dropout"), positions,
-          config_.parallel.recompute};
+          config_.parallel.activation_checkpointing};
 }
 
 Extent largest_stored(const SceneDataset& data, const std::string& split) {

@@ -135,8 +135,9 @@ class DenseTraining final : public TrainingTask {
   uint64_t training_bytes(at::ScalarType precision) const {
     using enum ImageModel::Keeps;
     const Extent largest = largest_training_size();
-    return model_->activation_bytes(largest, precision,
-                                    config_.parallel.recompute ? Inputs : Activations) +
+    return model_->activation_bytes(
+               largest, precision,
+               config_.parallel.activation_checkpointing ? Inputs : Activations) +
            model_->loss_bytes(largest);
   }
 

@@ -79,7 +79,8 @@ class DetectModel final : public DenseModel {
                   Loss& loss) const {
     const std::vector<Objects> all = objects_in(batch);
     const RandomKey key = RandomKey(config_.task.seed).with("denoising");
-    Dino::Input input{.padded = size, .recompute = config_.parallel.recompute};
+    Dino::Input input{.padded = size,
+                      .activation_checkpointing = config_.parallel.activation_checkpointing};
     std::vector<Objects> objects;
     TensorList pixels;
     TensorList positions;

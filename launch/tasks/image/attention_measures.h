@@ -3,7 +3,7 @@
 #include <array>
 
 #include "encodings/core/pass.h"
-#include "launch/trainer/task/metric_kinds.h"
+#include "launch/trainer/task/metrics.h"
 
 namespace phasor {
 

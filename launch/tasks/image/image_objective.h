@@ -9,8 +9,8 @@ namespace phasor {
 class ImageObjective final : public Objective {
  public:
   ImageObjective(const ImageModel& model, const ImageSettings& settings, uint64_t seed,
-                 bool recompute)
-      : model_(model), settings_(settings), seed_(seed), recompute_(recompute) {}
+                 bool activation_checkpointing)
+      : model_(model), settings_(settings), seed_(seed), recompute_(activation_checkpointing) {}
 
   std::vector<LossTerm> loss_terms() const override;
   void forward(const Batch& batch, Loss& loss) override;

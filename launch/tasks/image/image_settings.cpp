@@ -1,6 +1,6 @@
 #include "launch/tasks/image/image_settings.h"
 
-#include "launch/tools/convert/export_vision.h"
+#include "launch/tools/convert/export.h"
 #include "launch/trainer/config/run_config.h"
 
 namespace phasor {

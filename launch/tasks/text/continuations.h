@@ -1,8 +1,16 @@
 #pragma once
 
-#include "launch/tasks/text/text_evaluation.h"
+#include "launch/trainer/task/evaluation.h"
+#include "models/language/language_model.h"
 
 namespace phasor {
+
+struct TextEvaluation {
+  std::vector<int64_t> lengths;
+  int64_t tokens_per_pass = 1;
+  /// Asked between passes, on all ranks at once. If it says so, the evaluation gives null.
+  std::shared_ptr<EvaluationProgress> progress = std::make_shared<EvaluationProgress>();
+};
 
 /// A text whose last tokens are scored, given those before.
 struct Continuation {

@@ -1,9 +1,80 @@
 #include "launch/tasks/text/text_evaluator.h"
 
+#include <cmath>
+#include <set>
+
 #include "datasets/text/tokenizers/same_tokenizer.h"
+#include "launch/tasks/text/text_objective.h"
+#include "platform/core/arithmetic.h"
 #include "platform/ops/cross_entropy/cross_entropy.h"
 
 namespace phasor {
+namespace {
+
+constexpr size_t kMostDepths = 101;
+
+constexpr int64_t kPositionBins = 16;
+
+constexpr double kLargestLoss = 0x1p12;
+
+/// Takes float64 [3, positions]: the sum of the losses at each position, their number, and the
+/// number of those that are too large or NaN.
+Json score_of(const at::Tensor& totals) {
+  const auto count = totals[1].sum().item<double>();
+  const double loss =
+      totals[2].any().item<bool>() ? NAN : totals[0].sum().item<double>() * kScoreUnit / count;
+  return {{"loss", loss}, {"perplexity", std::exp(loss)}, {"tokens", std::llround(count)}};
+}
+
+Json summarise(const at::Tensor& totals) {
+  const auto reached = totals[1].count_nonzero().item<int64_t>();
+  const int64_t width = divide_up(totals.size(1), kPositionBins);
+  Json result = score_of(totals);
+  result["by_position"] = Json::array();
+  for (int64_t first = 0; first < reached; first += width) {
+    Json bin = score_of(totals.slice(1, first, first + width));
+    bin["first"] = first;
+    bin["last"] = std::min(first + width, reached) - 1;
+    result["by_position"].push_back(bin);
+  }
+  return result;
+}
+
+void add_losses(const at::Tensor& totals, const at::Tensor& losses, const at::Tensor& targets) {
+  const at::Tensor unfit = losses.lt(kLargestLoss).logical_not();
+  totals[0] += (losses.masked_fill(unfit, 0) / kScoreUnit).round().to(at::kLong).sum(0);
+  totals[1] += targets.ne(kNoTarget).sum(0);
+  totals[2] += unfit.sum(0);
+}
+
+/// Null if paused.
+Json evaluate_length(const LanguageModel& model, const TextDataset& data, const TokenSample& sample,
+                     int64_t length, const TextEvaluation& evaluation, const Communicator& ranks) {
+  if (const auto reason = model.encoding().refuses(Layout::text(length))) {
+    return {{"not_applicable", *reason}};
+  }
+  const int64_t targets = sample.targets();
+  if (length > targets && length != model.shape().layout.tokens()) {
+    return {{"not_applicable", fmt::format("only {} tokens are scored", targets)}};
+  }
+  const at::Device device = model.parameters().device();
+  const int64_t micro_batch = std::max<int64_t>(1, evaluation.tokens_per_pass / length);
+  TextObjective objective(model, 0, 0);
+  at::Tensor totals;
+  ranks.together([&] { totals = at::zeros({3, length}, at::device(device).dtype(at::kLong)); });
+  const EvalLoop loop{.samples = data.evaluation_windows(sample, length),
+                      .micro_batch = micro_batch,
+                      .device = device,
+                      .label = fmt::format("at length {}", length),
+                      .progress = evaluation.progress};
+  const auto add = [&](const Batch& batch) {
+    add_losses(totals, objective.token_losses(batch), batch.tensors.at("targets"));
+  };
+  return visit_batches(loop, {{totals}}, ranks, add) ? summarise(sum_over_ranks(totals, ranks))
+                                                     : Json();
+}
+
+}  // namespace
 
 uint64_t text_pass_bytes(const LanguageModel& model, const Hardware& hardware, int64_t samples,
                          int64_t length, int64_t kept_blocks) {
@@ -27,6 +98,24 @@ void check_same_tokens(const RunConfig& config, const TextDataset& data,
     config.config.refuse("data.path",
                          fmt::format("was prepared with another tokenizer than {}", stored.folder));
   }
+}
+
+TextEvaluator::TextEvaluator(const RunConfig& config, const LanguageModel& model,
+                             const std::string& tokenizer)
+    : config_(config), own_(config.of<TextSettings>()), model_(model) {
+  if (own_.eval.passkey_trials == 0 && !own_.eval.choices) return;
+  if (tokenizer.empty()) {
+    config.config.refuse(own_.eval.choices ? "eval.choices" : "eval.passkey_trials",
+                         "needs a tokenizer, and the data was prepared without --tokenizer");
+  }
+  const auto made = make_tokenizer(tokenizer, "the run's tokenizer");
+  if (own_.eval.choices) choices_.emplace(*made, *own_.eval.choices);
+  if (own_.eval.passkey_trials == 0) return;
+  if (own_.eval.passkey_depths.empty() || own_.eval.passkey_depths.size() > kMostDepths) {
+    config.config.refuse("eval.passkey_depths",
+                         fmt::format("must have 1 to {} entries", kMostDepths));
+  }
+  passkey_.emplace(*made, own_.eval.passkey_trials, own_.eval.passkey_depths);
 }
 
 std::vector<int64_t> TextEvaluator::lengths_on(Evaluation::Occasion occasion) const {
@@ -59,35 +148,54 @@ Json TextEvaluator::score(const std::string& split, const TextEvaluation& text,
       samples_.emplace(split, data_->evaluation_tokens(split, own_.eval.tokens, spreads));
   });
   const TokenSample& sample = samples_.at(split);
-  Json result = evaluate_text(model_, *data_, sample, text, ranks);
-  if (!result.is_null() && sample.tokens() < data_->tokens(split))
-    result["sample"] = config_.eval.sample;
+  Json lengths = Json::object();
+  for (const int64_t length : text.lengths) {
+    Json& result = lengths[std::to_string(length)];
+    if (result.is_null()) result = evaluate_length(model_, *data_, sample, length, text, ranks);
+    if (result.is_null()) return nullptr;
+  }
+  Json result{{"lengths", lengths}, {"split", sample.split()}};
+  if (const auto own = lengths.find(std::to_string(model_.shape().layout.tokens()));
+      own != lengths.end()) {
+    for (const char* field : {"loss", "perplexity", "tokens"}) result[field] = own->at(field);
+  }
+  if (sample.tokens() < data_->tokens(split)) result["sample"] = config_.eval.sample;
   return result;
 }
 
 Json TextEvaluator::evaluate(const Evaluation& evaluation, const Communicator& ranks) const {
   const TextEvaluation text{lengths_on(evaluation.occasion),
                             evaluation.micro_batch * own_.sequence_length, evaluation.progress};
-  const Json result =
-      data_ ? score(evaluation.split.value_or(split_), text, ranks) : Json::object();
-  return evaluation.split ? result : benchmarks_.added_to(result, model_, text, ranks);
+  Json result = data_ ? score(evaluation.split.value_or(split_), text, ranks) : Json::object();
+  if (result.is_null() || evaluation.split) return result;
+  if (passkey_) {
+    for (const int64_t length : std::set(text.lengths.begin(), text.lengths.end())) {
+      Json& score = result["passkey"][std::to_string(length)];
+      score = passkey_->evaluate(model_, length, text, ranks);
+      if (score.is_null()) return nullptr;
+    }
+  }
+  if (choices_) {
+    result["choices"] = choices_->evaluate(model_, text, ranks);
+    if (result["choices"].is_null()) return nullptr;
+  }
+  return result;
 }
 
 std::unique_ptr<Evaluator> TextSettings::open_evaluator(const RunConfig& config,
                                                         const StoredModel& stored,
                                                         const Model& declared) const {
   const Config& keys = config.config;
-  const auto& language = dynamic_cast<const LanguageModel&>(declared);
-  TextBenchmarks benchmarks(eval, stored.checkpoint.file(kTokenizerFile), keys);
-  if (benchmarks.any() && (config.task.data_path.empty() || eval.tokens == 0))
-    return std::make_unique<TextEvaluator>(config, language, std::move(benchmarks), nullptr, "");
+  auto evaluator = std::make_unique<TextEvaluator>(
+      config, dynamic_cast<const LanguageModel&>(declared), stored.checkpoint.file(kTokenizerFile));
+  if (evaluator->has_benchmarks() && (config.task.data_path.empty() || eval.tokens == 0))
+    return evaluator;
   const fs::path& path = config.required_data_path();
   if (eval.tokens == 0) keys.refuse("eval.tokens", "leaves nothing to evaluate");
   const auto data = std::make_shared<TextDataset>(path);
   check_same_tokens(config, *data, stored);
-  auto evaluator = std::make_unique<TextEvaluator>(
-      config, language, std::move(benchmarks), data,
-      evaluation_split(config, data->splits(), data->fingerprint(), stored));
+  evaluator->score_split(data,
+                         evaluation_split(config, data->splits(), data->fingerprint(), stored));
   if (evaluator->tokens() == 0) keys.refuse("data.path", "holds no validation or test tokens");
   return evaluator;
 }

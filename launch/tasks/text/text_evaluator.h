@@ -1,32 +1,34 @@
 #pragma once
 
 #include "datasets/text/text_dataset.h"
-#include "launch/tasks/text/text_benchmarks.h"
+#include "launch/tasks/text/multiple_choice.h"
+#include "launch/tasks/text/passkey.h"
+#include "launch/tasks/text/text_settings.h"
 #include "launch/trainer/config/run_config.h"
 
 namespace phasor {
 
-/// Perplexity on a split, if there is `data`, and the benchmarks that the config names.
+/// Perplexity on the same tokens at each length, and the benchmarks that the config names.
+/// docs/text.md gives the protocol and the fields.
 class TextEvaluator final : public Evaluator {
  public:
-  TextEvaluator(const RunConfig& config, const LanguageModel& model, TextBenchmarks benchmarks,
-                std::shared_ptr<const TextDataset> data, std::string split)
-      : config_(config),
-        own_(config.of<TextSettings>()),
-        model_(model),
-        benchmarks_(std::move(benchmarks)),
-        data_(std::move(data)),
-        split_(std::move(split)) {}
+  /// `tokenizer` is a definition, and may be empty.
+  TextEvaluator(const RunConfig& config, const LanguageModel& model, const std::string& tokenizer);
 
+  /// Without this call, only the benchmarks are scored.
+  void score_split(std::shared_ptr<const TextDataset> data, std::string split) {
+    data_ = std::move(data);
+    split_ = std::move(split);
+  }
   /// How many tokens of the split are scored.
   int64_t tokens() const {
     return split_.empty() ? 0 : std::clamp<int64_t>(data_->tokens(split_) - 1, 0, own_.eval.tokens);
   }
-  bool has_benchmarks() const { return benchmarks_.any(); }
+  bool has_benchmarks() const { return passkey_ || choices_; }
 
   Json checksums() const override {
     return {{"data", data_ ? data_->fingerprint() : ""},
-            {"choices", benchmarks_.choices_fingerprint()}};
+            {"choices", choices_ ? choices_->fingerprint() : ""}};
   }
   int64_t default_micro_batch(const Hardware& hardware) const override {
     return (hardware.device.is_cuda() ? 16384 : 2048) / own_.sequence_length;
@@ -41,7 +43,8 @@ class TextEvaluator final : public Evaluator {
   const RunConfig& config_;
   const TextSettings& own_;
   const LanguageModel& model_;
-  TextBenchmarks benchmarks_;
+  std::optional<PasskeyTest> passkey_;
+  std::optional<MultipleChoice> choices_;
   std::shared_ptr<const TextDataset> data_;
   std::string split_;
   mutable std::map<std::string, TokenSample> samples_;  ///< By split, once chosen.

@@ -1,4 +1,4 @@
-#include "launch/trainer/task/metric_kinds.h"
+#include "launch/trainer/task/metrics.h"
 
 namespace phasor {
 namespace {

@@ -6,11 +6,11 @@
 
 namespace phasor {
 TextObjective::TextObjective(const LanguageModel& model, double dropout, uint64_t seed,
-                             bool recompute)
+                             bool activation_checkpointing)
     : model_(model),
       dropout_(dropout),
       dropout_key_(RandomKey(seed).with("dropout")),
-      recompute_(recompute) {}
+      recompute_(activation_checkpointing) {}
 
 const Tokens& TextObjective::tokens_of(const Batch& batch) {
   if (!tokens_ || tokens_->layout() != batch.layout) {

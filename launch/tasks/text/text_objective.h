@@ -9,7 +9,8 @@ namespace phasor {
 /// Predicting the next token.
 class TextObjective final : public Objective {
  public:
-  TextObjective(const LanguageModel& model, double dropout, uint64_t seed, bool recompute = false);
+  TextObjective(const LanguageModel& model, double dropout, uint64_t seed,
+                bool activation_checkpointing = false);
 
   std::vector<LossTerm> loss_terms() const override { return token_loss_terms(model_); }
   void forward(const Batch& batch, Loss& loss) override;

@@ -2,8 +2,7 @@
 
 #include "checkpoints/new_folder.h"
 #include "datasets/text/tokenizers/same_tokenizer.h"
-#include "launch/tasks/text/evaluation_table.h"
-#include "launch/tools/convert/export_language.h"
+#include "launch/tools/convert/export.h"
 #include "launch/trainer/config/run_config.h"
 
 namespace phasor {
@@ -66,10 +65,6 @@ void TextSettings::declare(Keys& keys) {
 }
 
 void TextSettings::check(const RunConfig& config) const { model.check(config.config); }
-
-std::string TextSettings::table(const Json& result, bool in_detail) const {
-  return evaluation_table(result, in_detail);
-}
 
 void TextSettings::export_model(const RunConfig& config, const ExportRequest& request) const {
   const bool chats = chat.format != ChatOptions().format || chat.system;

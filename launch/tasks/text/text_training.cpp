@@ -21,8 +21,8 @@ class TextTraining final : public TrainingTask {
         data_(std::make_shared<TextDataset>(config.task.data_path)),
         model_(make_language_model(config,
                                    own_.model.rows_for(data_->vocabulary_size(), config.config))),
-        evaluator_(config, *model_, {own_.eval, data_->tokenizer_definition(), config.config},
-                   data_, evaluation_split(config, data_->splits())) {
+        evaluator_(config, *model_, data_->tokenizer_definition()) {
+    evaluator_.score_split(data_, evaluation_split(config, data_->splits()));
     if (evaluator_.tokens() > 0) return;
     if (evaluator_.has_benchmarks())
       config.config.refuse("eval.tokens",
@@ -40,7 +40,7 @@ class TextTraining final : public TrainingTask {
   void move_data(const fs::path& copy) override { *data_ = TextDataset(copy); }
   std::unique_ptr<Objective> objective() const override {
     return std::make_unique<TextObjective>(*model_, own_.model.dropout, config_.task.seed,
-                                           config_.parallel.recompute);
+                                           config_.parallel.activation_checkpointing);
   }
   const Evaluator* evaluator() const override {
     return evaluator_.tokens() > 0 ? &evaluator_ : nullptr;
@@ -51,7 +51,7 @@ class TextTraining final : public TrainingTask {
   }
   uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const override {
     return text_pass_bytes(*model_, hardware, micro_batch, own_.sequence_length,
-                           config_.parallel.recompute ? 1 : own_.model.layers);
+                           config_.parallel.activation_checkpointing ? 1 : own_.model.layers);
   }
 
   Json describe() const override {

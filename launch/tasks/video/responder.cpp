@@ -36,7 +36,7 @@ Responder::Asked Responder::ask(const Sight* sight, const std::string& text) {
                                                    : std::vector<TurnPart>{{text}}}};
   const std::vector<int32_t> ids = chat_.encode(conversation).ids;
   if (ids.empty()) fail("the chat format shows no question, so it needs an image or a video");
-  Asked asked{conversation, ids.size(), Reading(model_)};
+  Asked asked{conversation, ids.size(), CachedSequence(model_)};
   auto rest = ids.begin();
   if (sight != nullptr) {
     rest = std::ranges::find(ids, -1) + 1;

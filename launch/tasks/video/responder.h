@@ -3,7 +3,7 @@
 #include "datasets/video/chat/samples.h"
 #include "datasets/video/decode/frames.h"
 #include "models/language/generation.h"
-#include "models/video/reading.h"
+#include "models/video/cached_sequence.h"
 
 namespace phasor {
 
@@ -31,7 +31,7 @@ class Responder {
   struct Asked {
     Conversation conversation;
     size_t ids = 0;
-    Reading reading;
+    CachedSequence reading;
   };
 
   /// The sight, if there is one, stands before the text. The next question about the same sight
@@ -57,7 +57,7 @@ class Responder {
   const ImageOptions& images_;
   // The last sight's tokens, and the reading that ends with them.
   at::Tensor seen_;
-  std::optional<Reading> opening_;
+  std::optional<CachedSequence> opening_;
 };
 
 }  // namespace phasor

@@ -3,7 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "launch/tasks/video/video_objective.h"
-#include "models/video/reading.h"
+#include "models/video/cached_sequence.h"
 #include "platform/parameters/backward.h"
 
 namespace phasor {
@@ -59,7 +59,7 @@ at::Tensor attention_to_video(const VideoModel& model, const Batch& batch) {
     return {};
   const at::Tensor ids = batch.tensors.at("ids").cpu();
   const std::span all(ids.data_ptr<int64_t>(), ids.numel());
-  Reading reading(model);
+  CachedSequence reading(model);
   reading.add(segments.first(place + 1), {all.begin(), all.begin() + before},
               model.see(batch.tensors.at("pixels")));
   TensorList by_layer;

@@ -8,6 +8,24 @@
 #include "platform/ops/cross_entropy/cross_entropy.h"
 
 namespace phasor {
+namespace {
+
+/// Of the weights as they compute, so that training and `phasor eval` find each other's replies.
+std::string identity_of(const Model& model, const RunConfig& config) {
+  Checksum checksum;
+  for (const Parameter& parameter : model.parameters().all()) {
+    const at::Tensor values = parameter.value().cpu().contiguous();
+    checksum.add(values.const_data_ptr(), values.nbytes());
+  }
+  for (const std::string& line : config.config.assignments_without_paths()) {
+    const std::string key = line.substr(0, line.find(' '));
+    if (config.config.is_defining(key)) checksum.add(line);
+  }
+  checksum.add(dump_json(config.encoding.plugin_checksums()));
+  return checksum.hex();
+}
+
+}  // namespace
 
 void VideoSamples::open(const fs::path& folder) {
   const int64_t stored = data_.emplace(folder).frames();
@@ -40,8 +58,22 @@ uint64_t VideoSamples::pass_bytes(const Hardware& hardware, const SampleSurvey& 
          std::min<uint64_t>(logits, ops::default_chunk_bytes(hardware.device));
 }
 
+VideoEvaluator::VideoEvaluator(const RunConfig& config, const VideoModel& model,
+                               std::shared_ptr<const Chat> chat)
+    : config_(config), own_(config.of<VideoSettings>()), model_(model), chat_(std::move(chat)) {
+  for (const auto& [name, path] : own_.eval.benchmarks.paths) {
+    if (path) benchmarks_.emplace_back(name, *path, own_, config.config);
+  }
+  if (own_.eval.needle.needles) needle_.emplace(own_.eval.needle, config.config);
+  if (is_slow() && own_.chat.format == "plain")
+    config.config.refuse("chat.format", "leaves out the questions of benchmarks and needles");
+}
+
 Json VideoEvaluator::checksums() const {
-  Json all = tests_.fingerprints();
+  Json all = Json::object();
+  for (const BenchmarkRun& run : benchmarks_)
+    all[run.benchmark().name()] = run.benchmark().fingerprint();
+  if (needle_) all["needle"] = needle_->fingerprint();
   all["data"] = samples_ ? samples_->data().value().fingerprint() : "";
   return all;
 }
@@ -75,7 +107,7 @@ uint64_t VideoEvaluator::peak_bytes(const Hardware& hardware, const Evaluation& 
                            (samples_in_eval_loop(records(), at_once, config_.train.workers) *
                             chosen.most_frames * samples_->frame_bytes()));
   }
-  if (!tests_.any()) return most;
+  if (!is_slow()) return most;
   const int64_t frames =
       std::max(own_.frames_to_read(),
                own_.eval.needle.needles ? std::ranges::max(own_.eval.needle.frames) : 0);
@@ -133,7 +165,30 @@ Json VideoEvaluator::evaluate(const Evaluation& evaluation, const Communicator& 
   if (!result.is_null() && records() > 0) result["split"] = evaluation.split.value_or(split_);
   if (result.is_null() || evaluation.occasion == Evaluation::Occasion::Periodic) return result;
   if (own_.eval.shuffle_frames) result["shuffled_frames"] = true;
-  return tests_.added_to(result, {model_, *chat_, own_.images}, evaluation, ranks);
+  if (!is_slow()) return result;
+  Responder responder{model_, *chat_, own_.images};
+  const std::optional<fs::path>& chosen = own_.eval.replies;
+  std::string identity;
+  ranks.together([&] {
+    if (!chosen && evaluation.run.empty())
+      config_.config.refuse(
+          "eval.replies",
+          "is not set, and this model stands in no run's folder; add --set eval.replies=FOLDER");
+    model_.parameters().await_all();
+    if (ranks.is_root()) identity = identity_of(model_, config_);
+  });
+  const Examination exam{responder, ranks, *evaluation.progress,
+                         chosen.value_or(evaluation.run / "replies"), ranks.broadcast(identity)};
+  for (const BenchmarkRun& run : benchmarks_) {
+    const Json score = run.score(exam);
+    if (score.is_null()) return nullptr;
+    result["benchmarks"][run.benchmark().name()] = score;
+  }
+  if (needle_) {
+    result["needle"] = needle_->score(exam);
+    if (result["needle"].is_null()) return nullptr;
+  }
+  return result;
 }
 
 std::unique_ptr<Evaluator> VideoSettings::open_evaluator(const RunConfig& config,

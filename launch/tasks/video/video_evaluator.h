@@ -1,6 +1,8 @@
 #pragma once
 
-#include "launch/tasks/video/video_tests.h"
+#include "launch/tasks/video/benchmark_run.h"
+#include "launch/tasks/video/needle.h"
+#include "launch/trainer/config/run_config.h"
 
 namespace phasor {
 
@@ -36,12 +38,8 @@ class VideoSamples {
 /// The loss and accuracy on a split, and the benchmarks that the config names.
 class VideoEvaluator final : public Evaluator {
  public:
-  VideoEvaluator(const RunConfig& config, const VideoModel& model, std::shared_ptr<const Chat> chat)
-      : config_(config),
-        own_(config.of<VideoSettings>()),
-        model_(model),
-        chat_(std::move(chat)),
-        tests_(config) {}
+  VideoEvaluator(const RunConfig& config, const VideoModel& model,
+                 std::shared_ptr<const Chat> chat);
 
   /// Without this call, only the benchmarks are scored.
   void score_split(std::shared_ptr<const VideoSamples> samples, std::string split) {
@@ -56,7 +54,7 @@ class VideoEvaluator final : public Evaluator {
   Json checksums() const override;
   int64_t default_micro_batch(const Hardware& hardware) const override;
   uint64_t peak_bytes(const Hardware& hardware, const Evaluation& evaluation) const override;
-  bool is_slow() const override { return tests_.any(); }
+  bool is_slow() const override { return !benchmarks_.empty() || needle_; }
   Json evaluate(const Evaluation& evaluation, const Communicator& ranks) const override;
 
  private:
@@ -68,13 +66,15 @@ class VideoEvaluator final : public Evaluator {
   const VideoSettings& own_;
   const VideoModel& model_;
   std::shared_ptr<const Chat> chat_;
-  VideoTests tests_;
+  std::vector<BenchmarkRun> benchmarks_;
+  std::optional<NeedleSearch> needle_;
   std::shared_ptr<const VideoSamples> samples_;
   std::string split_;
 };
 
 inline ImageModel::Keeps keeps_of(const RunConfig& config) {
-  return config.parallel.recompute ? ImageModel::Keeps::Inputs : ImageModel::Keeps::Activations;
+  return config.parallel.activation_checkpointing ? ImageModel::Keeps::Inputs
+                                                  : ImageModel::Keeps::Activations;
 }
 
 }  // namespace phasor

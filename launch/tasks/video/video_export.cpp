@@ -5,7 +5,7 @@
 #include "checkpoints/reader.h"
 #include "datasets/text/tokenizers/same_tokenizer.h"
 #include "launch/tasks/video/video_settings.h"
-#include "launch/tools/convert/export_language.h"
+#include "launch/tools/convert/export.h"
 
 namespace phasor {
 namespace {

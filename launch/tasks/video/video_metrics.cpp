@@ -1,5 +1,5 @@
 #include "datasets/video/benchmarks/benchmark.h"
-#include "launch/trainer/task/metric_kinds.h"
+#include "launch/trainer/task/metrics.h"
 
 namespace phasor {
 namespace {

@@ -9,8 +9,9 @@ namespace phasor {
 at::Tensor hidden_of_targets(const VideoModel& model, const Batch& batch, Pass& pass,
                              const Mode& mode) {
   const auto& tensors = batch.tensors;
-  const at::Tensor seen =
-      tensors.contains("pixels") ? model.see(tensors.at("pixels"), mode.recompute) : at::Tensor();
+  const at::Tensor seen = tensors.contains("pixels")
+                              ? model.see(tensors.at("pixels"), mode.activation_checkpointing)
+                              : at::Tensor();
   return model.hidden(batch.layout.samples[0], tensors.at("ids"), seen, pass, mode)
       .index_select(0, tensors.at("predicting"));
 }

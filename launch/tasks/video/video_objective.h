@@ -8,9 +8,12 @@ namespace phasor {
 /// Predicting the assistant's tokens, in the batches of `ConversationSamples`.
 class VideoObjective final : public Objective {
  public:
-  VideoObjective(const VideoModel& model, double dropout, uint64_t seed, bool recompute)
+  VideoObjective(const VideoModel& model, double dropout, uint64_t seed,
+                 bool activation_checkpointing)
       : model_(model),
-        mode_{.dropout = dropout, .key = RandomKey(seed).with("dropout"), .recompute = recompute} {}
+        mode_{.dropout = dropout,
+              .key = RandomKey(seed).with("dropout"),
+              .activation_checkpointing = activation_checkpointing} {}
 
   std::vector<LossTerm> loss_terms() const override;
   void forward(const Batch& batch, Loss& loss) override;

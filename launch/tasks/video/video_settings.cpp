@@ -3,7 +3,6 @@
 #include "datasets/video/benchmarks/benchmark.h"
 #include "encodings/plugins/load.h"
 #include "launch/tasks/video/inherit.h"
-#include "launch/tasks/video/video_table.h"
 #include "launch/trainer/config/run_config.h"
 
 namespace phasor {
@@ -167,10 +166,6 @@ void VideoSettings::check(const RunConfig& config) const {
     config.config.refuse("data.tokenizer", "stands beside model.language, which brings its own");
   if (config.parallel.graphs)
     config.config.refuse("train.graphs", "needs fixed shapes, and each video batch has its own");
-}
-
-std::string VideoSettings::table(const Json& result, bool in_detail) const {
-  return video_table(result, in_detail);
 }
 
 }  // namespace phasor

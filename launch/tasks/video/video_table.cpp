@@ -1,8 +1,7 @@
-#include "launch/tasks/video/video_table.h"
-
 #include <fmt/ranges.h>
 
 #include "datasets/video/benchmarks/benchmark.h"
+#include "launch/tasks/video/video_settings.h"
 #include "launch/trainer/task/evaluation.h"
 
 namespace phasor {
@@ -50,7 +49,7 @@ std::string attention_lines(const Json& attention) {
 
 }  // namespace
 
-std::string video_table(const Json& result, bool in_detail) {
+std::string VideoSettings::table(const Json& result, bool in_detail) const {
   const bool is_shuffled = result.contains("shuffled_frames") &&
                            (result.contains("loss") || result.contains("benchmarks"));
   std::string text = is_shuffled ? "with frames in a random order\n" : "";

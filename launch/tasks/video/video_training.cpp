@@ -90,7 +90,7 @@ class VideoTraining final : public TrainingTask {
   void move_data(const fs::path& copy) override { samples_->open(copy); }
   std::unique_ptr<Objective> objective() const override {
     return std::make_unique<VideoObjective>(*model_, own_.model.language.dropout, config_.task.seed,
-                                            config_.parallel.recompute);
+                                            config_.parallel.activation_checkpointing);
   }
   const Evaluator* evaluator() const override {
     return evaluator_->records() > 0 ? evaluator_.get() : nullptr;

@@ -1,9 +1,7 @@
-#include "launch/tools/convert/export_language.h"
-
 #include <ATen/ATen.h>
 
 #include "checkpoints/formats/pretrained_weights.h"
-#include "launch/tools/convert/export_tokenizer.h"
+#include "launch/tools/convert/export.h"
 #include "launch/tools/convert/merged_weights.h"
 #include "models/convert/language/gpt2.h"
 #include "models/convert/language/llama.h"
@@ -44,7 +42,7 @@ PretrainedLanguageModel as_gpt2(const LanguageExport& request, const MergedWeigh
   PretrainedLanguageModel converted{gpt2_hf_config(sizes, model.dropout, sizes.vocabulary - 1),
                                     sizes.positions, gpt2_weight_mappings(sizes),
                                     has_table ? "" : kGpt2PositionTable};
-  for (WeightMapping& weight : converted.map) weight.theirs.insert(0, kGpt2HfPrefix);
+  for (WeightMapping& weight : converted.map) weight.hf_name.insert(0, kGpt2HfPrefix);
   return converted;
 }
 
@@ -64,7 +62,7 @@ PretrainedLanguageModel as_llama(const LanguageExport& request, const MergedWeig
       .map = llama_weight_mappings(model),
       .adjacent_head_dim = rope.rotary.pairing == "adjacent" ? model.head_dim : 0};
   for (WeightMapping& weight : converted.map) {
-    if (weight.theirs != kLlamaHfOutput) weight.theirs.insert(0, kLlamaHfPrefix);
+    if (weight.hf_name != kLlamaHfOutput) weight.hf_name.insert(0, kLlamaHfPrefix);
   }
   return converted;
 }
@@ -74,22 +72,22 @@ at::ScalarType write_language_weights(const PretrainedLanguageModel& converted,
                                       MergedWeights& weights, uint64_t shard_bytes,
                                       const fs::path& folder) {
   const at::ScalarType type = weights.exact_type();
-  Shapes ours;
+  Shapes phasor_name;
   NamedTensors outlines;
   std::map<std::string, std::pair<WeightMapping, int64_t>> places;  // with the first of our rows
   for (const WeightMapping& weight : converted.map) {
-    const auto [joined, is_first] = ours.emplace(weight.ours, weight.shape);
+    const auto [joined, is_first] = phasor_name.emplace(weight.phasor_name, weight.shape);
     if (!is_first) joined->second[0] += weight.shape[0];
-    places[weight.theirs] = {weight, joined->second[0] - weight.shape[0]};
+    places[weight.hf_name] = {weight, joined->second[0] - weight.shape[0]};
     const at::Tensor outline = at::empty(weight.shape, at::device(at::kMeta).dtype(type));
-    outlines[weight.theirs] = weight.transposed ? outline.t() : outline;
+    outlines[weight.hf_name] = weight.transposed ? outline.t() : outline;
   }
-  ours.erase(converted.zeros);
-  weights.require_exactly(ours);
+  phasor_name.erase(converted.zeros);
+  weights.require_exactly(phasor_name);
   write_hf_weights(folder, outlines, shard_bytes, [&](const std::string& name) {
     const auto& [weight, first] = places.at(name);
-    if (weight.ours == converted.zeros) return at::zeros(weight.shape, type);
-    at::Tensor value = weights.read(weight.ours, first, weight.shape[0], type);
+    if (weight.phasor_name == converted.zeros) return at::zeros(weight.shape, type);
+    at::Tensor value = weights.read(weight.phasor_name, first, weight.shape[0], type);
     if (converted.adjacent_head_dim > 0 && is_llama_rotary_weight(name))
       value = value.unflatten(0, {-1, converted.adjacent_head_dim / 2, 2})
                   .transpose(1, 2)

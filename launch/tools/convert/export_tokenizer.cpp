@@ -1,10 +1,9 @@
-#include "launch/tools/convert/export_tokenizer.h"
-
 #include <array>
 
 #include "datasets/text/tokenizers/bpe_definition.h"
 #include "datasets/text/tokenizers/definition_json.h"
 #include "datasets/video/chat/chat_template.h"
+#include "launch/tools/convert/export.h"
 #include "platform/core/text.h"
 #include "platform/core/unicode.h"
 

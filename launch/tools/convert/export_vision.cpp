@@ -1,9 +1,8 @@
-#include "launch/tools/convert/export_vision.h"
-
 #include "checkpoints/new_folder.h"
 #include "datasets/image/classes.h"
+#include "launch/tools/convert/export.h"
 #include "launch/tools/convert/vision_settings.h"
-#include "models/convert/vision/target.h"
+#include "models/convert/vision/export_target.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 

@@ -1,12 +1,10 @@
-#include "launch/tools/convert/import_gpt2.h"
-
 #include <ATen/ATen.h>
 
 #include <algorithm>
 
 #include "checkpoints/formats/pretrained_weights.h"
 #include "datasets/text/tokenizers/tokenizer.h"
-#include "launch/tools/convert/import_chat.h"
+#include "launch/tools/convert/import.h"
 #include "launch/tools/convert/source.h"
 #include "models/convert/language/gpt2.h"
 #include "platform/core/error.h"
@@ -39,30 +37,6 @@ fs::path model_folder(const std::string& source) {
     }
   }
   return source;
-}
-
-NamedTensors read_weights(const fs::path& folder, const Gpt2Sizes& sizes) {
-  PretrainedWeights stored(folder, {kGpt2HfPrefix});
-  std::vector<WeightMapping> map = gpt2_weight_mappings(sizes);
-  // Of two tied weights, a file may hold either or both.
-  std::string& embedding = std::ranges::find(map, kGpt2Embedding, &WeightMapping::ours)->theirs;
-  if (stored.contains(kGpt2HfOutput)) {
-    if (!stored.contains(embedding)) {
-      embedding = kGpt2HfOutput;
-    } else if (!stored.read(kGpt2HfOutput).equal(stored.read(embedding))) {
-      fail("{}: {} differs from {}, but Phasor's GPT-2 ties them", folder, kGpt2HfOutput,
-           embedding);
-    }
-  }
-  for (const std::string& name : stored.names()) {
-    if (name == kGpt2HfOutput || is_gpt2_mask_buffer(name)) continue;
-    if (std::ranges::find(map, name, &WeightMapping::theirs) != map.end()) continue;
-    if (name.starts_with("h.")) {
-      fail("{}: the weights hold {}, which config.json does not call for", folder, name);
-    }
-    log::warn("{}: leaving out {}, which is no part of the language model", folder, name);
-  }
-  return stored.import(map);
 }
 
 std::string config_of(const Gpt2Sizes& sizes) {
@@ -106,8 +80,13 @@ Checkpoint import_gpt2(const std::string& source, const Settings& changes) {
 
   const std::string chat = import_chat(folder, made, changes);
   if (is_hub_name(source)) folder = fetch_weights(source);
+  MappedWeights mapped(folder, gpt2_weight_mappings(sizes),
+                       {kGpt2HfPrefix, "h.", kGpt2HfOutput, "Phasor's GPT-2 ties them",
+                        [](const std::string& name) { return is_gpt2_mask_buffer(name); }});
+  NamedTensors weights = mapped.outlines();
+  for (auto& [name, weight] : weights) weight = mapped.read(name).to(at::kFloat);
   return {.state = {{"vocabulary", sizes.vocabulary}},
-          .groups = {{"model", read_weights(folder, sizes)}},
+          .groups = {{"model", weights}},
           .files = {{"config.toml", config_of(sizes) + chat}, {"tokenizer.json", tokenizer}}};
 }
 

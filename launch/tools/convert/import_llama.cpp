@@ -1,12 +1,10 @@
-#include "launch/tools/convert/import_llama.h"
-
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "checkpoints/formats/pretrained_weights.h"
-#include "launch/tools/convert/import_chat.h"
+#include "launch/tools/convert/import.h"
 #include "launch/tools/convert/source.h"
 #include "launch/trainer/config/run_config.h"
 #include "models/convert/language/llama.h"
@@ -81,73 +79,6 @@ void check_llama_config(const std::string& toml, const LanguageOptions& model,
                                   run.config);
 }
 
-/// Their tensors, joined into ours one at a time.
-class LlamaWeights {
- public:
-  LlamaWeights(const fs::path& path, const LanguageOptions& model)
-      : path_(path), stored_(path, {kLlamaHfPrefix}) {
-    std::vector<WeightMapping> map = llama_weight_mappings(model);
-    if (model.tied && stored_.contains(kLlamaHfOutput)) tie(map.front());
-    Shapes left = stored_.shapes();
-    for (const WeightMapping& weight : map) {
-      stored_.require_weight(weight.theirs, weight.shape);
-      left.erase(weight.theirs);
-      parts_[weight.ours].push_back(weight);
-    }
-    for (const auto& [name, shape] : left) {
-      if (name == kLlamaHfOutput || name.ends_with("rotary_emb.inv_freq")) continue;
-      if (name.starts_with("layers."))
-        fail("{}: the weights hold {}, which config.json does not call for", path, name);
-      log::warn("{}: leaving out {}, which is no part of the language model", path, name);
-    }
-  }
-
-  /// Ours, on the meta device.
-  NamedTensors outlines() const {
-    NamedTensors all;
-    for (const auto& [name, parts] : parts_) all[name] = outline(parts);
-    return all;
-  }
-
-  at::Tensor read(const std::string& name) {
-    const std::vector<WeightMapping>& parts = parts_.at(name);
-    const at::ScalarType type = outline(parts).scalar_type();
-    std::vector<at::Tensor> values;
-    values.reserve(parts.size());
-    for (const WeightMapping& part : parts)
-      values.push_back(stored_.read_weight(part.theirs, type));
-    return values.size() == 1 ? values[0] : at::cat(values);
-  }
-
- private:
-  /// Of two tied weights, a file may hold either or both.
-  void tie(WeightMapping& embedding) {
-    if (!stored_.contains(embedding.theirs)) {
-      embedding.theirs = kLlamaHfOutput;
-      return;
-    }
-    const at::Tensor output = stored_.read(kLlamaHfOutput);
-    if (output.equal(stored_.read(embedding.theirs).to(output.scalar_type()))) return;
-    fail("{}: {} differs from {}, but config.json has tie_word_embeddings", path_, kLlamaHfOutput,
-         embedding.theirs);
-  }
-
-  at::Tensor outline(const std::vector<WeightMapping>& parts) const {
-    std::vector<int64_t> shape = parts[0].shape;
-    shape[0] = 0;
-    at::ScalarType type = stored_.type(parts[0].theirs);
-    for (const WeightMapping& part : parts) {
-      shape[0] += part.shape[0];
-      if (stored_.type(part.theirs) != type || type == at::kDouble) type = at::kFloat;
-    }
-    return at::empty(shape, at::device(at::kMeta).dtype(type));
-  }
-
-  fs::path path_;
-  PretrainedWeights stored_;
-  std::map<std::string, std::vector<WeightMapping>> parts_;  // by our name
-};
-
 }  // namespace
 
 Checkpoint import_llama(const std::string& source, const fs::path& config_file,
@@ -167,7 +98,12 @@ Checkpoint import_llama(const std::string& source, const fs::path& config_file,
   const std::string toml = llama_config(llama) + import_chat(home, tokenizer, changes);
   check_llama_config(toml, llama.model, config_file);
 
-  const auto weights = std::make_shared<LlamaWeights>(fetch_weights(source), llama.model);
+  const auto weights = std::make_shared<MappedWeights>(
+      fetch_weights(source), llama_weight_mappings(llama.model),
+      MappedWeights::Names{
+          kLlamaHfPrefix, "layers.", kLlamaHfOutput,
+          llama.model.tied ? "config.json has tie_word_embeddings" : nullptr,
+          [](const std::string& name) { return name.ends_with("rotary_emb.inv_freq"); }});
   Checkpoint checkpoint{
       .state = {{"vocabulary", vocabulary}},
       .groups = {{"model", weights->outlines()}},

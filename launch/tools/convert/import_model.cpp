@@ -1,11 +1,7 @@
-#include "launch/tools/convert/import_model.h"
-
-#include "launch/tools/convert/import_gpt2.h"
-#include "launch/tools/convert/import_llama.h"
-#include "launch/tools/convert/import_vision.h"
+#include "launch/tools/convert/import.h"
 #include "launch/tools/convert/source.h"
 #include "models/convert/language/llama.h"
-#include "models/convert/vision/findings.h"
+#include "models/convert/vision/infer_settings.h"
 #include "platform/core/error.h"
 
 namespace phasor {

@@ -1,13 +1,12 @@
-#include "launch/tools/convert/import_vision.h"
-
 #include <ATen/ATen.h>
 
 #include "datasets/image/augment/options.h"
 #include "datasets/image/classes.h"
+#include "launch/tools/convert/import.h"
 #include "launch/tools/convert/source.h"
 #include "launch/tools/convert/vision_settings.h"
 #include "launch/trainer/config/run_config.h"
-#include "models/convert/vision/towers.h"
+#include "models/convert/vision/clip_towers.h"
 #include "models/vision/image_model.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"

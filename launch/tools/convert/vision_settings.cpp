@@ -4,7 +4,7 @@
 
 #include "datasets/image/augment/options.h"
 #include "launch/tools/convert/source.h"
-#include "models/convert/vision/towers.h"
+#include "models/convert/vision/clip_towers.h"
 #include "platform/core/error.h"
 #include "platform/core/hub.h"
 #include "platform/core/log.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "checkpoints/formats/pretrained_weights.h"
-#include "models/convert/vision/findings.h"
+#include "models/convert/vision/infer_settings.h"
 
 namespace phasor {
 

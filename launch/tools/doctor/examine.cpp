@@ -6,12 +6,11 @@
 #include <set>
 
 #include "launch/tools/doctor/traffic.h"
-#include "launch/trainer/agreement.h"
-#include "launch/trainer/scheduler.h"
+#include "launch/trainer/launch_checks.h"
 #include "platform/check/check.h"
 #include "platform/core/stopwatch.h"
 #include "platform/core/text.h"
-#include "platform/device/threads.h"
+#include "platform/device/host.h"
 #include "platform/distributed/collective.h"
 #include "platform/distributed/mpi_session.h"
 #include "platform/parameters/buckets.h"

@@ -1,8 +1,8 @@
-#include "launch/trainer/profile/advice.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
+
+#include "launch/trainer/profile/breakdown.h"
 
 namespace phasor {
 namespace {

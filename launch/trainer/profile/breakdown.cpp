@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "launch/trainer/profile/advice.h"
-
 namespace phasor {
 namespace {
 
@@ -45,7 +43,7 @@ void add_products(Json& breakdown, const profile::Recording& recording) {
   std::vector<Json> entries;
   double all_flops = 0;
   int64_t all_nanoseconds = 0;
-  for (const auto& [key, tally] : recording.products) {
+  for (const auto& [key, tally] : recording.matmuls) {
     const auto& [part, shape] = key;
     const double flops = 2.0 * shape.m * shape.n * shape.k * shape.batch * tally.calls;
     Json& entry = entries.emplace_back(describe_matmul(shape));

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "platform/core/json.h"
 #include "platform/distributed/communicator.h"
 #include "platform/profile/recording.h"
@@ -15,5 +18,16 @@ Json rank_breakdown(const profile::Recording& recording, const Communicator& ran
 /// Takes each rank's breakdown, and the first rank's recording for its products and ops.
 Json job_breakdown(const Json& ranks, const profile::Recording& recording, int64_t first_step,
                    bool by_device_clock);
+
+/// A sentence for each share that is plainly out of line. Takes each rank's breakdown.
+std::vector<std::string> profile_advice(const Json& ranks);
+
+/// A job's breakdown, for people.
+std::string profile_table(const Json& breakdown);
+
+/// This rank's events, as a process of the trace. Not collective.
+std::string trace_process(const profile::Recording& recording, const Communicator& ranks);
+
+std::string trace_of(const std::vector<std::string>& processes);
 
 }  // namespace phasor

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "launch/trainer/profile/breakdown.h"
-#include "launch/trainer/profile/trace.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/profile/recorder.h"

@@ -1,9 +1,9 @@
-#include "launch/trainer/profile/table.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
+
+#include "launch/trainer/profile/breakdown.h"
 
 namespace phasor {
 namespace {

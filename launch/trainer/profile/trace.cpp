@@ -1,4 +1,3 @@
-#include "launch/trainer/profile/trace.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

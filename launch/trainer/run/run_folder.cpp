@@ -4,11 +4,13 @@
 #include <torch/version.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <thread>
 
 #include "checkpoints/checkpoint.h"
-#include "launch/trainer/run/launch_notes.h"
 #include "platform/core/error.h"
+#include "platform/core/files.h"
+#include "platform/core/log.h"
 #include "platform/core/stopwatch.h"
 #include "platform/core/version.h"
 #include "platform/distributed/mpi_session.h"
@@ -137,6 +139,17 @@ void record_job(const fs::path& run, const Json& facts, const std::string& confi
   write_json(file, job);
   write_file_atomically(run / "config.toml", config_toml);
   fs::remove(run / "results.json");
+}
+
+void note_for_job_script(std::string_view word) {
+  const char* stem = std::getenv("PHASOR_LAUNCH");
+  if (stem == nullptr) return;
+  try {
+    create_folder(fs::path(stem).parent_path());
+    write_file(fmt::format("{}.{}", stem, word), "");
+  } catch (const std::exception& error) {
+    log::warn("{}", error.what());
+  }
 }
 
 }  // namespace phasor

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "platform/core/folder_lock.h"
 #include "platform/core/json.h"
 #include "platform/distributed/communicator.h"
@@ -41,5 +43,11 @@ std::unique_ptr<FolderLock> lock_run(const fs::path& run, double timeout_seconds
 /// Writes run.json, with this job's `facts` and those of the jobs before it, then config.toml.
 /// Removes the results of an earlier job.
 void record_job(const fs::path& run, const Json& facts, const std::string& config_toml);
+
+/// Tells the job script how this launch is going, which a launcher's exit status cannot: it creates
+/// the empty file `$PHASOR_LAUNCH.WORD`, if that variable is set. It never throws.
+/// launch/slurm/phasor-job reads "progress", "done", "diverged", "mistake", "locked" and
+/// "asked-to-stop".
+void note_for_job_script(std::string_view word);
 
 }  // namespace phasor

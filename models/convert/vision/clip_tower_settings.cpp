@@ -1,6 +1,6 @@
 #include <regex>
 
-#include "models/convert/vision/towers.h"
+#include "models/convert/vision/clip_towers.h"
 
 namespace phasor {
 namespace {

@@ -1,6 +1,6 @@
 #include <ATen/ATen.h>
 
-#include "models/convert/vision/towers.h"
+#include "models/convert/vision/clip_towers.h"
 #include "platform/core/error.h"
 
 namespace phasor {

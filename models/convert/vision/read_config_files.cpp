@@ -3,7 +3,7 @@
 #include <set>
 
 #include "models/convert/pretrained_config.h"
-#include "models/convert/vision/towers.h"
+#include "models/convert/vision/clip_towers.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 

@@ -89,7 +89,7 @@ class GridRotary(RotaryEncoding):
         if not self.shape.grid:
             return spaced(base, self.pairs)[None, None]
         if self.pairs < 2:
-            options.refuse("fraction", "leaves one pair to turn, for two axes")
+            options.refuse("fraction", "leaves one pair to rotate, for two axes")
         columns, rows = spaced(base, (self.pairs + 1) // 2), spaced(base, self.pairs // 2)
         return torch.stack((F.pad(columns, (0, len(rows))), F.pad(rows, (len(columns), 0))))[
             :, None

@@ -2,7 +2,7 @@
 
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "encodings/check/encoding_checks.h"
+#include "encodings/check/checks.h"
 #include "tests/encodings/unlisted.h"
 #include "tests/support/devices.h"
 #include "tests/support/small_model.h"

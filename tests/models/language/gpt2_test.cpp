@@ -30,7 +30,7 @@ void check_cached_decoding(const Assignments& settings, at::Device device) {
 
 /// The gradient of one batch with dropout, by parameter.
 NamedTensors gradients_of(const Assignments& settings, at::Device device, at::ScalarType precision,
-                          bool recompute = false) {
+                          bool activation_checkpointing = false) {
   SmallModel small(settings, device, precision);
   small.shake(0.1);
   Gradients gradients(small.model.parameters(), make_collective({}, device));
@@ -39,9 +39,9 @@ NamedTensors gradients_of(const Assignments& settings, at::Device device, at::Sc
       at::arange(8).to(device),
       Layout::text(24)};
   Loss loss({{"cross_entropy", 8 * 24}, {"smoothness", 8 * 24}});
-  TextObjective objective(small.model, 0.1, 0, recompute);
+  TextObjective objective(small.model, 0.1, 0, activation_checkpointing);
   objective.forward(batch, loss);
-  gradients.round(true, [&] { loss.backward(); });
+  gradients.accumulate(true, [&] { loss.backward(); });
   return small.model.parameters().views(gradients.sums());
 }
 

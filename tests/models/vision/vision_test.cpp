@@ -53,14 +53,16 @@ struct Seer {
   }
 
   /// Of all parameters in their order, for a loss with the encodings' terms.
-  at::Tensor gradient(bool recompute) {
+  at::Tensor gradient(bool activation_checkpointing) {
     ParameterStore& store = model->parameters();
     Gradients gradients(store, make_collective({}, store.device()));
     const at::Tensor positions = at::arange(4).to(store.device());
     at::Tensor loss =
-        logits(noise({4, 5, 7, 48}), {0.1, RandomKey(2), positions, recompute}).square().mean();
+        logits(noise({4, 5, 7, 48}), {0.1, RandomKey(2), positions, activation_checkpointing})
+            .square()
+            .mean();
     for (const auto& [term, sum] : extras.losses) loss = loss + (sum / 140);
-    gradients.round(true, [&] { loss.backward(); });
+    gradients.accumulate(true, [&] { loss.backward(); });
     TensorList all;
     for (const auto& [name, own] : store.views(gradients.sums())) {
       CAPTURE(name);

@@ -102,7 +102,7 @@ TEST_CASE("a profile counts each matmul once, by shape and layout", "[profile]")
     at::matmul(at::ones({7, 2, 3}), at::ones({7, 3, 4}));
   });
   std::map<std::pair<Part, profile::MatmulShape>, int64_t> calls;
-  for (const auto& [key, tally] : recording.products) calls[key] = tally.calls;
+  for (const auto& [key, tally] : recording.matmuls) calls[key] = tally.calls;
   const decltype(calls) expected{
       {{Part::Matmuls, {.m = 2, .n = 5, .k = 3, .right_transposed = true}}, 2},
       {{Part::Matmuls, {.m = 5, .n = 3, .k = 2, .left_transposed = true, .accumulates = true}}, 1},

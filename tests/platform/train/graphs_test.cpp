@@ -107,8 +107,8 @@ struct ShapedBatches final : BatchSource {
 
 /// A model with dropout, a second loss term and trained encodings, and what its steps report.
 struct ShapedRun final : StepObserver {
-  explicit ShapedRun(std::vector<StepShape> shapes, bool recompute = false)
-      : text(small.model, 0.3, 0, recompute) {
+  explicit ShapedRun(std::vector<StepShape> shapes, bool activation_checkpointing = false)
+      : text(small.model, 0.3, 0, activation_checkpointing) {
     small.shake();
     source.shapes = std::move(shapes);
   }
@@ -152,11 +152,11 @@ struct ShapedRun final : StepObserver {
 }  // namespace
 
 TEST_CASE("micro-batches of a known kind are replayed, and change no bit", "[graphs]") {
-  const bool recompute = GENERATE(false, true);
+  const bool activation_checkpointing = GENERATE(false, true);
   const std::vector<StepShape> shapes(3);
   GraphLog log;
-  CHECK(ShapedRun(shapes, recompute).run_with_graphs(log) ==
-        ShapedRun(shapes, recompute).run_plainly());
+  CHECK(ShapedRun(shapes, activation_checkpointing).run_with_graphs(log) ==
+        ShapedRun(shapes, activation_checkpointing).run_plainly());
   CHECK(log.made == 2);
   CHECK(log.replays == 7);  // all but the first of each size
 }

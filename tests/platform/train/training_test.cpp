@@ -75,14 +75,14 @@ TEST_CASE("a bucket is reduced once its last use is done, in one order", "[train
     inner.register_hook([&](const at::Tensor&) { started_at_middle = recorder->starts; });
     const at::Tensor outer = inner + last.use();
     const at::Tensor loss = (outer + tied.use()).sum();
-    gradients.round(is_last, [&] { torch::autograd::backward({loss}); });
+    gradients.accumulate(is_last, [&] { torch::autograd::backward({loss}); });
   }
   CHECK(started_at_middle == std::vector{order[0]});
   CHECK(recorder->starts == order);
   CHECK(gap(store.views(gradients.sums())["tied"], at::full({64}, 4)) == 0);
 
   recorder->starts.clear();
-  gradients.round(true, [] {});  // a step in which this rank had nothing to do
+  gradients.accumulate(true, [] {});  // a step in which this rank had nothing to do
   CHECK(recorder->starts == order);
 }
 
@@ -108,7 +108,7 @@ TEST_CASE("each term is summed and divided once, however unequal the micro-batch
   const at::Tensor entropy =
       at::cross_entropy_loss(logits, targets.flatten(), {}, at::Reduction::Mean, kNoTarget);
   const at::Tensor penalty = pass.losses.at("penalty") / ids.numel();
-  gradients.round(true, [&] { torch::autograd::backward({entropy + penalty}); });
+  gradients.accumulate(true, [&] { torch::autograd::backward({entropy + penalty}); });
   const at::Tensor expected = at::cat(gradients.sums());
   for (const at::Tensor& sum : gradients.sums()) sum.zero_();
 
@@ -121,7 +121,7 @@ TEST_CASE("each term is summed and divided once, however unequal the micro-batch
          Layout::text(24),
          {{"tokens", own.numel()}, {"targets", own.ge(0).sum().item<int64_t>()}}});
   }
-  TextObjective objective(model, 0, 0, /*recompute=*/GENERATE(false, true));
+  TextObjective objective(model, 0, 0, /*activation_checkpointing=*/GENERATE(false, true));
   // With these settings the first moment is the gradient.
   Optimizer optimizer({.betas = {0, 0.9}, .clip = 0}, store);
   StopAt stop(1);

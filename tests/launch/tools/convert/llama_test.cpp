@@ -1,7 +1,7 @@
 #include "checkpoints/formats/pretrained_weights.h"
 #include "launch/tasks/text/text_settings.h"
-#include "launch/tools/convert/export_language.h"
-#include "launch/tools/convert/import_model.h"
+#include "launch/tools/convert/export.h"
+#include "launch/tools/convert/import.h"
 #include "tests/datasets/text/tokenizers/sample_pieces.h"
 #include "tests/support/folder.h"
 #include "tests/support/program.h"
@@ -74,15 +74,16 @@ TEST_CASE("A Qwen2 is unchanged by import and a sharded export, bit for bit", "[
   const SmallQwen model;
   const Checkpoint unread = model.import();
   for (const auto& [name, outline] : unread.groups.at("model")) CHECK(outline.is_meta());
-  Checkpoint ours = model.imported();
-  const at::Tensor qkv = ours.groups["model"].at("blocks.0.attention.qkv.weight");
+  Checkpoint phasor_name = model.imported();
+  const at::Tensor qkv = phasor_name.groups["model"].at("blocks.0.attention.qkv.weight");
   CHECK(qkv.narrow(0, 8, 4).equal(model.weights.at("model.layers.0.self_attn.k_proj.weight")));
-  CHECK(RunConfig(stored_settings(ours, "ours"), "ours").of<TextSettings>().sequence_length ==
-        2048);
+  CHECK(
+      RunConfig(stored_settings(phasor_name, "ours"), "ours").of<TextSettings>().sequence_length ==
+      2048);
 
-  ours.groups["model"]["tower.norm.weight"] = ours.groups["model"]["connector.up.lora_a"] =
-      noise({3});
-  const NamedTensors back = model.exported(ours, {"encoding.name=vrope"}, 4500);
+  phasor_name.groups["model"]["tower.norm.weight"] =
+      phasor_name.groups["model"]["connector.up.lora_a"] = noise({3});
+  const NamedTensors back = model.exported(phasor_name, {"encoding.name=vrope"}, 4500);
   REQUIRE(back.size() == model.weights.size());
   for (const auto& [name, weight] : model.weights) CHECK(back.at(name).equal(weight));
   CHECK(pretrained_weight_files(model / "back").size() == 3);
@@ -111,19 +112,19 @@ TEST_CASE("Weights are imported from under the wrappers of training", "[exchange
 
 TEST_CASE("Export adds each projection's adapter to its own rows", "[exchange]") {
   const SmallQwen model;
-  Checkpoint ours = model.imported();
-  NamedTensors& stored = ours.groups["model"];
+  Checkpoint phasor_name = model.imported();
+  NamedTensors& stored = phasor_name.groups["model"];
   const at::Tensor down = stored["blocks.0.attention.qkv.lora_a"] = noise({6, 8}, 50);
   const std::vector<at::Tensor> ups{noise({8, 2}, 51), noise({4, 2}, 52), noise({4, 2}, 53)};
   for (int part = 0; part < 3; ++part)
     stored[fmt::format("blocks.0.attention.qkv.lora_b.{}", part)] = ups[part];
-  const NamedTensors back = model.exported(ours, {"lora.rank=2", "lora.alpha=3"});
+  const NamedTensors back = model.exported(phasor_name, {"lora.rank=2", "lora.alpha=3"});
   for (int64_t part = 0; part < 3; ++part) {
     const std::string name = fmt::format("model.layers.0.self_attn.{}_proj.weight", "qkv"[part]);
     const at::Tensor change = 1.5 * exact(ups[part]).mm(exact(down.narrow(0, 2 * part, 2)));
     CHECK(gap(back.at(name), exact(model.weights.at(name)) + change) < 1e-5);
   }
-  REQUIRE_REFUSED(model.exported(ours), "no place for blocks.0.attention.qkv.lora_a");
+  REQUIRE_REFUSED(model.exported(phasor_name), "no place for blocks.0.attention.qkv.lora_a");
 }
 
 TEST_CASE("Import refuses a Llama that we would compute differently", "[exchange]") {
@@ -210,16 +211,16 @@ TEST_CASE("Import takes no chat format from a name, and needs Python or --set fo
 
 TEST_CASE("Export refuses a Llama that transformers would compute differently", "[exchange]") {
   const SmallQwen model;
-  const Checkpoint ours = model.imported();
+  const Checkpoint phasor_name = model.imported();
   const std::vector<std::pair<std::vector<std::string>, const char*>> changes{
       {{"encoding.name=rotary"}, "encoding.name = \"rotary\" cannot be exported"},
-      {{"encoding.fraction=0.5"}, "turns all channels"},
+      {{"encoding.fraction=0.5"}, "rotates all channels"},
       {{"encoding.spectrum=linear"}, "geometric"},
       {{"model.layers=2", "encoding.layers=[0]"}, "in every layer"},
       {{"model.query_key_norm=true"}, "model.biases = \"qkv\" cannot be exported"},
       {{"chat.format=qwen3"}, "needs the token"}};
   for (const auto& change : changes) {
-    REQUIRE_REFUSED(model.exported(ours, change.first), change.second);
+    REQUIRE_REFUSED(model.exported(phasor_name, change.first), change.second);
     CHECK_FALSE(fs::exists(model / "back"));
   }
 }

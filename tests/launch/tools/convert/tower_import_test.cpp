@@ -4,7 +4,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <fstream>
 
-#include "launch/tools/convert/import_model.h"
+#include "launch/tools/convert/import.h"
 #include "launch/trainer/config/run_config.h"
 #include "tests/support/folder.h"
 #include "tests/support/program.h"

@@ -1,7 +1,7 @@
-#include "launch/trainer/profile/advice.h"
-
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+
+#include "launch/trainer/profile/breakdown.h"
 
 namespace phasor::test {
 namespace {

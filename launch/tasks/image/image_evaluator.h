@@ -1,0 +1,50 @@
+#pragma once
+
+#include "datasets/image/classification/image_dataset.h"
+#include "launch/tasks/image/image_settings.h"
+#include "launch/trainer/config/run_config.h"
+#include "models/vision/image_model.h"
+
+namespace phasor {
+
+/// Accuracy and attention at each resolution; docs/images.md gives the protocol and the fields.
+class ImageEvaluator final : public Evaluator {
+ public:
+  /// `classes` has the model's class for each of the data's, or -1, and the model chooses among
+  /// these alone. It is empty if they are the same.
+  ImageEvaluator(const RunConfig& config, const ImageModel& model,
+                 std::shared_ptr<const ImageDataset> data, std::string split,
+                 std::vector<int64_t> classes = {})
+      : config_(config),
+        own_(config.of<ImageSettings>()),
+        model_(model),
+        data_(std::move(data)),
+        split_(std::move(split)),
+        classes_(std::move(classes)) {}
+
+  int64_t count() const {
+    return split_.empty() ? 0 : std::min(own_.eval.images, data_->images(split_));
+  }
+
+  Json checksums() const override { return {{"data", data_->fingerprint()}}; }
+
+  int64_t default_micro_batch(const Hardware& hardware) const override;
+  uint64_t peak_bytes(const Hardware& hardware, const Evaluation& evaluation) const override;
+  Json evaluate(const Evaluation& evaluation, const Communicator& ranks) const override;
+
+ private:
+  Json accuracy_at(Extent size, const Evaluation& evaluation, const Communicator& ranks) const;
+  Json attention_at(Extent size, const Evaluation& evaluation, const Communicator& ranks) const;
+  bool visit(Extent size, int64_t images, const Evaluation& evaluation, const at::Tensor& totals,
+             const AttentionWatcher& watcher, const Communicator& ranks,
+             const std::function<void(const Batch&, const at::Tensor& logits)>& take) const;
+
+  const RunConfig& config_;
+  const ImageSettings& own_;
+  const ImageModel& model_;
+  std::shared_ptr<const ImageDataset> data_;
+  std::string split_;
+  std::vector<int64_t> classes_;
+};
+
+}  // namespace phasor
