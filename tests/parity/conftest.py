@@ -9,6 +9,7 @@ import pytest
 from safetensors.torch import load_file
 
 from tests.parity.corpus import write_corpus
+from tests.parity.recording import Recording
 
 ROOT = Path(__file__).resolve().parents[2]
 MPIRUN_OPTIONS = ["--oversubscribe", "--bind-to", "none"]
@@ -29,6 +30,39 @@ SMALL_RUN = {
     "log.every": 1,
     "eval.tokens": 0,
 }
+NEW_RECORDING = pytest.StashKey[Recording]()
+
+
+def repository_of(test):
+    marker = test.get_closest_marker("authors")
+    return marker and marker.args[0]
+
+
+def pytest_configure(config):
+    if clone := os.environ.get("RECORD_FROM"):
+        config.stash[NEW_RECORDING] = Recording.from_clone(Path(clone).resolve())
+
+
+def pytest_collection_modifyitems(config, items):
+    if recording := config.stash.get(NEW_RECORDING, None):
+        items[:] = [item for item in items if repository_of(item) == recording.repository]
+
+
+def pytest_terminal_summary(terminalreporter, exitstatus, config):
+    if recording := config.stash.get(NEW_RECORDING, None):
+        reports = terminalreporter.stats
+        ran_all = config.args_source == config.ArgsSource.TESTPATHS and "deselected" not in reports
+        if exitstatus == 0 and ran_all and "passed" in reports:
+            recording.save()
+            terminalreporter.line(f"wrote {recording.file}")
+        else:
+            terminalreporter.line(f"kept {recording.file}: all of its tests must run and pass")
+
+
+@pytest.fixture
+def authors(request):
+    """The `Recording` of the repository that the test's `authors` marker names."""
+    return request.config.stash.get(NEW_RECORDING, None) or Recording(repository_of(request.node))
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,6 @@ from tests.parity.vision import PROGRAM
 
 Tensors = dict[str, Tensor]
 
-MEAN, DEVIATION = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 SWIN = {"model.preset": "swin-tiny", "model.depths": [2, 2, 1, 1], "model.window": 2}
 SWIN |= {"model.width": 16, "model.heads": 2}
 
@@ -33,14 +32,10 @@ def write_config(path: Path, settings: dict[str, Any]) -> Path:
 
 
 def step(folder: Path, settings: dict[str, Any], weights: Tensors) -> tuple[Any, Tensors]:
-    """The figures and the tensors of Phasor's pass with these weights."""
+    """The metrics and tensors of Phasor's forward and backward pass with these weights."""
     save_file({name: own.contiguous() for name, own in weights.items()}, folder / "weights")
     config = write_config(folder / "step.toml", {"eval.images": 0} | settings)
     return tool("step", config, folder / "weights", folder / "out"), load_file(folder / "out")
-
-
-def planes(pixels: Tensor) -> Tensor:
-    return ((pixels / 255 - MEAN) / DEVIATION).permute(0, 3, 1, 2)
 
 
 def assert_close(found: Tensor, expected: Tensor, tolerance: float = 1e-3) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 Options = dict[str, Any]
 
-# Two steps at this rate take every parameter far from its first value.
+# Two steps at this learning rate take every parameter far from its initial value.
 COMMON: Options = {
     "train": {"steps": 2, "global_batch": 2, "device": "cpu", "threads": 1, "workers": 0},
     "train.shuffle": False,

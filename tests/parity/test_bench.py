@@ -1,4 +1,4 @@
-"""The benchmark runs, and its contenders learn alike. Nothing here depends on a time."""
+"""The benchmark runs, and Phasor and PyTorch learn alike. Nothing here depends on a time."""
 
 import json
 import math

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from transformers import AutoTokenizer
 
-from tests.parity.test_llama_exchange import CHATML, LLAMA3, QWEN3, chat_ids, save_family
+from tests.parity.test_llama_convert import CHATML, LLAMA3, QWEN3, chat_ids, save_family
 from tests.parity.vision import exported, imported, refusal
 
 QUESTION = [{"role": "user", "content": " What is {1} + 1?\n"}]

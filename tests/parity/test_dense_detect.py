@@ -1,4 +1,4 @@
-"""Deformable attention, matching, DINO's losses and box AP, beside their public implementations."""
+"""Deformable attention, matching, DINO's losses and box AP, against public implementations."""
 
 import json
 from pathlib import Path
@@ -63,7 +63,7 @@ def test_an_assignment_costs_what_scipys_does(tmp_path):
 
 
 def random_truth(random, images, side=200):
-    """With crowds, empty images, areas on the limits, and ids that have gaps and no order."""
+    """With crowd boxes, empty images, areas on the size thresholds, and unsorted ids with gaps."""
     categories = [{"id": id, "name": f"thing {id}"} for id in (7, 1, 90, 13, 12)]
     truth = {"info": {}, "categories": categories, "images": [], "annotations": []}
     for id in random.choice(10**6, images, replace=False).tolist():
@@ -113,7 +113,7 @@ def test_ap_is_pycocotools(tmp_path, seed):
 
     for own in truth["annotations"]:
         for _ in range(random.integers(4)):
-            # Whole steps put many overlaps exactly on a threshold.
+            # Whole steps put many IoUs exactly on a threshold.
             noise = random.integers(-1, 2, 4) * 5 if seed % 2 else random.normal(size=4) * 3
             detect(own["image_id"], own["category_id"], np.abs(own["bbox"] + noise))
     for image, count in zip(truth["images"], [400, 3, 30, 1, 9, 9], strict=False):

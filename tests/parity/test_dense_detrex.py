@@ -1,88 +1,75 @@
-"""DINO beside its authors' code, of which DETREX names a clone."""
+"""DINO against recorded outputs of detrex, its authors' code."""
 
-import importlib
 import json
-import os
 import sys
-from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
+from types import SimpleNamespace
 from unittest.mock import MagicMock
 
 import pytest
 import torch
 import transformers
 
-from tests.parity.dense import (
-    SWIN,
-    Named,
-    assert_close,
-    assert_same_gradients,
-    planes,
-    step,
-    swin_config,
-)
-from tests.parity.vision import shaken
+from tests.parity.dense import SWIN, Named, assert_close, assert_same_gradients, step, swin_config
+from tests.parity.recording import seeded_weights, sketch
+from tests.parity.vision import normalized
 
-pytestmark = pytest.mark.skipif(
-    "DETREX" not in os.environ, reason="DETREX names no clone of detrex"
-)
+pytestmark = pytest.mark.authors("IDEA-Research/detrex")
+
 UNUSED = "detrex._C omegaconf wandb fairscale fairscale.nn fairscale.nn.checkpoint detectron2"
 UNUSED_PARTS = "data data.detection_utils modeling structures utils utils.events"
+SMALL = {"classes": 3, "queries": 12, "layers": 2, "mlp_width": 40, "denoising_pairs": 7}
+DEFAULT = {"classes": 80, "queries": 900, "layers": 6, "mlp_width": 2048, "denoising_pairs": 100}
+INPUTS = ["pixels", "sizes", "labels", "boxes", "noised_labels.0", "noised_boxes.0"]
 
 
-@pytest.fixture
-def make_dino(monkeypatch):
+@contextmanager
+def detrex_on_cpu():
     """Its models need neither detectron2 nor a GPU, though it imports one and names the other."""
-    root = Path(os.environ["DETREX"])
-    monkeypatch.syspath_prepend(root)
-    for name in [*UNUSED.split(), *(f"detectron2.{part}" for part in UNUSED_PARTS.split())]:
-        monkeypatch.setitem(sys.modules, name, MagicMock())
-    for name in ("detrex", "detrex.modeling"):
-        package = ModuleType(name)
-        package.__path__ = [str(root.joinpath(*name.split(".")))]
-        monkeypatch.setitem(sys.modules, name, package)
-    move = torch.Tensor.to
-    monkeypatch.setattr(torch.Tensor, "cuda", lambda own: own)
-    monkeypatch.setattr(
-        torch.Tensor, "to", lambda own, *a, **k: own if a == ("cuda",) else move(own, *a, **k)
-    )
-    layers, neck, matcher, dino = map(
-        importlib.import_module,
-        [
-            "detrex.layers",
-            "detrex.modeling.neck",
-            "detrex.modeling.matcher",
-            "projects.dino.modeling",
-        ],
-    )
-
-    def make(backbone, classes, queries, depth, hidden):
-        shapes = {i: layers.ShapeSpec(channels=own) for i, own in enumerate(backbone.channels)}
-        sizes = {
-            "feedforward_dim": hidden,
-            "attn_dropout": 0,
-            "ffn_dropout": 0,
-            "num_layers": depth,
-            "use_checkpoint": False,
-        }
-        halves = dino.DINOTransformerEncoder(**sizes), dino.DINOTransformerDecoder(**sizes)
-        backbone.register_forward_hook(lambda _, __, result: result.feature_maps)
-        return dino.DINO(
-            backbone,
-            layers.PositionEmbeddingSine(128, normalize=True, offset=-0.5),
-            neck.ChannelMapper(
-                shapes, [0, 1, 2], 256, 1, norm_layer=torch.nn.GroupNorm(32, 256), num_outs=4
-            ),
-            dino.DINOTransformer(*halves, two_stage_num_proposals=queries),
-            256,
-            classes,
-            queries,
-            dino.DINOCriterion(classes, matcher.HungarianMatcher(2, 5, 2), {}),
-            device="cpu",
-            dn_number=7,
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [*UNUSED.split(), *(f"detectron2.{part}" for part in UNUSED_PARTS.split())]:
+            patch.setitem(sys.modules, name, MagicMock())
+        for name in ("detrex", "detrex.modeling"):  # Without running their __init__.py.
+            patch.setitem(sys.modules, name, module_from_spec(find_spec(name)))
+        move = torch.Tensor.to
+        patch.setattr(torch.Tensor, "cuda", lambda own: own)
+        patch.setattr(
+            torch.Tensor, "to", lambda own, *a, **k: own if a == ("cuda",) else move(own, *a, **k)
         )
+        yield
 
-    return make
+
+def their_dino(backbone_config, sizes):
+    layers, neck = import_module("detrex.layers"), import_module("detrex.modeling.neck")
+    matcher = import_module("detrex.modeling.matcher")
+    dino = import_module("projects.dino.modeling")
+    backbone = transformers.SwinBackbone(backbone_config)
+    backbone.register_forward_hook(lambda _, __, result: result.feature_maps)
+    shapes = {i: layers.ShapeSpec(channels=own) for i, own in enumerate(backbone.channels)}
+    options = {
+        "feedforward_dim": sizes["mlp_width"],
+        "attn_dropout": 0,
+        "ffn_dropout": 0,
+        "num_layers": sizes["layers"],
+        "use_checkpoint": False,
+    }
+    halves = dino.DINOTransformerEncoder(**options), dino.DINOTransformerDecoder(**options)
+    return dino.DINO(
+        backbone,
+        layers.PositionEmbeddingSine(128, normalize=True, offset=-0.5),
+        neck.ChannelMapper(
+            shapes, [0, 1, 2], 256, 1, norm_layer=torch.nn.GroupNorm(32, 256), num_outs=4
+        ),
+        dino.DINOTransformer(*halves, two_stage_num_proposals=sizes["queries"]),
+        256,
+        sizes["classes"],
+        sizes["queries"],
+        dino.DINOCriterion(sizes["classes"], matcher.HungarianMatcher(2, 5, 2), {}),
+        device="cpu",
+        dn_number=sizes["denoising_pairs"],
+    )
 
 
 def dino_named(model, gradients=False):
@@ -111,55 +98,101 @@ def dino_named(model, gradients=False):
     return named
 
 
-def test_dino_has_their_outputs_losses_and_gradients(phasor, make_dino, tmp_path):
-    phasor("prepare", "synthetic", "--task=detect", "--samples=4", "--out", tmp_path / "data")
-    torch.manual_seed(0)
-    model = shaken(make_dino(transformers.SwinBackbone(swin_config([2, 3, 4])), 3, 12, 2, 40))
-    for box in model.bbox_embed:
-        box.layers[-1].weight.mul_(0.1)
-    sizes = {"queries": 12, "encoder_layers": 2, "decoder_layers": 2, "denoising_pairs": 7}
-    sizes |= {"encoder_mlp_width": 40, "decoder_mlp_width": 40}
-    settings = SWIN | {"task": "detect", "data.path": "data", "data.image_size": 140}
-    settings |= {"augment.crop": 1, "train.global_batch": 1}
-    result, ours = step(
-        tmp_path, settings | {f"dino.{k}": v for k, v in sizes.items()}, dino_named(model)
-    )
-    size = ours["sizes"][0].tolist()
-    assert size != list(ours["pixels"].shape[1:3])
+def load_named(model, weights):
+    """Inverts `dino_named`, by passing each element's index through it."""
+    flat = torch.nn.utils.parameters_to_vector(model.parameters()).detach()
+    assert len(flat) < 2**24  # fp32 holds these integers exactly.
+    torch.nn.utils.vector_to_parameters(torch.arange(len(flat)).float(), model.parameters())
+    for name, indices in dino_named(model).items():
+        flat[indices.long()] = weights[name]
+    torch.nn.utils.vector_to_parameters(flat, model.parameters())
+
+
+def dino_weights(shapes):
+    weights = seeded_weights(shapes)
+    for name in weights:
+        if name.endswith("box.2.weight"):  # Keeps the boxes' sigmoid from saturating.
+            weights[name] *= 0.1
+        if name.endswith("sampling.bias"):  # Puts some sampling points outside the feature maps.
+            weights[name] *= 6
+    return weights
+
+
+@detrex_on_cpu()
+def their_shapes(sizes):
+    model = their_dino(swin_config([2, 3, 4]), sizes)
+    return {name: list(own.shape) for name, own in dino_named(model).items()}
+
+
+@detrex_on_cpu()
+def their_step(sizes, batch):
+    """A forward and backward pass on Phasor's batch, with Phasor's denoising queries."""
+    model = their_dino(swin_config([2, 3, 4]), sizes)
+    load_named(model, dino_weights(their_shapes(sizes)))
 
     def with_our_noise(*args, draw=model.prepare_for_cdn, **options):
-        _, _, hidden, facts = draw(*args, **options)
-        logits = sys.modules["detrex.utils"].inverse_sigmoid(ours["noised_boxes.0"][None])
-        return model.label_enc(ours["noised_labels.0"][None]), logits, hidden, facts
+        _, _, mask, groups = draw(*args, **options)
+        logits = sys.modules["detrex.utils"].inverse_sigmoid(batch["noised_boxes.0"][None])
+        return model.label_enc(batch["noised_labels.0"][None]), logits, mask, groups
 
     model.prepare_for_cdn = with_our_noise
-    model.preprocess_image = lambda _: SimpleNamespace(tensor=planes(ours["pixels"]))
-    model.prepare_targets = lambda _: [{"labels": ours["labels"], "boxes": ours["boxes"]}]
+    model.preprocess_image = lambda _: SimpleNamespace(tensor=normalized(batch["pixels"]))
+    model.prepare_targets = lambda _: [{"labels": batch["labels"], "boxes": batch["boxes"]}]
     seen = []
     model.criterion.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
-    losses = model.train().requires_grad_()([{"instances": MagicMock(image_size=size)}])
-    for layer, theirs in enumerate([seen[0]["enc_outputs"], *seen[0]["aux_outputs"], seen[0]]):
-        assert_close(ours["logits"][:, layer], theirs["pred_logits"])
-        assert_close(ours["found"][:, layer], theirs["pred_boxes"])
+    losses = model.train()([{"instances": MagicMock(image_size=batch["sizes"][0].tolist())}])
+    layers = [seen[0]["enc_outputs"], *seen[0]["aux_outputs"], seen[0]]
 
-    terms = dict.fromkeys(result["terms"], 0)
-    for name, own in losses.items():
+    terms = {}
+    for name, loss in losses.items():
         term, weight = {"class": ("focal", 1), "bbox": ("l1", 5), "giou": ("giou", 2)}[
             name.split("_")[1]
         ]
-        terms[("denoising_" if "_dn" in name else "") + term] += weight * own
-    assert result["terms"] == pytest.approx({k: v.item() for k, v in terms.items()}, rel=1e-4)
+        term = ("denoising_" if "_dn" in name else "") + term
+        terms[term] = terms.get(term, 0) + weight * loss
     sum(terms.values()).backward()
-    assert_same_gradients(ours, dino_named(model, gradients=True))
+    return {
+        "batch": {name: sketch(own) for name, own in batch.items()},
+        "logits": [layer["pred_logits"] for layer in layers],
+        "boxes": [layer["pred_boxes"] for layer in layers],
+        "terms": {term: loss.item() for term, loss in terms.items()},
+        "gradients": {name: sketch(own) for name, own in dino_named(model, gradients=True).items()},
+    }
 
 
-def test_the_defaults_have_the_parameters_of_their_swin_tiny_model(phasor, make_dino, tmp_path):
-    backbone = transformers.SwinBackbone(transformers.SwinConfig(out_indices=[2, 3, 4]))
-    del backbone.swin.layernorm  # A classifier's.
-    theirs = sum(own.numel() for own in make_dino(backbone, 80, 900, 6, 2048).parameters())
-    print(theirs)
+@detrex_on_cpu()
+def their_parameter_count(sizes):
+    model = their_dino(transformers.SwinConfig(out_indices=[2, 3, 4]), sizes)
+    del model.backbone.swin.layernorm  # Only a classifier uses it.
+    return sum(own.numel() for own in model.parameters())
+
+
+def test_dino_has_their_outputs_losses_and_gradients(phasor, authors, tmp_path):
+    phasor("prepare", "synthetic", "--task=detect", "--samples=4", "--out", tmp_path / "data")
+    settings = SWIN | {"task": "detect", "data.path": "data", "data.image_size": 140}
+    settings |= {"augment.crop": 1, "train.global_batch": 1}
+    settings |= {f"dino.{key}": SMALL[key] for key in ("queries", "denoising_pairs")}
+    for half in "encoder", "decoder":
+        settings |= {f"dino.{half}_{key}": SMALL[key] for key in ("layers", "mlp_width")}
+    result, ours = step(tmp_path, settings, dino_weights(authors(their_shapes, SMALL)))
+    assert ours["sizes"][0].tolist() != list(ours["pixels"].shape[1:3])  # The image is padded.
+
+    theirs = authors(their_step, SMALL, batch={name: ours[name] for name in INPUTS})
+    for name, recorded in theirs["batch"].items():
+        message = f"the batch's {name} differ from those that detrex was recorded with"
+        torch.testing.assert_close(sketch(ours[name]), recorded, msg=message)
+    for name, expected in ("logits", theirs["logits"]), ("found", theirs["boxes"]):
+        for found, layer in zip(ours[name].unbind(1), expected, strict=True):
+            assert_close(found, layer)
+    assert result["terms"] == pytest.approx(theirs["terms"], rel=1e-4)
+    sketches = {name: sketch(own) for name, own in ours.items() if name.startswith("gradient.")}
+    assert_same_gradients(sketches, theirs["gradients"])
+
+
+def test_the_defaults_have_the_parameters_of_their_swin_tiny_model(phasor, authors, tmp_path):
     categories = [{"id": id, "name": str(id)} for id in range(80)]
     truth = {"images": [{"id": 1, "file_name": "a.ppm"}], "categories": categories}
+    truth["annotations"] = [{"id": 1, "image_id": 1, "category_id": 0, "bbox": [0, 0, 1, 1]}]
     (tmp_path / "a.ppm").write_bytes(b"P6 1 1 255\nabc")
     (tmp_path / "a.json").write_text(json.dumps(truth))
     phasor("prepare", "coco", tmp_path / "a.json", "--val-fraction=0", "--out", tmp_path / "data")
@@ -177,4 +210,4 @@ def test_the_defaults_have_the_parameters_of_their_swin_tiny_model(phasor, make_
         "--json",
         *(f"--set={own}" for own in settings),
     )
-    assert json.loads(plan)["parameters"] == theirs
+    assert json.loads(plan)["parameters"] == authors(their_parameter_count, DEFAULT)

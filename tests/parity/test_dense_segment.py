@@ -1,4 +1,4 @@
-"""UperNet and Mask2Former beside transformers', and mIoU beside a plain count."""
+"""UperNet and Mask2Former against transformers', and mIoU beside a plain count."""
 
 import itertools
 
@@ -15,12 +15,11 @@ from tests.parity.dense import (
     Named,
     assert_close,
     assert_same_gradients,
-    planes,
     step,
     swin_config,
     write_config,
 )
-from tests.parity.vision import shaken
+from tests.parity.vision import normalized, shaken
 from tests.reference.photographs import write_scenes
 
 CLASSES, POINTS = 5, 64
@@ -78,7 +77,7 @@ UPERNET = {"upernet.width": 24, "upernet.auxiliary_width": 8, "upernet.dropout":
 def test_upernet_has_the_outputs_losses_gradients_and_statistics_of_transformers(scenes, tmp_path):
     model = upernet()
     result, ours = step(tmp_path, settings_for(scenes) | UPERNET, upernet_named(model))
-    pixels = planes(ours["pixels"])
+    pixels = normalized(ours["pixels"])
     assert_close(ours["scores"].permute(0, 3, 1, 2), model(pixels).logits)
 
     assert (ours["masks"] == 255).any()
@@ -96,7 +95,7 @@ def slid(model, image, side):
     resized = image.resize(
         [int(factor * own + 0.5) for own in image.size], Image.Resampling.BILINEAR
     )
-    pixels = planes(torch.from_numpy(np.array(resized))[None])
+    pixels = normalized(torch.from_numpy(np.array(resized))[None])
 
     def logits_of(pixels):
         (rows, columns), sums = pixels.shape[2:], torch.zeros(1, CLASSES + 1, *pixels.shape[2:])
@@ -174,7 +173,7 @@ def mask2former_named(model, gradients=False):
 
 
 def draws_for_transformers(points, counts):
-    """Phasor's points, in the order in which transformers' loss asks for its own."""
+    """Phasor's sampled points, in the order in which transformers' mask loss draws its own."""
     for layer in [-1, *range(points.shape[1] - 1)]:
         matching, candidates, rest = points[:, layer].split([POINTS, 3 * POINTS, POINTS // 4], 1)
         yield from matching[:, None]
@@ -207,7 +206,7 @@ def test_mask2former_has_the_outputs_losses_and_gradients_of_transformers(
     settings = {"model.head": "mask2former"} | {f"mask2former.{k}": v for k, v in sizes.items()}
     result, ours = step(tmp_path, settings_for(scenes) | settings, mask2former_named(model))
 
-    theirs = model(planes(ours["pixels"]), output_auxiliary_logits=True)
+    theirs = model(normalized(ours["pixels"]), output_auxiliary_logits=True)
     logits, masks = theirs.class_queries_logits, theirs.masks_queries_logits
     for layer, own in enumerate([*theirs.auxiliary_logits, dict(theirs)]):
         assert_close(ours["logits"][:, layer], own["class_queries_logits"])
@@ -300,6 +299,6 @@ def test_a_windowed_vit_and_its_pyramid_are_vitdets(scenes, tmp_path, phasor):
     drawn = load_file(tmp_path / "run/checkpoints/step-00000001/model.safetensors")
     assert named.keys() < drawn.keys()
     _, ours = step(tmp_path, settings, drawn | named)
-    features = trunk(planes(ours["pixels"])).last_hidden_state
+    features = trunk(normalized(ours["pixels"])).last_hidden_state
     for index, level in enumerate(levels):
         assert_close(ours[f"map.{index}"].permute(0, 3, 1, 2), level(features), 1e-4)

@@ -1,8 +1,6 @@
-"""`phasor encodings show` beside the RoPE and ALiBi of transformers, and the authors' VRoPE."""
+"""`phasor encodings show` against the RoPE and ALiBi of transformers, and the authors' VRoPE."""
 
 import json
-import os
-import random
 from importlib import import_module
 
 import pytest
@@ -10,6 +8,8 @@ import torch
 from transformers import LlamaConfig
 from transformers.models.bloom.modeling_bloom import build_alibi_tensor
 from transformers.models.llama.modeling_llama import LlamaRotaryEmbedding, apply_rotary_pos_emb
+
+from tests.parity.recording import seeded_bytes
 
 TOKENS, HEAD_DIM, ORIGINAL, FACTOR = 256, 64, 64, 4.0
 QUERY = torch.sin(torch.arange(HEAD_DIM) + 1.0)
@@ -61,23 +61,28 @@ def test_alibi_equals_that_of_bloom(phasor):
     torch.testing.assert_close(show(phasor, "alibi", "--heads", 12)[-1], expected)
 
 
-@pytest.mark.skipif("VROPE" not in os.environ, reason="VROPE names no clone of VRoPE")
-def test_vrope_has_the_positions_of_its_authors(phasor, monkeypatch):
-    monkeypatch.syspath_prepend(os.environ["VROPE"])
-    authors = import_module("vrope")
-    kinds = {"text": (authors.VRoPETextShape, 1), "image": (authors.VRoPEImageShape, 2)}
-    kinds |= {"video": (authors.VRoPEVideoShape, 3)}
-    draw = random.Random(0)
-    for _ in range(12):
-        theirs, layout = authors.VRoPE(HEAD_DIM // 2, 0), []
-        for kind in draw.choices(list(kinds), k=5):
-            sizes = [draw.randint(1, 5) for _ in range(kinds[kind][1])]
-            theirs.add_shape(kinds[kind][0](*sizes))
-            layout.append(f"{kind}:{'x'.join(map(str, sizes))}")
-        rates = 20 ** -torch.arange(0, 1, 2 / HEAD_DIM, dtype=torch.float64)
-        turns = torch.exp(1j * theirs() * rates)
-        query, key = (torch.view_as_complex(x.double().view(-1, 2)) * turns for x in (QUERY, KEY))
-        options = ["--layout", ",".join(layout), "--set=encoding.base=20", "--head-dim", HEAD_DIM]
-        found = json.loads(phasor("encodings", "show", "vrope", *options, "--json"))["scores"]
-        expected = (query @ key.conj().T).real.float()
-        torch.testing.assert_close(torch.tensor(found), expected, atol=2e-5, rtol=0)
+def their_vrope_positions(segments):
+    """[tokens, pairs], for segments of text, images and videos with one, two and three sizes."""
+    vrope = import_module("vrope")
+    shapes = [vrope.VRoPETextShape, vrope.VRoPEImageShape, vrope.VRoPEVideoShape]
+    positions = vrope.VRoPE(HEAD_DIM // 2, 0)
+    for sizes in segments:
+        positions.add_shape(shapes[len(sizes) - 1](*sizes))
+    return positions()
+
+
+@pytest.mark.authors("johncaged/VRoPE")
+@pytest.mark.parametrize("seed", range(12))
+def test_vrope_has_the_positions_of_its_authors(phasor, authors, seed):
+    segments, layout = [], []
+    for index in range(5):
+        kind, *draws = seeded_bytes(f"segment {index} of layout {seed}", 4)
+        segments.append([1 + draw % 5 for draw in draws[: 1 + kind % 3]])
+        layout.append(["text:", "image:", "video:"][kind % 3] + "x".join(map(str, segments[-1])))
+    frequencies = 20 ** -torch.arange(0, 1, 2 / HEAD_DIM, dtype=torch.float64)
+    rotations = torch.exp(1j * authors(their_vrope_positions, segments) * frequencies)
+    query, key = (torch.view_as_complex(x.double().view(-1, 2)) * rotations for x in (QUERY, KEY))
+    options = ["--layout", ",".join(layout), "--set=encoding.base=20", "--head-dim", HEAD_DIM]
+    found = json.loads(phasor("encodings", "show", "vrope", *options, "--json"))["scores"]
+    expected = (query @ key.conj().T).real.float()
+    torch.testing.assert_close(torch.tensor(found), expected, atol=2e-5, rtol=0)

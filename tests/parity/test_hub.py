@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.parity.test_llama_exchange import save_family
+from tests.parity.test_llama_convert import save_family
 from tests.parity.vision import attempt
 
 COMMITS = {"main": "a" * 40, "v1": "b" * 40}

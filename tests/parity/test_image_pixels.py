@@ -1,4 +1,4 @@
-"""Decoding, resizing and each distortion beside Pillow, torchvision and timm."""
+"""Decoding, resizing and each augmentation against Pillow, torchvision and timm."""
 
 import io
 import json

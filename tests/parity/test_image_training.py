@@ -1,4 +1,4 @@
-"""Training and evaluation on images beside PyTorch, timm and torchvision."""
+"""Training and evaluation on images against PyTorch, timm and torchvision."""
 
 import io
 import json

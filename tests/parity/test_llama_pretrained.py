@@ -1,4 +1,4 @@
-"""The real SmolLM2, imported, beside transformers."""
+"""The real SmolLM2, imported, against transformers."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Steps of a small Llama, whole and with adapters, beside the same steps in transformers."""
+"""Full and LoRA fine-tuning of a small Llama, against the same steps in transformers."""
 
 import json
 

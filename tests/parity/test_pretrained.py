@@ -1,4 +1,4 @@
-"""The real GPT-2, imported, beside transformers."""
+"""The real GPT-2, imported, against transformers."""
 
 import json
 import math

@@ -14,7 +14,7 @@ LAST = "checkpoints/step-00000002"
 
 @pytest.fixture(scope="module")
 def run(phasor, byte_data, tmp_path_factory):
-    """Frozen weights, adapters and their average, which two ranks wrote in pieces."""
+    """Frozen weights, LoRA adapters and their EMA, in a checkpoint sharded over two ranks."""
     folder = tmp_path_factory.mktemp("sharded")
     settings = SMALL_RUN | {
         "data.path": str(byte_data),
@@ -49,7 +49,7 @@ def edit(folder, file, old, new):
     (folder / "manifest.json").write_text(json.dumps(manifest))
 
 
-def test_sharded_averaged_weights_with_changed_options_give_the_same_logits(run, logits_of):
+def test_sharded_ema_weights_with_changed_options_give_the_same_logits(run, logits_of):
     groups = json.loads((run / LAST / "manifest.json").read_text())["groups"]
     assert any(len(tensor["pieces"]) > 1 for tensor in groups["average"].values())
     changes = {"model.weights": "averaged", "encoding.rope.scaling": "ntk"}

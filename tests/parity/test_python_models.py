@@ -1,4 +1,4 @@
-"""phasor_torch beside the program, for every built-in encoding on every family of models.
+"""phasor_torch against the program, for every built-in encoding on every family of models.
 
 One sweep trains and evaluates all cases. Logits take a launch each, so one case of each family
 compares them, or all with ALL_LOGITS=1.
@@ -51,7 +51,7 @@ def config_of(family, *changes):
 
 @pytest.fixture(scope="module", autouse=True)
 def one_thread():
-    """Models this small only wait for a second one."""
+    """A second thread only slows models this small."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     yield
@@ -123,7 +123,7 @@ def batches(byte_data, image_data):
 
 @pytest.fixture(scope="module")
 def distance(byte_data, image_data):
-    """`distance(model, scores)` is the most that a held-out loss differs from Phasor's."""
+    """`distance(model, scores)` is the most that a validation loss differs from Phasor's."""
     stream, (images, labels) = read_split(byte_data, "val"), read_images(image_data, "val", 2)
 
     @torch.no_grad()

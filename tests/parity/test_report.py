@@ -1,4 +1,4 @@
-"""The report's statistics beside SciPy's, and its CSV files as Python reads them."""
+"""The report's statistics against SciPy's, and its CSV files as Python reads them."""
 
 import csv
 import json

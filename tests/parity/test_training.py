@@ -1,4 +1,4 @@
-"""Optimizer steps of `phasor train` beside the same steps in PyTorch."""
+"""Optimizer steps of `phasor train` against the same steps in PyTorch."""
 
 import json
 import math

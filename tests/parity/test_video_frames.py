@@ -45,7 +45,7 @@ def stored_videos(phasor, folder, clips):
 
 
 def every_frame(path, height, width):
-    """The brightness of all frames, when each comes, and when the last one goes."""
+    """The brightness of all frames, their timestamps, and the time at which the last one ends."""
     filters = f"showinfo=checksum=0,scale={width}:{height},format=rgb24"
     result = ffmpeg("-i", path, "-vf", filters, "-fps_mode", "passthrough", "-f", "rawvideo", "-")
     pattern = rb" pts_time:(\S+) +duration: *\S+ duration_time:(\S+)"

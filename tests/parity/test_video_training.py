@@ -1,4 +1,4 @@
-"""Both stages, evaluation and answers beside a model made of transformers' parts."""
+"""Both stages, evaluation and answers against a model made of transformers' parts."""
 
 import io
 import json
@@ -15,7 +15,7 @@ from transformers import (
     SiglipVisionModel,
 )
 
-from tests.parity.test_llama_exchange import save_family
+from tests.parity.test_llama_convert import save_family
 from tests.reference.llava import Llava, Piece
 from tests.reference.photographs import photograph
 from tests.reference.shards import read_records
@@ -191,10 +191,10 @@ def test_both_stages_follow_transformers(phasor, workshop, tmp_path, encoding):
     follow(model, samples, second)
 
     model.requires_grad_(False)
-    held_out = stored_samples(folder, "val", tokenizer)
+    validation = stored_samples(folder, "val", tokenizer)
     result = json.loads((tmp_path / "two/results.json").read_text())["eval"]
-    assert result["loss"] == pytest.approx(model(held_out).item(), abs=2e-4)
-    check_attention(model, held_out, result["attention"])
+    assert result["loss"] == pytest.approx(model(validation).item(), abs=2e-4)
+    check_attention(model, validation, result["attention"])
     check_reply(phasor, model, tokenizer, tmp_path)
 
     phasor("export", tmp_path / "two", "--out", tmp_path / "exported")
@@ -224,7 +224,7 @@ def check_attention(model, samples, found):
 
 
 def check_reply(phasor, model, tokenizer, tmp_path):
-    """Ours decodes with a cache, and theirs reads everything again for each token."""
+    """Phasor decodes with a KV cache, and the reference recomputes the prefix for each token."""
     (tmp_path / "clip").mkdir()
     frames = [photograph(seed, SIDE, SIDE) for seed in range(FRAMES)]
     for number, frame in enumerate(frames):

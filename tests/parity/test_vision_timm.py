@@ -1,4 +1,4 @@
-"""ViT, DeiT-III and Swin on their way to and from timm."""
+"""Import and export of ViT, DeiT-III and Swin, against timm."""
 
 import pytest
 import timm
@@ -100,7 +100,7 @@ def trained(phasor, shapes, tmp_path):
     return run
 
 
-def test_the_average_of_a_swin_with_layer_scale_and_no_encoding_is_exported(phasor, trained):
+def test_the_ema_of_a_swin_with_layer_scale_and_no_encoding_is_exported(phasor, trained):
     run = trained(
         'model.preset = "swin-tiny"\nmodel.depths = [2, 2]\nmodel.window = 4\n'
         'encoding.name = "none"\n'

@@ -1,4 +1,4 @@
-"""The towers of CLIP, SigLIP and EVA-CLIP in each layout, from an image's file to its features."""
+"""The vision towers of CLIP, SigLIP and EVA-CLIP in each layout, from image file to features."""
 
 import json
 import subprocess
@@ -55,7 +55,7 @@ def picture(tmp_path_factory):
 
 
 def assert_same_features(run, image, states, tolerance=1e-4):
-    """`states` ends with the streams after the last two blocks, with any class token."""
+    """`states` ends with the hidden states after the last two blocks, with any class token."""
     out = run.parent / "features.safetensors"
     subprocess.run([Path(PROGRAM).with_name("phasor_tower_tool"), run, image, out], check=True)
     ours = load_file(out)
@@ -162,7 +162,7 @@ def test_the_vit_of_open_clip(phasor, tmp_path, picture):
     tensors["visual.proj"] = tensors.pop("visual.head.weight").T
     for name in ["visual.class_embedding", "visual.positional_embedding"]:
         tensors[name] = tensors[name].squeeze()
-    # timm reads this layout too, and so vouches for the names.
+    # timm reads this layout too, which confirms the names.
     model.load_state_dict(vision_transformer.checkpoint_filter_fn(tensors, model))
     (folder := tmp_path / "open").mkdir()
     text = {"positional_embedding": torch.ones(77, 8), "logit_scale": torch.tensor(1.0)}

@@ -70,7 +70,7 @@ def test_vit_is_imported(phasor, tmp_path, original_names, size):
 
 
 @pytest.mark.parametrize(("original_names", "size"), [(True, "64"), (False, "74x108")])
-def test_swin_is_imported_and_fills_up_its_windows(phasor, tmp_path, original_names, size):
+def test_swin_is_imported_and_pads_its_windows(phasor, tmp_path, original_names, size):
     model = shaken(transformers.SwinForImageClassification(transformers.SwinConfig(**SWIN)))
     model.save_pretrained(tmp_path / "hf", save_original_format=original_names)
     run = imported(phasor, tmp_path / "hf")

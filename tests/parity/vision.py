@@ -15,11 +15,17 @@ import phasor_torch
 PROGRAM = os.environ.get("PHASOR_PROGRAM", Path(__file__).resolve().parents[2] / "build/bin/phasor")
 # Debian's opencv-doc has these.
 PHOTOGRAPHS = Path(os.environ.get("PHOTOGRAPHS", "/usr/share/doc/opencv-doc/examples/data"))
+MEAN, STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 Program = Callable[..., str]
 
 
+def normalized(pixels: torch.Tensor) -> torch.Tensor:
+    """From uint8 NHWC to float NCHW, with ImageNet's mean and standard deviation."""
+    return ((pixels / 255 - MEAN) / STD).permute(0, 3, 1, 2)
+
+
 def shaken(model: torch.nn.Module) -> torch.nn.Module:
-    """Moves every weight far from its first value, so that each of them matters."""
+    """Moves every weight far from its initial value, so that each of them matters."""
     generator = torch.Generator().manual_seed(0)
     for name, weight in model.eval().requires_grad_(False).named_parameters():
         noise = torch.randn(weight.shape, generator=generator)

@@ -53,9 +53,9 @@ class Llava(nn.Module):
             self.language.model.rotary_emb.forward = self.vrope_tables
 
     def vrope_tables(self, *_: object, **__: object) -> tuple[Tensor, Tensor]:
-        rates = self.language.model.rotary_emb.inv_freq
-        positions = [vrope_positions(runs, len(rates)) for runs in self.layouts]
-        angles = (pad_sequence(positions, batch_first=True).to(rates) * rates).repeat(1, 1, 2)
+        inv_freq = self.language.model.rotary_emb.inv_freq
+        positions = [vrope_positions(runs, len(inv_freq)) for runs in self.layouts]
+        angles = (pad_sequence(positions, batch_first=True).to(inv_freq) * inv_freq).repeat(1, 1, 2)
         return angles.cos(), angles.sin()
 
     def see(self, frames: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 
 def make_optimizer(model: nn.Module, lr: float, fused: bool) -> torch.optim.AdamW:
-    """AdamW with Phasor's defaults: matrices decay, but for CARoPE's gates."""
+    """AdamW with Phasor's defaults: weight decay on all matrices except CARoPE's gates."""
     decayed: list[Tensor] = []
     others: list[Tensor] = []
     for name, parameter in model.named_parameters():

@@ -1,4 +1,4 @@
-"""Random Llama, Qwen2 and Qwen3 models on their way from transformers and back."""
+"""Import and export of random Llama, Qwen2 and Qwen3 models, against transformers."""
 
 import json
 
@@ -147,7 +147,7 @@ def test_each_family_gives_the_logits_of_transformers(phasor, logits_of, tmp_pat
 
 @pytest.fixture(scope="module")
 def imported_qwen(phasor, tmp_path_factory):
-    """The model in transformers, and a config that goes on from its import."""
+    """The model in transformers, and a config that fine-tunes its import."""
     folder = tmp_path_factory.mktemp("qwen")
     model, _ = save_family("qwen2", folder / "hf")
     phasor("import", folder / "hf", "--out", folder / "ours")

@@ -1,4 +1,4 @@
-"""Small models on their way to and from transformers."""
+"""Import and export of small GPT-2 models, against transformers."""
 
 import pytest
 import torch
