@@ -35,13 +35,14 @@ usable_memory() {
   echo "$memory"
 }
 
-# How many compilers to run at once, when each needs $1 MiB.
+# job_count MIB [VARIABLE]: how many processes to run at once, when each needs that much memory.
+# The variable, by default PHASOR_JOBS, overrides it.
 job_count() {
-  local jobs cores
-  if [[ -n ${PHASOR_JOBS:-} ]]; then
-    [[ $PHASOR_JOBS =~ ^[1-9][0-9]*$ ]] ||
-      die "PHASOR_JOBS is '$PHASOR_JOBS'; expected a positive integer"
-    echo "$PHASOR_JOBS"
+  local variable=${2:-PHASOR_JOBS} jobs cores
+  jobs=${!variable:-}
+  if [[ -n $jobs ]]; then
+    [[ $jobs =~ ^[1-9][0-9]*$ ]] || die "$variable is '$jobs'; expected a positive integer"
+    echo "$jobs"
     return
   fi
   cores=$(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc)
@@ -51,11 +52,4 @@ job_count() {
 
 allow_mpirun_as_root() {
   if ((EUID == 0)); then export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1; fi
-}
-
-# Counts the test cases in file $1, which Catch2's automake reporter wrote.
-summarize_tests() {
-  awk '$1 == ":test-result:" { ++count[$2] }
-       END { printf "%d passed, %d failed, %d skipped\n",
-                    count["PASS"] + count["XFAIL"], count["FAIL"], count["SKIP"] }' "$1"
 }

@@ -102,27 +102,19 @@ stage_pack() {
   return "$status"
 }
 
-# run_tests SHARDS [FILTER]: several shards run at once, each in a process of its own, so that one
-# CUDA error or hang leaves the other shards alone.
+# run_tests [FILTER]: a test may start three ranks on the GPU, so it gets three cores.
 run_tests() {
-  local status=0 out=$folder/tests
-  rm -rf "$out" && mkdir "$out" || return
-  seq 0 $(($1 - 1)) | xargs -P "$((($(nproc) + 2) / 3))" -I @ \
-    timeout -v -k 5 "${PHASOR_TEST_SECONDS:-300}" phasor_tests "${@:2}" --shard-count "$1" --shard-index @ \
-    --order decl --durations yes --allow-running-no-tests \
-    --reporter "console::out=$out/@.log" --reporter "automake::out=$out/@.results" || status=1
-  grep -L 'All tests passed' "$out"/*.log | xargs -r cat
-  note=$(summarize_tests <(cat "$out"/*.results))
-  if [[ $note == "0 passed"* ]] && ((status == 0)); then
-    outcome=skipped
-    [[ -z $(gpu_architectures) ]] || status=1
-  fi
+  local status=0
+  PHASOR_TEST_JOBS=${PHASOR_TEST_JOBS:-$((($(nproc) + 2) / 3))} PHASOR_TEST_SECONDS=${PHASOR_TEST_SECONDS:-300} \
+    bash "$root/scripts/test.sh" --isolate-gpu "$@" | tee "$folder/tests.log" || status=$?
+  note=$(tail -n 1 "$folder/tests.log")
+  if ((status == 4)) && [[ -z $(gpu_architectures) ]]; then outcome=skipped status=0; fi
   return "$status"
 }
 
-stage_test() { run_tests "$(phasor_tests '[gpu]' --list-tests --verbosity quiet | wc -l)" '[gpu]'; }
+stage_test() { run_tests '[gpu]'; }
 
-stage_cpu-test() { run_tests 32; }
+stage_cpu-test() { run_tests; }
 
 stage_acceptance() {
   note="logs in $folder/acceptance"

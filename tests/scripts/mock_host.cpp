@@ -26,7 +26,7 @@ echo "cmake $*" >>"$HOME/../record"
 if [[ $1 == -S ]]; then touch "$2/build/build.ninja"; fi
 )");
   const char* link_tools = R"(ln -s -t "$0" $(type -P awk bash cat chmod cp dirname env flock \
-    mkdir mktemp mv nproc readlink realpath rm sed sha256sum sleep sort touch))";
+    grep mkdir mktemp mv nproc readlink realpath rm sed setsid sha256sum sleep sort timeout touch wc))";
   REQUIRE(Process({"bash", "-c", link_tools, folder_ / "bin"}).wait().status == 0);
   mock("uname", "echo Linux x86_64");
 }
@@ -37,6 +37,35 @@ set -e
 record() { echo "$*" >>"$HOME/../record"; }
 )";
   fs::permissions(folder_.write("bin/" + name, start + script), fs::perms::owner_all);
+}
+
+void MockHost::mock_tests(const std::vector<MockTest>& tests) const {
+  std::string list;
+  for (const auto& [name, tags, script] : tests) {
+    list += fmt::format("{} {}\n", name, tags);
+    folder_.write("home/tests/" + name, script);
+  }
+  folder_.write("home/tests/list", list);
+  mock("micromamba", installer);
+  mock("phasor_tests", R"sh(
+cd "$HOME/tests"
+if [[ $* == *"--reporter xml" ]]; then
+  while read -r name tags; do
+    [[ $1 != -* && $tags != *"$1"* ]] || printf '<Name>%s</Name>\n<Tags>%s</Tags>\n' "$name" "$tags"
+  done <list
+elif [[ $1 == --input-file ]]; then
+  names=$(<"$2") results=${*: -1} status=0
+  record "shard" $names
+  for name in $names; do
+    result=PASS
+    source "./$name"
+    echo ":test-result: $result $name" >>"${results#*out=}"
+    [[ $result != FAIL ]] || status=42
+  done
+  exit $status
+else
+  echo "one process: $*"
+fi)sh");
 }
 
 Arguments MockHost::command(const Arguments& arguments, const Arguments& variables) const {

@@ -1,8 +1,11 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <csignal>
 #include <fstream>
 
+#include "platform/core/text.h"
+#include "tests/e2e/job.h"
 #include "tests/scripts/mock_host.h"
 
 namespace phasor::test {
@@ -133,14 +136,110 @@ TEST_CASE("exec passes on arguments, folder and status, and prints nothing", "[s
         "none\n");
 }
 
-TEST_CASE("test ends with the counts and fails when a test does", "[scripts]") {
+TEST_CASE("test prints the logs of failed shards, the reasons for skips, and the counts",
+          "[scripts]") {
   const MockHost host;
-  host.mock("micromamba", MockHost::installer);
-  host.mock("phasor_tests",
-            R"(printf ':test-result: %s name\n' PASS FAIL PASS SKIP >"${4#*out=}"; exit 42)");
-  const ProcessResult result = host.run({"test"});
-  CHECK(result.status == 42);
-  CHECK_THAT(result.out, EndsWith("2 passed, 1 failed, 1 skipped\n"));
+  host.mock_tests({{"a", "[good]", "echo chatter"},
+                   {"b", "[bad]", "echo expected 1; echo found 2 >&2; result=FAIL"},
+                   {"c", "[good]", ""},
+                   {"d", "[good][idle]",
+                    R"(printf 'd.cpp:1: SKIPPED:\nwith message:\n  no GPU\n'; result=SKIP)"}});
+  const ProcessResult all = host.run({"test"});
+  CHECK(all.status == 1);
+  CHECK(all.out == "expected 1\nfound 2\nskipped: no GPU\n2 passed, 1 failed, 1 skipped\n");
+  const ProcessResult good = host.run({"test", "[good]"});
+  CHECK(good.status == 0);
+  CHECK(good.out == "skipped: no GPU\n2 passed, 0 failed, 1 skipped\n");
+  CHECK(host.run({"test", "[idle]"}).status == 4);
+  CHECK(host.run({"test", "[good]", "--list-tests"}).out == "one process: [good] --list-tests\n");
+}
+
+TEST_CASE("a shard that crashes, hangs or ends early fails the run, and the others finish",
+          "[scripts]") {
+  const auto [script, summary] = GENERATE(table<std::string, std::string>({
+      {"kill -KILL $$", "1 passed, 0 failed, 0 skipped, 1 without a result"},
+      {"sleep 60", "1 passed, 0 failed, 0 skipped, 1 without a result"},
+      {"exit 0", "1 passed, 0 failed, 0 skipped, 1 without a result"},
+      {"trap 'exit 1' EXIT", "2 passed, 0 failed, 0 skipped, 0 without a result"},
+  }));
+  CAPTURE(script);
+  const MockHost host;
+  host.mock_tests({{"broken", "", script}, {"fine", "", ""}});
+  const ProcessResult result = host.run({"test"}, {"PHASOR_TEST_SECONDS=2"});
+  CHECK(result.status == 1);
+  CHECK_THAT(result.out, ContainsSubstring("shard 1 crashed or timed out") &&
+                             EndsWith(summary + "; crashed shards: 1\n"));
+}
+
+TEST_CASE("as many shards as PHASOR_TEST_JOBS says run at once, but none beside a serial test",
+          "[scripts]") {
+  const int workers = GENERATE(1, 3);
+  // Each test waits until the first `workers` have started, and records how many are running.
+  const std::string script = R"sh(
+touch "started-$name" "running-$name"
+until started=(started-*) && ((${#started[@]} >= PHASOR_TEST_JOBS)); do sleep 0.01; done
+running=(running-*)
+record "$name sees ${#running[@]}"
+sleep 0.2
+rm "running-$name")sh";
+  const MockHost host;
+  host.mock_tests({{"serial", "[failure]", script},
+                   {"a", "", script},
+                   {"b", "", script},
+                   {"c", "", script},
+                   {"d", "", script}});
+  const ProcessResult result =
+      host.run({"test"}, {fmt::format("PHASOR_TEST_JOBS={}", workers), "PHASOR_TEST_SECONDS=30"});
+  CHECK(result.out == "5 passed, 0 failed, 0 skipped\n");
+  CHECK(host.recorded(fmt::format("sees {}", workers)) > 0);
+  CHECK(host.recorded(fmt::format("sees {}", workers + 1)) == 0);
+  CHECK(host.recorded("serial sees 1") == 1);
+}
+
+TEST_CASE("every test runs once, and those that share a fixture run in one process", "[scripts]") {
+  std::vector<MockTest> tests{{"first", "[.][plugins]", ""}};
+  for (int i = 0; i < 30; ++i) tests.push_back({std::to_string(i), "", "record ran $name."});
+  tests.push_back({"last", "[plugins][slow]", ""});
+  const MockHost host;
+  host.mock_tests(tests);
+  CHECK(host.run({"test"}, {"PHASOR_TEST_JOBS=1"}).out == "32 passed, 0 failed, 0 skipped\n");
+  for (int i = 0; i < 30; ++i) CHECK(host.recorded(fmt::format("ran {}.", i)) == 1);
+  CHECK(host.recorded("shard first last") == 1);
+}
+
+TEST_CASE("a signal ends every shard and all that it started, and leaves no files", "[scripts]") {
+  const int number = GENERATE(SIGINT, SIGTERM);
+  const MockHost host;
+  const std::string script =
+      R"(setsid flock ../lock-$name bash -c "touch $TMPDIR/litter ../up-$name; sleep 600")";
+  host.mock_tests({{"a", "", script}, {"b", "", script}, {"c", "", "record late"}});
+  fs::create_directory(host / "tmp");
+  // A program that was started in the background ignores SIGINT, and so would its children.
+  REQUIRE(std::signal(SIGINT, SIG_DFL) != SIG_ERR);
+  Process run(host.command({"test"}, {"PHASOR_TEST_JOBS=2", "TMPDIR=" + (host / "tmp").string()}));
+  await("both shards run",
+        [&] { return fs::exists(host / "home/up-a") && fs::exists(host / "home/up-b"); });
+  run.signal(number);
+  CHECK(run.wait().status == 128 + number);
+  for (const char* lock : {"home/lock-a", "home/lock-b"})
+    CHECK(Process({"flock", "--timeout", "10", host / lock, "true"}).wait().status == 0);
+  CHECK(host.recorded("late") == 0);
+  CHECK(fs::is_empty(host / "tmp"));
+}
+
+TEST_CASE(R"(test <FILTER> refuses "[typo]", which matches nothing)", "[scripts][odd_name]") {
+  const MockHost host;
+  host.mock_tests({{"a", "[good]", ""}});
+  CHECK_THAT(mistake(host.run({"test", "[typo]"})), ContainsSubstring("no test matches '[typo]'"));
+}
+
+TEST_CASE("a shard of the real test program finds a name with punctuation", "[scripts]") {
+  const fs::path programs = fs::path(phasor_command({}).front()).parent_path();
+  const ProcessResult result = Process({"bash", "-c", R"(PATH=$0:$PATH bash "$@")", programs,
+                                        source_folder() / "scripts/test.sh", "[odd_name]"})
+                                   .wait();
+  CHECK(result.status == 0);
+  CHECK(result.out == "1 passed, 0 failed, 0 skipped\n");
 }
 
 TEST_CASE("a failed build stops run before the tests", "[scripts]") {
@@ -159,6 +258,8 @@ TEST_CASE("run refuses an unknown command or setting with one message", "[script
         "error: PHASOR_ENV is 'gpu'; expected cpu, cuda12 or cuda13\n");
   CHECK_THAT(mistake(host.run({"build"}, {"PHASOR_JOBS=0"})),
              EndsWith("error: PHASOR_JOBS is '0'; expected a positive integer\n"));
+  CHECK_THAT(mistake(host.run({"test"}, {"PHASOR_TEST_JOBS=all"})),
+             EndsWith("error: PHASOR_TEST_JOBS is 'all'; expected a positive integer\n"));
   CHECK_THAT(mistake(host.run({"build"}, {"PHASOR_CACHE=" + (host / "record/below").string()})),
              ContainsSubstring("error: cannot write to"));
 }
