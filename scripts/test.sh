@@ -81,7 +81,7 @@ run_shard() {
     touch "$shard.passed"
     return
   fi
-  flock "$work" cat "$shard.log"
+  flock "$work" sed '/^Filters: /d' "$shard.log" # That line lists every test of the shard.
 }
 
 summarize() {
