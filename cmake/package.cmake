@@ -49,6 +49,18 @@ install(FILES README.md CHANGELOG.md DESTINATION share/phasor)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/phasor)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/launch/configs ${PROJECT_BINARY_DIR}/share/phasor/configs SYMBOLIC)
 
+# The completion scripts go where the shells look for them, and into `phasor completion`.
+install(FILES launch/cli/completion.sh DESTINATION share/bash-completion/completions RENAME phasor)
+install(FILES launch/cli/completion.zsh DESTINATION share/zsh/site-functions RENAME _phasor)
+file(READ launch/cli/completion.sh bash)
+file(READ launch/cli/completion.zsh zsh)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS launch/cli/completion.sh launch/cli/completion.zsh)
+file(CONFIGURE OUTPUT ${generated}/phasor_completion.h @ONLY CONTENT [[
+constexpr const char* kBashScript = R"script(@bash@)script";
+constexpr const char* kZshScript = R"script(@zsh@)script";
+]])
+set_source_files_properties(launch/cli/commands/help.cpp PROPERTIES INCLUDE_DIRECTORIES ${generated})
+
 if(EXISTS "${LibTorch_PREFIX}/conda-meta" AND EXISTS "${LibTorch_PREFIX}/bin/prterun")
   install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
     bash [[${PROJECT_SOURCE_DIR}/scripts/bundle.sh]] [[${LibTorch_PREFIX}]] [[$<TARGET_FILE:phasor>]]

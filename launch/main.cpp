@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "launch/cli/command.h"
+#include "launch/cli/command_line.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/message.h"
@@ -11,7 +12,7 @@
 namespace phasor {
 namespace {
 
-/// A file that took the number of a closed stream would get that stream's output.
+/// A file opened as descriptor 0, 1 or 2 would receive that stream's output.
 void occupy_closed_streams() {
   int descriptor = 0;
   while (descriptor >= 0 && descriptor <= STDERR_FILENO) descriptor = open("/dev/null", O_RDONLY);
@@ -19,15 +20,15 @@ void occupy_closed_streams() {
 }
 
 int run_job(int argc, char** argv) {
-  // On many hosts MPI takes long to start, and a request to stop must not kill the job meanwhile.
-  catch_stop_signals({SIGUSR1});
-  const MpiSession mpi;
+  std::optional<MpiSession> mpi;
   const auto failed = [&](std::string_view message, int status) {
-    mpi.report_failure(message, status);
+    mpi ? mpi->report_failure(message, status) : log::write(log::Level::Error, message);
     return status;
   };
+  // On many hosts MPI takes long to start, and a request to stop must not kill the job meanwhile.
+  catch_stop_signals({SIGUSR1});
   try {
-    return run_command_line(argc, argv, mpi.world());
+    return run_command_line(argc, argv, [&] { return mpi.emplace().world(); });
   } catch (const UserError& error) {
     return failed(error.what(), kExitMistake);
   } catch (const std::exception& error) {

@@ -113,7 +113,7 @@ Key& Key::shared_by(std::string name) {
 }
 
 Key& Key::known_as(std::vector<std::string> names) {
-  usual_names = std::move(names);
+  synonyms = std::move(names);
   return *this;
 }
 

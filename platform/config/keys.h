@@ -10,7 +10,7 @@
 
 namespace phasor {
 
-/// The one declaration of a config key. Validation, `--help` and the docs come from it.
+/// The one declaration of a config key. Validation, help, completion and the docs come from it.
 struct Key {
   enum class Type : uint8_t { Boolean, Integer, Real, String, Path };
   struct Bound {
@@ -28,17 +28,17 @@ struct Key {
   std::vector<std::string> choices;
   bool is_required = false;
   bool changeable = false;
-  /// It only sets first weights, so stored ones replace its effect.
+  /// It only affects weight initialisation, so loaded weights override it.
   bool initialises = false;
   std::function<void(const Value&)> assign;
-  /// A list that may be given as its one item.
+  /// The list may be given as a single item.
   bool takes_single = false;
-  /// It changes the figure by which evaluations are ranked.
+  /// It changes the metric that selects the best checkpoint.
   bool changes_score = false;
   /// It changes what stored weights compute, though not their shapes.
   bool follows_weights = false;
   std::string family;
-  std::vector<std::string> usual_names;
+  std::vector<std::string> synonyms;
   std::string needs;
   std::function<bool()> has_effect;
 
@@ -58,17 +58,14 @@ struct Key {
   /// The option means the same in all encodings of a family, such as "rotary". It takes a model's
   /// default for that family, and keeps its value when a run changes from one of them to another.
   Key& shared_by(std::string name);
-  /// What other trainers call it. These are not keys: they lead an error message to this one.
+  /// Other trainers' names for it. They are not keys, but errors and `help keys` know them.
   Key& known_as(std::vector<std::string> names);
   /// Refuses a value other than the default unless `holds`, which is asked once all keys of the
   /// struct are read. `condition` says that in words, and names each key that decides it: a value
-  /// is let be if a later file, a sweep's grid or `--set` gives one of those.
-  ///
-  ///     keys.add("power", power, "...").only_if(R"(name = "linear")", [this] { return is_linear();
-  ///     });
+  /// is accepted if a later file, a sweep's grid or `--set` sets one of those.
   Key& only_if(std::string condition, std::function<bool()> holds);
 
-  /// Lets go of the struct that it was declared by.
+  /// Drops the references to the struct that declared it.
   void unbind();
   /// What the key takes, in words: "an integer of at least 1".
   std::string expectation() const;

@@ -19,16 +19,16 @@ std::string suggest_key(const std::string& name, const std::vector<Key>& declare
                         const std::string& prefix) {
   const std::string leaf = to_lower(leaf_of(name));
   std::vector<std::string> all;
-  std::vector<std::string> namesakes;
+  std::vector<std::string> same_leaf;
   std::vector<std::string> synonyms;
   for (const Key& key : declared) {
     all.push_back(key.name);
-    if (leaf_of(key.name) == leaf) namesakes.push_back(key.name);
-    if (std::ranges::count(key.usual_names, leaf) > 0) synonyms.push_back(key.name);
+    if (leaf_of(key.name) == leaf) same_leaf.push_back(key.name);
+    if (std::ranges::count(key.synonyms, leaf) > 0) synonyms.push_back(key.name);
   }
-  // A key under the wrong heading is nearer to its namesake than to any misspelling.
-  std::ranges::copy(synonyms, std::back_inserter(namesakes));
-  const std::string best = namesakes.empty() ? likely_meant(name, all) : nearest(name, namesakes);
+  // The same name in another section is a better guess than a similar spelling.
+  std::ranges::copy(synonyms, std::back_inserter(same_leaf));
+  const std::string best = same_leaf.empty() ? likely_meant(name, all) : nearest(name, same_leaf);
   if (best.empty()) return "";
   if (std::ranges::count(synonyms, best) == 0) return "; the nearest is " + prefix + best;
   return fmt::format("; Phasor has {}{} for that ({})", prefix, best,

@@ -7,7 +7,7 @@
 namespace phasor {
 namespace {
 
-/// `part` for what only other configs can use.
+/// `part` for a config that is only a base for others.
 std::string command_for(Settings settings) {
   if (!extract(settings, "sweep.").empty()) return "sweep";
   const bool has_model = settings.contains("model.preset") || settings.contains("model.init");
@@ -17,13 +17,13 @@ std::string command_for(Settings settings) {
 class Configs final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"NAME", &name_, "Print this config, to save and edit"},
-            {"--json", &json_, "List them as JSON"}};
+    return {{"NAME", &name_, "Print this config, to save and edit", false, shipped_config_names},
+            {"--json", &json_, "Print the list as JSON"}};
   }
 
   std::string footer() const override {
-    return "`train`, `sweep` and `extends` take these names in place of a file.\n"
-           "A `part` is for other configs to build on.";
+    return "`train`, `sweep` and `extends` take these names in place of a file. A `part` is a base "
+           "for other configs to extend.";
   }
 
   int run(const Communicator& world) override {

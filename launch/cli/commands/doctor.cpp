@@ -11,12 +11,13 @@ constexpr double kTimeoutSeconds = 120;
 class Doctor final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"--set", &assignments_, "key=value: train.device, train.precision or train.threads"},
-            {"--json", &json_, "Print JSON"}};
+    return {
+        {"--set KEY=VALUE", &assignments_, "Set train.device, train.precision or train.threads"},
+        {"--json", &json_, "Print JSON"}};
   }
 
   std::string footer() const override {
-    return "Start it as you would a training job. It exits with 1 if it finds a problem.";
+    return "Launch it like a training job. It exits with 1 if it finds a problem.";
   }
 
   int run(const Communicator& world) override {
@@ -38,7 +39,7 @@ class Doctor final : public Command {
 };
 
 const CommandRegistration<Doctor> registration("doctor",
-                                               "Check ranks, devices, network and kernels");
+                                               "Check the ranks, devices, network and kernels");
 
 }  // namespace
 }  // namespace phasor

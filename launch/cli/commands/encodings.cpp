@@ -5,8 +5,8 @@
 #include "encodings/plugins/load.h"
 #include "launch/cli/command.h"
 #include "launch/cli/heat_map.h"
+#include "launch/cli/help.h"
 #include "launch/trainer/devices.h"
-#include "platform/config/reference.h"
 #include "platform/core/error.h"
 #include "platform/core/json.h"
 #include "platform/core/log.h"
@@ -26,13 +26,11 @@ struct Chosen {
   std::vector<std::string> assignments;
   std::vector<std::string> plugins;
 
-  Argument plugin_argument() {
-    return {"--plugin", &plugins, "A library with more encodings; may be repeated"};
-  }
+  Argument plugin_argument() { return {"--plugin FILE", &plugins, "Load a plug-in library"}; }
 
   Config config(const std::string& command) const {
     Settings settings = parse_overrides(assignments);
-    settings["encoding.name"] = {{name}, "NAME"};
+    settings["encoding.name"] = {{name}, "ENCODING"};
     Value::List paths;
     for (const std::string& path : plugins) paths.push_back({path});
     if (!paths.empty()) settings["plugins"] = {{paths}, "--plugin"};
@@ -58,7 +56,9 @@ class List final : public Command {
         if (key.fallback) options[key.name]["default"] = to_toml(*key.fallback);
       }
       all.push_back({{"name", name}, {"summary", kind.summary}, {"options", options}});
-      if (!json_) fmt::print("{}: {}\n{}\n", name, kind.summary, keys_as_text(kind.keys("")));
+      if (!json_)
+        fmt::print("{}{}\n", wrapped("", name + ": " + kind.summary, 0),
+                   keys_as_text(kind.keys("")));
     }
     if (json_) fmt::print("{}\n", dump_json({{"encodings", all}}));
     return kExitDone;
@@ -72,19 +72,19 @@ class List final : public Command {
 class Show final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"NAME", &chosen_.name, "An encoding, or several joined by +", true},
-            {"--layout", &layout_, "Segments such as text:2,video:2x2x3,text:2; up to 2048 tokens"},
-            {"--head-dim", &head_dim_, "Channels of a head"},
-            {"--heads", &heads_, "Heads of the model, of which the first is shown"},
-            {"--set", &chosen_.assignments, "encoding.key=value; may be repeated"},
+    return {{"ENCODING", &chosen_.name, "An encoding, or several joined by +", true},
+            {"--layout LAYOUT", &layout_,
+             "The sequence, such as text:2,video:2x2x3,text:2; at most 2048 tokens"},
+            {"--head-dim N", &head_dim_, "Head dimension"},
+            {"--heads N", &heads_, "Attention heads; the first is shown"},
+            {"--set KEY=VALUE", &chosen_.assignments, "Set an option, such as encoding.base"},
             chosen_.plugin_argument(),
             {"--json", &json_, "Print the scores as JSON"}};
   }
 
   std::string footer() const override {
-    return "Every token has the query q_i = sin(i + 1) and the key k_i = cos(2i + 1). Entry "
-           "[m][n]\n"
-           "is the encoded query of token m times the encoded key of token n, plus any bias.";
+    return "Every token has the query q_i = sin(i + 1) and the key k_i = cos(2i + 1). Entry [m][n] "
+           "is dot(encode(q, m), encode(k, n)) + bias[m][n].";
   }
 
   int run(const Communicator& world) override {
@@ -98,7 +98,7 @@ class Show final : public Command {
     if (!world.is_root()) return kExitDone;
     if (!json_) {
       const bool colour = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
-      fmt::print("{} on {}: queries go down, keys across\n{}", chosen_.name, layout_,
+      fmt::print("{} on {}: rows are queries, columns are keys\n{}", chosen_.name, layout_,
                  heat_map(scores, colour));
       return kExitDone;
     }
@@ -117,14 +117,13 @@ class Show final : public Command {
 class Check final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {
-        {"NAME", &chosen_.name, "An encoding, or several joined by +", true},
-        {"--set", &chosen_.assignments, "encoding.key=value or train.device=cpu; may be repeated"},
-        chosen_.plugin_argument(),
-        {"--head-dim", &head_dim_, "Channels of a head"},
-        {"--heads", &heads_, "Heads of the model"},
-        {"--layers", &layers_, "Layers of the model"},
-        {"--json", &json_, "Print JSON"}};
+    return {{"ENCODING", &chosen_.name, "An encoding, or several joined by +", true},
+            {"--set KEY=VALUE", &chosen_.assignments, "Set an encoding's option or train.device"},
+            chosen_.plugin_argument(),
+            {"--head-dim N", &head_dim_, "Head dimension"},
+            {"--heads N", &heads_, "Attention heads"},
+            {"--layers N", &layers_, "Layers of the test model"},
+            {"--json", &json_, "Print JSON"}};
   }
 
   std::string footer() const override { return "It exits with 1 if a check fails."; }
@@ -162,9 +161,11 @@ class Check final : public Command {
   bool json_ = false;
 };
 
-const CommandRegistration<Check> check("encodings check", "Test an encoding, and what it claims");
+const CommandRegistration<Check> check("encodings check",
+                                       "Test an encoding and the properties it claims");
 const CommandRegistration<List> list("encodings list", "List the encodings and their options");
-const CommandRegistration<Show> show("encodings show", "Draw what an encoding does to attention");
+const CommandRegistration<Show> show("encodings show",
+                                     "Plot the attention scores that an encoding gives");
 
 }  // namespace
 }  // namespace phasor

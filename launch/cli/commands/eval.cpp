@@ -10,14 +10,13 @@ class Eval final : public Command {
   std::vector<Argument> arguments() override {
     return {
         {"RUN", &path_, "A run (its latest checkpoint), a checkpoint or an imported model", true},
-        {"--set", &assignments_,
-         "key=value: eval.*, data.path, model.weights, train.device, an encoding's option"},
+        {"--set KEY=VALUE", &assignments_,
+         "Override eval.*, data.path, model.weights, train.device or an encoding's option"},
         {"--by-position,--by-layer,--by-class,--by-task", &in_detail_,
-         "Also print the loss by position in a text, attention by layer in images, the score of "
-         "each "
-         "class in masks or boxes, or a video benchmark's tasks"},
-        {"--dry-run", &dry_run_, "Check everything, print the plan and score nothing"},
-        {"--json", &json_, "Print JSON, which always has those"}};
+         "Also print loss by position (text), attention by layer (images), scores by class (masks, "
+         "boxes) or by task (video benchmarks)"},
+        {"--dry-run", &dry_run_, "Check the config and print the plan; evaluate nothing"},
+        {"--json", &json_, "Print JSON, which includes these details"}};
   }
 
   int run(const Communicator& world) override {
@@ -44,7 +43,7 @@ class Eval final : public Command {
 };
 
 const CommandRegistration<Eval> registration(
-    "eval", "Score a model on held-out data at any size, or on benchmarks");
+    "eval", "Evaluate a model at any length or resolution, or on benchmarks");
 
 }  // namespace
 }  // namespace phasor

@@ -15,26 +15,25 @@ constexpr double kMaxShardMegabytes = 1e7;
 class Export : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"RUN", &run_, "A checkpoint, or a run folder for its latest one", true},
-            {"--out", &out_, "The folder to write; new or empty", true},
-            {"--format", &format_,
-             "For an image model: timm or rope-vit; the default follows the encoding"},
-            {"--shard-mb", &shard_megabytes_, "For a language model: the most megabytes in a file"},
-            {"--set", &assignments_, "model.weights=averaged exports the EMA of the weights"}};
+    return {{"RUN", &run_, "A run (its latest checkpoint) or a checkpoint", true},
+            {"--out DIR", &out_, "Output folder; new or empty", true},
+            {"--format NAME", &format_, "Image models: timm or rope-vit (default: by the encoding)",
+             false, [] { return Words{"timm", "rope-vit"}; }},
+            {"--shard-mb X", &shard_megabytes_, "Language models: maximum file size in MB"},
+            {"--set KEY=VALUE", &assignments_, "model.weights=averaged exports the EMA weights"}};
   }
 
   std::string footer() const override {
-    return "A language model goes to transformers, where GPT-2 computes learned and none, and "
-           "Llama\n"
-           "what equals rope on text. An image model goes to timm or to the RoPE-ViT authors' "
-           "code.";
+    return "A language model is written for Hugging Face transformers: as GPT-2 with the encoding "
+           "learned or none, and as Llama with one that equals rope on text. An image model is "
+           "written for timm or the RoPE-ViT authors' code.";
   }
 
   int run(const Communicator& world) override {
     if (std::isnan(shard_megabytes_) || shard_megabytes_ <= 0 ||
         shard_megabytes_ > kMaxShardMegabytes)
       fail("--shard-mb {}: expected above 0, and at most {}", shard_megabytes_, kMaxShardMegabytes);
-    // malloc would reuse little of what each tensor leaves behind.
+    // malloc would reuse little of the freed tensors' memory.
     keep_freed_tensor_memory();
     world.on_root([&] {
       const fs::path checkpoint = usable_checkpoint(run_);
@@ -57,7 +56,7 @@ class Export : public Command {
       if (key != "model.weights") fail("--set {}: export takes only model.weights", key);
     }
     Settings stored = stored_settings(read_checkpoint(checkpoint, {}), checkpoint);
-    // That said where the run started from.
+    // The stored value chose the weights that the run started from.
     stored.erase("model.weights");
     return earlier_config(overlay(stored, changes), checkpoint);
   }
@@ -70,7 +69,7 @@ class Export : public Command {
 };
 
 const CommandRegistration<Export> registration(
-    "export", "Write a model for transformers, timm or the RoPE-ViT code");
+    "export", "Export a model to transformers, timm or the RoPE-ViT code");
 
 }  // namespace
 }  // namespace phasor

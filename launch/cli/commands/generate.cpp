@@ -13,18 +13,17 @@ class Generate final : public Command {
   std::vector<Argument> arguments() override {
     return {
         {"RUN", &path_, "A run (its latest checkpoint), a checkpoint or an imported model", true},
-        {"--prompt", &request_.prompt, "The text to continue; it starts a document"},
-        {"--chat", &request_.chat, "The prompt is a user's turn in chat.format; print the reply"},
-        {"--video", &request_.video,
-         "For a video model: a video, a folder of frames or an image to ask about"},
-        {"--tokens", &request_.sampling.tokens, "The most tokens to add"},
-        {"--temperature", &request_.sampling.temperature, "0 always takes the likeliest token"},
-        {"--top-k", &request_.sampling.top_k, "Draw among this many likeliest tokens; 0 for all"},
-        {"--seed", &request_.sampling.seed, "The same seed gives the same text"},
-        {"--set", &assignments_, "key=value: train.device, chat.system, an encoding's option"},
-        {"--logits", &request_.logits,
-         "Write the prompt's tokens and logits to this safetensors file"},
-        {"--json", &json_, "Print the prompt, the added text and its tokens as JSON"}};
+        {"--prompt TEXT", &request_.prompt, "The text to continue; it starts a document"},
+        {"--chat", &request_.chat, "Apply the chat template (chat.format) and print the reply"},
+        {"--video PATH", &request_.video, "Video models: a video, a folder of frames or an image"},
+        {"--tokens N", &request_.sampling.tokens, "Maximum number of new tokens"},
+        {"--temperature X", &request_.sampling.temperature, "Sampling temperature; 0 is greedy"},
+        {"--top-k N", &request_.sampling.top_k, "Sample from the N likeliest tokens; 0 for all"},
+        {"--seed N", &request_.sampling.seed, "Random seed for sampling"},
+        {"--set KEY=VALUE", &assignments_,
+         "Override train.device, chat.system or an encoding's option"},
+        {"--logits FILE", &request_.logits, "Write the prompt's tokens and logits as safetensors"},
+        {"--json", &json_, "Print the prompt, the new text and its tokens as JSON"}};
   }
 
   int run(const Communicator& world) override {

@@ -14,10 +14,10 @@ class Import : public Command {
     return {{"SRC", &source_,
              "hf:OWNER/NAME[@REVISION], a model's folder, or one .safetensors, .bin or .pth file",
              true},
-            {"--out", &out_, "The checkpoint folder to write; new or empty", true},
-            {"--set", &assignments_,
-             "key=value, where a model's files leave it open: encoding.name, model.heads, "
-             "data.mean, chat.format"}};
+            {"--out DIR", &out_, "Output checkpoint folder; new or empty", true},
+            {"--set KEY=VALUE", &assignments_,
+             "Supply what the model's files do not say, such as encoding.name, model.heads, "
+             "data.mean or chat.format"}};
   }
 
   std::string footer() const override {
@@ -26,7 +26,7 @@ class Import : public Command {
   }
 
   int run(const Communicator& world) override {
-    // malloc would reuse little of what each tensor leaves behind.
+    // malloc would reuse little of the freed tensors' memory.
     keep_freed_tensor_memory();
     world.on_root([&] {
       require_free_folder(out_);
@@ -47,7 +47,7 @@ class Import : public Command {
 };
 
 const CommandRegistration<Import> registration(
-    "import", "Turn another library's language or image model into a checkpoint");
+    "import", "Convert a pretrained language or image model to a checkpoint");
 
 }  // namespace
 }  // namespace phasor

@@ -4,6 +4,7 @@
 #include "launch/tools/inspect/describe.h"
 #include "launch/tools/inspect/outline_text.h"
 #include "launch/tools/inspect/preview.h"
+#include "launch/tools/inspect/tensor_table.h"
 #include "platform/core/error.h"
 #include "platform/core/terminal.h"
 
@@ -13,49 +14,56 @@ namespace {
 class Inspect : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"PATH", &path_, "The folder of a data set, run or checkpoint", true},
+    return {{"PATH", &request_.path, "A data set, run, checkpoint or safetensors file", true},
+            {"--all-tensors", &all_tensors_,
+             "List each layer's tensors, and the optimizer's state too"},
             {"--verify", &verify_, "Read every file and check its checksum"},
-            {"--preview", &preview_,
-             "Draw the first augmented images of a data set or run, or its videos, into this PNG"},
-            {"--config", &config_, "For the preview of a data set: the config to augment by"},
-            {"--set", &assignments_, "For a preview: key=value; may be repeated"},
+            {"--preview FILE", &request_.out,
+             "Draw the first augmented images or videos into this PNG"},
+            {"--config CONFIG", &request_.config,
+             "With --preview of a data set: the augmentation's config"},
+            {"--set KEY=VALUE", &request_.assignments, "With --preview: override a config key"},
             {"--json", &json_, "Print JSON"}};
   }
 
   int run(const Communicator& world) override {
     world.on_root([&] {
-      if (preview_.empty() && (!config_.empty() || !assignments_.empty()))
+      const bool previews = !request_.out.empty();
+      if (!previews && (!request_.config.empty() || !request_.assignments.empty()))
         fail("--config and --set are for --preview");
-      Json description = describe_path(path_, verify_);
-      const Json labels =
-          preview_.empty() ? Json() : write_preview({path_, config_, assignments_, preview_});
-      if (json_ && !labels.is_null()) description["preview"] = labels;
+      Json description = describe_path(request_.path, verify_);
+      const Json labels = previews ? write_preview(request_) : Json();
       if (json_) {
+        if (previews) description["preview"] = labels;
         print_result("{}\n", dump_json(description, 2));
         return;
       }
-      print_result("{} {}{}\n", description["type"].get<std::string>(), path_,
+      print_result("{} {}{}\n", description["type"].get<std::string>(), request_.path.string(),
                    verify_ ? ": all checksums hold" : "");
-      for (const char* key : {"type", "path", "verified"}) description.erase(key);
+      const Json tensors = description["tensors"];
+      const Json source = description["tensors_from"];
+      for (const char* key : {"type", "path", "verified", "tensors", "tensors_from"})
+        description.erase(key);
       print_result("{}", outline_text(description));
-      if (!labels.is_null()) print_result("{} shows, row by row:\n", preview_);
-      for (const Json& row : labels)
-        print_result("  {}\n", fmt::join(row.get<std::vector<std::string>>(), " | "));
+      if (!tensors.empty()) {
+        print_result("  tensors{}\n{}", source.is_null() ? "" : " of " + source.get<std::string>(),
+                     tensor_table(tensors, all_tensors_));
+      }
+      if (previews) print_result("{} shows, row by row:\n", request_.out.string());
+      for (const Json& row : labels) print_result("  {}\n", fmt::join(row.get<Words>(), " | "));
     });
     return kExitDone;
   }
 
  private:
-  std::string path_;
-  std::string preview_;
-  std::string config_;
-  std::vector<std::string> assignments_;
+  PreviewRequest request_;
+  bool all_tensors_ = false;
   bool verify_ = false;
   bool json_ = false;
 };
 
-const CommandRegistration<Inspect> registration("inspect",
-                                                "Describe or verify a data set, run or checkpoint");
+const CommandRegistration<Inspect> registration(
+    "inspect", "Describe or verify data, runs and checkpoints; list tensors");
 
 }  // namespace
 }  // namespace phasor

@@ -10,58 +10,55 @@ class PrepareScenes : public Command {
  public:
   std::vector<Argument> arguments() final {
     std::vector<Argument> all = own_arguments();
-    all.insert(all.begin() + 1, {"--out", &out_, "The folder to write", true});
-    all.insert(all.end(), {{"--val-fraction", &options_.val_fraction,
-                            "The share of the training images to hold out when the sources have no "
-                            "validation split; by default 0.01, or 0 beside a test split"},
-                           {"--max-skipped", &options_.max_skipped,
-                            "How many faulty images, masks or annotations may be left out"},
-                           {"--threads", &options_.threads, "Threads per rank; 0 takes all cores"},
+    all.insert(all.begin() + 1, {"--out DIR", &options_.out, "Output folder", true});
+    all.insert(all.end(), {{"--val-fraction X", &options_.val_fraction,
+                            "Fraction of training images to use for validation if the sources have "
+                            "no such split (default: 0.01, or 0 if they have a test split)"},
+                           {"--max-skipped N", &options_.max_skipped,
+                            "Faulty images, masks or annotations that may be skipped"},
+                           {"--threads N", &options_.threads, "Threads per rank; 0 uses all cores"},
                            {"--json", &json_, "Print the summary as JSON"}});
     return all;
   }
 
   int run(const Communicator& world) final {
-    options_.out = out_;
-    prepare_scenes([&] { return survey({sources_.begin(), sources_.end()}, out_); }, options_,
-                   world);
-    print_prepared(out_, json_, world);
+    prepare_scenes([&] { return survey(options_.out); }, options_, world);
+    print_prepared(options_.out, json_, world);
     return kExitDone;
   }
 
  protected:
-  /// From the sources on.
+  /// The first is SRC.
   virtual std::vector<Argument> own_arguments() = 0;
-  virtual SceneSurvey survey(const std::vector<fs::path>& sources, const fs::path& out) const = 0;
+  virtual SceneSurvey survey(const fs::path& out) const = 0;
 
-  std::vector<std::string> sources_;
+  std::vector<fs::path> sources_;
 
  private:
   PrepareScenesOptions options_;
-  std::string out_;
   bool json_ = false;
 };
 
 class PrepareAde20k final : public PrepareScenes {
  public:
   std::string footer() const override {
-    return "A mask is a PNG of grey values or palette indices, with its image's path and name.\n"
+    return "A mask is a PNG of grey values or palette indices, with its image's path and name. "
            "Folders named for validation or testing are those splits.\n"
-           "After a kill, the same command continues.";
+           "If it is interrupted, the same command resumes.";
   }
 
  private:
   std::vector<Argument> own_arguments() override {
     return {
         {"SRC", &sources_, "ADEChallengeData2016, or a folder of images and one of masks", true},
-        {"--labels", &labels_, "The masks' values that are classes, as in 0-20 or 7,8,11-13"},
-        {"--ignore", &ignore_,
-         "The values to ignore; by default 0 and 255 unless they are classes"},
-        {"--names", &names_, "A text file with the name of a class on each line"}};
+        {"--labels LIST", &labels_, "Mask values that are classes, such as 0-20 or 7,8,11-13"},
+        {"--ignore LIST", &ignore_,
+         "Mask values to ignore (default: 0 and 255, unless they are classes)"},
+        {"--names FILE", &names_, "A text file with one class name per line"}};
   }
 
-  SceneSurvey survey(const std::vector<fs::path>& sources, const fs::path& out) const override {
-    return survey_mask_folders({sources, labels_, ignore_, names_}, out);
+  SceneSurvey survey(const fs::path& out) const override {
+    return survey_mask_folders({sources_, labels_, ignore_, names_}, out);
   }
 
   std::string labels_;
@@ -73,26 +70,26 @@ class PrepareCoco final : public PrepareScenes {
  public:
   std::string footer() const override {
     return "A file named for validation or testing is that split.\n"
-           "After a kill, the same command continues.";
+           "If it is interrupted, the same command resumes.";
   }
 
  private:
   std::vector<Argument> own_arguments() override {
     return {{"SRC", &sources_, "COCO's folder, or annotation files in its format", true},
-            {"--images", &images_, "The images' folder, if it is not near the annotations"}};
+            {"--images DIR", &images_, "The images' folder, if it is not near the annotations"}};
   }
 
-  SceneSurvey survey(const std::vector<fs::path>& sources, const fs::path& out) const override {
-    return survey_coco(sources, images_, out);
+  SceneSurvey survey(const fs::path& out) const override {
+    return survey_coco(sources_, images_, out);
   }
 
   std::string images_;
 };
 
-const CommandRegistration<PrepareAde20k> masks(
-    "prepare ade20k", "Check images and their masks, and write them to shards");
-const CommandRegistration<PrepareCoco> boxes(
-    "prepare coco", "Check images and their boxes, and write them to shards");
+const CommandRegistration<PrepareAde20k> masks("prepare ade20k",
+                                               "Write images and segmentation masks to shards");
+const CommandRegistration<PrepareCoco> boxes("prepare coco",
+                                             "Write images and bounding boxes to shards");
 
 }  // namespace
 }  // namespace phasor

@@ -13,25 +13,27 @@ namespace {
 class PrepareSynthetic : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"--out", &out_, "The folder to write", true},
-            {"--task", &task_, "text, image, video, segment or detect"},
-            {"--seed", &seed_, "Chooses the samples"},
-            {"--samples,--documents", &samples_,
-             fmt::format(
-                 "Training documents of 1,001 tokens ({}), images ({}), videos ({}) or scenes ({})",
-                 SyntheticOptions().documents, SyntheticImageOptions().images,
-                 MovingShapesOptions().videos, SyntheticSceneOptions().images)},
-            {"--frames", &frames_, fmt::format("Of each video ({})", MovingShapesOptions().frames)},
-            {"--side", &side_,
-             fmt::format("Of a video's frames, in pixels ({})", MovingShapesOptions().side)},
+    return {{"--out DIR", &out_, "Output folder", true},
+            {"--task TASK", &task_, "text, image, video, segment or detect", false,
+             [] { return Words{"text", "image", "video", "segment", "detect"}; }},
+            {"--seed N", &seed_, "Random seed"},
+            {"--samples,--documents N", &samples_,
+             fmt::format("Training samples (default: {} documents of 1,001 tokens, {} images, {} "
+                         "videos, or {} images with masks or boxes)",
+                         SyntheticOptions().documents, SyntheticImageOptions().images,
+                         MovingShapesOptions().videos, SyntheticSceneOptions().images)},
+            {"--frames N", &frames_,
+             fmt::format("Frames per video (default: {})", MovingShapesOptions().frames)},
+            {"--side N", &side_,
+             fmt::format("Frame size in pixels (default: {})", MovingShapesOptions().side)},
             {"--json", &json_, "Print the summary as JSON"}};
   }
 
   std::string footer() const override {
     return "text: each random word is followed by its copy: kdbp=kdbp amcc=amcc\n"
            "image: a blue square is above, below, left or right of a red one\n"
-           "video: a shape moves and changes colour; questions ask for direction, order and place\n"
-           "segment, detect: discs, squares and triangles, with their masks or their boxes";
+           "video: questions on the direction, colours and place of a moving shape\n"
+           "segment, detect: discs, squares and triangles, with masks or boxes";
   }
 
   int run(const Communicator& world) override {
@@ -44,9 +46,9 @@ class PrepareSynthetic : public Command {
       prepare_synthetic_images({out_, seed, samples_.value_or(SyntheticImageOptions().images)},
                                world);
     } else if (task_ == "video") {
-      const MovingShapesOptions usual;
-      prepare_moving_shapes({out_, seed, samples_.value_or(usual.videos),
-                             frames_.value_or(usual.frames), side_.value_or(usual.side)},
+      const MovingShapesOptions defaults;
+      prepare_moving_shapes({out_, seed, samples_.value_or(defaults.videos),
+                             frames_.value_or(defaults.frames), side_.value_or(defaults.side)},
                             world);
     } else if (task_ == "segment" || task_ == "detect") {
       prepare_synthetic_scenes(

@@ -8,38 +8,33 @@ namespace {
 class PrepareText : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"SRC", &sources_, "Files and folders", true},
-            {"--out", &out_, "The folder to write", true},
-            {"--tokenizer", &options_.tokenizer,
+    return {{"SRC", &options_.sources, "Files and folders", true},
+            {"--out DIR", &options_.out, "Output folder", true},
+            {"--tokenizer NAME", &options_.tokenizer,
              "bytes (the default), a tokenizer.json or .model, its folder, or hf:OWNER/NAME"},
-            {"--val-fraction", &options_.val_fraction,
-             "The share to hold out when the sources have no validation split; 1 takes everything"},
-            {"--text-field", &options_.text_field, "The column or JSON key to read"},
-            {"--shard-bytes", &options_.shard_bytes,
-             "Bytes of source per shard; 0 chooses by the size of the corpus"},
-            {"--threads", &options_.threads, "Threads per rank; 0 takes all cores"},
+            {"--val-fraction X", &options_.val_fraction,
+             "Fraction to use for validation if the sources have no such split; 1 takes all"},
+            {"--text-field NAME", &options_.text_field, "Column or JSON key to read"},
+            {"--shard-bytes N", &options_.shard_bytes, "Bytes of source per shard; 0 is automatic"},
+            {"--threads N", &options_.threads, "Threads per rank; 0 uses all cores"},
             {"--json", &json_, "Print the summary as JSON"}};
   }
 
   std::string footer() const override {
-    return "Reads Parquet, Arrow, JSON, JSON Lines, CSV, TSV, text files (each is one document,\n"
-           "unless lines of <|endoftext|> divide it), and tokens from llm.c, nanoGPT, Megatron or\n"
-           "NumPy. Files and folders named train, val or test are those splits.\n"
-           "After a kill, the same command continues.";
+    return "Reads Parquet, Arrow, JSON, JSON Lines, CSV, TSV, text files (one document each, "
+           "unless lines of <|endoftext|> divide them), and tokens from llm.c, nanoGPT, Megatron "
+           "or NumPy. Files and folders named train, val or test are those splits.\n"
+           "If it is interrupted, the same command resumes.";
   }
 
   int run(const Communicator& world) override {
-    options_.sources.assign(sources_.begin(), sources_.end());
-    options_.out = out_;
     prepare_text(options_, world);
-    print_prepared(out_, json_, world);
+    print_prepared(options_.out, json_, world);
     return kExitDone;
   }
 
  private:
   PrepareTextOptions options_;
-  std::vector<std::string> sources_;
-  std::string out_;
   bool json_ = false;
 };
 

@@ -1,7 +1,5 @@
 #include "launch/report/report.h"
 
-#include <fmt/format.h>
-
 #include "launch/cli/command.h"
 #include "platform/core/terminal.h"
 
@@ -11,20 +9,19 @@ namespace {
 class Report final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {
-        {"DIR", &folders_, "Sweeps, folders of runs, or runs; the files go into the first", true},
-        {"--baseline", &request_.baseline, "The variant, encoding or key=value to compare with"},
-        {"--json", &request_.json, "Print JSON in place of the tables"}};
+    return {{"DIR", &request_.folders,
+             "Sweeps, folders of runs, or runs; the report goes into the first", true},
+            {"--baseline NAME", &request_.baseline,
+             "The variant, encoding or key=value to compare with"},
+            {"--json", &request_.json, "Print JSON instead of tables"}};
   }
 
   int run(const Communicator& world) override {
-    request_.folders.assign(folders_.begin(), folders_.end());
     world.on_root([&] { print_result("{}", write_report(request_)); });
     return kExitDone;
   }
 
  private:
-  std::vector<std::string> folders_;
   ReportRequest request_;
 };
 

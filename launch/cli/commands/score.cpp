@@ -12,11 +12,13 @@ namespace {
 class Score final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"BENCHMARK", &name_, "The name of a video benchmark", true},
-            {"PATH", &path_, "Its downloaded folder, or one file of questions", true},
-            {"--replies", &replies_, "JSON Lines of replies, or TempCompass's predictions", true},
-            {"--submission", &submission_, "For EgoSchema: write the file to submit here"},
-            {"--json", &json_, "Print JSON"}};
+    return {
+        {"BENCHMARK", &name_, "The name of a video benchmark", true,
+         [] { return video_benchmark_names(); }},
+        {"PATH", &path_, "Its downloaded folder, or one file of questions", true},
+        {"--replies FILE", &replies_, "JSON Lines of replies, or TempCompass's predictions", true},
+        {"--submission FILE", &submission_, "EgoSchema: write the submission file here"},
+        {"--json", &json_, "Print JSON"}};
   }
 
   std::string footer() const override {

@@ -4,7 +4,6 @@
 #include "launch/report/report.h"
 #include "launch/sweep/sweep_job.h"
 #include "launch/trainer/run/launch_notes.h"
-#include "platform/config/reference.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/signals.h"
@@ -20,22 +19,23 @@ class SweepCommand final : public Command {
     return {{"CONFIG", &config_,
              "A TOML file with [sweep.grid] or [[sweep.variant]], or a name from `phasor configs`",
              true},
-            {"--out", &out_, "The folder of its runs; the same command again goes on"},
-            {"--set", &assignments_, "key=value, over every point; may be repeated"},
-            {"--index", &index_, "Run only this point, from 0, as a task of a job array"},
+            {"--out DIR", &request_.out, "Folder for the runs; the same command resumes them"},
+            {"--set KEY=VALUE", &assignments_, "Override a config key in every run"},
+            {"--index N", &index_, "Run only point N, from 0, as a task of a job array"},
             {"--allow-changed-plugins", &request_.allow_changed_plugins,
-             "Go on although a plug-in has changed"},
-            {"--dry-run", &request_.dry_run, "Check and list the points, and write nothing"},
+             "Resume even if a plug-in has changed"},
+            {"--dry-run", &request_.dry_run, "Check and list the points; write nothing"},
             {"--json", &json_, "Print the points or the report as JSON"}};
   }
 
   std::string footer() const override {
-    return "Config keys, beside those of `phasor train`:\n" + keys_as_text(keys_of<SweepOptions>());
+    return "Example:\n  phasor sweep demo-sweep --out runs/sweep --dry-run\n\n"
+           "`phasor help keys sweep` lists the keys that a sweep adds to a run's.";
   }
 
   int run(const Communicator& world) override {
-    if (out_.empty() && !request_.dry_run) fail("--out is required; see `phasor sweep --help`");
-    request_.out = out_;
+    if (request_.out.empty() && !request_.dry_run)
+      fail("--out is required; see `phasor sweep --help`");
     if (index_ && *index_ < 0) fail("--index {}: expected at least 0", *index_);
     request_.index = index_;
     if (!request_.dry_run) handle_job_signals();
@@ -54,7 +54,8 @@ class SweepCommand final : public Command {
                           : are_mistakes                 ? "mistake"
                                                          : "failed");
     }
-    world.on_root([&] { print_result("{}", write_report({.folders = {out_}, .json = json_})); });
+    world.on_root(
+        [&] { print_result("{}", write_report({.folders = {request_.out}, .json = json_})); });
     if (!failed.empty() && world.is_root()) {
       log::write(log::Level::Error,
                  fmt::format("{} runs failed, and the same command tries them again: {:.300}",
@@ -81,7 +82,6 @@ class SweepCommand final : public Command {
   }
 
   std::string config_;
-  std::string out_;
   std::vector<std::string> assignments_;
   std::optional<int64_t> index_;
   SweepRequest request_;
@@ -89,7 +89,7 @@ class SweepCommand final : public Command {
 };
 
 const CommandRegistration<SweepCommand> registration("sweep",
-                                                     "Run a grid of configs, or go on with it");
+                                                     "Run a grid of configs, or resume it");
 
 }  // namespace
 }  // namespace phasor

@@ -2,7 +2,6 @@
 #include "launch/trainer/profile/table.h"
 #include "launch/trainer/run/launch_notes.h"
 #include "launch/trainer/training_job.h"
-#include "platform/config/reference.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/signals.h"
@@ -11,56 +10,54 @@
 namespace phasor {
 namespace {
 
-constexpr int64_t kMostRanks = 1 << 16;
-constexpr int64_t kUsualProfiledSteps = 5;
-constexpr int64_t kMostProfiledSteps = 1000;
+constexpr int64_t kMaxRanks = 1 << 16;
+constexpr int64_t kDefaultProfiledSteps = 5;
+constexpr int64_t kMaxProfiledSteps = 1000;
 
 class Train final : public Command {
  public:
   std::vector<Argument> arguments() override {
     return {
         {"CONFIG", &config_, "A TOML file, or a name from `phasor configs`", true},
-        {"--out", &out_, "The run's folder; the same command again resumes it"},
-        {"--set", &assignments_, "key=value, over the config; may be repeated"},
-        {"--fork", &fork_, "Start a new run from the whole state of this checkpoint or run"},
+        {"--out DIR", &out_, "The run's folder; the same command resumes the run"},
+        {"--set KEY=VALUE", &assignments_, "Override a config key"},
+        {"--fork RUN", &fork_,
+         "Start a new run from the full training state of this checkpoint or run"},
         {"--allow-changed-plugins", &allow_changed_plugins_,
-         "Resume although a plug-in has changed"},
-        {"--dry-run", &dry_run_, "Check everything, print the plan and write nothing"},
-        {"--ranks", &planned_ranks_, "With --dry-run: plan for this many ranks"},
+         "Resume even if a plug-in has changed"},
+        {"--dry-run", &dry_run_, "Check the config and data, print the plan, write nothing"},
+        {"--ranks N", &planned_ranks_, "With --dry-run: plan for N ranks"},
         {"--profile", &profile_,
-         "Print where a step's time goes, and write a trace for Perfetto into the run's folder"},
-        {"--profile-steps", &profiled_steps_,
-         fmt::format("Profile this many steps, not {}; implies --profile", kUsualProfiledSteps)},
+         "Print a step's time breakdown, and write a Perfetto trace into the run's folder"},
+        {"--profile-steps N", &profiled_steps_,
+         fmt::format("Profile N steps instead of {}; implies --profile", kDefaultProfiledSteps)},
         {"--json", &json_, "Print the plan or the results as JSON"}};
   }
 
   std::string footer() const override {
-    std::string text = "Config keys (`phasor encodings list` has each encoding's own):\n" +
-                       keys_as_text(run_keys());
-    for (const auto& [name, kind] : task_kinds())
-      text += fmt::format("\nWith task = \"{}\":\n{}", name, keys_as_text(task_keys(kind)));
-    return text;
+    return "Example:\n"
+           "  phasor prepare synthetic --out data/synthetic\n"
+           "  phasor train demo --out runs/alibi --set encoding.name=alibi\n\n"
+           "`phasor help keys [WORD|TASK]` lists and searches the config keys.";
   }
 
   int run(const Communicator& world) override {
     if (out_.empty() && !dry_run_) fail("--out is required; see `phasor train --help`");
-    if (planned_ranks_ != 0 && !dry_run_)
-      fail("--ranks is for --dry-run; mpirun's -n starts ranks");
-    if (planned_ranks_ < 0 || planned_ranks_ > kMostRanks) {
-      fail("--ranks {}: expected 1 to {}", planned_ranks_, kMostRanks);
-    }
-    const int64_t profiled = profiled_steps_.value_or(profile_ ? kUsualProfiledSteps : 0);
-    if (profiled_steps_ && (profiled < 1 || profiled > kMostProfiledSteps)) {
-      fail("--profile-steps {}: expected 1 to {}", profiled, kMostProfiledSteps);
+    const int64_t ranks = planned_ranks_.value_or(0);
+    if (ranks != 0 && !dry_run_) fail("--ranks is for --dry-run; mpirun's -n starts ranks");
+    if (ranks < 0 || ranks > kMaxRanks) fail("--ranks {}: expected 1 to {}", ranks, kMaxRanks);
+    const int64_t profiled = profiled_steps_.value_or(profile_ ? kDefaultProfiledSteps : 0);
+    if (profiled_steps_ && (profiled < 1 || profiled > kMaxProfiledSteps)) {
+      fail("--profile-steps {}: expected 1 to {}", profiled, kMaxProfiledSteps);
     }
     if (!dry_run_) handle_job_signals();
     std::optional<RunConfig> config;
     world.together([&] { config = read_run_config(config_, assignments_, out_, fork_); });
-    config->weights_may_be_absent = planned_ranks_ > 0;
-    TrainingJob job(*config,
-                    {out_, fork_, dry_run_, static_cast<int>(planned_ranks_), planned_ranks_ > 0,
-                     allow_changed_plugins_},
-                    world, end_lost_job);
+    config->weights_may_be_absent = ranks > 0;
+    TrainingJob job(
+        *config,
+        {out_, fork_, dry_run_, static_cast<int>(ranks), ranks > 0, allow_changed_plugins_}, world,
+        end_lost_job);
     if (dry_run_) {
       const Json plan = job.plan();
       if (world.is_root()) print_result("{}\n", json_ ? dump_json(plan) : plan_text(plan));
@@ -102,7 +99,7 @@ class Train final : public Command {
           log::Level::Error,
           fmt::format(
               "step {}: a loss, a gradient or a weight is not finite{}, so the run "
-              "has diverged. Last good checkpoint: {}. To go back and pass over the "
+              "has diverged. Last good checkpoint: {}. To roll back and skip the "
               "data in between, raise train.max_rollbacks",
               step,
               config.parallel.exact ? ", or a gradient is beyond the range of train.exact" : "",
@@ -127,7 +124,7 @@ class Train final : public Command {
   std::string out_;
   std::string fork_;
   std::vector<std::string> assignments_;
-  int64_t planned_ranks_ = 0;
+  std::optional<int64_t> planned_ranks_;
   std::optional<int64_t> profiled_steps_;
   bool profile_ = false;
   bool allow_changed_plugins_ = false;
@@ -135,7 +132,7 @@ class Train final : public Command {
   bool json_ = false;
 };
 
-const CommandRegistration<Train> registration("train", "Train a model, or resume its run");
+const CommandRegistration<Train> registration("train", "Train a model, or resume a run");
 
 }  // namespace
 }  // namespace phasor

@@ -1,4 +1,3 @@
-
 #include "checkpoints/formats/safetensors.h"
 #include "datasets/image/augment/crops.h"
 #include "datasets/image/classification/image_dataset.h"
@@ -42,12 +41,11 @@ class Classify final : public Command {
     return {
         {"RUN", &path_, "A run (its latest checkpoint), a checkpoint or an imported model", true},
         {"IMAGE", &files_, "JPEG, PNG, GIF, WebP, BMP, TIFF, PGM or PPM files", true},
-        {"--size", &size_, "A side or HEIGHTxWIDTH in pixels; the default is the training size"},
-        {"--top", &top_, "How many classes to print"},
-        {"--set", &assignments_,
-         "key=value: eval.crop_ratio, model.weights, train.device, an encoding's option"},
-        {"--logits", &logits_,
-         "Write the normalised pixels and the logits to this safetensors file"},
+        {"--size SIZE", &size_, "A side or HEIGHTxWIDTH (default: the training resolution)"},
+        {"--top N", &top_, "Print the top N classes"},
+        {"--set KEY=VALUE", &assignments_,
+         "Override eval.crop_ratio, model.weights, train.device or an encoding's option"},
+        {"--logits FILE", &logits_, "Write the normalised pixels and logits as safetensors"},
         {"--json", &json_, "Print JSON"}};
   }
 
@@ -76,19 +74,19 @@ class Classify final : public Command {
     saved.load(devices, {});
 
     const at::NoGradGuard no_grad;
-    const auto cut = [&](const at::Tensor& image, int64_t patch, at::ScalarType precision) {
+    const auto patchify = [&](const at::Tensor& image, int64_t patch, at::ScalarType precision) {
       return ops::patches({image.to(saved.hardware.device)}, settings.images.statistics(), patch,
                           precision);
     };
     TensorList logits;
     for (const at::Tensor& image : pixels) {
       PassExtras extras;
-      const at::Tensor patches = cut(image, settings.model.patch_size, model.precision());
+      const at::Tensor patches = patchify(image, settings.model.patch_size, model.precision());
       logits.push_back(model.logits(model.taken(patches, size), {}, extras)[0].cpu());
     }
     if (!logits_.empty()) {
       write_safetensors(partial_path(logits_),
-                        {{"pixels", cut(at::cat(pixels), 1, at::kFloat).permute({0, 3, 1, 2})},
+                        {{"pixels", patchify(at::cat(pixels), 1, at::kFloat).permute({0, 3, 1, 2})},
                          {"logits", at::stack(logits)}});
       publish(partial_path(logits_), logits_);
     }
@@ -98,17 +96,18 @@ class Classify final : public Command {
   void print(const TensorList& logits, const ClassMap& classes) const {
     Json images = Json::array();
     for (size_t image = 0; image < files_.size(); ++image) {
-      const auto [shares, numbers] = logits[image].softmax(0).topk(std::min(top_, classes.count()));
+      const auto [probabilities, numbers] =
+          logits[image].softmax(0).topk(std::min(top_, classes.count()));
       if (!json_) print_result("{}\n", escaped(files_[image]));
       Json best = Json::array();
-      for (int64_t place = 0; place < shares.size(0); ++place) {
+      for (int64_t place = 0; place < probabilities.size(0); ++place) {
         const auto number = numbers[place].item<int64_t>();
-        const auto share = shares[place].item<double>();
+        const auto probability = probabilities[place].item<double>();
         best.push_back(
-            {{"class", number}, {"label", classes.labels[number]}, {"probability", share}});
+            {{"class", number}, {"label", classes.labels[number]}, {"probability", probability}});
         const std::string& label = classes.labels[number];
         if (!json_) {
-          print_result("{:>7.2f}% {:>5}{}\n", 100 * share, number,
+          print_result("{:>7.2f}% {:>5}{}\n", 100 * probability, number,
                        label == std::to_string(number) ? "" : "  " + escaped(label));
         }
       }
@@ -126,7 +125,7 @@ class Classify final : public Command {
   bool json_ = false;
 };
 
-const CommandRegistration<Classify> registration("classify", "Name what images show");
+const CommandRegistration<Classify> registration("classify", "Classify image files");
 
 }  // namespace
 }  // namespace phasor

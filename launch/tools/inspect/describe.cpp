@@ -14,13 +14,35 @@
 namespace phasor {
 namespace {
 
-Json describe_group(const std::map<std::string, StoredTensor>& tensors) {
+Json describe_tensor(const std::string& name, at::ScalarType type,
+                     const std::vector<int64_t>& shape) {
+  return {{"name", name},
+          {"dtype", safetensors_type_name(type)},
+          {"shape", shape},
+          {"values", c10::multiply_integers(shape)}};
+}
+
+Json describe_safetensors(const fs::path& file) {
+  const SafetensorsReader reader(file);
+  Json tensors = Json::array();
+  int64_t values = 0;
+  for (const auto& [name, entry] : reader.entries()) {
+    tensors.push_back(describe_tensor(name, entry.type, entry.shape));
+    values += c10::multiply_integers(entry.shape);
+  }
+  return {{"tensors", tensors}, {"values", values}, {"bytes", fs::file_size(file)}};
+}
+
+/// Appends the group's tensors to `all`, and returns their totals.
+Json describe_group(const std::string& group, const std::map<std::string, StoredTensor>& tensors,
+                    Json& all) {
   int64_t values = 0;
   uint64_t bytes = 0;
   for (const auto& [name, tensor] : tensors) {
+    const at::ScalarType type = safetensors_type(tensor.dtype, name);
+    all.emplace_back(describe_tensor(name, type, tensor.shape))["group"] = group;
     values += c10::multiply_integers(tensor.shape);
-    bytes += c10::multiply_integers(tensor.shape) *
-             at::elementSize(safetensors_type(tensor.dtype, name));
+    bytes += c10::multiply_integers(tensor.shape) * at::elementSize(type);
   }
   return {{"tensors", tensors.size()}, {"values", values}, {"bytes", bytes}};
 }
@@ -50,39 +72,44 @@ Json describe_checkpoint(const fs::path& folder, bool verify) {
     bytes += digest.bytes;
   }
   Json groups = Json::object();
-  for (const auto& [name, tensors] : manifest.groups) groups[name] = describe_group(tensors);
+  Json tensors = Json::array();
+  for (const auto& [name, group] : manifest.groups)
+    groups[name] = describe_group(name, group, tensors);
   const Settings config = parse_settings(checkpoint.files["config.toml"], folder / "config.toml");
   return {{"step", checkpoint.step},
           {"score", checkpoint.score ? Json(*checkpoint.score) : Json()},
           {"state", checkpoint.state},
           {"config", outline(config)},
           {"groups", groups},
+          {"tensors", tensors},
           {"bytes", bytes},
           {"written_by", manifest.written_by}};
 }
 
+/// Lists them, and the tensors of the latest one that is intact.
 Json describe_checkpoints(const CheckpointStore& store, bool verify) {
-  Json all = Json::array();
+  Json run{{"checkpoints", Json::array()}, {"tensors", Json::array()}, {"tensors_from", nullptr}};
   const std::optional<fs::path> best = store.best();
   for (const auto& [step, folder] : store.list()) {
     Json entry{{"step", step}, {"best", folder == best}};
     try {
       const Json whole = describe_checkpoint(folder, verify);
       for (const char* key : {"score", "bytes"}) entry[key] = whole[key];
+      run["tensors"] = whole["tensors"];
+      run["tensors_from"] = folder.string();
     } catch (const UserError& error) {
       if (!fs::exists(folder)) continue;  // A running job has just pruned it.
       if (verify) throw;
       entry["problem"] = error.what();
     }
-    all.push_back(entry);
+    run["checkpoints"].push_back(entry);
   }
-  return all;
+  return run;
 }
 
 Json describe_run(const fs::path& folder, bool verify) {
-  Json run{{"checkpoints", describe_checkpoints({folder / "checkpoints", {}}, verify)},
-           {"last_step", nullptr},
-           {"last_eval", nullptr}};
+  Json run = describe_checkpoints({folder / "checkpoints", {}}, verify);
+  run["last_step"] = run["last_eval"] = nullptr;
   if (fs::exists(folder / "config.toml")) {
     run["config"] = outline(read_settings(folder / "config.toml"));
   }
@@ -108,14 +135,20 @@ Json describe_path(const fs::path& path, bool verify) {
     return description;
   };
   std::error_code error;
-  if (!fs::exists(path, error)) fail("{}: {}", path, error ? error.message() : "no such folder");
+  if (!fs::exists(path, error))
+    fail("{}: {}", path, error ? error.message() : "no such file or folder");
+  if (fs::is_regular_file(path) && path.extension() == ".safetensors") {
+    if (verify) fail("--verify: {} is a safetensors file, which has no checksums", path);
+    return as("safetensors", describe_safetensors(path));
+  }
   if (is_checkpoint(path) || fs::exists(path / kCheckpointState)) {
     return as("checkpoint", describe_checkpoint(path, verify));
   }
   if (is_run(path)) return as("run", describe_run(path, verify));
   if (holds_conversations(path)) return as("dataset", describe_conversations(path, verify));
   if (is_dataset(path)) return as("dataset", describe_dataset(path, verify));
-  fail("{}: expected the folder of a data set, a run or a checkpoint; this is none of them", path);
+  fail("{}: expected a data set, a run, a checkpoint or a safetensors file; this is none of them",
+       path);
 }
 
 }  // namespace phasor

@@ -34,7 +34,7 @@ std::string one_line(const std::string& key, const Json& value) {
     const bool is_long =
         value.is_object() && item.value().is_object() && item.value().size() > 2 * kMaxItems;
     const std::string text = is_long ? "(see --json)" : one_line(item.key(), item.value());
-    parts.push_back(value.is_array() ? text : fmt::format("{} {}", item.key(), text));
+    parts.push_back(value.is_array() ? text : fmt::format("{} {}", escaped(item.key()), text));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
 }
@@ -46,12 +46,12 @@ void append(std::string& out, const Json& object, size_t indent) {
   const auto on_one_line = [](const Json& value) { return !value.is_object() && is_flat(value); };
   for (const auto& item : object.items()) {
     if (item.value().empty() || !on_one_line(item.value())) continue;
-    out +=
-        fmt::format("{}{:{}}  {}\n", margin, item.key(), width, one_line(item.key(), item.value()));
+    out += fmt::format("{}{:{}}  {}\n", margin, escaped(item.key()), width,
+                       one_line(item.key(), item.value()));
   }
   for (const auto& item : object.items()) {
     if (item.value().empty() || on_one_line(item.value())) continue;
-    out += fmt::format("{}{}\n", margin, item.key());
+    out += fmt::format("{}{}\n", margin, escaped(item.key()));
     if (item.value().is_object()) {
       append(out, item.value(), indent + kIndent);
       continue;

@@ -13,14 +13,14 @@ namespace {
 
 constexpr int64_t kPreviewRows = 4;
 constexpr int64_t kPreviewColumns = 6;
-constexpr int64_t kPlainSide = 224;
-constexpr int64_t kLeastSide = 112;
+constexpr int64_t kDefaultSide = 224;
+constexpr int64_t kMinSide = 112;
 constexpr int64_t kGap = 4;
 
-/// Those of a data set that comes without a config.
-Settings plain_settings(const fs::path& folder) {
+/// For a data set without a config.
+Settings default_settings(const fs::path& folder) {
   const std::string kind = read_manifest(folder).kind;
-  int64_t side = kPlainSide;
+  int64_t side = kDefaultSide;
   const bool has_scenes = kind == kSegmentKind || kind == kDetectKind;
   if (!has_scenes) {
     const ImageDataset data(folder);
@@ -39,7 +39,7 @@ Settings settings_for(const PreviewRequest& request) {
         "config.toml");
   }
   Settings settings =
-      request.config.empty() ? plain_settings(request.path) : read_settings(request.config);
+      request.config.empty() ? default_settings(request.path) : read_settings(request.config);
   extract(settings, "sweep.");
   settings["data.path"] = {{fs::absolute(request.path).string()}, "PATH"};
   return settings;
@@ -47,7 +47,7 @@ Settings settings_for(const PreviewRequest& request) {
 
 /// Takes uint8 [samples, height, width, 3].
 Image contact_sheet(at::Tensor tiles) {
-  const int64_t zoom = divide_up(kLeastSide, tiles.size(1));
+  const int64_t zoom = divide_up(kMinSide, tiles.size(1));
   if (zoom * tiles.size(2) <= Picture::kMostSide)
     tiles = tiles.repeat_interleave(zoom, 1).repeat_interleave(zoom, 2);
   const at::Tensor sheet =
@@ -74,7 +74,7 @@ Json write_preview(const PreviewRequest& request) {
   const RunConfig config(overlay(settings_for(request), parse_overrides(request.assignments)),
                          (request.config.empty() ? request.path : request.config).string());
   const std::vector<Picture> pictures = config.own->preview(config, kPreviewRows * kPreviewColumns);
-  if (pictures.empty()) config.config.refuse("task", "has no pictures for --preview to draw");
+  if (pictures.empty()) config.config.refuse("task", "has no images for --preview to draw");
   TensorList tiles;
   Json rows = Json::array();
   for (const auto& [pixels, caption] : pictures) {

@@ -3,7 +3,6 @@
 #include "launch/sweep/grid.h"
 #include "launch/tasks/text/text_settings.h"
 #include "launch/trainer/config/run_config.h"
-#include "platform/config/reference.h"
 #include "platform/core/random.h"
 #include "tests/support/folder.h"
 #include "tests/support/program.h"
@@ -19,6 +18,18 @@ RunConfig read(const Folder& folder, const std::string& text, const Arguments& a
   RunConfig config = read_run_config(folder.write("run.toml", text), assignments);
   config.check_for_training();
   return config;
+}
+
+std::string keys_as_markdown(const std::vector<Key>& keys) {
+  std::string text = "| Key | Default | Takes | Meaning |\n| --- | --- | --- | --- |\n";
+  for (const Key& key : keys) {
+    const std::string value = key.fallback      ? "`" + to_toml(*key.fallback) + "`"
+                              : key.is_required ? "required"
+                                                : "";
+    text += fmt::format("| `{}`{} | {} | {} | {} |\n", key.name, key.changeable ? " †" : "", value,
+                        key.expectation(), key.help);
+  }
+  return text;
 }
 
 }  // namespace
