@@ -8,7 +8,7 @@
 
 namespace phasor {
 
-/// Checks settings against declared keys, and remembers the outcome. Read every options struct,
+/// Validates settings against declared keys, and keeps the values. Read every options struct,
 /// then call both `refuse_` checks before using any of them.
 class Config {
  public:
@@ -23,16 +23,16 @@ class Config {
     return options;
   }
 
-  /// Gives the fields that `keys` are bound to their settings.
+  /// Assigns the settings to the fields that `keys` are bound to.
   void apply(const Keys& keys);
 
-  /// Supplies values, such as a preset's, for keys that are not set. Earlier ones come first.
+  /// Supplies values, such as a preset's, for keys that are not set. Earlier calls win.
   /// A name that starts with `kOffered` is no key: it counts only for keys that `inherit` it.
   void add_defaults(const Settings& defaults);
   static constexpr const char* kOffered = "offered.";
   /// Makes what is offered under that name, if anything, the default of `key`.
   void inherit(const std::string& key, const std::string& offered);
-  /// The settings of a run that has started, none of which is refused for having no effect.
+  /// Accepts the stored settings of a resumed run, even those that have no effect.
   void excuse(Settings recorded) { recorded_ = std::move(recorded); }
   /// Removes the settings that are `chosen`, and returns them.
   Settings take(const std::function<bool(const std::string&, const Setting&)>& chosen);
@@ -53,9 +53,9 @@ class Config {
   /// Whether a declared key defines the run, and so cannot change when the run resumes.
   bool is_defining(const std::string& key) const;
 
-  /// Whether a declared key only sets first weights.
+  /// Whether a declared key only affects weight initialisation.
   bool only_initialises(const std::string& key) const;
-  /// Replaces a declared key's value with what it stands for, such as the number that 0 chose.
+  /// Replaces a declared key's value with its resolved form, such as an inherited preset.
   void resolve(const std::string& key, Value value);
 
   /// Throws `gpt.toml:12: model.heads = 10 <problem>`.

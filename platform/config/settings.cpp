@@ -181,7 +181,7 @@ Settings overlay(Settings base, const Settings& top) {
   // Either gives the length of training, so a later one replaces the other.
   if (top.contains("train.steps")) base.erase("train.epochs");
   if (top.contains("train.epochs")) base.erase("train.steps");
-  // So with the warm-up, where two of its keys may stand together if one is 0.
+  // Likewise for the warm-up, whose steps and epochs may both be set if one is 0.
   for (const char* length : {"schedule.warmup_steps", "schedule.warmup_epochs"}) {
     if (top.contains(length)) base.erase("schedule.warmup_fraction");
     if (top.contains("schedule.warmup_fraction")) base.erase(length);

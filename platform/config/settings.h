@@ -18,7 +18,7 @@ struct Setting {
   fs::path folder;     ///< What a relative path starts from.
   /// The text of a `--set`, which a key that takes a string reads even if it looks like a number.
   std::optional<std::string> typed;
-  /// Higher for a setting that was laid over another.
+  /// Precedence: higher for a setting from a later file or `--set`.
   int level = 0;
   /// For an encoding's option: the `encoding.name` that a later setting has replaced.
   std::string written_for;
@@ -44,7 +44,7 @@ Settings extract(Settings& settings, const std::string& prefix);
 std::vector<std::pair<std::string, Settings>> extract_tables(Settings& settings,
                                                              const std::string& list);
 
-/// `base` with the settings of `top` over it.
+/// `base`, overridden by `top`.
 Settings overlay(Settings base, const Settings& top);
 
 }  // namespace phasor

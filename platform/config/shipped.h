@@ -5,7 +5,7 @@
 /// The configs that come with the program, by names such as `imagenet/vit-small`.
 namespace phasor {
 
-/// In order.
+/// Sorted.
 std::vector<std::string> shipped_config_names();
 
 std::optional<fs::path> shipped_config(const std::string& name);

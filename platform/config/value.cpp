@@ -6,7 +6,7 @@
 namespace phasor {
 namespace {
 
-// A config's line may hold only so many dots.
+// The reader limits the number of dots in a line.
 constexpr size_t kItemsPerLine = 100;
 
 std::string quoted(const std::string& text) {

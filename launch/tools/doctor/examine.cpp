@@ -20,7 +20,7 @@ namespace phasor {
 namespace {
 
 constexpr int kRepeats = 10;
-// Below this, a GPU waits for its gradients with any micro-batch that fits it.
+// Below this bandwidth, no micro-batch that fits a GPU hides the all-reduce.
 constexpr double kSlowBytesPerSecond = 2e9;
 
 std::set<std::string> distinct(const std::vector<std::string>& values) {
@@ -42,22 +42,22 @@ Json describe_ranks(const Hardware& hardware, const Communicator& ranks) {
   return all;
 }
 
-/// Sums a bucket of gradients as training does.
+/// Times the all-reduce of one gradient bucket.
 Json measure_all_reduce(const Hardware& hardware, const Communicator& ranks) {
   const auto collective = make_collective(ranks, hardware.device);
   const at::Tensor bucket = at::ones({kBucketElements}, hardware.device);
-  const auto sum = [&](int times) {
+  const auto all_reduce = [&](int times) {
     for (int i = 0; i < times; ++i)
       collective->wait(collective->start(CollectiveOp::AllReduce, bucket));
     bucket[0].item<float>();
     ranks.barrier();
   };
-  sum(1);
+  all_reduce(1);
   const bool correct =
       ranks.all_reduce_max(bucket.eq(ranks.size()).all().item<bool>() ? 0 : 1) == 0;
   const Traffic before = read_traffic();
   const Stopwatch clock;
-  sum(kRepeats);
+  all_reduce(kRepeats);
   const double seconds = clock.seconds() / kRepeats;
   const auto devices =
       distinct(ranks.all_gather(busy_devices(before, read_traffic(), kRepeats * bucket.nbytes())));
@@ -91,20 +91,20 @@ void advise_on_ranks(Json& findings, bool on_gpu) {
   Json& advice = findings["advice"];
   std::set<std::string> models;
   std::map<std::string, int> ranks_on;
-  bool cramped = false;
+  bool lacks_cores = false;
   for (const Json& rank : findings["ranks"]) {
     models.insert(rank["model"]);
     ++ranks_on[rank["host"]];
-    cramped = cramped || rank["cores"] < (on_gpu ? 3 : rank["threads"].get<int>());
+    lacks_cores = lacks_cores || rank["cores"] < (on_gpu ? 3 : rank["threads"].get<int>());
   }
   findings["hosts"] = ranks_on.size();
-  if (cramped) {
+  if (lacks_cores) {
     advice.push_back(
         "a rank has fewer cores than its threads need: add `--bind-to none` to mpirun, or raise "
         "srun's --cpus-per-task");
   }
   if (models.size() > 1)
-    advice.push_back("the ranks' devices differ, so the slowest sets the pace");
+    advice.push_back("the ranks' devices differ, so the slowest limits the speed");
   if (std::ranges::any_of(
           ranks_on, [&](const auto& host) { return host.second != ranks_on.begin()->second; })) {
     advice.push_back(
@@ -113,9 +113,10 @@ void advise_on_ranks(Json& findings, bool on_gpu) {
 }
 
 void advise_on_network(Json& findings, bool on_gpu) {
-  const Json& sum = findings["all_reduce"];
-  const auto transport = sum["transport"].get<std::string>();
-  if (sum["correct"] == false) findings["problems"].push_back("the all-reduce gave wrong sums");
+  const Json& measured = findings["all_reduce"];
+  const auto transport = measured["transport"].get<std::string>();
+  if (measured["correct"] == false)
+    findings["problems"].push_back("the all-reduce gave wrong sums");
   if (transport.starts_with("TCP") && findings["hosts"] == 1) {
     findings["advice"].push_back(
         "ranks on one host talk over TCP: check that they share /dev/shm, and the --mca btl and "
@@ -127,9 +128,9 @@ void advise_on_network(Json& findings, bool on_gpu) {
                : "MPI uses TCP between hosts. With InfiniBand, add `--mca pml ucx`; otherwise name "
                  "the fastest interface in `--mca btl_tcp_if_include`");
   }
-  if (on_gpu && sum["bus_bytes_per_second"] < kSlowBytesPerSecond) {
+  if (on_gpu && measured["bus_bytes_per_second"] < kSlowBytesPerSecond) {
     findings["advice"].push_back(
-        "this network is slow for GPUs: use several micro-batches per rank, train.exchange = "
+        "this network is slow for GPUs: use gradient accumulation, train.exchange = "
         "\"bf16\", and not train.shard = \"gradients\"");
   }
 }
@@ -149,8 +150,7 @@ Json examine_cluster(const DeviceOptions& options, const Config& config,
     findings["all_reduce"] = measure_all_reduce(hardware, ranks);
     advise_on_network(findings, on_gpu);
   } else {
-    findings["advice"].push_back(
-        "to check the network, start this command as you would a training job");
+    findings["advice"].push_back("to check the network, launch this command like a training job");
   }
   findings["kernels"] = check_kernels(hardware, ranks);
   for (const Json& kernel : findings["kernels"]["failed"]) {
@@ -176,11 +176,11 @@ std::string examination_text(const Json& findings) {
   }
   lines += fmt::format("\nMPI         {}\n", text(findings.at("mpi")));
   if (findings.contains("all_reduce")) {
-    const Json& sum = findings["all_reduce"];
+    const Json& measured = findings["all_reduce"];
     lines += fmt::format("all-reduce  {} by {}: {} in {:.1f} ms, a bus bandwidth of {:.1f} GB/s\n",
-                         text(sum["library"]), text(sum["transport"]), format_bytes(sum["bytes"]),
-                         1e3 * sum["seconds"].get<double>(),
-                         sum["bus_bytes_per_second"].get<double>() / 1e9);
+                         text(measured["library"]), text(measured["transport"]),
+                         format_bytes(measured["bytes"]), 1e3 * measured["seconds"].get<double>(),
+                         measured["bus_bytes_per_second"].get<double>() / 1e9);
   }
   const Json& kernels = findings.at("kernels");
   lines += fmt::format("kernels     {} cases in {}: {}\n", text(kernels["cases"]),

@@ -5,7 +5,7 @@
 
 namespace phasor {
 
-/// Looks at the ranks, their devices, the network between them and the kernels. The result holds
+/// Checks the ranks, their devices, the network between them and the kernels. The result holds
 /// `problems`, which would stop or spoil a run, and `advice`. Collective.
 Json examine_cluster(const DeviceOptions& options, const Config& config, const Communicator& ranks);
 

@@ -19,7 +19,8 @@ Traffic read_traffic() {
     if (colon == std::string::npos) continue;
     std::istringstream fields(line.substr(colon + 1));
     uint64_t& bytes = sent[fmt::format("TCP over {}", trim(line.substr(0, colon)))];
-    for (int column = 0; column < 9; ++column) fields >> bytes;  // after 8 on receiving
+    for (int column = 0; column < 9; ++column)
+      fields >> bytes;  // The first 8 count received traffic.
   }
   std::error_code absent;
   for (const auto& device : fs::directory_iterator("/sys/class/infiniband", absent)) {
@@ -34,10 +35,10 @@ Traffic read_traffic() {
 }
 
 std::string busy_devices(const Traffic& before, const Traffic& after, uint64_t expected_bytes) {
-  constexpr uint64_t kMostRails = 16;
+  constexpr uint64_t kMaxRails = 16;
   std::vector<std::string> names;
   for (const auto& [name, bytes] : after) {
-    if (before.contains(name) && bytes > before.at(name) + (expected_bytes / kMostRails)) {
+    if (before.contains(name) && bytes > before.at(name) + (expected_bytes / kMaxRails)) {
       names.push_back(name);
     }
   }
