@@ -25,7 +25,8 @@ Words shell_words(const std::string& line) {
   for (size_t i = 0; i < line.size(); ++i) {
     const char letter = line[i];
     if (letter == '\\' && quote != '\'') {
-      if (++i < line.size() && line[i] != '\n') words.back() += line[i];
+      ++i;
+      if (i < line.size() && line[i] != '\n') words.back() += line[i];
     } else if (letter == quote || (quote == 0 && (letter == '"' || letter == '\''))) {
       quote = quote == 0 ? letter : '\0';
     } else if (quote != 0 || (letter != ' ' && letter != '\t')) {

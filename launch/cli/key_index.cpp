@@ -59,7 +59,7 @@ std::vector<IndexedKey> search_keys(const std::vector<IndexedKey>& all, const Wo
 
 std::string entry_text(const IndexedKey& entry) {
   const auto& [key, scope, owners] = entry;
-  const std::string heading = wrapped("", key_heading(key), 0) + wrapped("", key.help, 4);
+  std::string heading = wrapped("", key_heading(key), 0) + wrapped("", key.help, 4);
   if (scope == "encoding" && key.name == "encoding.name") return heading;
   std::string facts = fmt::format("Takes {}. For ", key.expectation());
   facts += owners.empty() ? "all tasks."
