@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "launch/cli/command.h"
 #include "launch/cli/completion.h"
 #include "launch/cli/help.h"
 #include "platform/core/error.h"
