@@ -2,6 +2,8 @@
 #include <regex>
 #include <set>
 
+#include "encodings/core/registry.h"
+#include "launch/trainer/config/run_config.h"
 #include "platform/core/files.h"
 #include "platform/core/text.h"
 #include "tests/support/program.h"
@@ -25,6 +27,16 @@ std::set<std::string> anchors_of(const fs::path& page) {
   return anchors;
 }
 
+/// The keys of every task, and the options of every encoding.
+std::vector<Key> every_key() {
+  std::vector<Key> keys = run_keys();
+  for (const auto& [name, kind] : task_kinds())
+    std::ranges::copy(task_keys(kind), std::back_inserter(keys));
+  for (const auto& [name, kind] : encoding_kinds())
+    std::ranges::copy(kind.keys("encoding."), std::back_inserter(keys));
+  return keys;
+}
+
 }  // namespace
 
 TEST_CASE("every link in the manual leads somewhere", "[docs]") {
@@ -44,6 +56,41 @@ TEST_CASE("every link in the manual leads somewhere", "[docs]") {
       }
     }
   }
+}
+
+TEST_CASE("the README's table lists every page of the manual", "[docs]") {
+  const std::string readme = read_file(source_folder() / "README.md", 1 << 20);
+  const std::string table = readme.substr(readme.rfind("\n## "));
+  for (const auto& entry : fs::directory_iterator(source_folder() / "docs")) {
+    const fs::path page = "docs" / entry.path().filename();
+    CAPTURE(page);
+    if (page.extension() == ".md") CHECK(table.find(page.string() + ")") != std::string::npos);
+  }
+}
+
+TEST_CASE("the table of other trainers' terms names only keys and values that exist", "[docs]") {
+  const std::vector<Key> keys = every_key();
+  const std::set<std::string> not_keys{"mpirun", "srun", "rotate_half"};
+  const std::regex setting(R"re(`([a-z_.]+)(?: = "(\w+)")?`)re");
+  int settings = 0;
+  for (const std::string& line : lines_of_page(source_folder() / "docs/terms.md")) {
+    if (!line.starts_with('|')) continue;
+    const std::string cell = split(line, '|').at(5);
+    for (std::sregex_iterator found(cell.begin(), cell.end(), setting), end; found != end;
+         ++found) {
+      const std::string name = found->str(1);
+      const std::string value = found->str(2);
+      if (not_keys.contains(name)) continue;
+      CAPTURE(name, value);
+      CHECK(std::ranges::any_of(keys, [&](const Key& key) {
+        if (key.name != name) return false;
+        if (name == "encoding.name" && !value.empty()) return encoding_kinds().contains(value);
+        return value.empty() || std::ranges::count(key.choices, value) > 0;
+      }));
+      ++settings;
+    }
+  }
+  CHECK(settings > 60);
 }
 
 }  // namespace phasor::test
