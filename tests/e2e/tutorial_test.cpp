@@ -111,9 +111,9 @@ TEST_CASE("the plug-in guide's code is one plug-in, whose encodings pass every c
   fs::copy(source_folder() / "examples/plugin/CMakeLists.txt", home.path());
   home.shell(R"(cmake -B build -G Ninja -DCMAKE_PREFIX_PATH="$HOME/phasor"; cmake --build build)");
 
-  const std::regex registration(R"re(EncodingRegistration<\w+> \w+\("(\w+)")re");
+  const std::regex registered(R"re(EncodingRegistration<\w+> \w+\("(\w+)")re");
   std::set<std::string> names;
-  for (std::sregex_iterator found(source.begin(), source.end(), registration), end; found != end;
+  for (std::sregex_iterator found(source.begin(), source.end(), registered), end; found != end;
        ++found)
     names.insert(found->str(1));
   CHECK(names.size() == 7);
