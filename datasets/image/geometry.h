@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cstdint>
 
 #include "datasets/image/image.h"
+#include "platform/core/extent.h"
 
 /// Moves pixels as Pillow does.
 namespace phasor {
@@ -25,5 +28,13 @@ Image warp(const Image& image, const std::array<double, 6>& map, Filter filter, 
 
 /// `Image.rotate`, counter-clockwise about the centre.
 Image rotated(const Image& image, double degrees, Filter filter, Colour fill);
+
+/// `size` in the same proportions, with a shorter side of at most `side`. 0 keeps it.
+inline Extent shrunk_to(Extent size, int64_t side) {
+  const int64_t shorter = std::min(size.rows, size.columns);
+  if (side == 0 || shorter <= side) return size;
+  const auto scaled = [&](int64_t length) { return ((length * side) + (shorter / 2)) / shorter; };
+  return {scaled(size.rows), scaled(size.columns)};
+}
 
 }  // namespace phasor

@@ -32,8 +32,8 @@ constexpr int64_t kBlockBytes = int64_t{128} << 10;
 
 class Gzip : public ByteStream::Decoder {
  public:
-  Gzip() {
-    if (inflateInit2(&stream_, MAX_WBITS + 16) != Z_OK) throw std::bad_alloc();
+  explicit Gzip(bool zlib_too = false) {
+    if (inflateInit2(&stream_, MAX_WBITS + (zlib_too ? 32 : 16)) != Z_OK) throw std::bad_alloc();
   }
   ~Gzip() override { inflateEnd(&stream_); }
 
@@ -123,6 +123,21 @@ int64_t ByteStream::read(std::string& out, int64_t count) {
   }
   out.resize(out.size() - room.size());
   return count - std::ssize(room);
+}
+
+std::string inflate_up_to(std::string_view packed, int64_t most, const fs::path& origin) {
+  Gzip gzip(/*zlib_too=*/true);
+  std::string bytes;
+  while (std::ssize(bytes) < most && (!gzip.between_frames || packed.starts_with("\x1F\x8B"))) {
+    const int64_t have = std::ssize(bytes);
+    bytes.resize(std::min(most, have + kBlockBytes));
+    std::span<char> room = std::span(bytes).subspan(have);
+    const std::string complaint = gzip.decode(packed, room);
+    if (!complaint.empty()) fail("{}: damaged compressed data: {}", origin, complaint);
+    bytes.resize(bytes.size() - room.size());
+    if (packed.empty() && !room.empty()) break;
+  }
+  return bytes;
 }
 
 }  // namespace phasor

@@ -33,4 +33,8 @@ class ByteStream {
   std::string_view unused_;  // The end of `block_`.
 };
 
+/// Unpacks zlib or gzip data until it ends, is cut off, or has given `most` bytes. Memory grows
+/// with the result, not with `most`. Damaged data is a UserError.
+std::string inflate_up_to(std::string_view packed, int64_t most, const fs::path& origin);
+
 }  // namespace phasor

@@ -35,6 +35,14 @@ T number_at(std::string_view bytes, size_t index) {
   return number;
 }
 
+/// All the numbers stored in `bytes`.
+template <class T>
+std::vector<T> numbers_in(std::string_view bytes) {
+  std::vector<T> numbers(bytes.size() / sizeof(T));
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = number_at<T>(bytes, i);
+  return numbers;
+}
+
 /// The number that up to 8 bytes spell, the highest first.
 inline uint64_t big_endian(std::string_view bytes) {
   uint64_t number = 0;

@@ -11,11 +11,6 @@
 namespace phasor {
 namespace {
 
-bool is_on_disk(const fs::path& path) {
-  std::error_code unreadable;
-  return fs::exists(path, unreadable);
-}
-
 fs::path path_below(fs::path folder, const std::string& name) {
   // Only `.` is dropped. After a link, `..` does not undo the name before it.
   for (const fs::path& part : fs::path(name)) {
@@ -25,6 +20,11 @@ fs::path path_below(fs::path folder, const std::string& name) {
 }
 
 }  // namespace
+
+bool is_on_disk(const fs::path& path) {
+  std::error_code unreadable;
+  return fs::exists(path, unreadable);
+}
 
 std::string composed_name(std::string_view name) {
   return find_invalid_utf8(name) == std::string_view::npos ? to_nfc(name) : std::string(name);
@@ -58,6 +58,16 @@ std::string letter_case_remark(const fs::path& missing) {
     }
   }
   return "";
+}
+
+std::string extension_of(const fs::path& path) {
+  const std::string last = to_lower(path.extension().string());
+  const bool is_compression = last == ".gz" || last == ".gzip" || last == ".zst" || last == ".zstd";
+  return is_compression ? extension_of(path.stem()) : last;
+}
+
+bool has_extension(const fs::path& path, std::initializer_list<std::string_view> extensions) {
+  return std::ranges::count(extensions, extension_of(path)) > 0;
 }
 
 }  // namespace phasor

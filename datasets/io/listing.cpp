@@ -1,11 +1,14 @@
 #include "datasets/io/listing.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
 #include "platform/core/input_file.h"
+#include "platform/core/log.h"
 #include "platform/core/text.h"
 
 namespace phasor {
@@ -116,6 +119,20 @@ void refuse_lfs_pointer(std::string_view head, const fs::path& path) {
   if (head.starts_with("version https://git-lfs.github.com/spec/")) {
     fail("{}: this is a Git LFS pointer, not the data; run `git lfs pull`", path);
   }
+}
+
+void FileTally::add(const fs::path& path) {
+  if (++count <= 3) first.push_back(path);
+}
+
+std::string FileTally::text() const {
+  const int64_t more = count - std::ssize(first);
+  return fmt::format("{}{}", fmt::join(first, ", "),
+                     more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
+void FileTally::warn_left_out(std::string_view why) const {
+  if (count > 0) log::warn("left out, {}: {}", why, text());
 }
 
 }  // namespace phasor

@@ -35,7 +35,24 @@ std::string stamp_of(const fs::path& path);
 /// Refuses a file that starts with `head` if a clone without Git LFS left it in place of the data.
 void refuse_lfs_pointer(std::string_view head, const fs::path& path);
 
+/// A folder's name as the user wrote it, which for a link is not the name of its target.
+inline std::string folder_name(const fs::path& folder) {
+  return fs::absolute(folder / ".").lexically_normal().parent_path().filename();
+}
+
 /// Whether a file is hidden, or was left by the system or an editor, such as Thumbs.db.
 bool is_litter(const fs::path& path);
+
+/// Counts files for a message, and remembers the first few.
+struct FileTally {
+  int64_t count = 0;
+  std::vector<fs::path> first;
+
+  void add(const fs::path& path);
+  /// Such as `"a", "b", "c" and 7 more`.
+  std::string text() const;
+  /// Says nothing without files.
+  void warn_left_out(std::string_view why) const;
+};
 
 }  // namespace phasor

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 /// The options that the `prepare` commands share.
@@ -17,7 +18,13 @@ void check_val_fraction(double fraction);
 /// The number that `--threads` stands for, after checking it.
 int threads_for(int64_t option);
 
-/// How many of `images` are held out. Refuses a fraction below 1 that leaves none to train on.
+/// The fraction of training images that becomes the validation split where the sources have none.
+/// Published results on a test split train on all of the rest, so the default beside one is 0.
+inline double image_val_fraction(std::optional<double> option, bool has_test) {
+  return option.value_or(has_test ? 0 : 0.01);
+}
+
+/// How many of `images` go to validation. Refuses a fraction below 1 that leaves none to train on.
 int64_t validation_count(double fraction, int64_t images);
 
 }  // namespace phasor

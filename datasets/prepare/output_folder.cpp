@@ -3,14 +3,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <fstream>
 #include <random>
 #include <set>
 #include <utility>
 
 #include "datasets/io/listing.h"
 #include "datasets/io/threads.h"
-#include "platform/core/arithmetic.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -20,7 +18,7 @@ namespace {
 
 constexpr std::string_view kRemedy = "remove it, or choose another --out";
 constexpr std::string_view kRequestFile = "request.json";
-constexpr std::string_view kFailureFile = "failed";
+constexpr const char* kSkippedFile = "skipped.txt";
 constexpr std::string_view kSpillExtension = ".spill";
 
 std::vector<fs::path> entries_of(const fs::path& folder) {
@@ -37,8 +35,12 @@ bool is_shard(const fs::path& path) {
                              [&](const char* split) { return name.starts_with(split); });
 }
 
-[[noreturn]] void refuse_to_mend(const fs::path& folder) {
-  fail("{}: cannot be mended, since the sources now give other shards; {}", folder, kRemedy);
+[[noreturn]] void refuse_repair(const fs::path& folder) {
+  fail("{}: cannot be repaired, since the sources now give other shards; {}", folder, kRemedy);
+}
+
+std::string as_lines(const std::vector<std::string>& lines) {
+  return fmt::format("{}\n", fmt::join(lines, "\n"));
 }
 
 bool lies_in(const fs::path& folder, const ShardEntry& shard) {
@@ -72,20 +74,16 @@ void OutputFolder::check_request(const Json& earlier) const {
   }
 }
 
-std::set<std::string> OutputFolder::damaged_files(const std::string& content) const {
+std::set<std::string> OutputFolder::damaged_files() const {
   const Manifest manifest = read_manifest(folder_);
   check_request(manifest.preparation);
-  if (manifest.preparation.value("content", "") != content) {
+  if (manifest.preparation.value("content", "") != content_) {
     fail(
         "{}: holds a different preparation (the sources have changed since, or how Phasor reads "
         "them); {}",
         folder_, kRemedy);
   }
-  std::vector<std::pair<std::string, std::string>> files(manifest.attachments.begin(),
-                                                         manifest.attachments.end());
-  for (const auto& [split, shards] : manifest.splits) {
-    for (const ShardEntry& shard : shards) files.emplace_back(shard.file, shard.checksum);
-  }
+  const auto files = manifest.checksums();
   std::vector<std::string> damaged(files.size());
   for_each_index(std::ssize(files), usable_cores(), [&](int64_t index) {
     const auto& [name, checksum] = files[index];
@@ -129,20 +127,21 @@ void OutputFolder::begin() const {
 ShardEntry OutputFolder::write_shard(const ShardWriter& shard, std::string_view split,
                                      std::string_view label) const {
   const std::string name = fmt::format("{}-{}.h5", split, label);
-  if (!mended_) return shard.write(scratch(name), folder_ / name);
-  const std::vector<ShardEntry>& listed = mended_->splits.at(std::string(split));
+  if (!repairing_) return shard.write(scratch(name), folder_ / name);
+  const std::vector<ShardEntry>& listed = repairing_->splits.at(std::string(split));
   const auto before = std::ranges::find(listed, name, &ShardEntry::file);
-  if (before == listed.end() || before->digest != shard.digest()) refuse_to_mend(folder_);
+  if (before == listed.end() || before->digest != shard.digest()) refuse_repair(folder_);
   return damaged_.contains(name) ? shard.write(scratch(name), folder_ / name) : *before;
 }
 
 bool OutputFolder::begin_unless_done(const std::string& content, const Communicator& world) {
+  content_ = content;
   Json damaged;  // null unless the data set is finished
   world.on_root([&] {
     std::error_code ignored;
     if (!fs::exists(folder_ / kManifestFile, ignored)) {
       check_unfinished();
-    } else if (damaged = damaged_files(content); damaged.empty()) {
+    } else if (damaged = damaged_files(); damaged.empty()) {
       log::info("{} is already prepared from these sources", folder_);
       fs::remove_all(work_, ignored);  // A kill just after the manifest was written leaves it.
       return;
@@ -155,21 +154,18 @@ bool OutputFolder::begin_unless_done(const std::string& content, const Communica
   damaged = Json::parse(world.broadcast(dump_json(damaged)));
   if (damaged.is_null()) return true;
   damaged.get_to(damaged_);
-  if (!damaged_.empty()) world.together([&] { mended_ = read_manifest(folder_); });
+  if (!damaged_.empty()) world.together([&] { repairing_ = read_manifest(folder_); });
   return !damaged_.empty();
 }
 
-void OutputFolder::write_drawn(
-    Manifest& manifest, int64_t count, int64_t train_per_val, int64_t per_shard, RandomKey key,
-    const std::function<void(ShardWriter&, int64_t, RandomKey)>& add) const {
-  for (auto& [split, shards] : manifest.splits) {
-    const int64_t records = split == "val" ? divide_up(count, train_per_val) : count;
-    for (int64_t first = 0; first < records; first += per_shard) {
-      ShardWriter shard(manifest.fields);
-      for (int64_t i = first; i < std::min(records, first + per_shard); ++i)
-        add(shard, i, key.with(split).with(i));
-      shards.push_back(write_shard(shard, split, fmt::format("{:05}", shards.size())));
-    }
+void OutputFolder::write_records(Manifest& manifest, std::string_view split, int64_t count,
+                                 const std::function<bool(const ShardWriter&)>& is_full,
+                                 const std::function<void(ShardWriter&, int64_t)>& add) const {
+  std::vector<ShardEntry>& shards = manifest.splits[std::string(split)];
+  for (int64_t i = 0; i < count;) {
+    ShardWriter shard(manifest.fields);
+    for (; i < count && !is_full(shard); ++i) add(shard, i);
+    shards.push_back(write_shard(shard, split, fmt::format("{:05}", shards.size())));
   }
 }
 
@@ -184,41 +180,40 @@ ShardEntry OutputFolder::write_spill(const ShardWriter& shard, std::string_view 
 
 bool OutputFolder::holds_spill(const ShardEntry& spill) const { return lies_in(work_, spill); }
 
-void OutputFolder::write_receipt(const std::string& name, const Json& receipt) const {
-  write_json(scratch(name), receipt);
-  fs::rename(scratch(name), work_ / (name + ".json"));
+void OutputFolder::report_skipped(const std::vector<std::string>& skipped, int64_t allowed,
+                                  std::string_view things, std::string_view fault) const {
+  constexpr size_t kShown = 20;
+  if (skipped.empty()) return;
+  const std::string shown = fmt::format(
+      "\n  {}{}", fmt::join(std::span(skipped).first(std::min(skipped.size(), kShown)), "\n  "),
+      skipped.size() > kShown ? fmt::format("\n  and {} more", skipped.size() - kShown) : "");
+  if (std::ssize(skipped) <= allowed) {
+    log::warn("{} that {} are skipped, and listed in {}:{}", things, fault, folder_ / kSkippedFile,
+              shown);
+    return;
+  }
+  write_file_atomically(work_ / kSkippedFile, as_lines(skipped));
+  fail(
+      "{0} of the {1} {2}, and --max-skipped allows {3}:{4}\n{5} lists them. "
+      "Fix them, or pass --max-skipped {0} to skip them; the work so far is kept",
+      skipped.size(), things, fault, allowed, shown, work_ / kSkippedFile);
 }
 
-std::optional<Json> OutputFolder::read_receipt(const std::string& name) const {
-  const fs::path path = work_ / (name + ".json");
-  if (!fs::exists(path)) return std::nullopt;
-  return read_json(path);
-}
-
-void OutputFolder::remove_receipt(const std::string& name) const {
-  fs::remove(work_ / (name + ".json"));
-}
-
-void OutputFolder::announce_failure() const { const std::ofstream marker(work_ / kFailureFile); }
-
-bool OutputFolder::failure_announced() const { return fs::exists(work_ / kFailureFile); }
-
-void OutputFolder::finish(Manifest manifest, const std::map<std::string, std::string>& attachments,
-                          const std::string& content) const {
-  if (mended_ && manifest.fingerprint() != mended_->fingerprint()) refuse_to_mend(folder_);
+void OutputFolder::finish(Manifest manifest, std::map<std::string, std::string> attachments,
+                          const std::vector<std::string>& skipped) const {
+  if (!skipped.empty()) attachments[kSkippedFile] = as_lines(skipped);
+  if (repairing_ && manifest.fingerprint() != repairing_->fingerprint()) refuse_repair(folder_);
   for (const auto& [name, bytes] : attachments) {
     write_file_atomically(folder_ / name, bytes);
     manifest.attachments[name] = checksum_of(bytes);
   }
   std::set<fs::path> listed;
-  for (const auto& [split, shards] : manifest.splits) {
-    for (const ShardEntry& shard : shards) listed.insert(shard.file);
-  }
+  for (const auto& [name, checksum] : manifest.checksums()) listed.insert(name);
   for (const fs::path& entry : entries_of(folder_)) {
     if (is_shard(entry) && !listed.contains(entry.filename())) fs::remove(entry);
   }
   manifest.preparation = request_;
-  manifest.preparation["content"] = content;
+  manifest.preparation["content"] = content_;
   write_manifest(folder_, manifest);
   std::error_code still_in_use;
   fs::remove_all(work_, still_in_use);

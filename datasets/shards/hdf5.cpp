@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <highfive/H5File.hpp>
 #include <highfive/H5Utility.hpp>
 #include <mutex>
@@ -44,25 +45,12 @@ List list_with(const Property& property) {
 }
 
 h5::DataType stored_type(ValueType type) {
-  switch (type) {
-    case ValueType::UInt8:
-      return h5::create_datatype<uint8_t>();
-    case ValueType::UInt16:
-      return h5::create_datatype<uint16_t>();
-    case ValueType::UInt32:
-      return h5::create_datatype<uint32_t>();
-    case ValueType::UInt64:
-      return h5::create_datatype<uint64_t>();
-    case ValueType::Int32:
-      return h5::create_datatype<int32_t>();
-    case ValueType::Int64:
-      return h5::create_datatype<int64_t>();
-    case ValueType::Float32:
-      return h5::create_datatype<float>();
-    case ValueType::Float64:
-      break;
-  }
-  return h5::create_datatype<double>();
+  // In the order of ValueType.
+  constexpr std::array kMakers{h5::create_datatype<uint8_t>,  h5::create_datatype<uint16_t>,
+                               h5::create_datatype<uint32_t>, h5::create_datatype<uint64_t>,
+                               h5::create_datatype<int32_t>,  h5::create_datatype<int64_t>,
+                               h5::create_datatype<float>,    h5::create_datatype<double>};
+  return kMakers.at(static_cast<size_t>(type))();
 }
 
 void write_array(h5::File& file, const Array& array) {

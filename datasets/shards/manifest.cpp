@@ -54,6 +54,14 @@ Manifest parse_manifest(const Json& json, const fs::path& path) {
 
 }  // namespace
 
+std::vector<std::pair<std::string, std::string>> Manifest::checksums() const {
+  std::vector<std::pair<std::string, std::string>> files(attachments.begin(), attachments.end());
+  for (const auto& [split, shards] : splits) {
+    for (const ShardEntry& shard : shards) files.emplace_back(shard.file, shard.checksum);
+  }
+  return files;
+}
+
 Json Manifest::field_types() const {
   Json types = Json::object();
   for (const Field& field : fields) types[field.name] = type_name(field.type);

@@ -43,6 +43,8 @@ struct Manifest {
 
   /// Covers the kind, fields, properties and each split's records in order, and nothing else.
   std::string fingerprint() const;
+  /// The name and checksum of every attachment and shard.
+  std::vector<std::pair<std::string, std::string>> checksums() const;
   /// Field names to type names.
   Json field_types() const;
   /// A split's numbers of `records`, `values` by field, `shards` and `bytes`.

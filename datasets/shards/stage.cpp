@@ -26,10 +26,7 @@ struct Copy {
 std::vector<Copy> files_of(const fs::path& source) {
   const Manifest manifest = read_manifest(source);
   std::vector<Copy> files{{std::string(kManifestFile), checksum_of_file(source / kManifestFile)}};
-  for (const auto& [name, checksum] : manifest.attachments) files.push_back({name, checksum});
-  for (const auto& [split, shards] : manifest.splits) {
-    for (const ShardEntry& shard : shards) files.push_back({shard.file, shard.checksum});
-  }
+  for (const auto& [name, checksum] : manifest.checksums()) files.push_back({name, checksum});
   return files;
 }
 

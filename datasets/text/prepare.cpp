@@ -3,12 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 
-#include "datasets/io/threads.h"
 #include "datasets/prepare/options.h"
-#include "datasets/text/readers/named_splits.h"
-#include "datasets/text/write_shards.h"
+#include "datasets/text/tokenize_corpus.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -28,13 +25,10 @@ void check_options(const PrepareTextOptions& options) {
        options.sources.front(), options.sources.size() > 1 ? " and the other sources" : "");
 }
 
-constexpr std::array<std::pair<SourceSplit, const char*>, 3> kTextSplits{
-    {{SourceSplit::Train, "train"}, {SourceSplit::Val, "val"}, {SourceSplit::Test, "test"}}};
-
 std::string splits_in(const Corpus& corpus) {
-  std::vector<std::string_view> names;
-  for (const auto& [split, name] : kTextSplits) {
-    if (corpus.has(split)) names.emplace_back(name);
+  std::vector<std::string> names;
+  for (const SourceSplit split : kSourceSplits) {
+    if (corpus.has(split)) names.push_back(stored_name(split));
   }
   return fmt::to_string(fmt::join(names, ", "));
 }
@@ -60,14 +54,14 @@ Json request_of(const PrepareTextOptions& options, const Corpus& corpus,
 
 void check_splits(const Manifest& manifest, const Corpus& corpus, const PrepareTextOptions& options,
                   double val_fraction) {
-  const auto is_empty = [&](const char* split) {
+  const auto is_empty = [&](const std::string& split) {
     return !manifest.splits.contains(split) || manifest.splits.at(split).empty();
   };
   if (is_empty("train") && is_empty("val") && is_empty("test")) refuse_empty(options);
-  for (const auto& [split, name] : kTextSplits) {
-    if (corpus.has(split) && is_empty(name)) {
+  for (const SourceSplit split : kSourceSplits) {
+    if (corpus.has(split) && is_empty(stored_name(split))) {
       fail("{}: expected some text for the split \"{}\", found none in its files",
-           options.sources.front(), name);
+           options.sources.front(), stored_name(split));
     }
   }
   if (val_fraction > 0 && is_empty("val")) {
@@ -90,19 +84,6 @@ TokenFormat implied_format(const Corpus& corpus) {
   return {first.facts.vocabulary_size, first.facts.end_of_text};
 }
 
-Manifest manifest_of(const std::vector<Receipt>& receipts, const TokenFormat& format) {
-  Manifest manifest = format.manifest();
-  int64_t empty_documents = 0;
-  for (const Receipt& receipt : receipts) {
-    empty_documents += receipt.empty_documents;
-    for (const auto& [split, shards] : receipt.shards) {
-      std::ranges::copy(shards, std::back_inserter(manifest.splits[split]));
-    }
-  }
-  if (empty_documents > 0) log::info("empty documents left out: {}", empty_documents);
-  return manifest;
-}
-
 }  // namespace
 
 void prepare_text(const PrepareTextOptions& options, const Communicator& world) {
@@ -116,15 +97,10 @@ void prepare_text(const PrepareTextOptions& options, const Communicator& world) 
     tokenizer = make_tokenizer(definition, options.tokenizer);
   }
 
-  std::vector<ListedFile> files;
-  SourceSplit unnamed{};
-  world.together([&] {
-    files = list_files(options.sources, options.out);
-    unnamed = split_of_folder(options.sources);
-  });
   ReadOptions reading{.text_field = options.text_field,
                       .vocabulary_size = tokenizer ? tokenizer->vocabulary_size() : 0};
-  Corpus corpus = survey_corpus(files, unnamed, reading, options.shard_bytes, threads, world);
+  Corpus corpus =
+      survey_corpus(options.sources, options.out, reading, options.shard_bytes, threads, world);
   if (options.val_fraction == 1) {
     for (Source& source : corpus.sources) source.split = SourceSplit::Val;
   }
@@ -140,8 +116,8 @@ void prepare_text(const PrepareTextOptions& options, const Communicator& world) 
   reading.vocabulary_size = format.vocabulary_size;
   reading.end_of_text = format.end_of_text;
 
-  const bool holds_out = corpus.has(SourceSplit::Train) && !corpus.has(SourceSplit::Val);
-  const double val_fraction = holds_out ? options.val_fraction : 0;
+  const bool needs_val = corpus.has(SourceSplit::Train) && !corpus.has(SourceSplit::Val);
+  const double val_fraction = needs_val ? options.val_fraction : 0;
   OutputFolder out(
       options.out,
       request_of(options, corpus, tokenizer ? checksum_of(definition) : "none", val_fraction));
@@ -154,11 +130,12 @@ void prepare_text(const PrepareTextOptions& options, const Communicator& world) 
   }
 
   const TextJob job{&out, tokenizer.get(), format, reading, corpus.shard_bytes, val_fraction};
-  const Manifest manifest = manifest_of(write_shards(job, corpus, threads, world), format);
+  Manifest manifest = format.manifest();
+  manifest.splits = tokenize_corpus(job, corpus, threads, world);
   check_splits(manifest, corpus, options, val_fraction);
   std::map<std::string, std::string> attachments;
   if (tokenizer) attachments[std::string(TokenFormat::kTokenizerFile)] = definition;
-  world.on_root([&] { out.finish(manifest, attachments, corpus.checksum_of_content()); });
+  world.on_root([&] { out.finish(manifest, attachments); });
 }
 
 }  // namespace phasor

@@ -6,23 +6,18 @@
 #include "datasets/image/codecs/codec.h"
 #include "datasets/image/codecs/orientation.h"
 #include "datasets/image/geometry.h"
-#include "datasets/io/packing.h"
-#include "datasets/io/progress.h"
 #include "datasets/io/read_ahead.h"
-#include "datasets/prepare/share_parts.h"
+#include "datasets/prepare/ranks.h"
+#include "datasets/prepare/resumable_parts.h"
 #include "datasets/video/chat/stored_form.h"
 #include "datasets/video/decode/frames.h"
 #include "datasets/video/decode/image_files.h"
-#include "datasets/video/decode/shrink.h"
 #include "platform/core/checksum.h"
 #include "platform/core/random.h"
-#include "platform/core/text.h"
 
 namespace phasor {
 namespace {
 
-/// Raise it when frames, parts or receipts change, so that no work continues across that.
-constexpr int kMediaPlanVersion = 1;
 constexpr int64_t kMediaPartsWanted = 64;
 constexpr int64_t kLeastChosenFrames = 256;
 constexpr int64_t kMostChosenFrames = 8192;
@@ -62,206 +57,145 @@ DecodedMedium decode_medium(const SurveyedMedium& medium, const PrepareVideoOpti
   }
 }
 
-std::string pack_media(const std::vector<SurveyedMedium>& media) {
-  std::string out;
-  for (const SurveyedMedium& medium : media) {
-    const MediumSource& source = medium.source;
-    put_text(out, source.path);
-    put_text(out, medium.problem);
-    put_number(out, std::bit_cast<int64_t>(medium.stamp));
-    put_number(out, source.is_video ? 1 : 0);
-    for (const double value :
-         {source.start.value_or(-1), source.end.value_or(-1), source.folder_fps}) {
-      put_number(out, std::bit_cast<int64_t>(value));
+/// Gives the other ranks what they need to decode the root's `media`. Collective.
+void broadcast_media(std::vector<SurveyedMedium>& media, const Communicator& world) {
+  const auto pack = [&] {
+    Json packed;
+    for (const SurveyedMedium& medium : media) {
+      const auto& [path, is_video, start, end, fps] = medium.source;
+      packed.push_back({path, is_video, start.value_or(-1), end.value_or(-1), fps, medium.stamp,
+                        medium.problem});
     }
-  }
-  if (out.size() > INT32_MAX) {
-    fail("the list of media takes {}, but at most 2 GiB can go to other ranks; run on one",
-         format_bytes(out.size()));
-  }
-  return out;
-}
-
-std::vector<SurveyedMedium> unpack_media(std::string_view bytes) {
-  std::vector<SurveyedMedium> media;
-  for (Unpacker in{bytes}; !in.rest.empty();) {
-    SurveyedMedium& medium = media.emplace_back();
-    medium.source.path = in.text();
-    medium.problem = in.text();
-    medium.stamp = std::bit_cast<uint64_t>(in.number());
-    medium.source.is_video = in.number() != 0;
-    for (std::optional<double>* bound : {&medium.source.start, &medium.source.end}) {
-      if (const auto seconds = std::bit_cast<double>(in.number()); seconds >= 0) *bound = seconds;
+    return packed;
+  };
+  broadcast_list("media", world, pack, [&](const Json& packed) {
+    for (const Json& fields : packed) {
+      SurveyedMedium& medium = media.emplace_back();
+      fields[0].get_to(medium.source.path);
+      fields[1].get_to(medium.source.is_video);
+      if (fields[2] >= 0) medium.source.start = fields[2].get<double>();
+      if (fields[3] >= 0) medium.source.end = fields[3].get<double>();
+      fields[4].get_to(medium.source.folder_fps);
+      fields[5].get_to(medium.stamp);
+      fields[6].get_to(medium.problem);
     }
-    medium.source.folder_fps = std::bit_cast<double>(in.number());
-  }
-  return media;
+  });
 }
 
 /// Consecutive media, which one rank decodes. Missing ones keep their places, so that finding a
-/// file changes no other part.
+/// file changes no other part. Its result's `details` have each medium's hash, or else its problem.
 using MediaPart = std::span<const SurveyedMedium>;
 
-struct MediaReceipt {
-  std::string stamp;
-  std::vector<ShardEntry> shards;
-  /// For each medium of the part.
-  std::vector<uint64_t> hashes;
-  std::map<int64_t, std::string> problems;
-  int64_t videos = 0;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MediaReceipt, stamp, shards, hashes, problems, videos)
+int64_t frames_in(MediaPart media, const PrepareVideoOptions& options) {
+  int64_t frames = 0;
+  for (const SurveyedMedium& medium : media) frames += medium.source.is_video ? options.frames : 1;
+  return frames;
+}
 
-class MediaWriter {
- public:
-  MediaWriter(MediaPart media, const PrepareVideoOptions& options, const OutputFolder& out,
-              int threads)
-      : options_(&options), out_(&out), threads_(threads) {
-    const auto even =
-        static_cast<int64_t>(std::bit_floor<uint64_t>(frames_in(media) / kMediaPartsWanted));
-    const int64_t wanted = options.shard_frames > 0
-                               ? options.shard_frames
-                               : std::clamp(even, kLeastChosenFrames, kMostChosenFrames);
-    while (!media.empty()) {
-      size_t count = 0;
-      for (int64_t frames = 0; count < media.size() && frames < wanted; ++count) {
-        frames += frames_in(media.subspan(count, 1));
-      }
-      parts_.push_back(media.first(count));
-      media = media.subspan(count);
-    }
+std::vector<MediaPart> cut_media(MediaPart media, const PrepareVideoOptions& options) {
+  const auto even =
+      static_cast<int64_t>(std::bit_floor<uint64_t>(frames_in(media, options) / kMediaPartsWanted));
+  const int64_t wanted = options.shard_frames > 0
+                             ? options.shard_frames
+                             : std::clamp(even, kLeastChosenFrames, kMostChosenFrames);
+  std::vector<MediaPart> parts;
+  while (!media.empty()) {
+    size_t count = 0;
+    for (int64_t frames = 0; count < media.size() && frames < wanted; ++count)
+      frames += frames_in(media.subspan(count, 1), options);
+    parts.push_back(media.first(count));
+    media = media.subspan(count);
   }
+  return parts;
+}
 
-  int64_t parts() const { return std::ssize(parts_); }
-
-  std::optional<MediaReceipt> saved(int64_t part) const {
-    const std::optional<Json> json = out_->read_receipt(name_of(part));
-    if (!json || json->at("stamp") != stamp_of(part)) return std::nullopt;
-    auto receipt = json->get<MediaReceipt>();
-    const auto is_there = [&](const ShardEntry& shard) { return out_->holds(shard); };
-    // A failure may have been the disk's, and have passed.
-    const auto still_fails = [&](const auto& entry) {
-      return !decode_medium(parts_[part][entry.first], *options_).problem.empty();
-    };
-    if (!std::ranges::all_of(receipt.shards, is_there) ||
-        !std::ranges::all_of(receipt.problems, still_fails)) {
-      return std::nullopt;
-    }
-    return receipt;
-  }
-
-  void write(const std::vector<int64_t>& parts, int ranks,
-             std::map<int64_t, MediaReceipt>& receipts) const {
-    if (parts.empty()) return;
-    int64_t total = 0;
-    for (const int64_t part : parts) total += frames_in(parts_[part]);
-    Progress progress("decoding", total, ranks);
-    MediaPart left;
-    auto coming = parts.begin();
-    const auto next_job = [&]() -> std::optional<Decoding::Job> {
-      if (left.empty() && coming == parts.end()) return std::nullopt;
-      if (left.empty()) left = parts_[*coming++];
-      const SurveyedMedium* medium = left.data();
-      left = left.subspan(1);
-      return Decoding::Job{[this, medium] { return decode_medium(*medium, *options_); }};
-    };
-    Decoding decoding(next_job, threads_ > 1 ? threads_ : 0, threads_ * kMediaAheadPerThread);
-    for (const int64_t part : parts) {
-      if (out_->failure_announced()) return;
-      receipts[part] = write_part(part, decoding, progress);
-    }
-    progress.show();
-  }
-
- private:
-  using Decoding = ReadAhead<DecodedMedium>;
-
-  static std::string name_of(int64_t part) { return fmt::format("media-{:05}", part); }
-
-  int64_t frames_in(MediaPart media) const {
-    int64_t frames = 0;
-    for (const SurveyedMedium& medium : media)
-      frames += medium.source.is_video ? options_->frames : 1;
-    return frames;
-  }
-
-  std::string stamp_of(int64_t part) const {
-    Checksum sum;
-    sum.add(std::to_string(kMediaPlanVersion));
-    for (const SurveyedMedium& medium : parts_[part]) sum.add(&medium.stamp, sizeof(medium.stamp));
-    return sum.hex();
-  }
-
-  MediaReceipt write_part(int64_t part, Decoding& decoding, Progress& progress) const {
-    // An older receipt must be gone before the shards that it lists are overwritten.
-    out_->remove_receipt(name_of(part));
-    MediaReceipt receipt{stamp_of(part)};
-    ShardWriter shard(stored::fields());
-    const int64_t count = std::ssize(parts_[part]);
-    for (int64_t i = 0; i < count; ++i) {
-      const DecodedMedium medium = *decoding.next();
+void write_media_part(MediaPart media, ReadAhead<DecodedMedium>& decoded,
+                      const PrepareVideoOptions& options, const OutputFolder& out, PartResult& part,
+                      Progress& progress) {
+  ShardWriter shard(stored::fields());
+  for (const SurveyedMedium& source : media) {
+    const DecodedMedium medium = *decoded.next();
+    if (medium.problem.empty()) {
       uint64_t hash = 0;
       for (const std::string& frame : medium.stored.frames)
         hash = RandomKey(hash).with(checksum_bits(frame)).value();
-      receipt.hashes.push_back(hash);
-      if (medium.problem.empty()) {
-        stored::add(shard, medium.stored);
-        if (medium.stored.is_video) ++receipt.videos;
-      } else {
-        receipt.problems[i] = medium.problem;
-      }
-      if (shard.bytes() >= kMostMediaShardBytes || (i + 1 == count && shard.records() > 0)) {
-        receipt.shards.push_back(out_->write_shard(
-            shard, stored::kMediaSplit, fmt::format("{:05}-{}", part, receipt.shards.size())));
-        shard = ShardWriter(stored::fields());
-      }
-      progress.add(frames_in(parts_[part].subspan(i, 1)));
+      part.details.push_back(hash);
+      stored::add(shard, medium.stored);
+      ++part.counts[medium.stored.is_video ? "videos" : "images"];
+    } else {
+      part.details.push_back(medium.problem);
     }
-    out_->write_receipt(name_of(part), receipt);
-    return receipt;
+    if (shard.bytes() >= kMostMediaShardBytes ||
+        (&source == &media.back() && shard.records() > 0)) {
+      std::vector<ShardEntry>& written = part.shards[std::string(stored::kMediaSplit)];
+      written.push_back(out.write_shard(shard, stored::kMediaSplit,
+                                        fmt::format("{:05}-{}", part.index, written.size())));
+      shard = ShardWriter(stored::fields());
+    }
+    progress.add(frames_in({&source, 1}, options));
   }
+}
 
-  const PrepareVideoOptions* options_;
-  const OutputFolder* out_;
-  int threads_;
-  std::vector<MediaPart> parts_;
-};
+std::vector<PartResult> decode_parts(const std::vector<MediaPart>& sources,
+                                     const PrepareVideoOptions& options, const OutputFolder& out,
+                                     int threads, const Communicator& world) {
+  std::vector<PartPlan> plans;
+  for (const MediaPart media : sources) {
+    Checksum sum;
+    for (const SurveyedMedium& medium : media) sum.add(&medium.stamp, sizeof(medium.stamp));
+    plans.push_back(
+        {fmt::format("media-{:05}", plans.size()), sum.hex(), frames_in(media, options)});
+  }
+  ResumableParts parts(out, std::move(plans), world);
+  // A failure may have been a passing fault of the disk, so it is tried again.
+  const std::vector<int64_t> unfinished = parts.resume([&](const PartResult& part) {
+    for (size_t i = 0; i < part.details.size(); ++i) {
+      if (part.details[i].is_string() &&
+          decode_medium(sources[part.index][i], options).problem.empty())
+        return false;
+    }
+    return true;
+  });
+  MediaPart left;
+  auto coming = unfinished.begin();
+  const auto next_job = [&]() -> std::optional<ReadAhead<DecodedMedium>::Job> {
+    if (left.empty() && coming == unfinished.end()) return std::nullopt;
+    if (left.empty()) left = sources[*coming++];
+    const SurveyedMedium* medium = std::exchange(left, left.subspan(1)).data();
+    return {{[&options, medium] { return decode_medium(*medium, options); }}};
+  };
+  ReadAhead<DecodedMedium> decoded(next_job, threads > 1 ? threads : 0,
+                                   threads * kMediaAheadPerThread);
+  return parts.run("decoding", [&](PartResult& part, Progress& progress) {
+    write_media_part(sources[part.index], decoded, options, out, part, progress);
+  });
+}
 
 }  // namespace
 
-MediaShards write_media_shards(std::vector<SurveyedMedium>& media,
-                               const PrepareVideoOptions& options, const OutputFolder& out,
-                               int threads, const Communicator& world) {
-  if (world.size() > 1) {
-    std::string packed;
-    world.on_root([&] { packed = pack_media(media); });
-    packed = world.broadcast(std::move(packed));
-    if (!world.is_root()) media = unpack_media(packed);
-  }
-  const MediaWriter writer(media, options, out, threads);
-  const std::vector<MediaReceipt> receipts = share_parts<MediaReceipt>(
-      writer.parts(), out, world, [&](int64_t part) { return writer.saved(part); },
-      [&](const std::vector<int64_t>& parts, std::map<int64_t, MediaReceipt>& mine) {
-        writer.write(parts, world.size(), mine);
-      });
-
-  MediaShards result;
+Manifest write_media_shards(std::vector<SurveyedMedium>& media, const PrepareVideoOptions& options,
+                            const OutputFolder& out, int threads, const Communicator& world) {
+  broadcast_media(media, world);
+  const std::vector<PartResult> parts =
+      decode_parts(cut_media(media, options), options, out, threads, world);
   int64_t stored = 0;
   auto medium = media.begin();
-  for (const MediaReceipt& receipt : receipts) {
-    for (int64_t i = 0; i < std::ssize(receipt.hashes); ++i, ++medium) {
-      medium->hash = receipt.hashes[i];
-      if (receipt.problems.contains(i)) {
-        medium->problem = receipt.problems.at(i);
+  for (const PartResult& part : parts) {
+    for (const Json& outcome : part.details) {
+      if (outcome.is_string()) {
+        outcome.get_to(medium->problem);
       } else {
+        outcome.get_to(medium->hash);
         medium->number = stored++;
       }
+      ++medium;
     }
-    result.shards.insert(result.shards.end(), receipt.shards.begin(), receipt.shards.end());
-    result.videos += receipt.videos;
   }
-  result.images = stored - result.videos;
-  return result;
+  const PartResult sum = sum_of_parts(parts);
+  Manifest manifest =
+      stored::manifest_for(options.frames, sum.count("videos"), sum.count("images"));
+  for (const auto& [split, shards] : sum.shards) manifest.splits[split] = shards;
+  return manifest;
 }
 
 }  // namespace phasor

@@ -7,16 +7,9 @@
 
 namespace phasor {
 
-struct MediaShards {
-  std::vector<ShardEntry> shards;
-  int64_t videos = 0;
-  int64_t images = 0;
-};
-
-/// Decodes the root's `media` into shards, with the work dealt out to all ranks. Gives each medium
-/// its number and hash, or its problem. Shards of an earlier attempt are kept. Collective.
-MediaShards write_media_shards(std::vector<SurveyedMedium>& media,
-                               const PrepareVideoOptions& options, const OutputFolder& out,
-                               int threads, const Communicator& world);
+/// Decodes the root's `media` into shards on all ranks, and returns a manifest that lists them.
+/// Gives each medium its number and hash, or its problem. Collective.
+Manifest write_media_shards(std::vector<SurveyedMedium>& media, const PrepareVideoOptions& options,
+                            const OutputFolder& out, int threads, const Communicator& world);
 
 }  // namespace phasor

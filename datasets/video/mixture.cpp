@@ -5,9 +5,9 @@
 #include <cmath>
 #include <set>
 
+#include "datasets/io/file_names.h"
 #include "datasets/io/listing.h"
-#include "datasets/text/readers/formats.h"
-#include "datasets/text/readers/named_splits.h"
+#include "datasets/prepare/source_splits.h"
 #include "platform/config/config.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -19,8 +19,6 @@ namespace {
 
 constexpr std::string_view kSetPrefix = "sets.";
 constexpr double kMostRepeats = 1000;
-/// In the order of `SourceSplit`.
-constexpr std::array kVideoSplits{"train", "val", "test"};
 
 struct SetKeys {
   std::vector<fs::path> annotations;
@@ -51,17 +49,17 @@ struct AnnotationFile {
 
 std::vector<AnnotationFile> annotation_files(const std::vector<fs::path>& sources,
                                              const fs::path& out) {
-  std::vector<Source> found;
+  std::vector<ListedFile> found;
   visit_files(sources, out, [&](ListedFile file, const fs::path&) {
-    if (file.named_directly || is_named_as_json(file.path))
-      found.emplace_back().file = std::move(file);
+    if (file.named_directly || is_named_as_json(file.path)) found.push_back(std::move(file));
   });
   if (found.empty()) fail("{}: expected a .json or .jsonl file, found none", sources.front());
-  assign_named_splits(found, split_of_folder(sources));
+  const std::vector<NamedSplit> named = splits_named_by(found);
+  const SourceSplit unnamed = default_split(named, sources);
   std::vector<AnnotationFile> files;
   files.reserve(found.size());
-  for (const Source& source : found)
-    files.push_back({source.file.path, kVideoSplits.at(static_cast<size_t>(source.split))});
+  for (size_t i = 0; i < found.size(); ++i)
+    files.push_back({found[i].path, stored_name(named[i].value_or(unnamed))});
   return files;
 }
 
@@ -99,7 +97,7 @@ std::vector<MixtureSet> sets_of_files(const PrepareVideoOptions& options) {
     named[split == "val" && options.val_fraction == 1 ? "train" : split].push_back(path);
   }
   std::vector<MixtureSet> sets;
-  for (const char* split : kVideoSplits) {
+  for (const char* split : {"train", "val", "test"}) {
     if (!named.contains(split)) continue;
     const SetKeys keys{.subset = sets.empty() ? options.subset : std::nullopt, .split = split};
     sets.push_back(make_set(split, named[split], keys, options));

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "datasets/io/threads.h"
 #include "datasets/prepare/options.h"
-#include "datasets/prepare/skipped.h"
 #include "datasets/video/chat/stored_form.h"
 #include "datasets/video/media_shards.h"
 #include "datasets/video/record_shards.h"
@@ -30,11 +28,6 @@ void check_video_options(const PrepareVideoOptions& options) {
   check_range("--shard-frames", options.shard_frames, 0);
 }
 
-void report_records(const OutputFolder& out, const std::vector<std::string>& skipped,
-                    const PrepareVideoOptions& options) {
-  report_skipped(out, skipped, options.max_skipped, "records", "cannot be used");
-}
-
 /// All that can be refused before hours of decoding.
 void check_survey(const VideoSurvey& survey, const OutputFolder& out,
                   const PrepareVideoOptions& options) {
@@ -43,7 +36,8 @@ void check_survey(const VideoSurvey& survey, const OutputFolder& out,
     log::warn("none of the files was found; --image-root and --video-root say where paths start");
   }
   const std::vector<std::string> skipped = survey.skipped();
-  if (std::ssize(skipped) > options.max_skipped) report_records(out, skipped, options);
+  if (std::ssize(skipped) > options.max_skipped)
+    out.report_skipped(skipped, options.max_skipped, "records", "cannot be used");
   std::vector<int64_t> usable(survey.sets.size());
   for (const SurveyedRecord& record : survey.records) {
     if (survey.is_usable(record)) ++usable[record.set];
@@ -54,18 +48,14 @@ void check_survey(const VideoSurvey& survey, const OutputFolder& out,
             skipped.empty() ? "" : fmt::format(", and skipping {}", skipped.size()));
 }
 
-void finish_videos(const VideoSurvey& survey, MediaShards media, const std::string& stamp,
-                   const OutputFolder& out, const PrepareVideoOptions& options) {
+void finish_videos(const VideoSurvey& survey, Manifest manifest, const OutputFolder& out,
+                   const PrepareVideoOptions& options) {
   const std::vector<std::string> skipped = survey.skipped();
-  report_records(out, skipped, options);
+  out.report_skipped(skipped, options.max_skipped, "records", "cannot be used");
   const Division division = divide_records(survey, options.val_fraction, options.seed);
-  Manifest manifest = stored::manifest_for(options.frames, media.videos, media.images);
-  manifest.splits = write_record_shards(survey, division, out);
-  manifest.splits[std::string(stored::kMediaSplit)] = std::move(media.shards);
-  std::map<std::string, std::string> attachments{
-      {std::string(stored::kSourcesFile), dump_json(division.sources, 2) + "\n"}};
-  if (!skipped.empty()) attachments[std::string(kSkippedFile)] = skipped_text(skipped);
-  out.finish(manifest, attachments, stamp);
+  write_record_shards(survey, division, out, manifest);
+  out.finish(manifest, {{std::string(stored::kSourcesFile), dump_json(division.sources, 2) + "\n"}},
+             skipped);
 }
 
 }  // namespace
@@ -89,8 +79,8 @@ void prepare_video(const PrepareVideoOptions& options, const Communicator& world
   });
   if (!out.begin_unless_done(stamp, world)) return;
   world.on_root([&] { check_survey(survey, out, options); });
-  MediaShards media = write_media_shards(survey.media, options, out, threads, world);
-  world.on_root([&] { finish_videos(survey, std::move(media), stamp, out, options); });
+  Manifest manifest = write_media_shards(survey.media, options, out, threads, world);
+  world.on_root([&] { finish_videos(survey, std::move(manifest), out, options); });
 }
 
 }  // namespace phasor

@@ -56,8 +56,8 @@ std::vector<ShardEntry> spill_records(const VideoSurvey& survey, const OutputFol
 
 }  // namespace
 
-ShardLists write_record_shards(const VideoSurvey& survey, const Division& division,
-                               const OutputFolder& out) {
+void write_record_shards(const VideoSurvey& survey, const Division& division,
+                         const OutputFolder& out, Manifest& manifest) {
   int64_t steps = std::ssize(survey.records);
   for (const auto& [split, records] : division.records) steps += std::ssize(records);
   Progress progress("writing conversations", steps, 1);
@@ -70,19 +70,15 @@ ShardLists write_record_shards(const VideoSurvey& survey, const Division& divisi
   const FieldReader conversations({std::string(stored::kConversation)}, spills, readers);
   const FieldReader media({std::string(stored::kMedia), ValueType::Int64}, spills, readers);
 
-  ShardLists lists;
-  for (const auto& [split, records] : division.records) {
-    std::vector<ShardEntry>& shards = lists[split];
-    for (auto record = records.begin(); record != records.end();) {
-      ShardWriter shard(stored::fields());
-      for (; record != records.end() && shard.bytes() < kRecordShardBytes; ++record) {
-        stored::add_record(shard, conversations.record(*record), media.record(*record));
-        progress.add(1);
-      }
-      shards.push_back(out.write_shard(shard, split, fmt::format("{:05}", shards.size())));
-    }
+  const auto is_full = [](const ShardWriter& shard) { return shard.bytes() >= kRecordShardBytes; };
+  for (const auto& split : division.records) {
+    const std::vector<int64_t>& records = split.second;
+    out.write_records(
+        manifest, split.first, std::ssize(records), is_full, [&](ShardWriter& shard, int64_t i) {
+          stored::add_record(shard, conversations.record(records[i]), media.record(records[i]));
+          progress.add(1);
+        });
   }
-  return lists;
 }
 
 }  // namespace phasor

@@ -7,7 +7,7 @@ namespace phasor {
 
 /// Reads the annotations again, and writes the splits of records. The text goes through
 /// spills, so memory does not grow with it.
-ShardLists write_record_shards(const VideoSurvey& survey, const Division& division,
-                               const OutputFolder& out);
+void write_record_shards(const VideoSurvey& survey, const Division& division,
+                         const OutputFolder& out, Manifest& manifest);
 
 }  // namespace phasor

@@ -161,9 +161,8 @@ Splits ImageDataset::splits() const { return filled_splits(dataset_->manifest())
 
 std::vector<int64_t> ImageDataset::classes_in(std::string_view split) const {
   const FieldReader field = dataset_->field(split, kLabelField);
-  const std::string labels = field.values(0, field.value_count());
-  std::set<int64_t> found;
-  for (int64_t i = 0; i < field.value_count(); ++i) found.insert(number_at<int32_t>(labels, i));
+  const auto labels = numbers_in<int32_t>(field.values(0, field.value_count()));
+  const std::set<int64_t> found(labels.begin(), labels.end());
   return {found.begin(), found.end()};
 }
 

@@ -11,7 +11,7 @@
 namespace phasor {
 namespace {
 
-/// Raise it when parts, spills or receipts change, so that no work continues across that.
+/// Part of the manifest's checksum of the sources: raising it makes finished data sets out of date.
 constexpr int kImagePlanVersion = 1;
 constexpr int64_t kLeastChosenBytes = int64_t{8} << 20;
 constexpr int64_t kMostChosenBytes = int64_t{256} << 20;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "datasets/image/classification/prepare.h"
-#include "datasets/prepare/output_folder.h"
+#include "datasets/prepare/resumable_parts.h"
 
 /// Images are stored in the order of their hashes, which shuffles them whatever their packaging.
 /// That takes two passes. The first checks them part by part, and deals them into spills by ranges

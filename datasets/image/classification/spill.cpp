@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
-#include "datasets/image/classification/check_image.h"
+#include "datasets/image/codecs/codec.h"
+#include "datasets/image/geometry.h"
+#include "datasets/image/readers/image_reader.h"
 #include "datasets/io/bytes.h"
-#include "datasets/io/progress.h"
 #include "datasets/io/read_ahead.h"
-#include "datasets/prepare/share_parts.h"
+#include "platform/core/checksum.h"
+#include "platform/core/error.h"
 
 namespace phasor {
 namespace {
@@ -14,7 +16,39 @@ namespace {
 constexpr int64_t kLeastImageWeight = int64_t{16} << 10;
 constexpr int64_t kImageBytesAheadPerThread = int64_t{16} << 20;
 
-std::string part_name(int64_t index) { return fmt::format("part-{:05}", index); }
+struct CheckedImage {
+  /// As they are to be stored.
+  std::string bytes;
+  uint64_t hash = 0;
+  bool shrunk = false;
+  /// If it cannot be decoded: its origin and the reason.
+  std::string problem;
+};
+
+/// Loads an image, decodes all of it, and shrinks it if the options say so.
+CheckedImage check_image(const SourceImage& source, const PrepareImagesOptions& options) {
+  if (!source.load) return {.problem = fmt::format("{}: {}", source.origin, source.problem)};
+  // A failure to read may pass, so it stops the job and does not count against the image.
+  CheckedImage checked{source.load()};
+  try {
+    checked.bytes = unclipped_grey(std::move(checked.bytes));
+    const Image image = decode_image(checked.bytes);
+    const auto [rows, columns] = image.size();
+    const int64_t longer = std::max(rows, columns);
+    if (options.max_side > 0 && longer > options.max_side) {
+      const auto scaled = [&](int64_t side) {
+        return std::max<int64_t>(1, ((side * options.max_side) + (longer / 2)) / longer);
+      };
+      checked.bytes = encode_jpeg(resize(image, {scaled(rows), scaled(columns)}, Filter::Bicubic),
+                                  static_cast<int>(options.quality));
+      checked.shrunk = true;
+    }
+  } catch (const UserError& error) {
+    return {.problem = fmt::format("{}: {}", source.origin, error.what())};
+  }
+  checked.hash = checksum_bits(checked.bytes);
+  return checked;
+}
 
 struct PartItem {
   /// None at the end of a part.
@@ -74,25 +108,20 @@ class ImageJobs {
 /// The spills of one part that are being filled, one for each range.
 class OpenSpills {
  public:
-  OpenSpills(const ImageJob& job, int64_t part)
-      : job_(&job), part_(part), open_(job.plan->ranges), receipt_{job.plan->parts[part].stamp} {
-    receipt_.spills.resize(open_.size());
-    // An older receipt must be gone before the spills that it lists are overwritten.
-    job.out->remove_receipt(part_name(part));
+  OpenSpills(const ImageJob& job, PartResult& part)
+      : job_(&job), part_(&part), open_(job.plan->ranges) {
+    part.details = std::vector<Json>(open_.size(), Json::array());
   }
 
   void add(const PartItem& item) {
     const CheckedImage& image = *item.image;
+    ++part_->counts["found " + stored_name(item.split)];
     if (!image.problem.empty()) {
-      receipt_.skipped.push_back(image.problem);
-      if (item.split == SourceSplit::Val) ++receipt_.skipped_validation;
-      if (item.split == SourceSplit::Test) ++receipt_.skipped_test;
+      part_->skipped.push_back(image.problem);
       return;
     }
-    ++(item.split == SourceSplit::Train ? receipt_.training
-       : item.split == SourceSplit::Val ? receipt_.validation
-                                        : receipt_.test);
-    if (image.shrunk) ++receipt_.shrunk;
+    ++part_->counts[stored_name(item.split)];
+    if (image.shrunk) ++part_->counts["shrunk"];
     Spill& spill = open_[job_->plan->range_of(image.hash)];
     const SpillKey key{.hash = image.hash,
                        .label = item.label,
@@ -107,10 +136,15 @@ class OpenSpills {
     if (bytes_ >= 2 * job_->plan->shard_bytes) flush();
   }
 
-  PartReceipt finish() {
-    flush();
-    job_->out->write_receipt(part_name(part_), receipt_);
-    return std::move(receipt_);
+  void flush() {
+    for (size_t range = 0; range < open_.size(); ++range) {
+      if (open_[range].shard.records() == 0) continue;
+      Json& written = part_->details[range];
+      written.push_back(job_->out->write_spill(
+          open_[range].shard, fmt::format("{:02}-{:05}-{}", range, part_->index, written.size())));
+    }
+    open_ = std::vector<Spill>(open_.size());
+    bytes_ = 0;
   }
 
  private:
@@ -119,58 +153,11 @@ class OpenSpills {
     int64_t image_bytes = 0;
   };
 
-  void flush() {
-    for (size_t range = 0; range < open_.size(); ++range) {
-      if (open_[range].shard.records() == 0) continue;
-      std::vector<ShardEntry>& written = receipt_.spills[range];
-      written.push_back(job_->out->write_spill(
-          open_[range].shard, fmt::format("{:02}-{:05}-{}", range, part_, written.size())));
-    }
-    open_ = std::vector<Spill>(open_.size());
-    bytes_ = 0;
-  }
-
   const ImageJob* job_;
-  int64_t part_;
+  PartResult* part_;
   std::vector<Spill> open_;
   int64_t bytes_ = 0;
-  PartReceipt receipt_;
 };
-
-std::optional<PartReceipt> saved_part(const ImageJob& job, int64_t part, int64_t first_range) {
-  const std::optional<Json> saved = job.out->read_receipt(part_name(part));
-  if (!saved || saved->at("stamp") != job.plan->parts[part].stamp) return std::nullopt;
-  PartReceipt receipt = *saved;
-  const auto is_there = [&](const ShardEntry& spill) { return job.out->holds_spill(spill); };
-  for (int64_t range = first_range; range < job.plan->ranges; ++range) {
-    if (!std::ranges::all_of(receipt.spills.at(range), is_there)) return std::nullopt;
-  }
-  return receipt;
-}
-
-void spill_parts(const ImageJob& job, const std::vector<int64_t>& parts,
-                 std::map<int64_t, PartReceipt>& receipts) {
-  if (parts.empty()) return;
-  int64_t total = 0;
-  for (const int64_t part : parts) total += job.plan->parts[part].bytes;
-  Progress progress("checking images", total, job.world.size());
-  ImageJobs jobs(job, parts);
-  ReadAhead<PartItem> items([&] { return jobs.next(); }, job.threads > 1 ? job.threads : 0,
-                            job.threads * kImageBytesAheadPerThread);
-  for (const int64_t part : parts) {
-    if (job.out->failure_announced()) return;
-    OpenSpills spills(job, part);
-    int64_t uncounted = job.plan->parts[part].bytes;
-    for (PartItem item = *items.next(); item.image; item = *items.next()) {
-      spills.add(item);
-      progress.add(item.source_bytes);
-      uncounted -= item.source_bytes;
-    }
-    receipts[part] = spills.finish();
-    progress.add(uncounted);
-  }
-  progress.show();
-}
 
 }  // namespace
 
@@ -179,13 +166,33 @@ const std::vector<Field>& spill_fields() {
   return kFields;
 }
 
-std::vector<PartReceipt> spill_images(const ImageJob& job, int64_t first_range) {
-  return share_parts<PartReceipt>(
-      std::ssize(job.plan->parts), *job.out, job.world,
-      [&](int64_t part) { return saved_part(job, part, first_range); },
-      [&](const std::vector<int64_t>& parts, std::map<int64_t, PartReceipt>& receipts) {
-        spill_parts(job, parts, receipts);
-      });
+std::vector<PartResult> spill_images(const ImageJob& job, int64_t first_range) {
+  std::vector<PartPlan> plans;
+  plans.reserve(job.plan->parts.size());
+  for (const ImagePart& part : job.plan->parts)
+    plans.push_back({fmt::format("part-{:05}", plans.size()), part.stamp, part.bytes});
+  ResumableParts parts(*job.out, std::move(plans), job.world);
+  const std::vector<int64_t> unfinished = parts.resume([&](const PartResult& part) {
+    const auto is_there = [&](const ShardEntry& spill) { return job.out->holds_spill(spill); };
+    for (int64_t range = first_range; range < job.plan->ranges; ++range) {
+      if (!std::ranges::all_of(spills_of(part, range), is_there)) return false;
+    }
+    return true;
+  });
+  ImageJobs jobs(job, unfinished);
+  ReadAhead<PartItem> items([&] { return jobs.next(); }, job.threads > 1 ? job.threads : 0,
+                            job.threads * kImageBytesAheadPerThread);
+  return parts.run("checking images", [&](PartResult& part, Progress& progress) {
+    OpenSpills spills(job, part);
+    int64_t uncounted = job.plan->parts[part.index].bytes;
+    for (PartItem item = *items.next(); item.image; item = *items.next()) {
+      spills.add(item);
+      progress.add(item.source_bytes);
+      uncounted -= item.source_bytes;
+    }
+    spills.flush();
+    progress.add(uncounted);
+  });
 }
 
 }  // namespace phasor

@@ -25,24 +25,13 @@ struct SpillKey {
 /// The image's bytes, then its key.
 const std::vector<Field>& spill_fields();
 
-struct PartReceipt {
-  std::string stamp;
-  std::vector<std::vector<ShardEntry>> spills;  ///< By range.
-  int64_t training = 0;
-  int64_t validation = 0;
-  int64_t test = 0;
-  int64_t shrunk = 0;
-  /// A line for each file that could not be decoded, with the reason.
-  std::vector<std::string> skipped;
-  int64_t skipped_validation = 0;
-  int64_t skipped_test = 0;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PartReceipt, stamp, spills, training, validation,
-                                                test, shrunk, skipped, skipped_validation,
-                                                skipped_test)
+/// The first pass. Checks and spills every part, except those whose spills of `first_range` and
+/// later are still there. A result counts the usable images of each split, all that were "found
+/// SPLIT", and those "shrunk". Collective.
+std::vector<PartResult> spill_images(const ImageJob& job, int64_t first_range);
 
-/// The first pass. Deals the parts out to the ranks, spills those that lack a receipt or a spill of
-/// `first_range` or later, and returns the receipts of all parts in order. Collective.
-std::vector<PartReceipt> spill_images(const ImageJob& job, int64_t first_range);
+inline std::vector<ShardEntry> spills_of(const PartResult& part, int64_t range) {
+  return part.details.at(range).get<std::vector<ShardEntry>>();
+}
 
 }  // namespace phasor

@@ -5,7 +5,7 @@
 #include "datasets/image/codecs/codec.h"
 #include "datasets/io/bytes.h"
 #include "datasets/prepare/options.h"
-#include "datasets/prepare/output_folder.h"
+#include "datasets/prepare/synthetic.h"
 #include "platform/core/error.h"
 
 namespace phasor {
@@ -14,8 +14,6 @@ namespace {
 constexpr int64_t kCells = 8;
 constexpr int64_t kCellSide = 4;
 constexpr int64_t kSide = kCells * kCellSide;
-constexpr int64_t kImagesPerShard = 20'000;
-constexpr int64_t kMostSyntheticImages = 10'000'000;
 
 void paint_cell(std::string& pixels, int64_t cell, int channel) {
   for (int64_t i = 0; i < kCellSide * kCellSide; ++i) {
@@ -25,7 +23,7 @@ void paint_cell(std::string& pixels, int64_t cell, int channel) {
   }
 }
 
-void add_scene(ShardWriter& shard, RandomKey key) {
+void add_squares(ShardWriter& shard, int64_t /*index*/, RandomKey key) {
   Draws draws(key);
   int64_t red = 0;
   int64_t blue = 0;
@@ -47,26 +45,24 @@ void add_scene(ShardWriter& shard, RandomKey key) {
              {ImageDataset::kLabelField, bytes_of(label)}});
 }
 
-void write_scenes(const SyntheticImageOptions& options) {
-  OutputFolder out(options.out, {{"command", "prepare synthetic"},
-                                 {"--task", "image"},
-                                 {"--seed", options.seed},
-                                 {"--samples", options.images}});
-  if (!out.begin_unless_done("")) return;
-  const std::vector<std::string> names{"above", "below", "left", "right"};
-  const ClassMap classes{names, names};
-  Manifest manifest = ImageDataset::manifest_for(classes);
-  out.write_drawn(manifest, options.images, 10, kImagesPerShard,
-                  RandomKey(options.seed).with("synthetic images"),
-                  [](ShardWriter& shard, int64_t, RandomKey key) { add_scene(shard, key); });
-  out.finish(manifest, {{ClassMap::kFile, classes.text()}}, "");
-}
-
 }  // namespace
 
 void prepare_synthetic_images(const SyntheticImageOptions& options, const Communicator& world) {
-  check_range("--samples", options.images, 1, kMostSyntheticImages);
-  world.on_root([&] { write_scenes(options); });
+  check_range("--samples", options.images, 1, 10'000'000);
+  const std::vector<std::string> names{"above", "below", "left", "right"};
+  const ClassMap classes{names, names};
+  SyntheticData data{.manifest = ImageDataset::manifest_for(classes),
+                     .train_records = options.images,
+                     .train_per_val = 10,
+                     .records_per_shard = 20'000,
+                     .key = RandomKey(options.seed).with("synthetic images"),
+                     .add_record = add_squares};
+  data.request = {{"command", "prepare synthetic"},
+                  {"--task", "image"},
+                  {"--seed", options.seed},
+                  {"--samples", options.images}};
+  data.attachments[ClassMap::kFile] = classes.text();
+  write_synthetic(options.out, std::move(data), world);
 }
 
 }  // namespace phasor

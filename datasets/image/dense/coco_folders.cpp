@@ -3,10 +3,9 @@
 #include <fmt/ranges.h>
 
 #include "datasets/image/dense/coco_file.h"
-#include "datasets/image/readers/splits.h"
 #include "datasets/io/file_names.h"
 #include "datasets/io/listing.h"
-#include "datasets/text/readers/named_splits.h"
+#include "datasets/prepare/source_splits.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/text.h"

@@ -5,16 +5,15 @@
 #include <set>
 
 #include "datasets/image/dense/scene_checker.h"
-#include "datasets/image/readers/splits.h"
 #include "datasets/io/bytes.h"
 #include "datasets/io/listing.h"
-#include "datasets/io/progress.h"
 #include "datasets/io/threads.h"
 #include "datasets/prepare/options.h"
-#include "datasets/prepare/share_parts.h"
-#include "datasets/prepare/skipped.h"
-#include "datasets/text/readers/named_splits.h"
+#include "datasets/prepare/resumable_parts.h"
+#include "datasets/prepare/source_splits.h"
 #include "platform/core/checksum.h"
+#include "platform/core/error.h"
+#include "platform/core/log.h"
 #include "platform/core/text.h"
 
 namespace phasor {
@@ -29,24 +28,15 @@ struct ScenePart {
   std::string stamp;
 };
 
-struct SceneReceipt {
-  std::string stamp;
-  ShardEntry shard;
-  std::vector<std::string> problems;
-  std::set<int64_t> classes;  // that occur
-  int64_t rotated = 0;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SceneReceipt, stamp, shard, problems, classes, rotated)
-
 /// Validation comes first, then training, then the test split.
-void order_and_hold_out(std::vector<FoundScene>& scenes, std::optional<double> fraction) {
+void order_and_split(std::vector<FoundScene>& scenes, std::optional<double> fraction) {
   std::ranges::sort(scenes, {}, [](const FoundScene& scene) {
     return std::tuple(scene.split != SourceSplit::Val, scene.split,
                       checksum_bits(scene.record.name), scene.record.id);
   });
   if (scenes.front().split == SourceSplit::Val) return;
   const int64_t count =
-      validation_count(share_to_hold_out(fraction, scenes.back().split == SourceSplit::Test),
+      validation_count(image_val_fraction(fraction, scenes.back().split == SourceSplit::Test),
                        std::ranges::count(scenes, SourceSplit::Train, &FoundScene::split));
   for (FoundScene& scene : std::span(scenes).first(count)) scene.split = SourceSplit::Val;
 }
@@ -76,53 +66,46 @@ std::vector<ScenePart> divide_scenes(std::span<const FoundScene> scenes) {
   return parts;
 }
 
-std::string_view split_of(const ScenePart& part) { return stored_name(part.scenes[0].split); }
+std::string split_of(const ScenePart& part) { return stored_name(part.scenes[0].split); }
 
-struct SceneJob {
-  const SceneSurvey& survey;
-  const SceneChecker& check;
-  const std::vector<ScenePart>& parts;
-  const OutputFolder& out;
-  const Manifest& manifest;
-  int threads;
-
-  static std::string receipt_name(int64_t part) { return fmt::format("scenes-{:05}", part); }
-
-  std::optional<SceneReceipt> saved(int64_t part) const {
-    const std::optional<Json> json = out.read_receipt(receipt_name(part));
-    if (!json) return std::nullopt;
-    auto receipt = json->get<SceneReceipt>();
-    // An image may have been mended without a change of its size.
-    if (receipt.stamp != parts[part].stamp || !receipt.problems.empty() ||
-        !out.holds(receipt.shard))
-      return std::nullopt;
-    return receipt;
-  }
-
-  SceneReceipt write(int64_t number, Progress& progress) const {
-    const ScenePart& part = parts[number];
-    std::vector<SceneChecker::Result> results(part.scenes.size());
+/// A result's `details` are the classes that occur in its part. Collective.
+std::vector<PartResult> write_dense_parts(const SceneSurvey& survey,
+                                          const std::vector<ScenePart>& sources,
+                                          const OutputFolder& out, int threads,
+                                          const Communicator& world) {
+  std::vector<PartPlan> plans;
+  plans.reserve(sources.size());
+  for (const ScenePart& part : sources)
+    plans.push_back({fmt::format("part-{:05}", plans.size()), part.stamp, std::ssize(part.scenes)});
+  ResumableParts parts(out, std::move(plans), world);
+  // A skipped image may have been fixed without a change of its size.
+  parts.resume([](const PartResult& part) { return part.skipped.empty(); });
+  const SceneChecker check(survey);
+  return parts.run("checking images", [&](PartResult& part, Progress& progress) {
+    const ScenePart& source = sources[part.index];
+    std::vector<SceneChecker::Result> results(source.scenes.size());
     for_each_index(std::ssize(results), threads, [&](int64_t i) {
-      results[i] = check(part.scenes[i]);
+      results[i] = check(source.scenes[i]);
       progress.add(1);
     });
-    SceneReceipt receipt{part.stamp};
-    ShardWriter shard(manifest.fields);
+    ShardWriter shard(SceneDataset::manifest_for(survey.kind, {}).fields);
+    std::set<int64_t> classes;
     for (SceneChecker::Result& result : results) {
-      receipt.classes.merge(result.classes);
+      classes.merge(result.classes);
+      if (result.is_rotated) ++part.counts["rotated"];
       if (result.problem.empty()) {
-        if (result.is_rotated) ++receipt.rotated;
         std::exchange(result.record, {}).add_to(shard, survey.kind);
       } else {
-        receipt.problems.push_back(result.problem);
+        part.skipped.push_back(result.problem);
       }
     }
-    if (shard.records() > 0)
-      receipt.shard = out.write_shard(shard, split_of(part), fmt::format("{:05}", number));
-    out.write_receipt(receipt_name(number), receipt);
-    return receipt;
-  }
-};
+    part.details = classes;
+    part.counts["labelled " + split_of(source)] = std::ssize(classes);
+    if (shard.records() == 0) return;
+    part.shards[split_of(source)].push_back(
+        out.write_shard(shard, split_of(source), fmt::format("{:05}", part.index)));
+  });
+}
 
 std::optional<SourceSplit> scene_split_called(std::string_view name) {
   const std::string word = to_lower(name);
@@ -141,44 +124,34 @@ void warn_of_absent(const ClassMap& classes, const std::set<int64_t>& present) {
             absent.size() > kShown ? ", ..." : "");
 }
 
-void finish_scenes(const SceneJob& job, const std::vector<SceneReceipt>& receipts,
-                   int64_t max_skipped, const std::string& content) {
-  Manifest manifest = job.manifest;
-  std::vector<std::string> problems = job.survey.problems;
+void finish_dense(const SceneSurvey& survey, const std::vector<PartResult>& parts,
+                  const OutputFolder& out, int64_t max_skipped) {
+  PartResult sum = sum_of_parts(parts);
+  sum.skipped.insert(sum.skipped.begin(), survey.problems.begin(), survey.problems.end());
+  const bool has_masks = survey.kind == kSegmentKind;
+  out.report_skipped(sum.skipped, max_skipped,
+                     has_masks ? "images and masks" : "images and annotations", "cannot be used");
+  for (const SourceSplit split : kSourceSplits) {
+    if (std::ranges::count(survey.scenes, split, &FoundScene::split) == 0) continue;
+    const std::string name = stored_name(split);
+    if (sum.shards[name].empty()) fail("none of the images for \"{}\" can be used", name);
+    if (sum.count("labelled " + name) == 0)
+      log::warn("no image for \"{}\" has {}", name, has_masks ? "a labelled pixel" : "an object");
+  }
   std::set<int64_t> present;
-  int64_t rotated = 0;
-  std::map<std::string_view, bool> is_labelled;
-  for (size_t part = 0; part < receipts.size(); ++part) {
-    const SceneReceipt& receipt = receipts[part];
-    if (receipt.shard.records > 0)
-      manifest.splits[std::string(split_of(job.parts[part]))].push_back(receipt.shard);
-    std::ranges::copy(receipt.problems, std::back_inserter(problems));
-    rotated += receipt.rotated;
-    is_labelled[split_of(job.parts[part])] |= !receipt.classes.empty();
-    present.insert(receipt.classes.begin(), receipt.classes.end());
-  }
-  const bool has_masks = job.survey.kind == kSegmentKind;
-  report_skipped(job.out, problems, max_skipped,
-                 has_masks ? "images and masks" : "images and annotations", "cannot be used");
-  for (const ScenePart& part : job.parts) {
-    if (manifest.splits[std::string(split_of(part))].empty())
-      fail("none of the images for \"{}\" can be used", split_of(part));
-  }
-  warn_of_absent(job.survey.classes, present);
-  for (const auto& [split, has_labels] : is_labelled) {
-    if (!has_labels)
-      log::warn("no image for \"{}\" has {}", split, has_masks ? "a labelled pixel" : "an object");
-  }
-  if (rotated > 0) log::info("images rotated upright, as their EXIF data says: {}", rotated);
-  std::map<std::string, std::string> attachments{{ClassMap::kFile, job.survey.classes.text()}};
-  if (!problems.empty()) attachments[std::string(kSkippedFile)] = skipped_text(problems);
-  job.out.finish(manifest, attachments, content);
+  for (const PartResult& part : parts) present.merge(part.details.get<std::set<int64_t>>());
+  warn_of_absent(survey.classes, present);
+  if (const int64_t rotated = sum.count("rotated"); rotated > 0)
+    log::info("images rotated upright, as their EXIF data says: {}", rotated);
+  Manifest manifest = SceneDataset::manifest_for(survey.kind, survey.category_ids);
+  manifest.splits = sum.shards;
+  out.finish(manifest, {{ClassMap::kFile, survey.classes.text()}}, sum.skipped);
 }
 
 }  // namespace
 
 SourceSplit scene_split(const fs::path& name, const fs::path& folder) {
-  std::string own = (fs::absolute(folder) / ".").lexically_normal().parent_path().filename();
+  std::string own = folder_name(folder);
   std::erase_if(own, [](char c) { return c >= '0' && c <= '9'; });
   SourceSplit split = scene_split_called(own).value_or(SourceSplit::Train);
   for (const fs::path& part : name) {
@@ -201,35 +174,22 @@ void prepare_scenes(const std::function<SceneSurvey()>& survey_sources,
       fail("found no image that can be used{}",
            survey.problems.empty() ? "" : "; for one, " + survey.problems.front());
     }
-    order_and_hold_out(survey.scenes, options.val_fraction);
+    order_and_split(survey.scenes, options.val_fraction);
     parts = divide_scenes(survey.scenes);
   });
   std::string stamps = survey.classes.text();
   for (const ScenePart& part : parts) stamps += part.stamp;
-  const std::string content = checksum_of(stamps);
   const bool has_masks = survey.kind == kSegmentKind;
   Json request{{"command", has_masks ? "prepare ade20k" : "prepare coco"}};
   if (has_masks) request.update({{"--labels", survey.category_ids}, {"--ignore", survey.ignored}});
   OutputFolder out(options.out, request);
-  if (!out.begin_unless_done(content, world)) return;
+  if (!out.begin_unless_done(checksum_of(stamps), world)) return;
   if (std::ranges::count(survey.scenes, SourceSplit::Train, &FoundScene::split) == 0 &&
       options.val_fraction != 1)
     log::warn("all sources are named for validation or testing, so there is nothing to train on");
 
-  const Manifest manifest = SceneDataset::manifest_for(survey.kind, survey.category_ids);
-  const SceneChecker check(survey);
-  const SceneJob job{survey, check, parts, out, manifest, threads};
-  const std::vector<SceneReceipt> receipts = share_parts<SceneReceipt>(
-      std::ssize(parts), out, world, [&](int64_t part) { return job.saved(part); },
-      [&](const std::vector<int64_t>& open, std::map<int64_t, SceneReceipt>& made) {
-        int64_t scenes = 0;
-        for (const int64_t part : open) scenes += std::ssize(parts[part].scenes);
-        Progress progress("checking images", scenes, world.size());
-        for (const int64_t part : open) {
-          if (!out.failure_announced()) made[part] = job.write(part, progress);
-        }
-      });
-  world.on_root([&] { finish_scenes(job, receipts, options.max_skipped, content); });
+  const std::vector<PartResult> results = write_dense_parts(survey, parts, out, threads, world);
+  world.on_root([&] { finish_dense(survey, results, out, options.max_skipped); });
 }
 
 }  // namespace phasor

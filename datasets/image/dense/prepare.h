@@ -1,7 +1,7 @@
 #pragma once
 
 #include "datasets/image/dense/scene_dataset.h"
-#include "datasets/text/readers/source.h"
+#include "datasets/prepare/source_splits.h"
 #include "platform/distributed/communicator.h"
 
 namespace phasor {
@@ -31,7 +31,7 @@ struct SceneSurvey {
 
 struct PrepareScenesOptions {
   fs::path out;
-  /// Without one, see `share_to_hold_out`.
+  /// Without one, see `image_val_fraction`.
   std::optional<double> val_fraction;
   int64_t max_skipped = 0;
   int64_t threads = 0;

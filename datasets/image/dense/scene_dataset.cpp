@@ -80,9 +80,7 @@ SceneRecord SceneDataset::read(std::string_view split, int64_t index, bool with_
     return record;
   }
   record.id = number_at<int64_t>(fields.at("id").values(index, 1), 0);
-  const std::string objects = fields.at("objects").record(index);
-  for (size_t i = 0; i < objects.size() / sizeof(SceneObject); ++i)
-    record.objects.push_back(number_at<SceneObject>(objects, i));
+  record.objects = numbers_in<SceneObject>(fields.at("objects").record(index));
   return record;
 }
 

@@ -5,13 +5,12 @@
 #include "datasets/image/augment/draws.h"
 #include "datasets/image/dense/scene_dataset.h"
 #include "datasets/prepare/options.h"
-#include "datasets/prepare/output_folder.h"
+#include "datasets/prepare/synthetic.h"
 
 namespace phasor {
 namespace {
 
 constexpr Extent kSceneSize{64, 64};
-constexpr int64_t kDrawnPerShard = 10'000;
 
 /// `x` and `y` run from -1 to 1 across the shape's box.
 bool is_within(int64_t shape, double x, double y) {
@@ -24,7 +23,7 @@ bool touches(const Box& one, const Box& other) {
          one.top < other.top + other.height && other.top < one.top + one.height;
 }
 
-SceneRecord drawn_scene(int64_t number, RandomKey key) {
+SceneRecord random_shapes(int64_t number, RandomKey key) {
   Draws draws(key);
   std::string pixels;
   for (int64_t i = 0; i < kSceneSize.area(); ++i)
@@ -64,31 +63,29 @@ SceneRecord drawn_scene(int64_t number, RandomKey key) {
   return scene;
 }
 
-void write_drawn_scenes(const SyntheticSceneOptions& options) {
-  OutputFolder out(options.out, {{"command", "prepare synthetic"},
-                                 {"--task", options.kind},
-                                 {"--seed", options.seed},
-                                 {"--samples", options.images}});
-  if (!out.begin_unless_done("")) return;
+}  // namespace
+
+void prepare_synthetic_scenes(const SyntheticSceneOptions& options, const Communicator& world) {
+  check_range("--samples", options.images, 1, 10'000'000);
   const bool has_masks = options.kind == kSegmentKind;
   std::vector<std::string> names{"disc", "square", "triangle"};
   if (has_masks) names.insert(names.begin(), "background");
   std::vector<int64_t> ids(names.size());
   std::iota(ids.begin(), ids.end(), has_masks ? 0 : 1);
-  Manifest manifest = SceneDataset::manifest_for(options.kind, ids);
-  out.write_drawn(manifest, options.images, 20, kDrawnPerShard,
-                  RandomKey(options.seed).with("synthetic scenes"),
-                  [&](ShardWriter& shard, int64_t index, RandomKey key) {
-                    drawn_scene(index, key).add_to(shard, options.kind);
-                  });
-  out.finish(manifest, {{ClassMap::kFile, ClassMap{names, names}.text()}}, "");
-}
-
-}  // namespace
-
-void prepare_synthetic_scenes(const SyntheticSceneOptions& options, const Communicator& world) {
-  check_range("--samples", options.images, 1, 10'000'000);
-  world.on_root([&] { write_drawn_scenes(options); });
+  SyntheticData data{.manifest = SceneDataset::manifest_for(options.kind, ids),
+                     .train_records = options.images,
+                     .train_per_val = 20,
+                     .records_per_shard = 10'000,
+                     .key = RandomKey(options.seed).with("synthetic scenes")};
+  data.request = {{"command", "prepare synthetic"},
+                  {"--task", options.kind},
+                  {"--seed", options.seed},
+                  {"--samples", options.images}};
+  data.attachments[ClassMap::kFile] = ClassMap{names, names}.text();
+  data.add_record = [&](ShardWriter& shard, int64_t index, RandomKey key) {
+    random_shapes(index, key).add_to(shard, options.kind);
+  };
+  write_synthetic(options.out, std::move(data), world);
 }
 
 }  // namespace phasor

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "datasets/io/packing.h"
+#include "datasets/io/bytes.h"
 
 namespace phasor {
 
@@ -44,36 +44,24 @@ int64_t Catalog::bytes() const {
   return total;
 }
 
-std::string pack_catalog(const Catalog& catalog) {
-  std::string out;
-  put_texts(out, catalog.classes.names);
-  put_texts(out, catalog.classes.labels);
-  for (const Container& container : catalog.containers) {
-    put_number(out, static_cast<int64_t>(container.kind));
-    put_text(out, container.path.native());
-    put_text(out, container.stamp);
-    put_text(out, bytes_of(container.units));
-    put_texts(out, container.folders);
-    put_text(out, container.file_names);
-    put_text(out, bytes_of(container.labels));
-  }
-  return out;
+Json pack_catalog(const Catalog& catalog) {
+  Json packed{{"names", catalog.classes.names}, {"labels", catalog.classes.labels}};
+  Json& containers = packed["containers"];
+  for (const auto& [kind, path, stamp, units, folders, file_names, labels] : catalog.containers)
+    containers.push_back(
+        {kind, path.native(), stamp, bytes_of(units), folders, file_names, bytes_of(labels)});
+  return packed;
 }
 
-Catalog unpack_catalog(std::string_view bytes) {
-  Unpacker in{bytes};
+Catalog unpack_catalog(const Json& packed) {
   Catalog catalog;
-  catalog.classes.names = in.texts();
-  catalog.classes.labels = in.texts();
-  while (!in.rest.empty()) {
-    Container& container = catalog.containers.emplace_back();
-    container.kind = static_cast<ContainerKind>(in.number());
-    container.path = in.text();
-    container.stamp = in.text();
-    container.units = in.array<Unit>();
-    container.folders = in.texts();
-    container.file_names = in.text();
-    container.labels = in.array<int32_t>();
+  packed.at("names").get_to(catalog.classes.names);
+  packed.at("labels").get_to(catalog.classes.labels);
+  for (const Json& fields : packed.at("containers")) {
+    const auto text = [&](size_t i) { return fields[i].get<std::string>(); };
+    catalog.containers.push_back(
+        {fields[0].get<ContainerKind>(), text(1), text(2), numbers_in<Unit>(text(3)),
+         fields[4].get<std::vector<std::string>>(), text(5), numbers_in<int32_t>(text(6))});
   }
   return catalog;
 }

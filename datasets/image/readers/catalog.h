@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "datasets/image/classes.h"
-#include "datasets/text/readers/source.h"
+#include "datasets/prepare/source_splits.h"
+#include "platform/core/json.h"
 
 namespace phasor {
 
@@ -70,7 +71,7 @@ struct Catalog {
 };
 
 /// For sending to other ranks of the same program.
-std::string pack_catalog(const Catalog& catalog);
-Catalog unpack_catalog(std::string_view bytes);
+Json pack_catalog(const Catalog& catalog);
+Catalog unpack_catalog(const Json& packed);
 
 }  // namespace phasor

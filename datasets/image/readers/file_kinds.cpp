@@ -5,7 +5,7 @@
 #include <initializer_list>
 
 #include "datasets/image/classes.h"
-#include "datasets/text/readers/named_splits.h"
+#include "datasets/prepare/source_splits.h"
 #include "platform/core/text.h"
 
 namespace phasor {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "datasets/text/readers/source.h"
+#include "datasets/prepare/source_splits.h"
 
 /// What the names in a download say.
 namespace phasor {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "datasets/io/file_names.h"
-#include "datasets/text/readers/named_splits.h"
+#include "datasets/prepare/source_splits.h"
 #include "platform/core/text.h"
 
 namespace phasor {

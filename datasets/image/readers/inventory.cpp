@@ -1,6 +1,5 @@
 #include "datasets/image/readers/inventory.h"
 
-#include <fmt/ranges.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -14,10 +13,9 @@
 #include "datasets/io/archive.h"
 #include "datasets/io/progress.h"
 #include "datasets/io/threads.h"
-#include "datasets/text/readers/named_splits.h"
+#include "datasets/prepare/source_splits.h"
 #include "platform/core/error.h"
 #include "platform/core/input_file.h"
-#include "platform/core/log.h"
 #include "platform/core/text.h"
 #include "platform/core/unicode.h"
 
@@ -162,21 +160,16 @@ class LooseFiles {
   }
 
  private:
-  /// As the user wrote it, which for a link is not the name of its target.
-  static std::string own_name(const fs::path& folder) {
-    return fs::absolute(folder / ".").lexically_normal().parent_path().filename();
-  }
-
   size_t folder_for(const fs::path& root) {
     const auto [found, is_new] = folders_.try_emplace(root.native(), inventory_.size());
-    if (is_new) inventory_.push_back({Container{ContainerKind::Folder, root}, {own_name(root)}});
+    if (is_new) inventory_.push_back({Container{ContainerKind::Folder, root}, {folder_name(root)}});
     return found->second;
   }
 
   void add_container(FileKind kind, const ListedFile& file, const fs::path& root,
                      std::string_view member) {
     std::vector<std::string> place = split(without_extension(member), '/');
-    const std::string above = own_name(root);
+    const std::string above = folder_name(root);
     if (!file.named_directly || split_called(to_lower(above))) place.insert(place.begin(), above);
     inventory_.push_back(
         {Container{kind == FileKind::Archive ? ContainerKind::Archive : ContainerKind::Parquet,
@@ -226,20 +219,6 @@ std::vector<std::string> lines_of(const SideFile& file) {
     if (!trim(line).empty()) lines.emplace_back(trim(line));
   }
   return lines;
-}
-
-void FileTally::add(const fs::path& path) {
-  if (++count <= 3) first.push_back(path);
-}
-
-std::string FileTally::text() const {
-  const int64_t more = count - std::ssize(first);
-  return fmt::format("{}{}", fmt::join(first, ", "),
-                     more > 0 ? fmt::format(" and {} more", more) : "");
-}
-
-void FileTally::warn_left_out(std::string_view why) const {
-  if (count > 0) log::warn("left out, {}: {}", why, text());
 }
 
 }  // namespace phasor

@@ -51,16 +51,4 @@ std::vector<const SideFile*> side_files_of(const Inventory& inventory, FileKind 
 /// A side file's lines that are not blank, trimmed.
 std::vector<std::string> lines_of(const SideFile& file);
 
-/// Counts files for a message, and remembers the first few.
-struct FileTally {
-  int64_t count = 0;
-  std::vector<fs::path> first;
-
-  void add(const fs::path& path);
-  /// Such as `"a", "b", "c" and 7 more`.
-  std::string text() const;
-  /// Says nothing without files.
-  void warn_left_out(std::string_view why) const;
-};
-
 }  // namespace phasor

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "datasets/image/readers/folder_tree.h"
-#include "datasets/image/readers/splits.h"
+#include "datasets/prepare/source_splits.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/text.h"

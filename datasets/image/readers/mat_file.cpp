@@ -7,7 +7,6 @@
 #include <memory>
 #include <system_error>
 
-#include "datasets/image/readers/mat_limits.h"
 #include "platform/core/error.h"
 #include "platform/core/unicode.h"
 

@@ -1,11 +1,10 @@
-#include "datasets/image/readers/mat_limits.h"
-
 #include <matio.h>
 
 #include <algorithm>
 
+#include "datasets/image/readers/mat_file.h"
+#include "datasets/io/byte_stream.h"
 #include "datasets/io/bytes.h"
-#include "datasets/io/inflate.h"
 #include "platform/core/error.h"
 
 namespace phasor {

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "datasets/image/codecs/codec.h"
+#include "datasets/io/byte_stream.h"
 #include "datasets/io/bytes.h"
-#include "datasets/io/inflate.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 

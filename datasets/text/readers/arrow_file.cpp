@@ -1,5 +1,4 @@
-#include "datasets/text/readers/arrow_file.h"
-
+#include "datasets/text/readers/format_readers.h"
 #include "platform/core/error.h"
 
 #ifdef PHASOR_PARQUET

@@ -1,20 +1,17 @@
 #include "datasets/text/readers/corpus.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <numeric>
 
+#include "datasets/io/file_names.h"
 #include "datasets/io/progress.h"
-#include "datasets/io/threads.h"
+#include "datasets/prepare/ranks.h"
 #include "datasets/text/readers/formats.h"
-#include "datasets/text/readers/named_splits.h"
 #include "platform/core/arithmetic.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
-#include "platform/core/log.h"
 #include "platform/core/text.h"
 
 namespace phasor {
@@ -26,43 +23,60 @@ constexpr int64_t kPartsWanted = 64;
 
 std::vector<Source> inspect_all(const std::vector<ListedFile>& files, const ReadOptions& options,
                                 int64_t unit_bytes, int threads, const Communicator& world) {
-  const int64_t count = divide_up(std::ssize(files) - world.rank(), world.size());
-  std::vector<SourceFacts> mine(count);
-  world.together([&] {
-    Progress progress("checking sources", count, world.size());
-    for_each_index(count, threads, [&](int64_t i) {
-      mine[i] = inspect_source(files[(i * world.size()) + world.rank()], options, unit_bytes);
-      progress.add(1);
-    });
+  Progress progress("checking sources", divide_up(std::ssize(files) - world.rank(), world.size()),
+                    world.size());
+  auto facts = map_on_ranks<SourceFacts>(std::ssize(files), threads, world, [&](int64_t i) {
+    SourceFacts found = inspect_source(files[i], options, unit_bytes);
+    progress.add(1);
+    return found;
   });
-  std::vector<std::vector<SourceFacts>> by_rank;
-  size_t inspected = 0;
-  for (const std::string& facts : world.all_gather(Json(mine).dump())) {
-    Json::parse(facts).get_to(by_rank.emplace_back());
-    inspected += by_rank.back().size();
-  }
   world.together([&] {
-    if (inspected != files.size()) fail("the ranks see different source files; share one folder");
+    if (facts.size() != files.size())
+      fail("the ranks see different source files; share one folder");
   });
   std::vector<Source> sources;
   sources.reserve(files.size());
-  for (size_t i = 0; i < files.size(); ++i) {
-    sources.push_back({files[i], std::move(by_rank[i % by_rank.size()].at(i / by_rank.size()))});
-  }
+  for (size_t i = 0; i < files.size(); ++i) sources.push_back({files[i], std::move(facts[i])});
   return sources;
 }
 
 template <class Test>
 void leave_out(std::vector<Source>& sources, std::string_view why, const Test& test) {
-  constexpr size_t kShown = 3;
-  std::vector<fs::path> shown;
-  const size_t count = std::erase_if(sources, [&](const Source& source) {
-    if (test(source) && shown.size() < kShown) shown.push_back(source.file.path);
+  FileTally tally;
+  std::erase_if(sources, [&](const Source& source) {
+    if (test(source)) tally.add(source.file.path);
     return test(source);
   });
-  if (count == 0) return;
-  log::warn("left out, {}: {}{}", why, fmt::join(shown, ", "),
-            count > kShown ? fmt::format(" and {} more", count - kShown) : "");
+  tally.warn_left_out(why);
+}
+
+/// Whether this is a README or a licence that was found in a folder.
+bool describes_a_download(const Source& source) {
+  const std::string name = to_lower(source.file.path.stem().string());
+  return source.facts.format == SourceFormat::Text && !source.file.named_directly &&
+         (name == "readme" || name == "license" || name == "licence");
+}
+
+/// A text file may be called validation.txt by chance. So the names of text files count only if all
+/// but a README name a split, or if those that do hold most of the text, some of it for training.
+void assign_splits(std::vector<Source>& sources, const std::vector<fs::path>& paths) {
+  std::vector<ListedFile> files(sources.size());
+  std::ranges::transform(sources, files.begin(), &Source::file);
+  std::vector<NamedSplit> named = splits_named_by(files);
+  bool all_named = true;
+  int64_t lead = 0;  // The bytes in named files, less those in others.
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (describes_a_download(sources[i]) && !named[i]) continue;
+    all_named = all_named && named[i];
+    for (const int64_t bytes : sources[i].facts.unit_bytes) lead += named[i] ? bytes : -bytes;
+  }
+  const bool text_names_count =
+      all_named || (lead > 0 && std::ranges::count(named, NamedSplit(SourceSplit::Train)) > 0);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (!text_names_count && sources[i].facts.format == SourceFormat::Text) named[i].reset();
+  }
+  const SourceSplit unnamed = default_split(named, paths);
+  for (size_t i = 0; i < sources.size(); ++i) sources[i].split = named[i].value_or(unnamed);
 }
 
 }  // namespace
@@ -132,9 +146,11 @@ std::string Corpus::checksum_of_content() const {
   return sum.hex();
 }
 
-Corpus survey_corpus(const std::vector<ListedFile>& files, SourceSplit unnamed,
+Corpus survey_corpus(const std::vector<fs::path>& paths, const fs::path& out,
                      const ReadOptions& options, int64_t shard_bytes, int threads,
                      const Communicator& world) {
+  std::vector<ListedFile> files;
+  world.together([&] { files = list_files(paths, out); });
   const int64_t unit_bytes = std::min(shard_bytes > 0 ? shard_bytes : INT64_MAX, kMinShardBytes);
   Corpus corpus{inspect_all(files, options, unit_bytes, threads, world), shard_bytes};
   leave_out(corpus.sources, "as no source of documents (name one directly to see why)",
@@ -142,7 +158,7 @@ Corpus survey_corpus(const std::vector<ListedFile>& files, SourceSplit unnamed,
   std::erase_if(corpus.sources, [](const Source& source) {
     return source.facts.format == SourceFormat::Companion;
   });
-  assign_named_splits(corpus.sources, unnamed);
+  world.together([&] { assign_splits(corpus.sources, paths); });
   const bool has_records = std::ranges::any_of(corpus.sources, [](const Source& source) {
     return source.facts.format != SourceFormat::Text;
   });

@@ -28,9 +28,9 @@ struct Corpus {
   std::string checksum_of_content() const;
 };
 
-/// Checks every file, each on one rank, and says which it leaves out. A `shard_bytes` of 0 is
-/// chosen by the size of the files. `unnamed` is as `assign_named_splits` takes it. Collective.
-Corpus survey_corpus(const std::vector<ListedFile>& files, SourceSplit unnamed,
+/// Checks every file in `paths` but outside `out`, each on one rank, and warns of those that it
+/// leaves out. A `shard_bytes` of 0 is chosen by the size of the files. Collective.
+Corpus survey_corpus(const std::vector<fs::path>& paths, const fs::path& out,
                      const ReadOptions& options, int64_t shard_bytes, int threads,
                      const Communicator& world);
 

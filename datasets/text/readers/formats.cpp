@@ -4,13 +4,8 @@
 #include <initializer_list>
 
 #include "datasets/io/byte_stream.h"
-#include "datasets/text/readers/arrow_file.h"
-#include "datasets/text/readers/json_lines.h"
-#include "datasets/text/readers/json_list.h"
-#include "datasets/text/readers/parquet.h"
-#include "datasets/text/readers/table.h"
-#include "datasets/text/readers/text_file.h"
-#include "datasets/text/readers/token_file.h"
+#include "datasets/io/file_names.h"
+#include "datasets/text/readers/format_readers.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 #include "platform/core/unicode.h"
@@ -18,24 +13,12 @@
 namespace phasor {
 namespace {
 
-bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
-  return std::ranges::find(choices, text) != choices.end();
-}
-
-/// In lower case, and from before any extension of compression.
-std::string extension_of(const fs::path& path) {
-  const std::string last = to_lower(path.extension().string());
-  return is_one_of(last, {".gz", ".gzip", ".zst", ".zstd"}) ? extension_of(path.stem()) : last;
-}
-
-bool is_named_as_table(const fs::path& path) {
-  return is_one_of(extension_of(path), {".csv", ".tsv"});
-}
+bool is_named_as_table(const fs::path& path) { return has_extension(path, {".csv", ".tsv"}); }
 
 /// What Hugging Face's `save_to_disk` and `map` leave beside the data.
 bool is_companion(const fs::path& path) {
   const std::string name = to_lower(path.filename().string());
-  return is_one_of(name, {"dataset_dict.json", "dataset_info.json", "state.json"}) ||
+  return name == "dataset_dict.json" || name == "dataset_info.json" || name == "state.json" ||
          (name.starts_with("cache-") && name.ends_with(".arrow"));
 }
 
@@ -84,7 +67,7 @@ SourceFacts recognise(const ListedFile& file, const ReadOptions& options, int64_
   ByteStream stream(file.path);
   stream.read(head, 4096);
   refuse_lfs_pointer(head, file.path);
-  if (is_one_of(extension, {".xz", ".bz2", ".lz4"}) &&
+  if (has_extension(file.path, {".xz", ".bz2", ".lz4"}) &&
       (is_named_as_json(file.path.stem()) || is_named_as_text(file.path.stem()) ||
        is_named_as_table(file.path.stem()))) {
     fail("{}: expected gzip or zstd compression, found {}; unpack this file", file.path, extension);
@@ -92,8 +75,8 @@ SourceFacts recognise(const ListedFile& file, const ReadOptions& options, int64_
   if (head.starts_with("MMIDIDX")) return {SourceFormat::Companion};
   if (!file.named_directly && is_companion(file.path)) return {SourceFormat::Companion};
   const bool parquet = extension == ".parquet" || (head.starts_with("PAR1") && is_binary(head));
-  const bool arrow = is_one_of(extension, {".arrow", ".arrows", ".feather", ".ipc"});
-  const bool tokens = is_one_of(extension, {".bin", ".npy"});
+  const bool arrow = has_extension(file.path, {".arrow", ".arrows", ".feather", ".ipc"});
+  const bool tokens = has_extension(file.path, {".bin", ".npy"});
   if (stream.compressed() && (parquet || arrow || tokens)) {
     fail("{}: only text, JSON and CSV may be compressed; unpack this file", file.path);
   }
@@ -104,14 +87,6 @@ SourceFacts recognise(const ListedFile& file, const ReadOptions& options, int64_
 }
 
 }  // namespace
-
-bool is_named_as_json(const fs::path& path) {
-  return is_one_of(extension_of(path), {".jsonl", ".ndjson", ".jsonlines", ".json"});
-}
-
-bool is_named_as_text(const fs::path& path) {
-  return is_one_of(extension_of(path), {".txt", ".text", ".md", ".rst"});
-}
 
 SourceFacts inspect_source(const ListedFile& file, const ReadOptions& options, int64_t unit_bytes) {
   SourceFacts facts = recognise(file, options, unit_bytes);

@@ -10,12 +10,6 @@ namespace phasor {
 /// as an image, is `LeftOut` if it was found in a folder, and a UserError if it was named.
 SourceFacts inspect_source(const ListedFile& file, const ReadOptions& options, int64_t unit_bytes);
 
-/// Whether the file's extension is one of prose, such as .txt or .md.gz.
-bool is_named_as_text(const fs::path& path);
-
-/// The same for JSON and JSON Lines.
-bool is_named_as_json(const fs::path& path);
-
 /// The piece's source outlives the reader and its chunks.
 std::unique_ptr<ChunkReader> read_piece(const Piece& piece, const ReadOptions& options);
 

@@ -1,10 +1,9 @@
-#include "datasets/text/readers/json_line.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <vector>
 
+#include "datasets/text/readers/format_readers.h"
 #include "platform/core/json.h"
 #include "platform/core/python_json.h"
 

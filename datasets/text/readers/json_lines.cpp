@@ -1,11 +1,10 @@
-#include "datasets/text/readers/json_lines.h"
 
 #include <algorithm>
 #include <limits>
 #include <utility>
 
 #include "datasets/io/text_stream.h"
-#include "datasets/text/readers/json_line.h"
+#include "datasets/text/readers/format_readers.h"
 #include "platform/core/error.h"
 
 namespace phasor {

@@ -1,9 +1,8 @@
-#include "datasets/text/readers/json_list.h"
 
 #include <utility>
 
 #include "datasets/io/annotation_stream.h"
-#include "datasets/text/readers/json_line.h"
+#include "datasets/text/readers/format_readers.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 

@@ -1,6 +1,5 @@
-#include "datasets/text/readers/parquet.h"
-
 #include "datasets/io/parquet_file.h"
+#include "datasets/text/readers/format_readers.h"
 #include "platform/core/unicode.h"
 
 #ifdef PHASOR_PARQUET

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "datasets/io/listing.h"
+#include "datasets/prepare/source_splits.h"
 #include "platform/core/json.h"
 
 namespace phasor {
@@ -46,8 +46,6 @@ struct SourceFacts {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceFacts, format, stamp, unit_bytes, vocabulary_size,
                                    end_of_text, is_divided, delimiter)
-
-enum class SourceSplit : uint8_t { Train, Val, Test };
 
 struct Source {
   ListedFile file;

@@ -1,7 +1,6 @@
-#include "datasets/text/readers/table.h"
-
 #include <algorithm>
 
+#include "datasets/text/readers/format_readers.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 

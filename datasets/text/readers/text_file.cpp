@@ -1,9 +1,8 @@
-#include "datasets/text/readers/text_file.h"
-
 #include <algorithm>
 #include <utility>
 
 #include "datasets/io/text_stream.h"
+#include "datasets/text/readers/format_readers.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 

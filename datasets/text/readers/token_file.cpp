@@ -1,11 +1,10 @@
-#include "datasets/text/readers/token_file.h"
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <utility>
 
 #include "datasets/io/bytes.h"
+#include "datasets/text/readers/format_readers.h"
 #include "datasets/text/readers/megatron_index.h"
 #include "platform/core/error.h"
 #include "platform/core/input_file.h"

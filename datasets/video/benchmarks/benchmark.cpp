@@ -48,7 +48,7 @@ std::vector<std::string> VideoBenchmark::missing_videos() const {
   std::set<std::string> seen;
   for (const VideoQuestion& question : questions()) {
     const fs::path& path = question.clip.path;
-    if (seen.insert(path).second && !is_there(path)) missing.push_back(path);
+    if (seen.insert(path).second && !is_on_disk(path)) missing.push_back(path);
   }
   return missing;
 }

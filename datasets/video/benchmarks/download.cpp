@@ -26,11 +26,6 @@ std::vector<fs::path> entries_matching(const fs::path& folder, const std::string
 
 }  // namespace
 
-bool is_there(const fs::path& path) {
-  std::error_code refused;
-  return fs::exists(path, refused);
-}
-
 std::vector<fs::path> files_matching(const fs::path& folder,
                                      const std::vector<std::string>& patterns) {
   for (const std::string& pattern : patterns) {
@@ -44,7 +39,7 @@ std::vector<fs::path> files_matching(const fs::path& folder,
 }
 
 Download::Download(const fs::path& path, const std::vector<std::string>& patterns) {
-  if (!is_there(path)) fail("{}: no such file or folder", path);
+  if (!is_on_disk(path)) fail("{}: no such file or folder", path);
   std::vector<std::string> anywhere = patterns;
   for (const std::string& pattern : patterns) anywhere.push_back(fs::path(pattern).filename());
   files_ = fs::is_directory(path) ? files_matching(path, anywhere) : std::vector{path};
@@ -73,7 +68,7 @@ fs::path Download::locate(const std::vector<std::string>& folders,
     for (const std::string& folder : folders) {
       for (const std::string& name : names) {
         const fs::path path = root / folder / name;
-        if (is_there(path)) return path.lexically_normal();
+        if (is_on_disk(path)) return path.lexically_normal();
       }
     }
   }

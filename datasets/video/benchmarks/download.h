@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "datasets/io/file_names.h"
 #include "datasets/video/benchmarks/records.h"
 
 namespace phasor {
@@ -34,8 +35,5 @@ class Download {
   /// The questions' own folder comes last: a user's folder may be called like one of a pattern.
   std::vector<fs::path> roots_;
 };
-
-/// False also for a path that the system refuses.
-bool is_there(const fs::path& path);
 
 }  // namespace phasor

@@ -16,7 +16,7 @@ constexpr int64_t kEgoschemaOptions = 5;
 std::map<std::string, int64_t> egoschema_answers(const Download& download) {
   std::map<std::string, int64_t> answers;
   const fs::path original = download.locate({""}, {"subset_answers.json"});
-  if (is_there(original)) {
+  if (is_on_disk(original)) {
     const Json all = parse_json(read_annotation_text(original), original.string());
     const Annotation record(all, original.string());
     for (const auto& [video, answer] : all.items())
@@ -43,7 +43,7 @@ std::vector<std::string> egoschema_options(const Annotation& record) {
 
 QuestionSet load_egoschema(const fs::path& path) {
   const bool only_subset = to_lower(path.filename().string()) == "subset_answers.json";
-  if (only_subset && !is_there(path)) fail("{}: no such file", path);
+  if (only_subset && !is_on_disk(path)) fail("{}: no such file", path);
   const Download download(only_subset ? path.parent_path() / "questions.json" : path,
                           {"questions.json", "GENERATION/test*.parquet", "MC/test*.parquet",
                            "MC_PPL/test*.parquet", "Subset/test*.parquet"});

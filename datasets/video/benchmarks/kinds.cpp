@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "datasets/video/benchmarks/tempcompass.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "datasets/video/benchmarks/question_set.h"
 #include "datasets/video/benchmarks/reading.h"
 
@@ -34,5 +36,14 @@ QuestionSet load_longvideobench(const fs::path& path);
 QuestionSet load_egoschema(const fs::path& path);
 QuestionSet load_event_bench(const fs::path& path);
 QuestionSet load_vnbench(const fs::path& path);
+
+BenchmarkKind tempcompass_multiple_choice();
+BenchmarkKind tempcompass_yes_no();
+BenchmarkKind tempcompass_caption_matching();
+
+/// Visits the authors' predictions, or their rated results, with the id of each one's question.
+void visit_tempcompass_replies(
+    const std::string& text, const fs::path& file,
+    const std::function<void(const std::string& id, const std::string& reply)>& visit);
 
 }  // namespace phasor

@@ -53,8 +53,8 @@ Clip mvbench_clip(const Download& download, const std::string& task, const Annot
         {record.text("video")});
   };
   Clip clip{locate(source.folder)};
-  if (!source.later_folder.empty() && !is_there(clip.path)) {
-    if (const fs::path cut = locate(source.later_folder); is_there(cut)) return {cut};
+  if (!source.later_folder.empty() && !is_on_disk(clip.path)) {
+    if (const fs::path cut = locate(source.later_folder); is_on_disk(cut)) return {cut};
   }
   if (task == "episodic_reasoning") clip.folder_rate = 3;
   if (!source.has_bounds || (!record.has("start") && !record.has("end"))) return clip;

@@ -1,4 +1,3 @@
-#include "datasets/video/benchmarks/parquet_rows.h"
 
 #include "datasets/io/parquet_file.h"
 

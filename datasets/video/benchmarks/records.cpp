@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "datasets/io/listing.h"
-#include "datasets/video/benchmarks/parquet_rows.h"
 #include "platform/core/error.h"
 #include "platform/core/input_file.h"
 #include "platform/core/text.h"
@@ -35,12 +34,6 @@ void limit_records(size_t count, const fs::path& file) {
 Annotation::Annotation(Json fields, std::string where)
     : fields_(std::move(fields)), where_(std::move(where)) {
   if (!fields_.is_object()) fail("{}: expected an object, found {}", where_, fields_.type_name());
-}
-
-const Json& Annotation::field(const std::string& key) const {
-  static const Json missing;
-  const auto found = fields_.find(key);
-  return found == fields_.end() ? missing : *found;
 }
 
 std::string Annotation::text(const std::string& key) const {

@@ -22,7 +22,7 @@ class Annotation {
 
   const std::string& where() const { return where_; }
   /// Null if it is missing.
-  const Json& field(const std::string& key) const;
+  const Json& field(const std::string& key) const { return member_or_null(fields_, key); }
   bool has(const std::string& key) const { return !field(key).is_null(); }
   /// Also if it is null.
   bool holds(const std::string& key) const { return fields_.contains(key); }
@@ -53,5 +53,9 @@ std::vector<Annotation> parse_annotations(const std::string& text, const fs::pat
 
 /// The same of a file, or the rows of Parquet. Its content tells which it is.
 std::vector<Annotation> read_annotations(const fs::path& file);
+
+/// A small table as an array of objects. Columns of strings or numbers, or of lists of them, are
+/// read, and others are left out.
+Json read_parquet_rows(const fs::path& file);
 
 }  // namespace phasor

@@ -1,7 +1,7 @@
 #include "datasets/video/benchmarks/replies.h"
 
 #include "datasets/video/benchmarks/download.h"
-#include "datasets/video/benchmarks/tempcompass.h"
+#include "datasets/video/benchmarks/kinds.h"
 #include "platform/core/log.h"
 #include "platform/core/python_json.h"
 #include "platform/core/text.h"
@@ -35,7 +35,7 @@ bool is_nested(std::string_view text) {
 /// Leaves the file empty or at the end of a line.
 fs::path ready_to_append(const fs::path& file) {
   create_folder(fs::absolute(file).parent_path());
-  if (!is_there(file)) return file;
+  if (!is_on_disk(file)) return file;
   const std::string bytes = read_file(file, kMaxBenchmarkBytes);
   if (const size_t torn = torn_bytes(bytes); torn > 0) {
     fs::resize_file(file, bytes.size() - torn);

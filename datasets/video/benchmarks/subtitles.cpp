@@ -87,7 +87,7 @@ Cue json_cue(const Annotation& record, const SubtitleSource& source) {
 }  // namespace
 
 std::string subtitles_at(const SubtitleSource& source, std::span<const double> seconds) {
-  if (!is_there(source.file)) return {};
+  if (!is_on_disk(source.file)) return {};
   std::vector<Cue> cues;
   if (to_lower(source.file.extension().string()) == ".srt") {
     cues = srt_cues(source.file);

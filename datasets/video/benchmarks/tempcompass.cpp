@@ -1,13 +1,13 @@
-#include "datasets/video/benchmarks/tempcompass.h"
-
 #include <algorithm>
 
 #include "datasets/video/benchmarks/download.h"
+#include "datasets/video/benchmarks/kinds.h"
 #include "datasets/video/benchmarks/lettering.h"
 #include "datasets/video/benchmarks/reading.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 
+// TempCompass (Liu et al. 2024), as in llyx97/TempCompass or lmms-lab/TempCompass.
 namespace phasor {
 namespace {
 

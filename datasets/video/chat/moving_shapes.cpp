@@ -126,18 +126,6 @@ std::array<ShapeQuestion, kQuestionsPerVideo> questions_about(const Plot& plot) 
            {"place", "Which half?", plot.vertical ? column : row}}};
 }
 
-/// Adds to a split what `make` gives for 0 to `count` - 1.
-template <class Make>
-void write_made(const OutputFolder& out, Manifest& manifest, std::string_view split, int64_t count,
-                const Make& make) {
-  std::vector<ShardEntry>& shards = manifest.splits.at(std::string(split));
-  for (int64_t i = 0; i < count;) {
-    ShardWriter shard(manifest.fields);
-    for (; i < count && shard.bytes() < kShapeShardBytes; ++i) stored::add(shard, make(i));
-    shards.push_back(out.write_shard(shard, split, fmt::format("{:05}", shards.size())));
-  }
-}
-
 void write_moving_shapes(const MovingShapesOptions& options) {
   OutputFolder out(options.out, {{"command", "prepare synthetic"},
                                  {"--task", "video"},
@@ -148,26 +136,29 @@ void write_moving_shapes(const MovingShapesOptions& options) {
   if (!out.begin_unless_done("")) return;
   const int64_t held_out = (options.videos + 9) / 10;
   Manifest manifest = stored::manifest_for(options.frames, options.videos + held_out, 0);
+  const auto is_full = [](const ShardWriter& shard) { return shard.bytes() >= kShapeShardBytes; };
   int64_t first_medium = 0;
   for (const std::string_view split : {"train", "val"}) {
     const int64_t videos = split == "val" ? held_out : options.videos;
     const int64_t records = videos * kQuestionsPerVideo;
     const RandomKey order = RandomKey(options.seed).with("stored order").with(split);
-    write_made(out, manifest, stored::kMediaSplit, videos,
-               [&](int64_t video) { return film_video(options, split, video); });
-    write_made(out, manifest, split, records, [&](int64_t place) {
+    out.write_records(manifest, stored::kMediaSplit, videos, is_full,
+                      [&](ShardWriter& shard, int64_t video) {
+                        stored::add(shard, film_video(options, split, video));
+                      });
+    out.write_records(manifest, split, records, is_full, [&](ShardWriter& shard, int64_t place) {
       const auto number = static_cast<int64_t>(order.permute(place, records));
       const int64_t video = number / kQuestionsPerVideo;
       const ShapeQuestion question = questions_about(Plot(video)).at(number % kQuestionsPerVideo);
-      return ConversationRecord{fmt::format("{}-{}-{}", split, video, question.kind),
-                                question.kind,
-                                {{Role::User, {{.medium = 0}, {"\n" + question.text}}},
-                                 {Role::Assistant, {{question.answer}}}},
-                                {first_medium + video}};
+      stored::add(shard, ConversationRecord{fmt::format("{}-{}-{}", split, video, question.kind),
+                                            question.kind,
+                                            {{Role::User, {{.medium = 0}, {"\n" + question.text}}},
+                                             {Role::Assistant, {{question.answer}}}},
+                                            {first_medium + video}});
     });
     first_medium += videos;
   }
-  out.finish(manifest, {}, "");
+  out.finish(manifest, {});
 }
 
 }  // namespace

@@ -87,9 +87,7 @@ ConversationRecord read_record(std::string_view conversation, std::string_view m
   const Json json = parse_json(conversation, "a stored conversation");
   ConversationRecord record{json.at("id").get<std::string>(), json.at("kind").get<std::string>()};
   for (const Json& turn : json.at("turns")) record.turns.push_back(read_turn(turn));
-  for (size_t i = 0; i < media.size() / sizeof(int64_t); ++i) {
-    record.media.push_back(number_at<int64_t>(media, i));
-  }
+  record.media = numbers_in<int64_t>(media);
   return record;
 }
 

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <optional>
 
+#include "datasets/image/geometry.h"
 #include "datasets/video/decode/container.h"
 #include "datasets/video/decode/image_files.h"
-#include "datasets/video/decode/shrink.h"
 #include "datasets/video/decode/video_file.h"
 #include "platform/core/error.h"
 #include "platform/core/input_file.h"

@@ -45,7 +45,7 @@ void write_images(const fs::path& folder, int64_t shards, int64_t per_shard, int
     manifest.splits["train"][i].file = fmt::format("train-{}.h5", i);
     fs::create_hard_link(folder / first.file, folder / manifest.splits["train"][i].file);
   }
-  out.finish(manifest, {{ClassMap::kFile, map.text()}}, "");
+  out.finish(manifest, {{ClassMap::kFile, map.text()}});
 }
 
 /// 25 images, each of its own class.
