@@ -8,7 +8,7 @@
 namespace phasor {
 namespace {
 
-/// Where each of `words` stands among `known`; -1 unless it stands there once.
+/// The index of each of `words` in `known`; -1 if it is missing or occurs more than once.
 std::vector<int64_t> places_among(const std::vector<std::string>& words,
                                   const std::vector<std::string>& known) {
   std::map<std::string_view, int64_t> index;
@@ -22,8 +22,8 @@ std::vector<int64_t> places_among(const std::vector<std::string>& words,
   return places;
 }
 
-/// What each class is called by its source. Folders named by numbers may stand in the order of
-/// text.
+/// The number that the source gives each class. Folders named by numbers may be sorted as text, so
+/// their names are parsed.
 std::vector<std::string> class_numbers(const ClassMap& classes) {
   const bool are_named = !classes.names.empty() && std::ranges::all_of(classes.names, is_digits);
   std::vector<std::string> numbers = ClassMap::numbered(classes.count()).labels;

@@ -15,7 +15,7 @@ struct ClassMap {
   /// The names of the classes' folders, or their WordNet ids, sorted. Empty where the source only
   /// numbers its classes.
   std::vector<std::string> names;
-  /// For people, one for each class.
+  /// Display names, one for each class.
   std::vector<std::string> labels;
 
   /// Labelled by their numbers, unless `labels` says more.

@@ -7,7 +7,7 @@
 #include "datasets/image/image.h"
 #include "platform/core/extent.h"
 
-/// Moves pixels as Pillow does.
+/// Resizing, flipping and affine warps that match Pillow's.
 namespace phasor {
 
 enum class Filter : uint8_t { Bilinear, Bicubic };
@@ -19,7 +19,7 @@ inline Image resize(const Image& image, Extent size, Filter filter) {
   return resize(image, size, filter, {0, 0, size});
 }
 
-/// From left to right.
+/// A horizontal flip.
 Image mirrored(const Image& image);
 
 /// `Image.transform`: with `map` = {a, b, c, d, e, f}, the point (x, y) shows the source's

@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "datasets/image/geometry.h"
-#include "datasets/image/lanes.h"
+#include "datasets/image/simd.h"
 
 namespace phasor {
 namespace {

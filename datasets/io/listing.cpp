@@ -121,17 +121,17 @@ void refuse_lfs_pointer(std::string_view head, const fs::path& path) {
   }
 }
 
-void FileTally::add(const fs::path& path) {
+void FileList::add(const fs::path& path) {
   if (++count <= 3) first.push_back(path);
 }
 
-std::string FileTally::text() const {
+std::string FileList::text() const {
   const int64_t more = count - std::ssize(first);
   return fmt::format("{}{}", fmt::join(first, ", "),
                      more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
-void FileTally::warn_left_out(std::string_view why) const {
+void FileList::warn_left_out(std::string_view why) const {
   if (count > 0) log::warn("left out, {}: {}", why, text());
 }
 

@@ -18,7 +18,7 @@ struct ListedFile {
 };
 
 /// The files in `sources`, in that order, and within a folder sorted by path. Follows links, lists
-/// nothing twice, and leaves out hidden files, litter and the folder `out`.
+/// nothing twice, and leaves out hidden files, junk files and the folder `out`.
 std::vector<ListedFile> list_files(const std::vector<fs::path>& sources, const fs::path& out);
 
 /// Takes a file, and the one of the sources that it was found in.
@@ -28,8 +28,8 @@ using FileVisitor = std::function<void(ListedFile file, const fs::path& source)>
 void visit_files(const std::vector<fs::path>& sources, const fs::path& out,
                  const FileVisitor& visit);
 
-/// Changes when a file's content does. Hashing terabytes would delay every restart by hours, so
-/// large files are sampled.
+/// A checksum of a file's size and content. Hashing terabytes would delay every restart by hours,
+/// so large files are sampled.
 std::string stamp_of(const fs::path& path);
 
 /// Refuses a file that starts with `head` if a clone without Git LFS left it in place of the data.
@@ -44,7 +44,7 @@ inline std::string folder_name(const fs::path& folder) {
 bool is_litter(const fs::path& path);
 
 /// Counts files for a message, and remembers the first few.
-struct FileTally {
+struct FileList {
   int64_t count = 0;
   std::vector<fs::path> first;
 

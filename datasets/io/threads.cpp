@@ -22,7 +22,7 @@ void for_each_index(int64_t count, int threads, const std::function<void(int64_t
   std::mutex mutex;
   int64_t failed = count;
   std::exception_ptr error;
-  const auto take_turns = [&] {
+  const auto take_indices = [&] {
     for (int64_t index = next++; index < count; index = next++) {
       try {
         work(index);
@@ -36,8 +36,8 @@ void for_each_index(int64_t count, int threads, const std::function<void(int64_t
   };
   {
     std::vector<std::jthread> others;
-    for (int i = 1; i < std::min<int64_t>(threads, count); ++i) others.emplace_back(take_turns);
-    take_turns();
+    for (int i = 1; i < std::min<int64_t>(threads, count); ++i) others.emplace_back(take_indices);
+    take_indices();
   }
   if (error) std::rethrow_exception(error);
 }

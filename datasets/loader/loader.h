@@ -11,13 +11,13 @@
 
 namespace phasor {
 
-/// Samples of the order that a run passes over when it gets to `position`.
+/// Samples that a run skips when it reaches `position`, as after a rollback.
 struct Gap {
   int64_t position = 0;
   int64_t samples = 0;
 };
 
-/// The place in the order that stands at `position`.
+/// The index into the shuffled order at `position`, counting the samples skipped before it.
 int64_t beyond_gaps(const std::vector<Gap>& gaps, int64_t position);
 
 struct LoaderOptions {
@@ -25,13 +25,13 @@ struct LoaderOptions {
   bool shuffle = true;
   /// How many neighbouring samples stay together when shuffling.
   int64_t shuffle_block = 1;
-  /// How often each pair of samples is shown before the next. An epoch keeps its length, and so
-  /// leaves out the rest of its order.
+  /// Repeated augmentation: how often each pair of samples is shown before the next. An epoch keeps
+  /// its length, and so leaves out the rest of its order.
   int64_t repeats = 1;
   int64_t global_batch = 1;
   int64_t micro_batch = 1;
-  /// Cuts the global batch into micro-batches first and deals those out, so that they are the same
-  /// on any number of ranks.
+  /// Cuts the global batch into micro-batches first and assigns those to ranks, so that they are
+  /// the same on any number of ranks.
   bool fixed_micro_batches = false;
   int rank = 0;
   int ranks = 1;
@@ -39,15 +39,15 @@ struct LoaderOptions {
   int64_t first_position = 0;
   /// Positions from here on are never loaded, so the last global batch may be short.
   int64_t end_position = std::numeric_limits<int64_t>::max();
-  /// Threads that load ahead. With none, `next` loads.
+  /// Prefetching threads (PyTorch's num_workers). With none, `next` loads.
   int workers = 2;
   at::Device device = at::kCPU;
   /// Each lies between two global batches.
   std::vector<Gap> gaps;
 };
 
-/// Which of `samples` stands at a global position: each epoch is a permutation, keyed by the seed,
-/// of runs of `block` samples. The runs start at other samples in each epoch.
+/// The index of the sample at a global position. Each epoch is a seeded permutation of blocks of
+/// `block` consecutive samples, and the blocks start at a different offset in each epoch.
 int64_t shuffled_index(uint64_t seed, int64_t position, int64_t samples, int64_t block = 1);
 
 /// How many samples a loader holds at most, beside the global batch that it has handed out.

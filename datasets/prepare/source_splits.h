@@ -21,7 +21,7 @@ inline std::string stored_name(SourceSplit split) {
 }
 
 /// In a message.
-inline std::string_view spoken_name(SourceSplit split) {
+inline std::string_view split_in_words(SourceSplit split) {
   return std::array{"training", "validation", "test"}.at(static_cast<size_t>(split));
 }
 

@@ -120,7 +120,7 @@ Contents locate(const fs::path& path, const std::vector<std::string>& attributes
     return contents;
   } catch (const h5::Exception& error) {
     fail(
-        "{}: damaged, or not a shard; copy it again, or mend it with the same `phasor prepare` "
+        "{}: damaged, or not a shard; copy it again, or repair it with the same `phasor prepare` "
         "(HDF5: {})",
         path, error.what());
   }

@@ -16,7 +16,8 @@ constexpr int64_t kBlockBytes = 4096;
 constexpr int64_t kWordBytes = 8;       // An offset or a checksum.
 constexpr int64_t kHeaderBytes = 4096;  // The attributes lie within these.
 constexpr int kLocateAttempts = 3;
-constexpr std::string_view kCopyAgain = "copy it again, or mend it with the same `phasor prepare`";
+constexpr std::string_view kCopyAgain =
+    "copy it again, or repair it with the same `phasor prepare`";
 
 hdf5::Attributes attributes_of(const ShardEntry& entry) {
   return {{"format", "phasor-shard"}, {"version", "1"}, {"digest", entry.digest}};
@@ -97,7 +98,7 @@ hdf5::Contents ShardReader::locate(const std::vector<std::string>& arrays) const
   }
 }
 
-// The checksums of blocks lie in the file itself, so those of another shard would pass too.
+// Block checksums are stored in the shard, so they cannot reveal that another shard replaced it.
 void ShardReader::require_same_shard(const InputFile& file) const {
   const uint64_t stamp = file.stamp();
   if (stamp == checked_stamp_) return;

@@ -9,7 +9,6 @@
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
-#include "platform/core/text.h"
 
 namespace phasor {
 namespace {
@@ -33,7 +32,7 @@ std::string splits_in(const Corpus& corpus) {
   return fmt::to_string(fmt::join(names, ", "));
 }
 
-/// What a finished data set must have been made from, to stand for this one.
+/// The settings and sources that an existing data set must match to be reused.
 Json request_of(const PrepareTextOptions& options, const Corpus& corpus,
                 const std::string& tokenizer, double val_fraction) {
   Json request{{"command", "prepare text"},
@@ -42,7 +41,8 @@ Json request_of(const PrepareTextOptions& options, const Corpus& corpus,
                {"--val-fraction", options.val_fraction == 1 ? 1 : val_fraction},
                {"--text-field", options.text_field},
                {"--shard-bytes", options.shard_bytes}};
-  // Without these keys, a data set has pooled such splits, or taken such a file for one document.
+  // These keys keep a data set that merged such splits, or read such a file as one document, from
+  // being taken as up to date.
   if (corpus.has(SourceSplit::Test) || !corpus.has(SourceSplit::Train))
     request["named splits"] = splits_in(corpus);
   const auto divided = std::ranges::count_if(corpus.sources, [](const Source& source) {
@@ -100,7 +100,7 @@ void prepare_text(const PrepareTextOptions& options, const Communicator& world) 
   ReadOptions reading{.text_field = options.text_field,
                       .vocabulary_size = tokenizer ? tokenizer->vocabulary_size() : 0};
   Corpus corpus =
-      survey_corpus(options.sources, options.out, reading, options.shard_bytes, threads, world);
+      scan_corpus(options.sources, options.out, reading, options.shard_bytes, threads, world);
   if (options.val_fraction == 1) {
     for (Source& source : corpus.sources) source.split = SourceSplit::Val;
   }

@@ -15,7 +15,7 @@ struct PrepareTextOptions {
   fs::path out;
   /// As `read_tokenizer_definition` takes it. Empty means bytes, or none for token files.
   std::string tokenizer;
-  /// The share to hold out when the sources have no validation split. With 1, everything is.
+  /// The fraction that goes to validation when the sources have no validation split. 1 takes all.
   double val_fraction = 0.01;
   /// The column or JSON key that holds a document.
   std::string text_field = "text";

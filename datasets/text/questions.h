@@ -7,7 +7,7 @@
 
 namespace phasor {
 
-/// A text, and several ways in which it might go on.
+/// A multiple-choice item: a context and its possible endings.
 struct Question {
   std::string context;
   std::vector<std::string> endings;

@@ -1,7 +1,5 @@
 #include "datasets/text/synthetic.h"
 
-#include <algorithm>
-
 #include "datasets/prepare/options.h"
 #include "datasets/prepare/synthetic.h"
 #include "datasets/text/token_format.h"

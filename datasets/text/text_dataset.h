@@ -37,8 +37,8 @@ class TextDataset {
   /// The tokens that give min(max_targets, tokens - 1) targets of a split: its start, or with
   /// `spread` a `sample_tokens` of it.
   TokenSample evaluation_tokens(const std::string& split, int64_t max_targets, bool spread) const;
-  /// Each target of `sample` once, whatever the length. The last window is filled up with token 0
-  /// and `kNoTarget`.
+  /// Each target of `sample` once, whatever the length. The last window is padded with token 0 and
+  /// `kNoTarget`.
   std::shared_ptr<SampleSource> evaluation_windows(const TokenSample& sample, int64_t length) const;
 
  private:

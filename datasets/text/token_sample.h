@@ -8,7 +8,7 @@ namespace phasor {
 
 class FieldReader;
 
-/// Stretches of a split's tokens, which are read as one stream.
+/// Ranges of a split's tokens, which are read as one stream.
 class TokenSample {
  public:
   explicit TokenSample(std::string split) : split_(std::move(split)) {}

@@ -5,8 +5,8 @@
 
 #include "datasets/io/bytes.h"
 #include "datasets/io/read_ahead.h"
-#include "datasets/text/hold_out.h"
 #include "datasets/text/readers/formats.h"
+#include "datasets/text/validation_split.h"
 #include "platform/core/arithmetic.h"
 #include "platform/core/checksum.h"
 #include "platform/core/log.h"
@@ -23,8 +23,8 @@ constexpr int kThreadsPerPart = 6;
 /// A part's `details`. One compressed file may fill many shards, so a part is saved after each.
 struct TextPosition {
   int64_t chunks = 0;
-  HoldOut rule;
-  Census statistics;
+  ValidationRule rule;
+  SplitStatistics statistics;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TextPosition, chunks, rule, statistics)
 
@@ -183,7 +183,7 @@ std::vector<PartPlan> plan_text_parts(const TextJob& job, const std::vector<Part
 
 /// Finishes all parts. New ones are split by `rule`. Collective.
 std::vector<PartResult> tokenize_parts(const TextJob& job, const std::vector<Part>& sources,
-                                       const HoldOut& rule,
+                                       const ValidationRule& rule,
                                        const ResumableParts::Filter& is_reusable, int threads,
                                        const Communicator& world) {
   ResumableParts parts(*job.out, plan_text_parts(job, sources), world);
@@ -192,7 +192,8 @@ std::vector<PartResult> tokenize_parts(const TextJob& job, const std::vector<Par
       static_cast<int>(std::clamp<int64_t>(unfinished, 1, divide_up(threads, kThreadsPerPart)));
   const auto workers = static_cast<int>(divide_up(threads, at_once));
   const auto write = [&](PartResult& part, Progress& progress) {
-    if (part.details.is_null()) part.details = TextPosition{0, rule, Census(job.val_fraction)};
+    if (part.details.is_null())
+      part.details = TextPosition{0, rule, SplitStatistics(job.val_fraction)};
     OpenShards shards(job, part);
     ChunkJobs jobs(job, sources[part.index], shards.chunks(), progress);
     ReadAhead<Tokenized> chunks([&] { return jobs.next(); }, workers > 1 ? workers : 0,
@@ -216,12 +217,12 @@ ShardLists tokenize_corpus(const TextJob& job, const Corpus& corpus, int threads
                            const Communicator& world) {
   const std::vector<Part> sources = corpus.parts();
   std::vector<PartResult> parts = tokenize_parts(
-      job, sources, HoldOut::by_hash(job.val_fraction), [](const PartResult&) { return true; },
-      threads, world);
-  Census statistics(job.val_fraction);
+      job, sources, ValidationRule::by_hash(job.val_fraction),
+      [](const PartResult&) { return true; }, threads, world);
+  SplitStatistics statistics(job.val_fraction);
   for (const PartResult& part : parts)
     statistics.merge(part.details.get<TextPosition>().statistics);
-  const HoldOut rule = statistics.decide();
+  const ValidationRule rule = statistics.decide();
   const auto follows_rule = [&](const PartResult& part) {
     return part.details.get<TextPosition>().rule == rule;
   };

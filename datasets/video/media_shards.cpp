@@ -38,7 +38,7 @@ std::string stored_image(const fs::path& path, const PrepareVideoOptions& option
   return encode_jpeg(resize(image, size, Filter::Bicubic), static_cast<int>(options.quality));
 }
 
-DecodedMedium decode_medium(const SurveyedMedium& medium, const PrepareVideoOptions& options) {
+DecodedMedium decode_medium(const ScannedMedium& medium, const PrepareVideoOptions& options) {
   if (!medium.problem.empty()) return {.problem = medium.problem};
   const MediumSource& source = medium.source;
   try {
@@ -58,10 +58,10 @@ DecodedMedium decode_medium(const SurveyedMedium& medium, const PrepareVideoOpti
 }
 
 /// Gives the other ranks what they need to decode the root's `media`. Collective.
-void broadcast_media(std::vector<SurveyedMedium>& media, const Communicator& world) {
+void broadcast_media(std::vector<ScannedMedium>& media, const Communicator& world) {
   const auto pack = [&] {
     Json packed;
-    for (const SurveyedMedium& medium : media) {
+    for (const ScannedMedium& medium : media) {
       const auto& [path, is_video, start, end, fps] = medium.source;
       packed.push_back({path, is_video, start.value_or(-1), end.value_or(-1), fps, medium.stamp,
                         medium.problem});
@@ -70,7 +70,7 @@ void broadcast_media(std::vector<SurveyedMedium>& media, const Communicator& wor
   };
   broadcast_list("media", world, pack, [&](const Json& packed) {
     for (const Json& fields : packed) {
-      SurveyedMedium& medium = media.emplace_back();
+      ScannedMedium& medium = media.emplace_back();
       fields[0].get_to(medium.source.path);
       fields[1].get_to(medium.source.is_video);
       if (fields[2] >= 0) medium.source.start = fields[2].get<double>();
@@ -84,11 +84,11 @@ void broadcast_media(std::vector<SurveyedMedium>& media, const Communicator& wor
 
 /// Consecutive media, which one rank decodes. Missing ones keep their places, so that finding a
 /// file changes no other part. Its result's `details` have each medium's hash, or else its problem.
-using MediaPart = std::span<const SurveyedMedium>;
+using MediaPart = std::span<const ScannedMedium>;
 
 int64_t frames_in(MediaPart media, const PrepareVideoOptions& options) {
   int64_t frames = 0;
-  for (const SurveyedMedium& medium : media) frames += medium.source.is_video ? options.frames : 1;
+  for (const ScannedMedium& medium : media) frames += medium.source.is_video ? options.frames : 1;
   return frames;
 }
 
@@ -113,7 +113,7 @@ void write_media_part(MediaPart media, ReadAhead<DecodedMedium>& decoded,
                       const PrepareVideoOptions& options, const OutputFolder& out, PartResult& part,
                       Progress& progress) {
   ShardWriter shard(stored::fields());
-  for (const SurveyedMedium& source : media) {
+  for (const ScannedMedium& source : media) {
     const DecodedMedium medium = *decoded.next();
     if (medium.problem.empty()) {
       uint64_t hash = 0;
@@ -142,7 +142,7 @@ std::vector<PartResult> decode_parts(const std::vector<MediaPart>& sources,
   std::vector<PartPlan> plans;
   for (const MediaPart media : sources) {
     Checksum sum;
-    for (const SurveyedMedium& medium : media) sum.add(&medium.stamp, sizeof(medium.stamp));
+    for (const ScannedMedium& medium : media) sum.add(&medium.stamp, sizeof(medium.stamp));
     plans.push_back(
         {fmt::format("media-{:05}", plans.size()), sum.hex(), frames_in(media, options)});
   }
@@ -161,7 +161,7 @@ std::vector<PartResult> decode_parts(const std::vector<MediaPart>& sources,
   const auto next_job = [&]() -> std::optional<ReadAhead<DecodedMedium>::Job> {
     if (left.empty() && coming == unfinished.end()) return std::nullopt;
     if (left.empty()) left = sources[*coming++];
-    const SurveyedMedium* medium = std::exchange(left, left.subspan(1)).data();
+    const ScannedMedium* medium = std::exchange(left, left.subspan(1)).data();
     return {{[&options, medium] { return decode_medium(*medium, options); }}};
   };
   ReadAhead<DecodedMedium> decoded(next_job, threads > 1 ? threads : 0,
@@ -173,7 +173,7 @@ std::vector<PartResult> decode_parts(const std::vector<MediaPart>& sources,
 
 }  // namespace
 
-Manifest write_media_shards(std::vector<SurveyedMedium>& media, const PrepareVideoOptions& options,
+Manifest write_media_shards(std::vector<ScannedMedium>& media, const PrepareVideoOptions& options,
                             const OutputFolder& out, int threads, const Communicator& world) {
   broadcast_media(media, world);
   const std::vector<PartResult> parts =

@@ -1,7 +1,6 @@
 #include "datasets/video/mixture.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <set>
 
@@ -31,14 +30,17 @@ struct SetKeys {
   std::optional<std::string> split;
 
   void declare(Keys& keys) {
-    keys.add("annotations", annotations, "Files, or folders of them").takes_single = true;
-    keys.add("image_root", image_root, "What the paths of images start from");
-    keys.add("video_root", video_root, "What the paths of videos start from");
-    keys.add("folder_fps", folder_fps, "Frames a second, of folders of frames").above(0);
-    keys.add("subset", subset, "How many records to take").at_least(1);
-    keys.add("subset_fraction", subset_fraction, "What share to take").above(0).at_most(1);
-    keys.add("weight", weight, "The set's share of training, relative to the others'").above(0);
-    keys.add("split", split, "Where its records go").one_of({"train", "val", "test"});
+    keys.add("annotations", annotations, "Annotation files, or folders of them").takes_single =
+        true;
+    keys.add("image_root", image_root, "Folder that image paths are relative to");
+    keys.add("video_root", video_root, "Folder that video paths are relative to");
+    keys.add("folder_fps", folder_fps, "Frame rate of videos stored as folders of frames").above(0);
+    keys.add("subset", subset, "Number of records to sample").at_least(1);
+    keys.add("subset_fraction", subset_fraction, "Fraction of the records to sample")
+        .above(0)
+        .at_most(1);
+    keys.add("weight", weight, "Sampling weight in training, relative to the other sets").above(0);
+    keys.add("split", split, "Split that the records go to").one_of({"train", "val", "test"});
   }
 };
 
@@ -93,7 +95,7 @@ MixtureSet make_set(const std::string& name, std::vector<fs::path> files, const 
 std::vector<MixtureSet> sets_of_files(const PrepareVideoOptions& options) {
   std::map<std::string, std::vector<fs::path>> named;
   for (const auto& [path, split] : annotation_files(options.sources, options.out)) {
-    // A fraction of 1 holds out all of training, and `--subset` then counts both.
+    // A fraction of 1 moves all of training to validation, and `--subset` then counts both.
     named[split == "val" && options.val_fraction == 1 ? "train" : split].push_back(path);
   }
   std::vector<MixtureSet> sets;

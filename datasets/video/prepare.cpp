@@ -28,33 +28,34 @@ void check_video_options(const PrepareVideoOptions& options) {
   check_range("--shard-frames", options.shard_frames, 0);
 }
 
-/// All that can be refused before hours of decoding.
-void check_survey(const VideoSurvey& survey, const OutputFolder& out,
-                  const PrepareVideoOptions& options) {
-  const auto is_found = [](const SurveyedMedium& medium) { return medium.problem.empty(); };
-  if (!survey.media.empty() && std::ranges::none_of(survey.media, is_found)) {
+/// Makes every check that is possible before hours of decoding.
+void check_sources(const VideoScan& scan, const OutputFolder& out,
+                   const PrepareVideoOptions& options) {
+  const auto is_found = [](const ScannedMedium& medium) { return medium.problem.empty(); };
+  if (!scan.media.empty() && std::ranges::none_of(scan.media, is_found)) {
     log::warn("none of the files was found; --image-root and --video-root say where paths start");
   }
-  const std::vector<std::string> skipped = survey.skipped();
+  const std::vector<std::string> skipped = scan.skipped();
   if (std::ssize(skipped) > options.max_skipped)
     out.report_skipped(skipped, options.max_skipped, "records", "cannot be used");
-  std::vector<int64_t> usable(survey.sets.size());
-  for (const SurveyedRecord& record : survey.records) {
-    if (survey.is_usable(record)) ++usable[record.set];
+  std::vector<int64_t> usable(scan.sets.size());
+  for (const ScannedRecord& record : scan.records) {
+    if (scan.is_usable(record)) ++usable[record.set];
   }
-  weighted_counts(survey.sets, usable);
+  weighted_counts(scan.sets, usable);
   log::info("preparing {} records with {} images and videos{}",
-            survey.records.size() - skipped.size(), std::ranges::count_if(survey.media, is_found),
+            scan.records.size() - skipped.size(), std::ranges::count_if(scan.media, is_found),
             skipped.empty() ? "" : fmt::format(", and skipping {}", skipped.size()));
 }
 
-void finish_videos(const VideoSurvey& survey, Manifest manifest, const OutputFolder& out,
+void finish_videos(const VideoScan& scan, Manifest manifest, const OutputFolder& out,
                    const PrepareVideoOptions& options) {
-  const std::vector<std::string> skipped = survey.skipped();
+  const std::vector<std::string> skipped = scan.skipped();
   out.report_skipped(skipped, options.max_skipped, "records", "cannot be used");
-  const Division division = divide_records(survey, options.val_fraction, options.seed);
-  write_record_shards(survey, division, out, manifest);
-  out.finish(manifest, {{std::string(stored::kSourcesFile), dump_json(division.sources, 2) + "\n"}},
+  const RecordSplits record_splits = split_records(scan, options.val_fraction, options.seed);
+  write_record_shards(scan, record_splits, out, manifest);
+  out.finish(manifest,
+             {{std::string(stored::kSourcesFile), dump_json(record_splits.sources, 2) + "\n"}},
              skipped);
 }
 
@@ -71,16 +72,16 @@ void prepare_video(const PrepareVideoOptions& options, const Communicator& world
                                  {"--seed", options.seed},
                                  {"--val-fraction", options.val_fraction},
                                  {"--shard-frames", options.shard_frames}});
-  VideoSurvey survey;
+  VideoScan scan;
   std::string stamp;
   world.on_root([&] {
-    survey = survey_videos(options, threads);
-    stamp = survey.stamp();
+    scan = scan_videos(options, threads);
+    stamp = scan.stamp();
   });
   if (!out.begin_unless_done(stamp, world)) return;
-  world.on_root([&] { check_survey(survey, out, options); });
-  Manifest manifest = write_media_shards(survey.media, options, out, threads, world);
-  world.on_root([&] { finish_videos(survey, std::move(manifest), out, options); });
+  world.on_root([&] { check_sources(scan, out, options); });
+  Manifest manifest = write_media_shards(scan.media, options, out, threads, world);
+  world.on_root([&] { finish_videos(scan, std::move(manifest), out, options); });
 }
 
 }  // namespace phasor

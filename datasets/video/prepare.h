@@ -23,11 +23,12 @@ struct PrepareVideoOptions {
   int64_t quality = 90;
   /// Frames a second, of a folder of frames.
   double folder_fps = 2;
-  /// The share of records to hold out when the sources have no validation split. 1 takes all.
+  /// The fraction of records that goes to validation when the sources have no validation split. 1
+  /// takes all.
   double val_fraction = 0.01;
   /// Takes this many of the training records.
   std::optional<int64_t> subset;
-  /// Chooses subsets, repeats, the held-out records and the stored order.
+  /// Chooses subsets, repeats, the validation records and the stored order.
   int64_t seed = 0;
   /// How many unusable records may be left out.
   int64_t max_skipped = 0;

@@ -2,13 +2,13 @@
 
 #include <catch2/catch_test_macros.hpp>
 
-#include "datasets/image/augment/draws.h"
+#include "datasets/image/augment/random_stream.h"
 #include "platform/core/error.h"
 
 namespace phasor::test {
 namespace {
 
-std::string mutated(std::string bytes, Draws& draws) {
+std::string mutated(std::string bytes, RandomStream& draws) {
   const auto place = static_cast<size_t>(draws.below(std::ssize(bytes)));
   switch (draws.below(5)) {
     case 0:
@@ -31,7 +31,7 @@ TEST_CASE("a parser takes its samples, and reads or refuses them when they are d
   for (const auto& [name, parser] : fuzzed_parsers()) {
     CAPTURE(name);
     const Folder scratch;
-    Draws draws(RandomKey(0).with(name));
+    RandomStream draws(RandomKey(0).with(name));
     int refused = 0;
     for (const std::string& sample : parser.samples(scratch)) {
       REQUIRE_NOTHROW(parser.read(sample, scratch));

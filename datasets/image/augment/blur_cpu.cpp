@@ -2,15 +2,15 @@
 #include <vector>
 
 #include "datasets/image/augment/tone.h"
-#include "datasets/image/lanes.h"
+#include "datasets/image/simd.h"
 
 namespace phasor {
 namespace {
 
 constexpr int kPasses = 3;
 
-/// A box whose two outermost pixels count in part, so that its passes add up to a variance
-/// (Gwosdek et al. 2011).
+/// A box filter with fractional weights on its two outermost pixels, so that `kPasses` passes have
+/// the variance of a given Gaussian (Gwosdek et al. 2011).
 struct Box {
   explicit Box(double deviation) {
     // In fp32, since Pillow's rounding decides ties.
@@ -23,7 +23,7 @@ struct Box {
     outer = static_cast<uint32_t>(((1 << 24) - (((2 * radius) + 1) * inner)) / 2);
   }
 
-  /// `at(offset)` gives the values that far from those to write.
+  /// `at(offset)` points to the source values `offset` pixels away from the outputs.
   template <class At>
   void apply(const At& at, std::vector<uint16_t>& sums, uint8_t* to) const {
     const int64_t count = std::ssize(sums);

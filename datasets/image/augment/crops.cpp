@@ -9,8 +9,9 @@ namespace {
 
 constexpr int kCropAttempts = 10;
 
-/// Scales the image, in its shape, until it covers `size` / `ratio`, and takes the middle.
-Image middle_of(const Image& image, Extent size, double ratio, Filter filter) {
+/// Resizes the image, keeping its aspect ratio, until it covers `size` / `ratio`; then crops the
+/// center.
+Image center_crop(const Image& image, Extent size, double ratio, Filter filter) {
   const auto enlarged = [&](int64_t side) {
     return static_cast<int64_t>(static_cast<double>(side) / ratio);
   };
@@ -51,10 +52,11 @@ Image evaluation_crop(std::string_view bytes, Extent size, const ImageOptions& o
 Image evaluation_crop(const Image& image, Extent size, const ImageOptions& options) {
   return options.eval_crop == "squash"
              ? resize(image, size, options.filter())
-             : middle_of(image, size, options.eval_crop_ratio, options.filter());
+             : center_crop(image, size, options.eval_crop_ratio, options.filter());
 }
 
-Region random_region(Extent source, Extent target, const AugmentOptions& augment, Draws& draws) {
+Region random_region(Extent source, Extent target, const AugmentOptions& augment,
+                     RandomStream& draws) {
   const double shape = static_cast<double>(target.columns) / static_cast<double>(target.rows);
   const double narrowest = augment.ratio[0] * shape;
   const double widest = augment.ratio[1] * shape;
@@ -77,9 +79,9 @@ Region random_region(Extent source, Extent target, const AugmentOptions& augment
 }
 
 Image training_crop(std::string_view bytes, const ImageOptions& options,
-                    const AugmentOptions& augment, Draws draws) {
+                    const AugmentOptions& augment, RandomStream draws) {
   const Extent size = options.size();
-  if (augment.crop == "none") return middle_of(decode_image(bytes), size, 1, options.filter());
+  if (augment.crop == "none") return center_crop(decode_image(bytes), size, 1, options.filter());
   if (augment.crop == "resized") {
     return resize(
         decode_image(bytes,
@@ -88,7 +90,7 @@ Image training_crop(std::string_view bytes, const ImageOptions& options,
   }
   const int64_t down = draws.below((2 * augment.padding) + 1) - augment.padding;
   const int64_t right = draws.below((2 * augment.padding) + 1) - augment.padding;
-  return shifted(middle_of(decode_image(bytes), size, 1, options.filter()), down, right);
+  return shifted(center_crop(decode_image(bytes), size, 1, options.filter()), down, right);
 }
 
 }  // namespace phasor

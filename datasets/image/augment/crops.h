@@ -2,19 +2,20 @@
 
 #include <string_view>
 
-#include "datasets/image/augment/draws.h"
 #include "datasets/image/augment/options.h"
+#include "datasets/image/augment/random_stream.h"
 
-/// From an encoded image to one of the model's size, as torchvision does it with Pillow.
+/// Decodes, resizes and crops an image to the model's resolution, as torchvision does with Pillow.
 namespace phasor {
 
 Image evaluation_crop(std::string_view bytes, Extent size, const ImageOptions& options);
 Image evaluation_crop(const Image& image, Extent size, const ImageOptions& options);
 
 Image training_crop(std::string_view bytes, const ImageOptions& options,
-                    const AugmentOptions& augment, Draws draws);
+                    const AugmentOptions& augment, RandomStream draws);
 
 /// The part of `source` that a random resized crop for `target` takes.
-Region random_region(Extent source, Extent target, const AugmentOptions& augment, Draws& draws);
+Region random_region(Extent source, Extent target, const AugmentOptions& augment,
+                     RandomStream& draws);
 
 }  // namespace phasor

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "datasets/image/augment/draws.h"
+#include "datasets/image/augment/random_stream.h"
 #include "datasets/image/augment/tone.h"
 
 namespace phasor {
@@ -17,8 +17,8 @@ void enhance(Image& image, const Strength& by) {
   kAdjust(image, 1 + (0.9 * by.sign * by.level));
 }
 
-/// Changes one entry of the identity's map, by up to 0.3 for a shear and 0.45 of the side for a
-/// shift.
+/// Changes one entry of the identity affine matrix: by up to 0.3 for a shear, and by up to 0.45 of
+/// the side for a translation.
 template <size_t kEntry>
 void skew(Image& image, const Strength& by) {
   const double most =
@@ -53,7 +53,7 @@ constexpr std::array<RandOperation, 15> kRandOperations{{
     {"TranslateYRel", skew<5>},
 }};
 
-void three_augment(Image& image, Draws draws) {
+void three_augment(Image& image, RandomStream draws) {
   const int64_t choice = draws.below(3);
   if (choice == 0) adjust_saturation(image, 0);
   if (choice == 1) solarize(image, 128);
@@ -61,7 +61,7 @@ void three_augment(Image& image, Draws draws) {
 }
 
 void rand_augment(Image& image, const ImageOptions& options, const AugmentOptions& augment,
-                  Draws draws) {
+                  RandomStream draws) {
   Colour fill{};
   std::ranges::transform(options.statistics().mean, fill.begin(),
                          [](double mean) { return static_cast<uint8_t>(std::lround(255 * mean)); });
@@ -75,7 +75,7 @@ void rand_augment(Image& image, const ImageOptions& options, const AugmentOption
   }
 }
 
-void jitter_colours(Image& image, double most, Draws draws) {
+void jitter_colours(Image& image, double most, RandomStream draws) {
   std::array adjustments{adjust_brightness, adjust_contrast, adjust_saturation};
   for (int64_t i = 0; i < 3; ++i) {
     std::swap(adjustments.at(i), adjustments.at(i + draws.below(3 - i)));
@@ -89,11 +89,12 @@ std::span<const RandOperation> rand_operations() { return kRandOperations; }
 
 void distort(Image& image, const ImageOptions& options, const AugmentOptions& augment,
              RandomKey key) {
-  if (Draws(key.with("flip")).chance(augment.flip)) image = mirrored(image);
-  if (augment.three_augment) three_augment(image, Draws(key.with("three")));
-  if (augment.rand_augment > 0) rand_augment(image, options, augment, Draws(key.with("rand")));
+  if (RandomStream(key.with("flip")).chance(augment.flip)) image = mirrored(image);
+  if (augment.three_augment) three_augment(image, RandomStream(key.with("three")));
+  if (augment.rand_augment > 0)
+    rand_augment(image, options, augment, RandomStream(key.with("rand")));
   if (augment.colour_jitter > 0)
-    jitter_colours(image, augment.colour_jitter, Draws(key.with("jitter")));
+    jitter_colours(image, augment.colour_jitter, RandomStream(key.with("jitter")));
 }
 
 }  // namespace phasor

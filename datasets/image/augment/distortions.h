@@ -8,8 +8,8 @@
 
 namespace phasor {
 
-/// Flips a cropped image, and applies 3-Augment, RandAugment and colour jitter. Each has draws of
-/// its own, so switching one on changes no other.
+/// Flips a cropped image, and applies 3-Augment, RandAugment and colour jitter. Each has its own
+/// random stream, so switching one on changes no other.
 void distort(Image& image, const ImageOptions& options, const AugmentOptions& augment,
              RandomKey key);
 

@@ -3,30 +3,32 @@
 namespace phasor {
 
 void ImageOptions::declare_pixels(Keys& keys) {
-  keys.add("data.image_size", image_size, "The side in pixels, or [height, width]")
+  keys.add("data.image_size", image_size,
+           "Image resolution in pixels: one side, or [height, width]")
       .known_as({"img_size", "input_size", "resolution", "crop_size"})
       .between(1, kMaxResolution)
       .takes_single = true;
-  keys.add("data.mean", mean, "Subtracted from red, green and blue, on a scale of 0 to 1")
+  keys.add("data.mean", mean, "Normalisation mean of red, green and blue, on a scale of 0 to 1")
       .inherited()
       .between(0, 1)
       .takes_single = true;
-  keys.add("data.std", deviation, "What they are then divided by")
+  keys.add("data.std", deviation, "Normalisation standard deviation of red, green and blue")
       .inherited()
       .between(1e-3, 1e3)
       .takes_single = true;
-  keys.add("data.interpolation", interpolation, "Pillow's filter for resizing and warping")
+  keys.add("data.interpolation", interpolation,
+           "Interpolation for resizing and warping, as in Pillow")
       .one_of({"bicubic", "bilinear"});
 }
 
 void ImageOptions::declare(Keys& keys) {
   declare_pixels(keys);
   keys.add("eval.crop", eval_crop,
-           "Keep the image's shape and take its middle, or squash all of it")
+           "Evaluation transform: resize and center crop, or squash the whole image")
       .scores()
       .one_of({"center", "squash"});
   keys.add("eval.crop_ratio", eval_crop_ratio,
-           "The share of the shorter side that the middle spans")
+           "Fraction of the shorter side that the center crop keeps (timm's crop_pct)")
       .scores()
       .known_as({"crop_pct"})
       .between(0.1, 1);
@@ -50,49 +52,55 @@ ops::PixelStatistics ImageOptions::statistics() const {
 }
 
 void AugmentOptions::declare(Keys& keys) {
-  keys.add("augment.repeats", repeats, "Differently augmented copies of each image, close together")
+  keys.add("augment.repeats", repeats,
+           "Repeated augmentation: differently augmented copies of each image")
       .known_as({"aug_repeats", "repeated_aug"})
       .between(1, 64);
   keys.add("augment.crop", crop,
-           "A random part, resized; a random shift within a black border; or the middle")
+           "Training crop: RandomResizedCrop, RandomCrop with zero padding, or a center crop")
       .one_of({"resized", "padded", "none"});
-  keys.add("augment.scale", scale, "The least and the most of the area that a resized crop takes")
+  keys.add("augment.scale", scale,
+           "RandomResizedCrop's scale: [min, max] fraction of the image's area")
       .only_if(R"(augment.crop = "resized")", [this] { return crop == "resized"; })
       .above(0)
       .at_most(1);
   keys.add("augment.ratio", ratio,
-           "Its least and most width over height, against that of data.image_size")
+           "RandomResizedCrop's aspect ratio: [min, max], relative to that of "
+           "data.image_size")
       .only_if(R"(augment.crop = "resized")", [this] { return crop == "resized"; })
       .between(0.01, 100);
-  keys.add("augment.padding", padding, "The border of a padded crop, in pixels")
+  keys.add("augment.padding", padding, "RandomCrop's padding, in pixels")
       .only_if(R"(augment.crop = "padded")", [this] { return crop == "padded"; })
       .between(0, kMaxResolution);
-  keys.add("augment.flip", flip, "The chance of swapping left and right")
+  keys.add("augment.flip", flip, "Probability of a horizontal flip")
       .known_as({"hflip"})
       .between(0, 1);
   keys.add("augment.three_augment", three_augment,
-           "One of grey, solarise and blur, as in DeiT-III");
+           "DeiT III's 3-Augment: one of grayscale, solarize and Gaussian blur");
   keys.add("augment.rand_augment", rand_augment,
-           "Operations of RandAugment, each done with a chance of a half")
+           "Number of RandAugment operations, each applied with probability 0.5")
       .between(0, 16);
-  keys.add("augment.rand_magnitude", rand_magnitude, "Their mean strength")
+  keys.add("augment.rand_magnitude", rand_magnitude, "RandAugment's mean magnitude, from 0 to 10")
       .only_if("augment.rand_augment", [this] { return rand_augment > 0; })
       .between(0, 10);
-  keys.add("augment.rand_deviation", rand_deviation, "Its standard deviation")
+  keys.add("augment.rand_deviation", rand_deviation,
+           "Standard deviation of RandAugment's magnitude (timm's mstd)")
       .only_if("augment.rand_augment", [this] { return rand_augment > 0; })
       .between(0, 10);
   keys.add("augment.colour_jitter", colour_jitter,
-           "The most that brightness, contrast and saturation change by")
+           "ColorJitter's strength for brightness, contrast and saturation")
       .known_as({"color_jitter"})
       .between(0, 1);
-  keys.add("augment.erase", erase, "The chance of replacing a rectangle with noise")
+  keys.add("augment.erase", erase,
+           "Probability of random erasing, which fills a rectangle with noise")
       .known_as({"reprob", "random_erasing"})
       .between(0, 1);
-  keys.add("augment.mixup", mixup, "Mixup's alpha; 0 for none").between(0, 1000);
+  keys.add("augment.mixup", mixup, "Mixup alpha; 0 turns it off").between(0, 1000);
   keys.add("augment.cutmix", cutmix,
-           "CutMix's alpha; 0 for none. With both, each has half of the pairs")
+           "CutMix alpha; 0 turns it off. With Mixup, each gets half of the pairs")
       .between(0, 1000);
-  keys.add("augment.mix_probability", mix_probability, "The chance that a pair is mixed")
+  keys.add("augment.mix_probability", mix_probability,
+           "Probability that Mixup or CutMix is applied to a pair of images")
       .only_if("augment.mixup or augment.cutmix", [this] { return mixup > 0 || cutmix > 0; })
       .between(0, 1);
 }

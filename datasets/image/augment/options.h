@@ -6,7 +6,7 @@
 
 namespace phasor {
 
-/// How a model wants its images.
+/// A model's preprocessing: resolution, normalisation and the evaluation crop.
 struct ImageOptions {
   std::vector<int64_t> image_size{224};
   std::vector<double> mean{0.485, 0.456, 0.406};
@@ -27,7 +27,7 @@ struct ImageOptions {
 
 inline constexpr int64_t kMaxResolution = 8192;
 
-/// What happens to a training image, in the order of the fields.
+/// Data augmentation for classification, applied in the order of the fields.
 struct AugmentOptions {
   int64_t repeats = 1;
   std::string crop = "resized";

@@ -19,8 +19,8 @@ void scale_and_shift(Image& image, double factor, double shift) {
 
 void adjust_colour(Image& image, double saturation, double hue_degrees) {
   if (saturation == 1 && hue_degrees == 0) return;
-  // Hues are in sixths of a turn.
-  const auto turn = static_cast<float>(std::remainder(hue_degrees / 60, 6));
+  // Hues are in units of 60 degrees.
+  const auto shift = static_cast<float>(std::remainder(hue_degrees / 60, 6));
   const auto factor = static_cast<float>(saturation);
   const std::span<uint8_t> bytes = image.bytes();
   for (size_t at = 0; at < bytes.size(); at += 3) {
@@ -30,9 +30,9 @@ void adjust_colour(Image& image, double saturation, double hue_degrees) {
     const float value = std::max({red, green, blue});
     const float range = value - std::min({red, green, blue});
     if (range == 0) continue;
-    const float hue = turn + (value == red     ? (green - blue) / range
-                              : value == green ? 2 + ((blue - red) / range)
-                                               : 4 + ((red - green) / range));
+    const float hue = shift + (value == red     ? (green - blue) / range
+                               : value == green ? 2 + ((blue - red) / range)
+                                                : 4 + ((red - green) / range));
     const float chroma = std::min(range * factor, value);
     for (size_t channel = 0; channel < 3; ++channel) {
       const float apart = std::abs(hue - static_cast<float>(2 * channel));
@@ -43,7 +43,7 @@ void adjust_colour(Image& image, double saturation, double hue_degrees) {
   }
 }
 
-void distort_photometrically(Image& image, double chance, Draws draws) {
+void distort_photometrically(Image& image, double chance, RandomStream draws) {
   const auto drawn = [&](double usual, double reach) {
     return draws.chance(chance) ? draws.uniform(usual - reach, usual + reach) : usual;
   };

@@ -4,7 +4,7 @@
 
 #include "datasets/image/augment/crops.h"
 #include "datasets/image/augment/distortions.h"
-#include "datasets/image/augment/mixing.h"
+#include "datasets/image/augment/mixup_erasing.h"
 #include "datasets/image/codecs/codec.h"
 #include "datasets/io/bytes.h"
 #include "datasets/shards/dataset.h"
@@ -100,7 +100,8 @@ class AugmentedImages final : public Images {
     for (int64_t row = 0; row < std::ssize(images); ++row) {
       const int64_t position = images[row].position;
       set_box(erased, row,
-              erased_region(image_size(), augment_.erase, Draws(key_.with(position).with("erase"))),
+              erased_region(image_size(), augment_.erase,
+                            RandomStream(key_.with(position).with("erase"))),
               position);
     }
     return batch;
@@ -116,9 +117,10 @@ class AugmentedImages final : public Images {
     const at::Tensor labels = at::empty({count}, at::kLong);
     for (int64_t row = 0; row < count; ++row) {
       const auto [index, position, partner] = images[row];
-      const Mix mix = partner == index ? Mix()
-                                       : draw_mix(image_size(), augment_,
-                                                  Draws(key_.with("mix").with(position / 2)));
+      const Mix mix =
+          partner == index
+              ? Mix()
+              : draw_mix(image_size(), augment_, RandomStream(key_.with("mix").with(position / 2)));
       int64_t other = mix.weight == 1 ? row : row + (position ^ 1) - position;
       if (other != row &&
           (other < 0 || other >= count || images[other].position != (position ^ 1))) {
@@ -180,10 +182,12 @@ std::shared_ptr<SampleSource> ImageDataset::training_samples(const ImageOptions&
                                                              int64_t tokens_per_image,
                                                              std::string_view split) const {
   if (images(split) == 0)
-    fail("{}: expected images to train on, found only held-out ones", dataset_->folder());
+    fail("{}: expected images to train on, found only a validation or test split",
+         dataset_->folder());
   const RandomKey key = RandomKey(seed).with("augment");
   const auto render = [=](std::string_view bytes, int64_t position) {
-    Image image = training_crop(bytes, options, augment, Draws(key.with(position).with("crop")));
+    Image image =
+        training_crop(bytes, options, augment, RandomStream(key.with(position).with("crop")));
     distort(image, options, augment, key.with(position));
     return image;
   };

@@ -40,8 +40,8 @@ class ImageDataset {
                                                  int64_t tokens_per_image,
                                                  std::string_view split = "train") const;
 
-  /// The first `most` images of a split. Records stand in the order of a hash, so they are a
-  /// sample.
+  /// The first `most` images of a split. Records are stored in the order of a hash, so these are a
+  /// random sample.
   std::shared_ptr<SampleSource> evaluation_samples(const ImageOptions& options, Extent size,
                                                    std::string_view split, int64_t most) const;
   /// The classes that some image of a split has, ascending.
@@ -52,7 +52,7 @@ class ImageDataset {
   ClassMap classes_;
 };
 
-/// What `ops::patches` makes of a batch.
+/// Normalises, erases, mixes and patchifies a batch, through `ops::patches`.
 at::Tensor patches_of(const Batch& batch, const ImageOptions& options, int64_t patch,
                       at::ScalarType precision, uint64_t seed = 0);
 

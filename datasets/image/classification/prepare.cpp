@@ -1,10 +1,10 @@
 #include "datasets/image/classification/prepare.h"
 
 #include "datasets/image/classification/image_dataset.h"
-#include "datasets/image/classification/shuffle.h"
+#include "datasets/image/classification/shuffle_sort.h"
 #include "datasets/image/codecs/codec.h"
 #include "datasets/image/readers/completeness.h"
-#include "datasets/image/readers/survey.h"
+#include "datasets/image/readers/scan.h"
 #include "datasets/prepare/options.h"
 #include "datasets/prepare/ranks.h"
 #include "datasets/prepare/source_splits.h"
@@ -32,7 +32,7 @@ int64_t validation_images(const Catalog& catalog, const PartResult& checked, dou
                           const fs::path& source) {
   for (const SourceSplit split : kSourceSplits) {
     if (checked.count(stored_name(split)) > 0 || !catalog.has(split)) continue;
-    fail("{}: expected a {} image that can be decoded, found none", source, spoken_name(split));
+    fail("{}: expected a {} image that can be decoded, found none", source, split_in_words(split));
   }
   return validation_count(fraction, checked.count("train"));
 }
@@ -58,7 +58,7 @@ void prepare_images(const PrepareImagesOptions& options, const Communicator& wor
   const int threads = threads_for(options.threads);
   Catalog catalog;
   world.on_root([&] {
-    catalog = survey_images(options.input, options.out, options.val_fraction == 1, threads);
+    catalog = scan_images(options.input, options.out, options.val_fraction == 1, threads);
   });
   broadcast_list(
       "sources", world, [&] { return pack_catalog(catalog); },

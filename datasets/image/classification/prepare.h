@@ -11,8 +11,8 @@ namespace phasor {
 struct PrepareImagesOptions {
   ImageSourceOptions input;
   fs::path out;
-  /// The share of the training split to hold out when the sources have no validation split. 1 takes
-  /// all of it, whatever they have. Without one, see `image_val_fraction`.
+  /// The fraction of the training split that goes to validation when the sources have no validation
+  /// split. 1 takes all of it, whatever they have. For the default, see `image_val_fraction`.
   std::optional<double> val_fraction;
   /// An image with a longer side is shrunk to this, and stored as JPEG. 0 keeps all as they are.
   int64_t max_side = 0;

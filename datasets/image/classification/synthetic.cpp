@@ -1,12 +1,11 @@
 #include "datasets/image/classification/synthetic.h"
 
-#include "datasets/image/augment/draws.h"
+#include "datasets/image/augment/random_stream.h"
 #include "datasets/image/classification/image_dataset.h"
 #include "datasets/image/codecs/codec.h"
 #include "datasets/io/bytes.h"
 #include "datasets/prepare/options.h"
 #include "datasets/prepare/synthetic.h"
-#include "platform/core/error.h"
 
 namespace phasor {
 namespace {
@@ -24,7 +23,7 @@ void paint_cell(std::string& pixels, int64_t cell, int channel) {
 }
 
 void add_squares(ShardWriter& shard, int64_t /*index*/, RandomKey key) {
-  Draws draws(key);
+  RandomStream draws(key);
   int64_t red = 0;
   int64_t blue = 0;
   const auto down = [&] { return (blue / kCells) - (red / kCells); };

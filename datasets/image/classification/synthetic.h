@@ -8,7 +8,7 @@ namespace phasor {
 struct SyntheticImageOptions {
   fs::path out;
   uint64_t seed = 0;
-  int64_t images = 20000;  ///< For training; a tenth as many are held out.
+  int64_t images = 20000;  ///< For training; validation gets a tenth as many.
 };
 
 /// Writes images of 32 by 32 pixels with a red and a blue square of 4 by 4 on grey noise. The class

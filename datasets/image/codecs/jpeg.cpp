@@ -32,7 +32,7 @@ struct Jpeg : State {
   Jpeg() : State() {
     this->err = jpeg_std_error(&errors);
     errors.error_exit = refuse_jpeg;
-    // Like Pillow, this forgives every warning but that of a file which stops early.
+    // Like Pillow, ignore every warning except that of a truncated file.
     errors.emit_message = [](j_common_ptr state, int /*level*/) {
       if (state->err->msg_code == JWRN_JPEG_EOF) refuse_jpeg(state);
     };
@@ -44,12 +44,12 @@ struct Jpeg : State {
   jpeg_error_mgr errors{};
 };
 
-/// Adobe's programs, which write nearly all such files, store each ink inverted.
-void inks_to_rgb(const uint8_t* inks, int64_t pixels, uint8_t* rgb) {
+/// Adobe's programs, which write nearly all CMYK JPEGs, store each channel inverted.
+void cmyk_to_rgb(const uint8_t* cmyk, int64_t pixels, uint8_t* rgb) {
   for (int64_t x = 0; x < pixels; ++x) {
-    const int light = inks[(4 * x) + 3];
+    const int light = cmyk[(4 * x) + 3];
     for (int c = 0; c < 3; ++c)
-      rgb[(3 * x) + c] = static_cast<uint8_t>(((inks[(4 * x) + c] * light) + 127) / 255);
+      rgb[(3 * x) + c] = static_cast<uint8_t>(((cmyk[(4 * x) + c] * light) + 127) / 255);
   }
 }
 
@@ -67,8 +67,8 @@ Image decode_jpeg(std::string_view bytes, const RegionChoice& choose) {
   jpeg_read_header(&jpeg, TRUE);
   const Extent size = checked_size(jpeg.image_height, jpeg.image_width);
   const Region region = choose ? choose(size) : Region{0, 0, size};
-  const bool has_inks = jpeg.num_components == 4;
-  jpeg.out_color_space = has_inks ? JCS_CMYK : JCS_RGB;
+  const bool is_cmyk = jpeg.num_components == 4;
+  jpeg.out_color_space = is_cmyk ? JCS_CMYK : JCS_RGB;
   jpeg_start_decompress(&jpeg);
 
   auto first = static_cast<JDIMENSION>(std::max<int64_t>(0, region.left - kCropMargin));
@@ -82,8 +82,8 @@ Image decode_jpeg(std::string_view bytes, const RegionChoice& choose) {
   for (int64_t y = 0; y < region.size.rows; ++y) {
     uint8_t* target = line.data();
     jpeg_read_scanlines(&jpeg, &target, 1);
-    if (has_inks) {
-      inks_to_rgb(wanted, region.size.columns, image.row(y));
+    if (is_cmyk) {
+      cmyk_to_rgb(wanted, region.size.columns, image.row(y));
     } else {
       std::copy_n(wanted, image.row_bytes(), image.row(y));
     }

@@ -88,7 +88,7 @@ Orientation exif_orientation(std::string_view bytes) {
 }
 
 Image upright(const uint8_t* pixels, Extent size, int64_t row_bytes, Orientation orientation) {
-  Image image(orientation.turned(size));
+  Image image(orientation.applied_to(size));
   copy_upright<3>(pixels, row_bytes, orientation, image.size(), image.row(0));
   return image;
 }
@@ -99,7 +99,7 @@ Image upright(Image image, Orientation orientation) {
 }
 
 Mask upright(const Mask& mask, Orientation orientation) {
-  Mask result{orientation.turned(mask.size), mask.labels};
+  Mask result{orientation.applied_to(mask.size), mask.labels};
   copy_upright<1>(mask.labels.data(), mask.size.columns, orientation, result.size,
                   result.labels.data());
   return result;

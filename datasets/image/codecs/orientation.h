@@ -18,7 +18,7 @@ struct Orientation {
   static Orientation numbered(size_t number);
 
   bool is_upright() const { return !swapped && !mirrors_x && !mirrors_y; }
-  Extent turned(Extent size) const { return swapped ? Extent{size.columns, size.rows} : size; }
+  Extent applied_to(Extent size) const { return swapped ? Extent{size.columns, size.rows} : size; }
 };
 
 /// What the EXIF data of a JPEG, PNG or WebP file says. Missing or damaged data changes nothing.

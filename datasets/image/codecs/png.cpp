@@ -42,7 +42,7 @@ struct PngReader {
 
 /// Pillow cuts 16-bit grey off at 255, where it keeps the high byte of 16-bit colour. Takes a row
 /// that starts with such values.
-void clip_deep_grey(uint8_t* row, int64_t columns) {
+void clip_grey16(uint8_t* row, int64_t columns) {
   for (int64_t x = columns - 1; x >= 0; --x) {
     const uint8_t grey = row[2 * x] > 0 ? 255 : row[(2 * x) + 1];
     std::fill_n(row + (3 * x), 3, grey);
@@ -68,9 +68,9 @@ Image decode_png(std::string_view bytes) {
   PngReader reader(bytes);
   png_structp png = reader.png;
   Image image(reader.read_header());
-  const bool is_deep_grey = png_get_color_type(png, reader.info) == PNG_COLOR_TYPE_GRAY &&
-                            png_get_bit_depth(png, reader.info) == 16;
-  if (!is_deep_grey) {
+  const bool is_grey16 = png_get_color_type(png, reader.info) == PNG_COLOR_TYPE_GRAY &&
+                         png_get_bit_depth(png, reader.info) == 16;
+  if (!is_grey16) {
     png_set_expand(png);
     png_set_strip_16(png);
     png_set_strip_alpha(png);
@@ -83,8 +83,8 @@ Image decode_png(std::string_view bytes) {
   for (int pass = 0; pass < passes; ++pass) {
     for (int64_t y = 0; y < image.size().rows; ++y) png_read_row(png, image.row(y), nullptr);
   }
-  for (int64_t y = 0; is_deep_grey && y < image.size().rows; ++y)
-    clip_deep_grey(image.row(y), image.size().columns);
+  for (int64_t y = 0; is_grey16 && y < image.size().rows; ++y)
+    clip_grey16(image.row(y), image.size().columns);
   return image;
 }
 

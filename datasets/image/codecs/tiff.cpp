@@ -71,10 +71,9 @@ class TiffFile {
 };
 
 /// Takes the place of libtiff's conversion, and keeps all 16 bits.
-void put_deep_grey(
-    TIFFRGBAImage* /*image*/, uint32_t* to, uint32_t /*x*/, uint32_t /*y*/, uint32_t columns,
-    uint32_t rows, int32_t from_skip, int32_t to_skip,
-    unsigned char* from) {  // NOLINT(readability-non-const-parameter): libtiff's type
+void put_grey16(TIFFRGBAImage* /*image*/, uint32_t* to, uint32_t /*x*/, uint32_t /*y*/,
+                uint32_t columns, uint32_t rows, int32_t from_skip, int32_t to_skip,
+                unsigned char* from) {  // NOLINT(readability-non-const-parameter): libtiff's type
   for (int64_t y = 0; y < rows; ++y) {
     for (int64_t x = 0; x < columns; ++x) {
       uint16_t value = 0;
@@ -110,15 +109,15 @@ Image decode_tiff(std::string_view bytes) {
   Image image(checked_size(reader.height, reader.width));
   // libtiff only mirrors, and cannot swap rows and columns.
   reader.req_orientation = reader.orientation;
-  const bool is_deep_grey = reader.photometric == PHOTOMETRIC_MINISBLACK &&
-                            reader.bitspersample == 16 && reader.samplesperpixel == 1;
-  if (is_deep_grey) reader.put.contig = put_deep_grey;
+  const bool is_grey16 = reader.photometric == PHOTOMETRIC_MINISBLACK &&
+                         reader.bitspersample == 16 && reader.samplesperpixel == 1;
+  if (is_grey16) reader.put.contig = put_grey16;
   std::vector<uint32_t> values(image.size().area());
   if (TIFFRGBAImageGet(&reader, values.data(), reader.width, reader.height) == 0) file.refuse();
-  const int shift = is_deep_grey && std::ranges::max(values) > 255 ? 8 : 0;
+  const int shift = is_grey16 && std::ranges::max(values) > 255 ? 8 : 0;
   uint8_t* pixel = image.row(0);
   for (const uint32_t value : values) {
-    for (int c = 0; c < 3; ++c) *pixel++ = value >> (is_deep_grey ? shift : 8 * c);
+    for (int c = 0; c < 3; ++c) *pixel++ = value >> (is_grey16 ? shift : 8 * c);
   }
   return upright(std::move(image), Orientation::numbered(reader.orientation));
 }

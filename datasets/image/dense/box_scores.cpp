@@ -25,7 +25,8 @@ constexpr std::array<AreaRange, 4> kAreaRanges{{{"ap", 0, 1e10},
                                                 {"ap_medium", 32 * 32, 96 * 96},
                                                 {"ap_large", 96 * 96, 1e10}}};
 
-/// As NumPy's `linspace` rounds it, which decides the cases that fall exactly on one.
+/// numpy.linspace(first, last, count)[index], with the same rounding, which decides values that
+/// equal a threshold.
 double spaced(double first, double last, size_t count, size_t index) {
   if (index + 1 == count) return last;
   const volatile double along =
@@ -33,8 +34,8 @@ double spaced(double first, double last, size_t count, size_t index) {
   return along + first;
 }
 
-/// With a crowd, the share of the detection that lies within it.
-double overlap_of(const Box& found, const SceneObject& object) {
+/// Intersection over union; for a crowd, intersection over the detection's area.
+double iou_of(const Box& found, const SceneObject& object) {
   const Box& box = object.box;
   const double width =
       std::min(found.left + found.width, box.left + box.width) - std::max(found.left, box.left);
@@ -47,7 +48,7 @@ double overlap_of(const Box& found, const SceneObject& object) {
   return common / (object.is_crowd != 0 ? own : own + other - common);
 }
 
-/// What one image has of one class, with the detections from the surest on.
+/// One image's objects and detections of one class, the detections by falling score.
 struct ClassInImage {
   std::vector<SceneObject> objects;
   std::vector<Detection> detections;
@@ -55,14 +56,16 @@ struct ClassInImage {
 
 enum class Outcome : uint8_t { Wrong, Right, Ignored };
 
-struct Judged {
+struct MatchedDetection {
   double score;
   std::array<Outcome, kThresholds> outcomes;
 };
 
-/// Each detection in turn takes the free object that it overlaps most. One that is ignored is only
-/// taken in want of another, and a crowd is always free. Returns how many objects count.
-int64_t judge(ClassInImage image, const AreaRange& range, std::vector<Judged>& judged) {
+/// COCO's greedy matching: each detection takes the unmatched object with the highest IoU. An
+/// ignored object is matched only if no other fits, and a crowd can be matched many times. Returns
+/// the number of objects that are not ignored.
+int64_t match_detections(ClassInImage image, const AreaRange& range,
+                         std::vector<MatchedDetection>& results) {
   const auto counts = [&](const SceneObject& object) {
     return object.is_crowd == 0 && !range.lacks(object.area);
   };
@@ -72,8 +75,8 @@ int64_t judge(ClassInImage image, const AreaRange& range, std::vector<Judged>& j
   std::vector<double> overlaps(image.objects.size());
   for (const Detection& detection : image.detections) {
     for (size_t i = 0; i < overlaps.size(); ++i)
-      overlaps[i] = overlap_of(detection.box, image.objects[i]);
-    Judged& own = judged.emplace_back(Judged{detection.score});
+      overlaps[i] = iou_of(detection.box, image.objects[i]);
+    MatchedDetection& own = results.emplace_back(MatchedDetection{detection.score});
     for (size_t threshold = 0; threshold < kThresholds; ++threshold) {
       double best = spaced(0.5, 0.95, kThresholds, threshold);
       size_t match = SIZE_MAX;
@@ -98,11 +101,11 @@ struct Curve {
   double recall;
 };
 
-Curve curve_of(const std::vector<Judged>& judged, size_t threshold, int64_t objects) {
-  // After each right detection.
+Curve curve_of(const std::vector<MatchedDetection>& results, size_t threshold, int64_t objects) {
+  // The precision after each true positive.
   std::vector<double> precisions;
   double seen = 0;
-  for (const Judged& own : judged) {
+  for (const MatchedDetection& own : results) {
     if (own.outcomes.at(threshold) != Outcome::Ignored) ++seen;
     if (own.outcomes.at(threshold) == Outcome::Right)
       precisions.push_back(static_cast<double>(precisions.size() + 1) / seen);
@@ -153,13 +156,13 @@ Json score_boxes(const std::vector<DetectedImage>& images, int64_t classes) {
   for (const auto& of_class : by_class(images, classes)) {
     for (const AreaRange& range : kAreaRanges) {
       const bool is_all = &range == kAreaRanges.data();
-      std::vector<Judged> judged;
+      std::vector<MatchedDetection> results;
       int64_t objects = 0;
-      for (const auto& [id, image] : of_class) objects += judge(image, range, judged);
-      std::ranges::stable_sort(judged, std::greater(), &Judged::score);
+      for (const auto& [id, image] : of_class) objects += match_detections(image, range, results);
+      std::ranges::stable_sort(results, std::greater(), &MatchedDetection::score);
       std::vector<double> own;
       for (size_t threshold = 0; objects > 0 && threshold < kThresholds; ++threshold) {
-        const Curve curve = curve_of(judged, threshold, objects);
+        const Curve curve = curve_of(results, threshold, objects);
         own.push_back(curve.precision);
         if (is_all) values["recall"].push_back(curve.recall);
       }

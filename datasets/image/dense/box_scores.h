@@ -16,8 +16,9 @@ struct DetectedImage {
   std::vector<Detection> detections;
 };
 
-/// Box AP by COCO's rules, in percent: `ap`, `ap50`, `ap75`, `ap_small`, `ap_medium`, `ap_large`,
-/// `recall` with 100 detections, and `classes`, the AP of each. One without objects is null.
+/// COCO's box average precision (mAP), in percent: `ap`, `ap50`, `ap75`, `ap_small`, `ap_medium`,
+/// `ap_large`, `recall` with 100 detections, and `classes`, the AP of each. One without objects is
+/// null.
 Json score_boxes(const std::vector<DetectedImage>& images, int64_t classes);
 
 /// The detections in COCO's format for results.

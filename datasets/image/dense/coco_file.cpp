@@ -113,13 +113,13 @@ class CocoReader {
   }
 
   void take_image(const Json& record) {
-    FoundScene scene{{.name = text_field(record, "file_name"), .id = whole_number(record, "id")}};
-    std::ranges::replace(scene.record.name, '\\', '/');
+    FoundScene item{{.name = text_field(record, "file_name"), .id = whole_number(record, "id")}};
+    std::ranges::replace(item.record.name, '\\', '/');
     if (record.contains("height") && record.contains("width"))
-      scene.size = {whole_number(record, "height"), whole_number(record, "width")};
-    if (!places_.emplace(scene.record.id, file_.images.size()).second)
+      item.size = {whole_number(record, "height"), whole_number(record, "width")};
+    if (!places_.emplace(item.record.id, file_.images.size()).second)
       fail("another image has this id");
-    file_.images.push_back(std::move(scene));
+    file_.images.push_back(std::move(item));
   }
 
   void attach(const Pending& pending) {
@@ -129,17 +129,17 @@ class CocoReader {
     const auto category = static_cast<int64_t>(pending.object.label);
     if (!file_.categories.contains(category))
       fail(R"(its category_id {} is out of range: "categories" lacks it)", category);
-    FoundScene& scene = file_.images[place->second];
+    FoundScene& item = file_.images[place->second];
     const auto [left, top, width, height] = pending.object.box;
     const bool is_beyond =
-        scene.size != Extent{} && (left >= static_cast<double>(scene.size.columns) ||
-                                   top >= static_cast<double>(scene.size.rows));
+        item.size != Extent{} && (left >= static_cast<double>(item.size.columns) ||
+                                  top >= static_cast<double>(item.size.rows));
     if (is_beyond || left + width <= 0 || top + height <= 0)
       fail("the box [{},{},{},{}] is degenerate: it lies outside {}", left, top, width, height,
-           scene.record.name);
-    if (std::ssize(scene.record.objects) == kMostObjects)
-      fail("{} already has {} objects, which is the most", scene.record.name, kMostObjects);
-    scene.record.objects.push_back(pending.object);
+           item.record.name);
+    if (std::ssize(item.record.objects) == kMostObjects)
+      fail("{} already has {} objects, which is the most", item.record.name, kMostObjects);
+    item.record.objects.push_back(pending.object);
   }
 
   fs::path path_;

@@ -4,7 +4,7 @@
 
 namespace phasor {
 
-/// What one of COCO's annotation files says. An object's label is still its category's id.
+/// The content of a COCO annotation file. An object's label is still its category's id.
 struct CocoFile {
   std::map<int64_t, std::string> categories;
   /// Their names are their `file_name`, and they have no paths.

@@ -15,10 +15,10 @@ namespace {
 
 /// A file that was named counts as found in its folder, which may be called "my_val" too.
 SourceSplit split_of_annotations(const ListedFile& file, const fs::path& source) {
-  if (!file.named_directly) return scene_split(file.name, source);
+  if (!file.named_directly) return dense_split(file.name, source);
   const fs::path folder = fs::absolute(file.path).lexically_normal().parent_path();
   const bool is_val = split_named_in(folder.filename().string()) == SourceSplit::Val;
-  return scene_split(file.name, is_val ? "val" : folder);
+  return dense_split(file.name, is_val ? "val" : folder);
 }
 
 /// COCO's captions and keypoints lie beside its instances.
@@ -53,10 +53,10 @@ fs::path image_folder(const fs::path& file, const CocoFile& content, const fs::p
        given.empty() ? std::vector{beside, beside.parent_path()} : std::vector{given})
     folders.insert(folders.end(), {root / own, root / "images" / own, root / "images", root});
   for (const fs::path& folder : folders) {
-    for (const FoundScene& scene :
+    for (const FoundScene& item :
          std::span(content.images).first(std::min(kTried, content.images.size()))) {
       std::error_code missing;
-      if (fs::is_regular_file(file_named(folder, scene.record.name), missing)) return folder;
+      if (fs::is_regular_file(file_named(folder, item.record.name), missing)) return folder;
     }
   }
   std::string advice = "; name their folder with --images";
@@ -68,19 +68,19 @@ fs::path image_folder(const fs::path& file, const CocoFile& content, const fs::p
        fmt::join(folders, ", "), advice);
 }
 
-void number_classes(const std::map<int64_t, std::string>& categories, SceneSurvey& survey) {
+void number_classes(const std::map<int64_t, std::string>& categories, SceneSurvey& scan) {
   if (std::ssize(categories) > ClassMap::kMostClasses)
     fail("expected at most {} categories, found {}", ClassMap::kMostClasses, categories.size());
   for (const auto& [id, name] : categories) {
-    survey.category_ids.push_back(id);
-    survey.classes.names.push_back(name);
+    scan.category_ids.push_back(id);
+    scan.classes.names.push_back(name);
   }
-  survey.classes.labels = survey.classes.names;
-  for (FoundScene& scene : survey.scenes) {
-    for (SceneObject& object : scene.record.objects) {
+  scan.classes.labels = scan.classes.names;
+  for (FoundScene& item : scan.items) {
+    for (SceneObject& object : item.record.objects) {
       object.label = static_cast<double>(
-          std::ranges::lower_bound(survey.category_ids, static_cast<int64_t>(object.label)) -
-          survey.category_ids.begin());
+          std::ranges::lower_bound(scan.category_ids, static_cast<int64_t>(object.label)) -
+          scan.category_ids.begin());
     }
   }
 }
@@ -89,7 +89,7 @@ void number_classes(const std::map<int64_t, std::string>& categories, SceneSurve
 
 SceneSurvey survey_coco(const std::vector<fs::path>& sources, const fs::path& images,
                         const fs::path& out) {
-  SceneSurvey survey{kDetectKind};
+  SceneSurvey scan{kDetectKind};
   std::map<int64_t, std::string> categories;
   std::map<SourceSplit, fs::path> chosen;
   const auto files = annotation_files(sources, out);
@@ -111,23 +111,23 @@ SceneSurvey survey_coco(const std::vector<fs::path>& sources, const fs::path& im
       if (before != name)
         fail(R"({}: the category {} is "{}" here, and "{}" for training)", file, id, name, before);
     }
-    std::ranges::move(content.problems, std::back_inserter(survey.problems));
+    std::ranges::move(content.problems, std::back_inserter(scan.problems));
     const fs::path folder = image_folder(file, content, images);
-    for (FoundScene& scene : content.images) {
-      scene.image = file_named(folder, scene.record.name);
-      scene.split = split;
-      if (std::error_code missing; fs::is_regular_file(scene.image, missing)) {
-        survey.scenes.push_back(std::move(scene));
+    for (FoundScene& item : content.images) {
+      item.image = file_named(folder, item.record.name);
+      item.split = split;
+      if (std::error_code missing; fs::is_regular_file(item.image, missing)) {
+        scan.items.push_back(std::move(item));
       } else {
-        survey.problems.push_back(
+        scan.problems.push_back(
             fmt::format("{}: the image {}, which has {} annotations, is missing: there is no {}{}",
-                        file, scene.record.id, scene.record.objects.size(), scene.image,
-                        letter_case_remark(scene.image)));
+                        file, item.record.id, item.record.objects.size(), item.image,
+                        letter_case_remark(item.image)));
       }
     }
   }
-  number_classes(categories, survey);
-  return survey;
+  number_classes(categories, scan);
+  return scan;
 }
 
 }  // namespace phasor

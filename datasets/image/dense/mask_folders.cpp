@@ -64,7 +64,7 @@ std::vector<int64_t> values_listed(std::string_view option, const std::string& t
     const int64_t first = number(trim(std::string_view(item).substr(0, dash)));
     const int64_t last =
         dash == std::string::npos ? first : number(trim(std::string_view(item).substr(dash + 1)));
-    if (last < first) fail("{} {}: the range {} falls", option, text, item);
+    if (last < first) fail("{} {}: the range {} ends before it starts", option, text, item);
     for (int64_t value = first; value <= last; ++value) values.insert(value);
   }
   return {values.begin(), values.end()};
@@ -86,7 +86,7 @@ std::vector<std::string> names_in(const fs::path& file) {
   return names;
 }
 
-void choose_classes(const MaskFolderOptions& options, const fs::path& masks, SceneSurvey& survey) {
+void choose_classes(const MaskFolderOptions& options, const fs::path& masks, SceneSurvey& scan) {
   const fs::path root = fs::weakly_canonical(masks / "..");
   const fs::path table = entry_called(root, "objectinfo150.txt");
   if (options.labels.empty() && table.empty() &&
@@ -96,7 +96,7 @@ void choose_classes(const MaskFolderOptions& options, const fs::path& masks, Sce
         "1-150",
         masks);
   }
-  std::vector<int64_t>& labels = survey.category_ids =
+  std::vector<int64_t>& labels = scan.category_ids =
       values_listed("--labels", options.labels.empty() ? "1-150" : options.labels);
   if (std::ssize(labels) > kIgnoredLabel || labels.size() < 2)
     fail("--labels {}: expected 2 to {} classes, found {}", options.labels, kIgnoredLabel,
@@ -104,20 +104,20 @@ void choose_classes(const MaskFolderOptions& options, const fs::path& masks, Sce
   for (const int64_t value :
        values_listed("--ignore", options.ignore.empty() ? "0,255" : options.ignore)) {
     if (!std::ranges::binary_search(labels, value)) {
-      survey.ignored.push_back(value);
+      scan.ignored.push_back(value);
     } else if (!options.ignore.empty()) {
       fail("--ignore {}: {} is also among --labels", options.ignore, value);
     }
   }
   const fs::path& file = options.names.empty() && options.labels.empty() ? table : options.names;
   if (file.empty()) {
-    for (const int64_t value : labels) survey.classes.labels.push_back(std::to_string(value));
+    for (const int64_t value : labels) scan.classes.labels.push_back(std::to_string(value));
     return;
   }
-  survey.classes.names = survey.classes.labels = names_in(file);
-  if (survey.classes.names.size() != labels.size())
+  scan.classes.names = scan.classes.labels = names_in(file);
+  if (scan.classes.names.size() != labels.size())
     fail("{}: expected a name for each of the {} labels, found {}", file, labels.size(),
-         survey.classes.names.size());
+         scan.classes.names.size());
 }
 
 /// By their paths without the extension, in lower case.
@@ -141,40 +141,40 @@ SceneSurvey survey_mask_folders(const MaskFolderOptions& options, const fs::path
   const FolderPair folders = find_folders(options.sources);
   if (fs::equivalent(folders.images, folders.masks))
     fail("{}: expected the images and the masks in different folders", folders.images);
-  SceneSurvey survey{kSegmentKind};
-  choose_classes(options, folders.masks, survey);
-  std::map<std::string, ListedFile> masks = images_in(folders.masks, out, survey.problems);
+  SceneSurvey scan{kSegmentKind};
+  choose_classes(options, folders.masks, scan);
+  std::map<std::string, ListedFile> masks = images_in(folders.masks, out, scan.problems);
   const bool has_own_name =
       to_lower((folders.images / "").parent_path().filename().string()) != "images";
   const auto split_of = [&](const ListedFile& file) {
-    return scene_split(file.name.parent_path(),
+    return dense_split(file.name.parent_path(),
                        has_own_name ? folders.images : folders.images / "..");
   };
   const bool has_test_masks = std::ranges::any_of(
       masks, [&](const auto& entry) { return split_of(entry.second) == SourceSplit::Test; });
   int64_t for_testing = 0;
-  for (const auto& [key, image] : images_in(folders.images, out, survey.problems)) {
+  for (const auto& [key, image] : images_in(folders.images, out, scan.problems)) {
     const auto mask = masks.extract(key);
     const SourceSplit split = split_of(image);
     if (split == SourceSplit::Test && !has_test_masks) {
       ++for_testing;
     } else if (mask.empty()) {
-      survey.problems.push_back(
+      scan.problems.push_back(
           fmt::format("{}: it has no mask, which would be {}", image.path,
                       fs::path(folders.masks / image.name).replace_extension(".png")));
     } else {
-      survey.scenes.push_back({.record = SceneRecord{composed_name(image.name.generic_string())},
-                               .image = image.path,
-                               .mask = mask.mapped().path,
-                               .split = split});
+      scan.items.push_back({.record = SceneRecord{composed_name(image.name.generic_string())},
+                            .image = image.path,
+                            .mask = mask.mapped().path,
+                            .split = split});
     }
   }
   for (const auto& [key, mask] : masks)
-    survey.problems.push_back(
+    scan.problems.push_back(
         fmt::format("{}: this mask has no image in {}", mask.path, folders.images));
   if (for_testing > 0)
     log::info("the {} images of the test split have no masks, and are left out", for_testing);
-  return survey;
+  return scan;
 }
 
 }  // namespace phasor

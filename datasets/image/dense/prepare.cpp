@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "datasets/image/dense/scene_checker.h"
+#include "datasets/image/dense/annotation_checker.h"
 #include "datasets/io/bytes.h"
 #include "datasets/io/listing.h"
 #include "datasets/io/threads.h"
@@ -19,82 +19,82 @@
 namespace phasor {
 namespace {
 
-constexpr uint64_t kSceneShardBytes = uint64_t{256} << 20;
-constexpr size_t kScenesPerShard = 20'000;
+constexpr uint64_t kDenseShardBytes = uint64_t{256} << 20;
+constexpr size_t kDenseImagesPerShard = 20'000;
 
-/// The scenes of one shard.
-struct ScenePart {
-  std::span<const FoundScene> scenes;
+/// The images of one shard.
+struct DensePart {
+  std::span<const FoundScene> items;
   std::string stamp;
 };
 
 /// Validation comes first, then training, then the test split.
-void order_and_split(std::vector<FoundScene>& scenes, std::optional<double> fraction) {
-  std::ranges::sort(scenes, {}, [](const FoundScene& scene) {
-    return std::tuple(scene.split != SourceSplit::Val, scene.split,
-                      checksum_bits(scene.record.name), scene.record.id);
+void order_and_split(std::vector<FoundScene>& items, std::optional<double> fraction) {
+  std::ranges::sort(items, {}, [](const FoundScene& item) {
+    return std::tuple(item.split != SourceSplit::Val, item.split, checksum_bits(item.record.name),
+                      item.record.id);
   });
-  if (scenes.front().split == SourceSplit::Val) return;
+  if (items.front().split == SourceSplit::Val) return;
   const int64_t count =
-      validation_count(image_val_fraction(fraction, scenes.back().split == SourceSplit::Test),
-                       std::ranges::count(scenes, SourceSplit::Train, &FoundScene::split));
-  for (FoundScene& scene : std::span(scenes).first(count)) scene.split = SourceSplit::Val;
+      validation_count(image_val_fraction(fraction, items.back().split == SourceSplit::Test),
+                       std::ranges::count(items, SourceSplit::Train, &FoundScene::split));
+  for (FoundScene& item : std::span(items).first(count)) item.split = SourceSplit::Val;
 }
 
 /// An image counts by its size alone, so that a second run does not read them all.
-std::vector<ScenePart> divide_scenes(std::span<const FoundScene> scenes) {
-  std::vector<ScenePart> parts;
-  while (!scenes.empty()) {
+std::vector<DensePart> cut_dense_parts(std::span<const FoundScene> items) {
+  std::vector<DensePart> parts;
+  while (!items.empty()) {
     size_t count = 0;
     uint64_t bytes = 0;
     std::string stamps;
-    for (; count < std::min(scenes.size(), kScenesPerShard) && bytes < kSceneShardBytes &&
-           scenes[count].split == scenes[0].split;
+    for (; count < std::min(items.size(), kDenseImagesPerShard) && bytes < kDenseShardBytes &&
+           items[count].split == items[0].split;
          ++count) {
-      const FoundScene& scene = scenes[count];
-      const uint64_t own = fs::file_size(scene.image);
+      const FoundScene& item = items[count];
+      const uint64_t own = fs::file_size(item.image);
       bytes += own;
-      stamps += fmt::format("{} {} {} {} {} {} {} {}\n", scene.record.name,
-                            scene.split == SourceSplit::Val, own, scene.record.id, scene.size.rows,
-                            scene.size.columns, scene.mask.empty() ? "" : stamp_of(scene.mask),
-                            checksum_of(bytes_of(scene.record.objects)));
+      stamps += fmt::format("{} {} {} {} {} {} {} {}\n", item.record.name,
+                            item.split == SourceSplit::Val, own, item.record.id, item.size.rows,
+                            item.size.columns, item.mask.empty() ? "" : stamp_of(item.mask),
+                            checksum_of(bytes_of(item.record.objects)));
     }
-    if (scenes[0].split == SourceSplit::Test) stamps += "test";
-    parts.push_back({scenes.first(count), checksum_of(stamps)});
-    scenes = scenes.subspan(count);
+    if (items[0].split == SourceSplit::Test) stamps += "test";
+    parts.push_back({items.first(count), checksum_of(stamps)});
+    items = items.subspan(count);
   }
   return parts;
 }
 
-std::string split_of(const ScenePart& part) { return stored_name(part.scenes[0].split); }
+std::string split_of(const DensePart& part) { return stored_name(part.items[0].split); }
 
 /// A result's `details` are the classes that occur in its part. Collective.
-std::vector<PartResult> write_dense_parts(const SceneSurvey& survey,
-                                          const std::vector<ScenePart>& sources,
+std::vector<PartResult> write_dense_parts(const SceneSurvey& scan,
+                                          const std::vector<DensePart>& sources,
                                           const OutputFolder& out, int threads,
                                           const Communicator& world) {
   std::vector<PartPlan> plans;
   plans.reserve(sources.size());
-  for (const ScenePart& part : sources)
-    plans.push_back({fmt::format("part-{:05}", plans.size()), part.stamp, std::ssize(part.scenes)});
+  for (const DensePart& part : sources)
+    plans.push_back({fmt::format("part-{:05}", plans.size()), part.stamp, std::ssize(part.items)});
   ResumableParts parts(out, std::move(plans), world);
   // A skipped image may have been fixed without a change of its size.
   parts.resume([](const PartResult& part) { return part.skipped.empty(); });
-  const SceneChecker check(survey);
+  const AnnotationChecker check(scan);
   return parts.run("checking images", [&](PartResult& part, Progress& progress) {
-    const ScenePart& source = sources[part.index];
-    std::vector<SceneChecker::Result> results(source.scenes.size());
+    const DensePart& source = sources[part.index];
+    std::vector<AnnotationChecker::Result> results(source.items.size());
     for_each_index(std::ssize(results), threads, [&](int64_t i) {
-      results[i] = check(source.scenes[i]);
+      results[i] = check(source.items[i]);
       progress.add(1);
     });
-    ShardWriter shard(SceneDataset::manifest_for(survey.kind, {}).fields);
+    ShardWriter shard(SceneDataset::manifest_for(scan.kind, {}).fields);
     std::set<int64_t> classes;
-    for (SceneChecker::Result& result : results) {
+    for (AnnotationChecker::Result& result : results) {
       classes.merge(result.classes);
       if (result.is_rotated) ++part.counts["rotated"];
       if (result.problem.empty()) {
-        std::exchange(result.record, {}).add_to(shard, survey.kind);
+        std::exchange(result.record, {}).add_to(shard, scan.kind);
       } else {
         part.skipped.push_back(result.problem);
       }
@@ -107,7 +107,7 @@ std::vector<PartResult> write_dense_parts(const SceneSurvey& survey,
   });
 }
 
-std::optional<SourceSplit> scene_split_called(std::string_view name) {
+std::optional<SourceSplit> dense_split_called(std::string_view name) {
   const std::string word = to_lower(name);
   return split_called(word == "training" ? "train" : word == "testing" ? "test" : word);
 }
@@ -124,15 +124,15 @@ void warn_of_absent(const ClassMap& classes, const std::set<int64_t>& present) {
             absent.size() > kShown ? ", ..." : "");
 }
 
-void finish_dense(const SceneSurvey& survey, const std::vector<PartResult>& parts,
+void finish_dense(const SceneSurvey& scan, const std::vector<PartResult>& parts,
                   const OutputFolder& out, int64_t max_skipped) {
   PartResult sum = sum_of_parts(parts);
-  sum.skipped.insert(sum.skipped.begin(), survey.problems.begin(), survey.problems.end());
-  const bool has_masks = survey.kind == kSegmentKind;
+  sum.skipped.insert(sum.skipped.begin(), scan.problems.begin(), scan.problems.end());
+  const bool has_masks = scan.kind == kSegmentKind;
   out.report_skipped(sum.skipped, max_skipped,
                      has_masks ? "images and masks" : "images and annotations", "cannot be used");
   for (const SourceSplit split : kSourceSplits) {
-    if (std::ranges::count(survey.scenes, split, &FoundScene::split) == 0) continue;
+    if (std::ranges::count(scan.items, split, &FoundScene::split) == 0) continue;
     const std::string name = stored_name(split);
     if (sum.shards[name].empty()) fail("none of the images for \"{}\" can be used", name);
     if (sum.count("labelled " + name) == 0)
@@ -140,56 +140,56 @@ void finish_dense(const SceneSurvey& survey, const std::vector<PartResult>& part
   }
   std::set<int64_t> present;
   for (const PartResult& part : parts) present.merge(part.details.get<std::set<int64_t>>());
-  warn_of_absent(survey.classes, present);
+  warn_of_absent(scan.classes, present);
   if (const int64_t rotated = sum.count("rotated"); rotated > 0)
     log::info("images rotated upright, as their EXIF data says: {}", rotated);
-  Manifest manifest = SceneDataset::manifest_for(survey.kind, survey.category_ids);
+  Manifest manifest = SceneDataset::manifest_for(scan.kind, scan.category_ids);
   manifest.splits = sum.shards;
-  out.finish(manifest, {{ClassMap::kFile, survey.classes.text()}}, sum.skipped);
+  out.finish(manifest, {{ClassMap::kFile, scan.classes.text()}}, sum.skipped);
 }
 
 }  // namespace
 
-SourceSplit scene_split(const fs::path& name, const fs::path& folder) {
+SourceSplit dense_split(const fs::path& name, const fs::path& folder) {
   std::string own = folder_name(folder);
   std::erase_if(own, [](char c) { return c >= '0' && c <= '9'; });
-  SourceSplit split = scene_split_called(own).value_or(SourceSplit::Train);
+  SourceSplit split = dense_split_called(own).value_or(SourceSplit::Train);
   for (const fs::path& part : name) {
     split =
-        scene_split_called(part.string()).value_or(split_named_in(part.string()).value_or(split));
+        dense_split_called(part.string()).value_or(split_named_in(part.string()).value_or(split));
   }
   return split;
 }
 
-void prepare_scenes(const std::function<SceneSurvey()>& survey_sources,
+void prepare_scenes(const std::function<SceneSurvey()>& scan_sources,
                     const PrepareScenesOptions& options, const Communicator& world) {
   check_val_fraction(options.val_fraction.value_or(0));
   check_range("--max-skipped", options.max_skipped, 0);
   const int threads = threads_for(options.threads);
-  SceneSurvey survey;
-  std::vector<ScenePart> parts;
+  SceneSurvey scan;
+  std::vector<DensePart> parts;
   world.together([&] {
-    survey = survey_sources();
-    if (survey.scenes.empty()) {
+    scan = scan_sources();
+    if (scan.items.empty()) {
       fail("found no image that can be used{}",
-           survey.problems.empty() ? "" : "; for one, " + survey.problems.front());
+           scan.problems.empty() ? "" : "; for one, " + scan.problems.front());
     }
-    order_and_split(survey.scenes, options.val_fraction);
-    parts = divide_scenes(survey.scenes);
+    order_and_split(scan.items, options.val_fraction);
+    parts = cut_dense_parts(scan.items);
   });
-  std::string stamps = survey.classes.text();
-  for (const ScenePart& part : parts) stamps += part.stamp;
-  const bool has_masks = survey.kind == kSegmentKind;
+  std::string stamps = scan.classes.text();
+  for (const DensePart& part : parts) stamps += part.stamp;
+  const bool has_masks = scan.kind == kSegmentKind;
   Json request{{"command", has_masks ? "prepare ade20k" : "prepare coco"}};
-  if (has_masks) request.update({{"--labels", survey.category_ids}, {"--ignore", survey.ignored}});
+  if (has_masks) request.update({{"--labels", scan.category_ids}, {"--ignore", scan.ignored}});
   OutputFolder out(options.out, request);
   if (!out.begin_unless_done(checksum_of(stamps), world)) return;
-  if (std::ranges::count(survey.scenes, SourceSplit::Train, &FoundScene::split) == 0 &&
+  if (std::ranges::count(scan.items, SourceSplit::Train, &FoundScene::split) == 0 &&
       options.val_fraction != 1)
     log::warn("all sources are named for validation or testing, so there is nothing to train on");
 
-  const std::vector<PartResult> results = write_dense_parts(survey, parts, out, threads, world);
-  world.on_root([&] { finish_dense(survey, results, out, options.max_skipped); });
+  const std::vector<PartResult> results = write_dense_parts(scan, parts, out, threads, world);
+  world.on_root([&] { finish_dense(scan, results, out, options.max_skipped); });
 }
 
 }  // namespace phasor

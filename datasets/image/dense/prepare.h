@@ -17,14 +17,14 @@ struct FoundScene {
   SourceSplit split = SourceSplit::Train;
 };
 
-/// What the sources hold.
+/// The images, annotations and classes found in the sources.
 struct SceneSurvey {
   std::string_view kind;
   ClassMap classes;
   std::vector<int64_t> category_ids;
   /// For masks: the values that stand for no class.
   std::vector<int64_t> ignored;
-  std::vector<FoundScene> scenes;
+  std::vector<FoundScene> items;
   /// What is left out, each with its name and the reason.
   std::vector<std::string> problems;
 };
@@ -38,12 +38,12 @@ struct PrepareScenesOptions {
 };
 
 /// Checks every image and mask, and writes them to shards in the order of their names' hashes.
-/// Every rank calls `survey`. Collective.
-void prepare_scenes(const std::function<SceneSurvey()>& survey, const PrepareScenesOptions& options,
+/// Every rank calls `scan`. Collective.
+void prepare_scenes(const std::function<SceneSurvey()>& scan, const PrepareScenesOptions& options,
                     const Communicator& world = {});
 
 /// The split of the file or folder `name` in `folder`. The innermost word of `name` that gives one
 /// decides. Without any, `folder` does if it is called just that, as in "test" or "val2017".
-SourceSplit scene_split(const fs::path& name, const fs::path& folder);
+SourceSplit dense_split(const fs::path& name, const fs::path& folder);
 
 }  // namespace phasor

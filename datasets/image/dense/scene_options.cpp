@@ -16,26 +16,28 @@ SceneOptions::SceneOptions(bool detects)
 void SceneOptions::declare(Keys& keys) {
   images.declare_pixels(keys);
   keys.at("data.image_size").help =
-      detects
-          ? "The shorter side that images are resized to"
-          : "A training crop's side, or [height, width]; images are resized to its shorter side";
+      detects ? "Image resolution: the shorter side after resizing"
+              : "Crop size in pixels, or [height, width]; its shorter side is the base resolution";
   keys.add("data.long_ratio", long_ratio,
-           "An image is made smaller where its longer side would be more than so many times that")
+           "Limit on the longer side after resizing (max_size), as a multiple of the shorter"
+           " side's target")
       .between(1, 16);
   keys.add("augment.scale", scale,
-           "The least and the most that a training image's sides are multiplied by")
+           "Scale jitter: [min, max] factor on the resolution of a training image")
       .between(0.05, 8);
   if (detects) {
-    keys.add("augment.crop", crop, "The chance of taking a random part first").between(0, 1);
+    keys.add("augment.crop", crop, "Probability of a random crop before resizing, as in DETR")
+        .between(0, 1);
   } else {
     keys.add("augment.most_of_one_class", most_of_one_class,
-             "A crop is drawn again, up to ten times, while one class has this share of it; 1 "
-             "takes any")
+             "Redraw a crop, up to ten times, while one class covers this fraction "
+             "(cat_max_ratio); 1 turns it off")
         .between(0, 1);
   }
-  keys.add("augment.flip", flip, "The chance of swapping left and right").between(0, 1);
+  keys.add("augment.flip", flip, "Probability of a horizontal flip").between(0, 1);
   keys.add("augment.photometric", photometric,
-           "The chance of each change: brightness, contrast, saturation and hue")
+           "Photometric distortion: probability of each of brightness, contrast, saturation "
+           "and hue")
       .between(0, 1);
 }
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "datasets/image/augment/draws.h"
+#include "datasets/image/augment/random_stream.h"
 #include "datasets/image/dense/scene_dataset.h"
 #include "datasets/prepare/options.h"
 #include "datasets/prepare/synthetic.h"
@@ -10,7 +10,7 @@
 namespace phasor {
 namespace {
 
-constexpr Extent kSceneSize{64, 64};
+constexpr Extent kShapesSize{64, 64};
 
 /// `x` and `y` run from -1 to 1 across the shape's box.
 bool is_within(int64_t shape, double x, double y) {
@@ -24,24 +24,23 @@ bool touches(const Box& one, const Box& other) {
 }
 
 SceneRecord random_shapes(int64_t number, RandomKey key) {
-  Draws draws(key);
+  RandomStream draws(key);
   std::string pixels;
-  for (int64_t i = 0; i < kSceneSize.area(); ++i)
+  for (int64_t i = 0; i < kShapesSize.area(); ++i)
     pixels.append(3, static_cast<char>(64 + draws.below(64)));
-  Mask mask{kSceneSize, std::vector<uint16_t>(kSceneSize.area())};
-  SceneRecord scene{.name = fmt::format("scene {}", number), .id = number + 1};
-  for (int64_t tries = draws.chance(0.05) ? 0 : 4; tries > 0 && scene.objects.size() < 3; --tries) {
+  Mask mask{kShapesSize, std::vector<uint16_t>(kShapesSize.area())};
+  SceneRecord item{.name = fmt::format("scene {}", number), .id = number + 1};
+  for (int64_t tries = draws.chance(0.05) ? 0 : 4; tries > 0 && item.objects.size() < 3; --tries) {
     const int64_t shape = draws.below(3);
     const int64_t side = 14 + draws.below(18);
-    const int64_t left = draws.below(kSceneSize.columns - side + 1);
-    const int64_t top = draws.below(kSceneSize.rows - side + 1);
+    const int64_t left = draws.below(kShapesSize.columns - side + 1);
+    const int64_t top = draws.below(kShapesSize.rows - side + 1);
     const auto length = static_cast<double>(side);
     SceneObject object{{static_cast<double>(left), static_cast<double>(top), length, length},
                        0,
                        static_cast<double>(shape)};
-    if (std::ranges::any_of(scene.objects, [&](const SceneObject& other) {
-          return touches(other.box, object.box);
-        }))
+    if (std::ranges::any_of(
+            item.objects, [&](const SceneObject& other) { return touches(other.box, object.box); }))
       continue;
     std::string colour;
     for (int64_t channel = 0; channel < 3; ++channel)
@@ -51,16 +50,16 @@ SceneRecord random_shapes(int64_t number, RandomKey key) {
     };
     for (int64_t i = 0; i < side * side; ++i) {
       if (!is_within(shape, across(i % side), across(i / side))) continue;
-      const int64_t at = ((top + (i / side)) * kSceneSize.columns) + left + (i % side);
+      const int64_t at = ((top + (i / side)) * kShapesSize.columns) + left + (i % side);
       pixels.replace(3 * at, 3, colour);
       mask.labels[at] = static_cast<uint16_t>(shape + 1);
       ++object.area;
     }
-    scene.objects.push_back(object);
+    item.objects.push_back(object);
   }
-  scene.image = encode_pnm(pixels, kSceneSize, 3);
-  scene.mask = encode_mask(mask);
-  return scene;
+  item.image = encode_pnm(pixels, kShapesSize, 3);
+  item.mask = encode_mask(mask);
+  return item;
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ struct SyntheticSceneOptions {
   fs::path out;
   std::string kind;
   uint64_t seed = 0;
-  int64_t images = 4000;  ///< For training; a twentieth as many are held out.
+  int64_t images = 4000;  ///< For training; validation gets a twentieth as many.
 };
 
 /// Writes images of 64 by 64 pixels with up to three discs, squares and triangles on grey noise.

@@ -45,7 +45,7 @@ std::optional<std::vector<int32_t>> as_numbers(const std::vector<std::string>& n
 void take_names_as_numbers(Inventory& inventory, const ClassNames& names) {
   const auto of_names = as_numbers(names.all());
   for (Listing& listing : inventory) {
-    if (listing.labelled_by_words) listing.words.clear();
+    if (listing.labelled_by_names) listing.words.clear();
     const auto of_words = listing.words.empty() ? std::nullopt : as_numbers(listing.words);
     for_each_label(listing, [&](const Unit& /*unit*/, int32_t& label) {
       if (ClassNames::is_name(label)) {
@@ -111,7 +111,7 @@ ClassMap sort_names(Inventory& inventory, const ClassNames& names, const Synsets
 }
 
 /// Renumbers a listing to follow `words`. Only with `may_add` does it bring new classes.
-void follow_words(Listing& listing, std::vector<std::string>& words, bool may_add) {
+void follow_names(Listing& listing, std::vector<std::string>& words, bool may_add) {
   if (words.empty()) words = listing.words;
   if (listing.words.empty() || listing.words == words) return;
   std::multimap<std::string, int32_t> numbers;
@@ -138,7 +138,7 @@ ClassMap keep_numbers(Inventory& inventory) {
   for (const bool training : {true, false}) {
     for (Listing& listing : inventory) {
       if (listing.container.units.empty() || has_training(listing) != training) continue;
-      follow_words(listing, words, training || !trains);
+      follow_names(listing, words, training || !trains);
     }
   }
   std::set<int32_t> seen;

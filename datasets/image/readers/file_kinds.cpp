@@ -43,7 +43,7 @@ FileKind kind_of_name(std::string_view name) {
   }
   if (name.ends_with(".cls")) return FileKind::ClassNumber;
   if (ends_in(name, {".tar", ".tar.gz", ".tgz", ".tar.zst", ".zip"})) return FileKind::Archive;
-  if (ends_in(name, {".tar.xz", ".tar.bz2", ".7z", ".rar"})) return FileKind::PretrainedArchive;
+  if (ends_in(name, {".tar.xz", ".tar.bz2", ".7z", ".rar"})) return FileKind::UnsupportedArchive;
   if (name.ends_with(".parquet")) return FileKind::Parquet;
   if (ends_in(name, {"idx3-ubyte", "idx3-ubyte.gz"})) return FileKind::IdxImages;
   if (ends_in(name, {"idx1-ubyte", "idx1-ubyte.gz"})) return FileKind::IdxLabels;

@@ -7,7 +7,7 @@
 
 #include "datasets/prepare/source_splits.h"
 
-/// What the names in a download say.
+/// Recognises the files of image data sets by their names.
 namespace phasor {
 
 enum class FileKind : uint8_t {
@@ -15,7 +15,7 @@ enum class FileKind : uint8_t {
   Image,
   Archive,
   /// Such as .7z or .tar.xz.
-  PretrainedArchive,
+  UnsupportedArchive,
   Parquet,
   Cifar10,
   Cifar100,
@@ -38,7 +38,7 @@ enum class FileKind : uint8_t {
   WebDatasetInfo,
 };
 
-/// `path` may lie in an archive. Litter, and all that lies in it, is `Other`.
+/// `path` may lie in an archive. Hidden and junk files, and all in such folders, are `Other`.
 FileKind kind_of_file(std::string_view path);
 
 /// Without the last extension, or without ".tar.gz" and the like.

@@ -1,7 +1,5 @@
 #include "datasets/image/readers/folder_tree.h"
 
-#include <algorithm>
-
 #include "datasets/io/file_names.h"
 #include "datasets/prepare/source_splits.h"
 #include "platform/core/text.h"
@@ -99,7 +97,7 @@ void FolderTree::find_numbered_below(const Node& parent) {
   }
 }
 
-// What no name marks is for training, unless its own source has a split for that.
+// Images that no name assigns to a split go to training, unless their source has a training split.
 void FolderTree::place_the_rest() {
   std::vector<int> source(nodes_.size());
   std::set<int> sources_with_training;

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "datasets/image/codecs/codec.h"
-#include "datasets/image/readers/pixel_files.h"
+#include "datasets/image/readers/cifar_idx.h"
 #include "platform/core/error.h"
 
 namespace phasor {

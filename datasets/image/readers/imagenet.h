@@ -8,7 +8,7 @@
 
 namespace phasor {
 
-/// The words of classes, by WordNet id.
+/// Class descriptions, by WordNet id.
 using Synsets = std::map<std::string, std::string>;
 
 /// What the side files of ILSVRC, Kaggle or Tiny-ImageNet say. Without any, both parts are empty.

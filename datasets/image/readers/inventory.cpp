@@ -2,14 +2,13 @@
 
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <array>
 #include <map>
 #include <set>
 #include <unordered_map>
 
+#include "datasets/image/readers/cifar_idx.h"
 #include "datasets/image/readers/parquet_images.h"
-#include "datasets/image/readers/pixel_files.h"
 #include "datasets/io/archive.h"
 #include "datasets/io/progress.h"
 #include "datasets/io/threads.h"
@@ -81,7 +80,7 @@ void add_entry(const Entry& entry, Listing& listing, ClsFiles& numbers) {
   };
   switch (entry.kind) {
     case FileKind::Archive:
-    case FileKind::PretrainedArchive:
+    case FileKind::UnsupportedArchive:
     case FileKind::Parquet:
       if (path.extension() == ".tar" && is_wnid(path.stem().string())) {
         add(UnitKind::ClassTar, entry.bytes, kUnlabelled);

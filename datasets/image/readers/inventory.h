@@ -32,10 +32,10 @@ struct Listing {
   Container container;
   /// The names that lead to it: the source's, those of folders, and its own if it is a file.
   std::vector<std::string> place;
-  /// What its labels stand for, if it says so.
+  /// Its class names, if it lists them.
   std::vector<std::string> words;
-  /// Whether it gave those words as its labels, so that the numbers mean nothing.
-  bool labelled_by_words = false;
+  /// Whether its labels were strings, so that their numbers are arbitrary.
+  bool labelled_by_names = false;
   std::vector<SideFile> side_files;
   /// Files that may hold images, but are not read.
   std::vector<fs::path> unread;

@@ -20,7 +20,7 @@ ClassNames take_own_names(Inventory& inventory) {
       const std::string_view stem = without_extension(container.file_name(unit));
       const std::string last_word(stem.substr(stem.rfind('_') + 1));
       for (int32_t& label : container.labels_of(unit)) {
-        if (listing.labelled_by_words) label = names.label_for(listing.words[label]);
+        if (listing.labelled_by_names) label = names.label_for(listing.words[label]);
         if (label == kNoLabel && is_wnid(last_word)) label = names.label_for(last_word);
       }
     }
@@ -28,9 +28,9 @@ ClassNames take_own_names(Inventory& inventory) {
   return names;
 }
 
-class Labeller {
+class LabelAssigner {
  public:
-  Labeller(Inventory& inventory, LabelTable given, ImageNetFacts& imagenet)
+  LabelAssigner(Inventory& inventory, LabelTable given, ImageNetFacts& imagenet)
       : inventory_(&inventory),
         given_(std::move(given)),
         imagenet_(&imagenet),
@@ -65,7 +65,7 @@ class Labeller {
   using Test = std::function<bool(const Item&)>;
   struct Count {
     int64_t all = 0;
-    FileTally unlabelled;
+    FileList unlabelled;
   };
 
   static Test in(SourceSplit split) {
@@ -82,7 +82,7 @@ class Labeller {
   }
 
   void leave_out(std::string_view why, const Test& test) {
-    FileTally tally;
+    FileList tally;
     for (size_t i = 0; i < inventory_->size(); ++i) {
       Container& container = (*inventory_)[i].container;
       std::erase_if(container.units, [&](Unit unit) {
@@ -170,7 +170,7 @@ class Labeller {
       }
     });
     if (used == nullptr) return;
-    if (const FileTally missing = count(split).unlabelled; missing.count > 0) {
+    if (const FileList missing = count(split).unlabelled; missing.count > 0) {
       fail("{}: expected a class for every image of a split, found none for {}", used->origin,
            missing.text());
     }
@@ -186,7 +186,7 @@ class Labeller {
                count(SourceSplit::Train).all + count(SourceSplit::Val).all > 0) {
       leave_out("as a test split without labels", in(split));
     } else {
-      fail("expected a class for each {} image, found none for {}; {}", spoken_name(split),
+      fail("expected a class for each {} image, found none for {}; {}", split_in_words(split),
            found.unlabelled.text(),
            given_.rows.empty()
                ? "sort them into a folder per class, pass --labels with a table of names and "
@@ -221,7 +221,7 @@ class Labeller {
 }  // namespace
 
 ClassNames label_images(Inventory& inventory, LabelTable given, ImageNetFacts& imagenet) {
-  return Labeller(inventory, std::move(given), imagenet).run();
+  return LabelAssigner(inventory, std::move(given), imagenet).run();
 }
 
 }  // namespace phasor

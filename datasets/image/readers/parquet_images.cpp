@@ -51,8 +51,8 @@ std::optional<typename Reader::T> next_value(parquet::ColumnReader& column) {
   return present == 0 ? std::nullopt : std::optional(value);
 }
 
-std::vector<std::string> huggingface_words(const parquet::FileMetaData& file,
-                                           const std::string& field, const fs::path& path) {
+std::vector<std::string> huggingface_class_names(const parquet::FileMetaData& file,
+                                                 const std::string& field, const fs::path& path) {
   const auto& pairs = file.key_value_metadata();
   const int index = pairs ? pairs->FindKey("huggingface") : -1;
   if (index < 0) return {};
@@ -74,7 +74,7 @@ class ParquetLabels {
   int32_t next(parquet::ColumnReader& column) {
     if (++rows_ > INT32_MAX) throw parquet::ParquetException("it has more than 2^31 rows");
     const int64_t label = read(column);
-    const int64_t count = listing_->words.empty() || listing_->labelled_by_words
+    const int64_t count = listing_->words.empty() || listing_->labelled_by_names
                               ? ClassMap::kMostClasses
                               : std::ssize(listing_->words);
     if (label < kNoLabel || label >= count) {
@@ -114,10 +114,10 @@ void list_row_groups(Listing& listing, const ImageSourceOptions& options) {
       column_named(*metadata->schema(), options.label_field,
                    {parquet::Type::INT32, parquet::Type::INT64, parquet::Type::BYTE_ARRAY}, "label",
                    container.path);
-  listing.labelled_by_words =
+  listing.labelled_by_names =
       metadata->schema()->Column(classes)->physical_type() == parquet::Type::BYTE_ARRAY;
-  if (!listing.labelled_by_words) {
-    listing.words = huggingface_words(*metadata, options.label_field, container.path);
+  if (!listing.labelled_by_names) {
+    listing.words = huggingface_class_names(*metadata, options.label_field, container.path);
   }
   ParquetLabels reader(listing);
   for (int i = 0; i < metadata->num_row_groups(); ++i) {

@@ -13,9 +13,10 @@
 #endif
 
 namespace phasor {
-namespace {
 
 #ifdef PHASOR_PARQUET
+
+namespace {
 
 std::string_view string_at(const arrow::Array& column, int64_t row) {
   if (column.IsNull(row)) return {};
@@ -119,6 +120,8 @@ class ArrowChunks : public ChunkReader {
   int64_t bytes_ = 0;
 };
 
+}  // namespace
+
 std::unique_ptr<ChunkReader> open_arrow(const fs::path& path, const ReadOptions& options) {
   return std::make_unique<ArrowChunks>(path, options);
 }
@@ -130,16 +133,5 @@ std::unique_ptr<ChunkReader> open_arrow(const fs::path& path, const ReadOptions&
 }
 
 #endif
-
-}  // namespace
-
-SourceFacts inspect_arrow_file(const fs::path& path, const ReadOptions& options) {
-  open_arrow(path, options);
-  return {.format = SourceFormat::Arrow, .unit_bytes = {static_cast<int64_t>(fs::file_size(path))}};
-}
-
-std::unique_ptr<ChunkReader> read_arrow_file(const Piece& piece, const ReadOptions& options) {
-  return open_arrow(piece.source->file.path, options);
-}
 
 }  // namespace phasor

@@ -42,7 +42,7 @@ std::vector<Source> inspect_all(const std::vector<ListedFile>& files, const Read
 
 template <class Test>
 void leave_out(std::vector<Source>& sources, std::string_view why, const Test& test) {
-  FileTally tally;
+  FileList tally;
   std::erase_if(sources, [&](const Source& source) {
     if (test(source)) tally.add(source.file.path);
     return test(source);
@@ -146,9 +146,9 @@ std::string Corpus::checksum_of_content() const {
   return sum.hex();
 }
 
-Corpus survey_corpus(const std::vector<fs::path>& paths, const fs::path& out,
-                     const ReadOptions& options, int64_t shard_bytes, int threads,
-                     const Communicator& world) {
+Corpus scan_corpus(const std::vector<fs::path>& paths, const fs::path& out,
+                   const ReadOptions& options, int64_t shard_bytes, int threads,
+                   const Communicator& world) {
   std::vector<ListedFile> files;
   world.together([&] { files = list_files(paths, out); });
   const int64_t unit_bytes = std::min(shard_bytes > 0 ? shard_bytes : INT64_MAX, kMinShardBytes);

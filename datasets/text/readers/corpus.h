@@ -30,8 +30,8 @@ struct Corpus {
 
 /// Checks every file in `paths` but outside `out`, each on one rank, and warns of those that it
 /// leaves out. A `shard_bytes` of 0 is chosen by the size of the files. Collective.
-Corpus survey_corpus(const std::vector<fs::path>& paths, const fs::path& out,
-                     const ReadOptions& options, int64_t shard_bytes, int threads,
-                     const Communicator& world);
+Corpus scan_corpus(const std::vector<fs::path>& paths, const fs::path& out,
+                   const ReadOptions& options, int64_t shard_bytes, int threads,
+                   const Communicator& world);
 
 }  // namespace phasor

@@ -5,7 +5,8 @@
 #include "datasets/text/readers/source.h"
 
 /// What formats.h chooses from. For each format, `inspect_*` checks a file and cuts it into units,
-/// and `read_*` reads some of those. A null document counts as an empty one.
+/// and `read_*` reads some of those. A format with `open_*` is read as one unit. A null document
+/// counts as an empty one.
 namespace phasor {
 
 /// Reads all of a text file, which may be compressed, to check its bytes and its documents' sizes.
@@ -36,21 +37,16 @@ bool starts_like_json_list(std::string_view head);
 /// Whether the first record, in a list or not, is an object with a document in it.
 bool starts_with_json_document(const fs::path& path, const ReadOptions& options);
 
-/// Checks the first records. The file is one unit.
-SourceFacts inspect_json_list(const fs::path& path, const ReadOptions& options);
-
 /// A record is an object, or the document itself.
-std::unique_ptr<ChunkReader> read_json_list(const Piece& piece, const ReadOptions& options);
+std::unique_ptr<ChunkReader> open_json_list(const fs::path& path, const ReadOptions& options);
 
 /// The comma, tab, semicolon or bar at which the first line of `head` has a column with this name.
 /// It is the `usual` one where that is the only column.
 std::optional<char> delimiter_for(std::string_view head, std::string_view column, char usual);
 
-/// Checks the header and the first rows of a CSV or TSV file, which may be compressed.
-SourceFacts inspect_table(const fs::path& path, char delimiter, const ReadOptions& options);
-
-/// Reads the text column. Lines within a document end in LF.
-std::unique_ptr<ChunkReader> read_table(const Piece& piece, const ReadOptions& options);
+/// The text column of a CSV or TSV file, which may be compressed. Lines in a document end in LF.
+std::unique_ptr<ChunkReader> open_table(const fs::path& path, char delimiter,
+                                        const ReadOptions& options);
 
 /// Finds the text column by name. Each row group is a unit.
 SourceFacts inspect_parquet(const fs::path& path, const ReadOptions& options);
@@ -58,11 +54,8 @@ SourceFacts inspect_parquet(const fs::path& path, const ReadOptions& options);
 /// Reads that one column, page by page.
 std::unique_ptr<ChunkReader> read_parquet(const Piece& piece, const ReadOptions& options);
 
-/// Finds the text column of an Arrow IPC stream, as `save_to_disk` writes it, or of an IPC file
-/// (Feather). The file is one unit.
-SourceFacts inspect_arrow_file(const fs::path& path, const ReadOptions& options);
-
-std::unique_ptr<ChunkReader> read_arrow_file(const Piece& piece, const ReadOptions& options);
+/// The text column of an Arrow IPC stream, as `save_to_disk` writes it, or of a Feather file.
+std::unique_ptr<ChunkReader> open_arrow(const fs::path& path, const ReadOptions& options);
 
 /// Checks the header and the size of a NumPy .npy of integers, or of a .bin: llm.c's, Megatron's,
 /// or bare tokens, whose width is the least of 16 and 32 bits that holds the vocabulary.

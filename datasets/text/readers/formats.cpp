@@ -1,6 +1,5 @@
 #include "datasets/text/readers/formats.h"
 
-#include <algorithm>
 #include <initializer_list>
 
 #include "datasets/io/byte_stream.h"
@@ -26,10 +25,18 @@ bool is_binary(std::string_view head) {
   return head.starts_with("%PDF-") || head.find('\0') != std::string_view::npos;
 }
 
+/// The facts of a file that is one unit.
+SourceFacts whole_file(SourceFormat format, const fs::path& path, char delimiter = 0) {
+  return {.format = format,
+          .unit_bytes = {static_cast<int64_t>(fs::file_size(path))},
+          .delimiter = delimiter};
+}
+
 SourceFacts recognise_json(const ListedFile& file, std::string_view head,
                            const ReadOptions& options, int64_t unit_bytes) {
-  return starts_like_json_list(head) ? inspect_json_list(file.path, options)
-                                     : inspect_json_lines(file.path, options, unit_bytes);
+  if (!starts_like_json_list(head)) return inspect_json_lines(file.path, options, unit_bytes);
+  if (const auto first = open_json_list(file.path, options)->next()) first->decode();
+  return whole_file(SourceFormat::JsonList, file.path);
 }
 
 /// Tells the formats apart that are made of text. `head` is the start of that text.
@@ -50,7 +57,8 @@ SourceFacts recognise_text(const ListedFile& file, std::string_view head,
     const char usual = extension == ".csv" ? ',' : '\t';
     const std::optional<char> delimiter = delimiter_for(head, options.text_field, usual);
     if (!delimiter && !file.named_directly) return {};
-    return inspect_table(file.path, delimiter.value_or(usual), options);
+    open_table(file.path, delimiter.value_or(usual), options)->next();
+    return whole_file(SourceFormat::Table, file.path, delimiter.value_or(usual));
   }
   if (is_json && (file.named_directly || extension != ".json"))
     return recognise_json(file, head, options, unit_bytes);
@@ -81,7 +89,10 @@ SourceFacts recognise(const ListedFile& file, const ReadOptions& options, int64_
     fail("{}: only text, JSON and CSV may be compressed; unpack this file", file.path);
   }
   if (parquet) return inspect_parquet(file.path, options);
-  if (arrow) return inspect_arrow_file(file.path, options);
+  if (arrow) {
+    open_arrow(file.path, options);
+    return whole_file(SourceFormat::Arrow, file.path);
+  }
   if (tokens) return inspect_token_file(file.path, options);
   return recognise_text(file, decode_text(head, file.path, BadBytes::Replace), options, unit_bytes);
 }
@@ -100,11 +111,11 @@ std::unique_ptr<ChunkReader> read_piece(const Piece& piece, const ReadOptions& o
     case SourceFormat::JsonLines:
       return read_json_lines(piece, options);
     case SourceFormat::JsonList:
-      return read_json_list(piece, options);
+      return open_json_list(piece.source->file.path, options);
     case SourceFormat::Table:
-      return read_table(piece, options);
+      return open_table(piece.source->file.path, piece.source->facts.delimiter, options);
     case SourceFormat::Arrow:
-      return read_arrow_file(piece, options);
+      return open_arrow(piece.source->file.path, options);
     case SourceFormat::Parquet:
       return read_parquet(piece, options);
     case SourceFormat::Tokens:

@@ -75,14 +75,8 @@ bool starts_with_json_document(const fs::path& path, const ReadOptions& options)
   }
 }
 
-SourceFacts inspect_json_list(const fs::path& path, const ReadOptions& options) {
-  if (const auto chunk = JsonListChunks(path, options).next()) chunk->decode();
-  return {.format = SourceFormat::JsonList,
-          .unit_bytes = {static_cast<int64_t>(fs::file_size(path))}};
-}
-
-std::unique_ptr<ChunkReader> read_json_list(const Piece& piece, const ReadOptions& options) {
-  return std::make_unique<JsonListChunks>(piece.source->file.path, options);
+std::unique_ptr<ChunkReader> open_json_list(const fs::path& path, const ReadOptions& options) {
+  return std::make_unique<JsonListChunks>(path, options);
 }
 
 }  // namespace phasor

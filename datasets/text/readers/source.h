@@ -28,7 +28,7 @@ enum class SourceFormat : uint8_t {
   Tokens
 };
 
-/// What the first look at a file found.
+/// The result of inspecting a file.
 struct SourceFacts {
   SourceFormat format = SourceFormat::LeftOut;
   /// Changes when the content does.
@@ -78,7 +78,7 @@ struct Chunk {
   int64_t bytes = 0;  ///< Roughly, of the documents.
 };
 
-/// A chunk that leaves nothing to do.
+/// A chunk whose documents are already decoded.
 inline Chunk ready_chunk(Documents documents) {
   int64_t bytes = 0;
   for (const std::string& document : documents) bytes += std::ssize(document);

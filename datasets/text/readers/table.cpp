@@ -22,7 +22,11 @@ bool names_column(std::string_view cell, std::string_view column) {
   return to_lower(trim(name)) == to_lower(column);
 }
 
+}  // namespace
+
 #ifdef PHASOR_PARQUET
+
+namespace {
 
 constexpr int64_t kMaxHeaderBytes = int64_t{64} << 10;
 
@@ -117,6 +121,8 @@ class TableChunks : public ChunkReader {
   int64_t row_ = 1;
 };
 
+}  // namespace
+
 std::unique_ptr<ChunkReader> open_table(const fs::path& path, char delimiter,
                                         const ReadOptions& options) {
   return std::make_unique<TableChunks>(path, delimiter, options);
@@ -131,8 +137,6 @@ std::unique_ptr<ChunkReader> open_table(const fs::path& path, char /*delimiter*/
 
 #endif
 
-}  // namespace
-
 std::optional<char> delimiter_for(std::string_view head, std::string_view column, char usual) {
   head.remove_prefix(std::min(head.find_first_not_of("\r\n"), head.size()));
   const std::string_view header = head.substr(0, head.find_first_of("\r\n"));
@@ -142,17 +146,6 @@ std::optional<char> delimiter_for(std::string_view head, std::string_view column
     if (std::ranges::any_of(cells, is_it)) return delimiter;
   }
   return std::nullopt;
-}
-
-SourceFacts inspect_table(const fs::path& path, char delimiter, const ReadOptions& options) {
-  open_table(path, delimiter, options)->next();
-  return {.format = SourceFormat::Table,
-          .unit_bytes = {static_cast<int64_t>(fs::file_size(path))},
-          .delimiter = delimiter};
-}
-
-std::unique_ptr<ChunkReader> read_table(const Piece& piece, const ReadOptions& options) {
-  return open_table(piece.source->file.path, piece.source->facts.delimiter, options);
 }
 
 }  // namespace phasor

@@ -26,7 +26,7 @@ struct Header {
   std::optional<fs::path> index;
 };
 
-/// Wider tokens, read at this width, would be every other one next to nothing.
+/// Whether every second value is nearly zero, as when wider tokens are read at this width.
 bool has_wider_tokens(const InputFile& file, int64_t width) {
   constexpr int64_t kPairs = 256;
   const std::string head = file.read_up_to(0, 2 * width * kPairs);

@@ -32,7 +32,7 @@ class Tokenizer {
   virtual int64_t vocabulary_size() const = 0;
   /// The token that stands before each document.
   virtual int32_t end_of_text() const = 0;
-  /// Whether a model that draws this token has finished: `end_of_text`, `</s>` and the like.
+  /// Whether a model that generates this token has finished: `end_of_text`, `</s>` and the like.
   virtual bool ends_text(int32_t id) const = 0;
   /// A special or added token.
   virtual std::optional<int32_t> token_named(std::string_view name) const = 0;

@@ -10,8 +10,8 @@
 
 namespace phasor {
 
-/// The tokens of recently seen words, in 4 MiB, for one thread. A word has one place, a single
-/// cache line, and pushes out whatever was there.
+/// The tokens of recently seen words, in 4 MiB, for one thread. It is direct-mapped: a word has one
+/// slot, a single cache line, and evicts whatever was there.
 class WordCache {
  public:
   /// Appends the tokens of `word` to `ids`. `encode()` gives them when they are not kept.

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "datasets/video/benchmarks/download.h"
-#include "datasets/video/benchmarks/kinds.h"
+#include "datasets/video/benchmarks/registry.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"

@@ -82,7 +82,7 @@ std::unique_ptr<VideoBenchmark> open_video_benchmark(const std::string& name, co
 /// Orders the rows of a table of tasks: numbers and durations by size, others by name.
 void sort_tasks(std::vector<std::string>& names);
 
-/// A score as lines for people.
+/// Formats a score for the terminal.
 std::string score_table(const std::string& name, const Json& score, bool by_task);
 
 /// The benchmarks that have an accuracy in the field `eval` of a run.

@@ -1,8 +1,8 @@
 // EgoSchema (Mangalam et al. 2023), as in egoschema/EgoSchema or lmms-lab/egoschema.
 
 #include "datasets/video/benchmarks/download.h"
-#include "datasets/video/benchmarks/kinds.h"
-#include "datasets/video/benchmarks/lettering.h"
+#include "datasets/video/benchmarks/option_letters.h"
+#include "datasets/video/benchmarks/registry.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/text.h"

@@ -1,11 +1,10 @@
 // MLVU's multiple-choice tasks (Zhou et al. 2024), as in MLVU/MVLU or in the copy for lmms-eval.
 
-#include <algorithm>
 #include <array>
 
 #include "datasets/video/benchmarks/download.h"
-#include "datasets/video/benchmarks/kinds.h"
-#include "datasets/video/benchmarks/lettering.h"
+#include "datasets/video/benchmarks/option_letters.h"
+#include "datasets/video/benchmarks/registry.h"
 #include "platform/core/text.h"
 
 namespace phasor {

@@ -1,7 +1,7 @@
 #include "datasets/video/benchmarks/replies.h"
 
 #include "datasets/video/benchmarks/download.h"
-#include "datasets/video/benchmarks/kinds.h"
+#include "datasets/video/benchmarks/registry.h"
 #include "platform/core/log.h"
 #include "platform/core/python_json.h"
 #include "platform/core/text.h"

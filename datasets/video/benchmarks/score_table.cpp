@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "datasets/video/benchmarks/kinds.h"
+#include "datasets/video/benchmarks/registry.h"
 #include "platform/core/terminal.h"
 
 namespace phasor {

@@ -1,11 +1,10 @@
-#include <algorithm>
 
-#include "datasets/video/benchmarks/kinds.h"
+#include "datasets/video/benchmarks/registry.h"
 
 namespace phasor {
 namespace {
 
-struct ScoreTally {
+struct ScoreCounter {
   int64_t correct = 0;
   int64_t questions = 0;
 
@@ -54,7 +53,7 @@ Json VideoBenchmark::score(const Replies& replies) const {
     bool is_right = true;
   };
   std::map<std::string, Item> items;
-  ScoreTally by_rule;
+  ScoreCounter by_rule;
   int64_t matched = 0;
   int64_t unreadable = 0;
   int64_t unanswered = 0;
@@ -71,8 +70,8 @@ Json VideoBenchmark::score(const Replies& replies) const {
     if (choice.by_rule) ++matched;
   }
 
-  ScoreTally all;
-  std::map<std::string, std::map<std::string, ScoreTally>> tables;
+  ScoreCounter all;
+  std::map<std::string, std::map<std::string, ScoreCounter>> tables;
   for (const auto& [name, item] : items) {
     all.add(item.is_right);
     for (const auto& [table, row] : item.first->tasks) tables[table][row].add(item.is_right);

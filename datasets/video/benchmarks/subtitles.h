@@ -15,7 +15,7 @@ struct SubtitleSource {
   double last_end = 0;
 };
 
-/// The cues that are on show at any of `seconds`, a line each. Empty without the file.
+/// The cues that are displayed at any of `seconds`, a line each. Empty without the file.
 std::string subtitles_at(const SubtitleSource& source, std::span<const double> seconds);
 
 }  // namespace phasor

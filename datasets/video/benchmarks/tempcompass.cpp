@@ -1,13 +1,12 @@
-#include <algorithm>
+// TempCompass (Liu et al. 2024), as in llyx97/TempCompass or lmms-lab/TempCompass.
 
+#include "datasets/video/benchmarks/answer_extraction.h"
 #include "datasets/video/benchmarks/download.h"
-#include "datasets/video/benchmarks/kinds.h"
-#include "datasets/video/benchmarks/lettering.h"
-#include "datasets/video/benchmarks/reading.h"
+#include "datasets/video/benchmarks/option_letters.h"
+#include "datasets/video/benchmarks/registry.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 
-// TempCompass (Liu et al. 2024), as in llyx97/TempCompass or lmms-lab/TempCompass.
 namespace phasor {
 namespace {
 
@@ -174,7 +173,7 @@ std::optional<int64_t> judge_caption(std::string_view reply, const VideoQuestion
     text = lettered + text.substr(from);
     ++letter;
   }
-  return read_option(text, question.options);
+  return extract_option(text, question.options);
 }
 
 }  // namespace
@@ -193,7 +192,7 @@ BenchmarkKind tempcompass_yes_no() {
           .authors_rule = yes_no_rule,
           .reader =
               [](std::string_view reply, const VideoQuestion& question) {
-                return read_unlettered_option(reply, question.options);
+                return extract_unlettered_option(reply, question.options);
               }};
 }
 

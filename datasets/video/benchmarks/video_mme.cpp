@@ -1,8 +1,8 @@
 // Video-MME (Fu et al. 2024), as in lmms-lab/Video-MME.
 
 #include "datasets/video/benchmarks/download.h"
-#include "datasets/video/benchmarks/kinds.h"
-#include "datasets/video/benchmarks/lettering.h"
+#include "datasets/video/benchmarks/option_letters.h"
+#include "datasets/video/benchmarks/registry.h"
 
 namespace phasor {
 

@@ -1,8 +1,8 @@
 // VNBench (Zhao et al. 2024), as in videoniah/VNBench.
 
 #include "datasets/video/benchmarks/download.h"
-#include "datasets/video/benchmarks/kinds.h"
-#include "datasets/video/benchmarks/lettering.h"
+#include "datasets/video/benchmarks/option_letters.h"
+#include "datasets/video/benchmarks/registry.h"
 #include "platform/core/error.h"
 
 namespace phasor {

@@ -72,7 +72,7 @@ std::string take_thoughts(std::string& reply) {
 }
 
 /// Tokenizes a conversation as it is written. Text gathers until a token or the edge of a reply, so
-/// merges act as on the whole text, but never join what is learned to what is not.
+/// merges act as on the whole text, but never join tokens with loss to tokens without.
 class Transcript {
  public:
   Transcript(const ChatFormat& format, const Tokenizer& tokenizer, std::span<const Turn> turns)
@@ -134,7 +134,7 @@ class Transcript {
       if (answers_last_question) words[0].text.erase(0, words[0].text.find_first_not_of('\n'));
     }
     if (answers_last_question && thoughts.empty()) write(format_->last_opening);
-    supervise(turn.is_learned);
+    supervise(turn.has_loss);
     if (answers_last_question && !thoughts.empty()) {
       Markup block = format_->last_opening;
       block.pieces[1].text = "\n" + thoughts + "\n";
@@ -194,7 +194,8 @@ class Transcript {
     place_ = TextPlace::AfterText;
   }
 
-  /// Some tokenizers do not call their marks of turns special, and so find them in anyone's text.
+  /// Some tokenizers do not mark their turn delimiters as special, and so find them in ordinary
+  /// text. This encodes such a token as plain text instead.
   void spell_out(int32_t mark) {
     const std::string name = tokenizer_->decode({&mark, 1});
     const size_t cut = name.starts_with('<') ? 1 : 0;
@@ -221,9 +222,10 @@ class Transcript {
 }  // namespace
 
 void ChatOptions::declare(Keys& keys) {
-  keys.add("chat.format", format, "How a conversation is written down for the model")
+  keys.add("chat.format", format, "Chat template that turns a conversation into tokens")
       .one_of(chat_format_names());
-  keys.add("chat.system", system, "The system prompt, in place of the format's; empty for none");
+  keys.add("chat.system", system,
+           "System prompt, replacing the template's default; empty for none");
 }
 
 Chat::Chat(const ChatOptions& options, std::shared_ptr<const Tokenizer> tokenizer,

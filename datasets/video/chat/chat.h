@@ -23,7 +23,7 @@ struct ChatOptions {
 
 struct ChatTokens {
   std::vector<int32_t> ids;  ///< Medium k stands as the one id -1 - k.
-  /// 1 for the assistant's words and the token that ends its turn.
+  /// The loss mask: 1 for the assistant's words and the token that ends its turn.
   std::vector<uint8_t> supervised;
 };
 

@@ -23,8 +23,7 @@ struct Markup {
   std::string text() const;
 };
 
-/// How a family of models writes a conversation down. Both `Chat` and the template that export
-/// writes follow it.
+/// A model family's chat template. Both `Chat` and the exported Jinja template follow it.
 struct ChatFormat {
   struct Frame {
     Markup before;
@@ -37,7 +36,7 @@ struct ChatFormat {
   Markup start;
   Frame system;
   Frame user;
-  /// What stands around a reply, and is not learned.
+  /// The text around a reply that is excluded from the loss.
   Frame assistant;
   /// Qwen3's empty <think> block, which opens the reply to the last question unless that has
   /// thoughts of its own. A format with one leaves out the thoughts of earlier replies.
@@ -50,7 +49,7 @@ struct ChatFormat {
   bool trims = false;
   /// Writes the system's frame even without a prompt.
   bool always_system = false;
-  /// The system's frame, which has no tokens, starts the user's first turn.
+  /// The system prompt and its frame, which has no special tokens, start the user's first turn.
   bool system_within_user = false;
   /// Leaves out what the system and the user write.
   bool only_media = false;

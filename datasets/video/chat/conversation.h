@@ -21,7 +21,7 @@ struct Turn {
   Role role = Role::User;
   std::vector<TurnPart> parts;
   /// False for a reply that is only context, without loss.
-  bool is_learned = true;
+  bool has_loss = true;
 
   bool operator==(const Turn&) const = default;
 };

@@ -33,7 +33,7 @@ class ConversationDataset {
 
   std::string fingerprint() const;
   Splits splits() const;
-  /// Held-out records are stored in a shuffled order, so the first of them are a sample.
+  /// Validation records are stored in a shuffled order, so the first of them are a sample.
   int64_t records(std::string_view split) const;
   /// Of each video.
   int64_t frames() const;

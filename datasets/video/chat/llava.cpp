@@ -12,8 +12,8 @@
 namespace phasor {
 namespace {
 
-constexpr std::string_view kImageMark = "<image>";
-constexpr std::string_view kVideoMark = "<video>";
+constexpr std::string_view kImagePlaceholder = "<image>";
+constexpr std::string_view kVideoPlaceholder = "<video>";
 constexpr size_t kMostMediaInRecord = 1024;
 
 std::optional<double> seconds_under(const Json& record, Spellings keys) {
@@ -57,41 +57,41 @@ std::vector<NamedMedium> media_under(const Json& record, Spellings keys, bool ar
 }
 
 /// Where the next placeholder starts.
-size_t find_mark(std::string_view text) {
+size_t find_placeholder(std::string_view text) {
   for (size_t at = text.find('<'); at != std::string_view::npos; at = text.find('<', at + 1)) {
     const std::string_view rest = text.substr(at);
-    if (rest.starts_with(kImageMark) || rest.starts_with(kVideoMark)) return at;
+    if (rest.starts_with(kImagePlaceholder) || rest.starts_with(kVideoPlaceholder)) return at;
   }
   return std::string_view::npos;
 }
 
-void cut_at_marks(Turn& turn, std::vector<MediumMark>& marks) {
-  static_assert(kImageMark.size() == kVideoMark.size());
+void cut_at_placeholders(Turn& turn, std::vector<MediaPlaceholder>& marks) {
+  static_assert(kImagePlaceholder.size() == kVideoPlaceholder.size());
   for (const TurnPart& whole : std::exchange(turn.parts, {})) {
     for (std::string_view rest = whole.text; !rest.empty();) {
-      const std::string_view text = rest.substr(0, find_mark(rest));
+      const std::string_view text = rest.substr(0, find_placeholder(rest));
       if (text.empty()) {
         turn.parts.push_back({.medium = std::ssize(marks)});
-        marks.push_back({rest.starts_with(kVideoMark)});
+        marks.push_back({rest.starts_with(kVideoPlaceholder)});
       } else {
         turn.parts.push_back({std::string(text)});
       }
-      rest.remove_prefix(text.empty() ? kVideoMark.size() : text.size());
+      rest.remove_prefix(text.empty() ? kVideoPlaceholder.size() : text.size());
     }
   }
 }
 
 /// Within a question, such words are likely HTML. At either end, a file's name has gone missing.
-void refuse_stray_marks(const Turn& turn) {
-  for (const std::string_view mark : {kImageMark, kVideoMark}) {
+void refuse_stray_placeholders(const Turn& turn) {
+  for (const std::string_view mark : {kImagePlaceholder, kVideoPlaceholder}) {
     if (trim(turn.parts.front().text).starts_with(mark) ||
         trim(turn.parts.back().text).ends_with(mark))
       fail(R"(expected an "image" or a "video" for the placeholder {}, found neither)", mark);
   }
 }
 
-/// Gives places to media in the user's turns, or in the assistant's if it speaks alone: those of
-/// typed parts, or else of placeholders, or else before the first of these turns.
+/// Places media in the user's turns, or in the assistant's if it speaks alone: at typed parts, or
+/// else at placeholders, or else before the first of these turns.
 void mark_media(Messages& messages, size_t images, size_t videos) {
   auto& [turns, marks] = messages;
   const bool asks = std::ranges::count(turns, Role::User, &Turn::role) > 0;
@@ -102,7 +102,7 @@ void mark_media(Messages& messages, size_t images, size_t videos) {
       if (std::ranges::any_of(turn.parts, [](const TurnPart& part) { return part.medium >= 0; }))
         fail("images and videos in an answer or a system prompt are not supported");
     } else if (!is_typed) {
-      images + videos == 0 ? refuse_stray_marks(turn) : cut_at_marks(turn, marks);
+      images + videos == 0 ? refuse_stray_placeholders(turn) : cut_at_placeholders(turn, marks);
     }
   }
   if (!marks.empty()) return;
@@ -126,7 +126,7 @@ std::vector<NamedMedium> place_media(const Json& record, Messages& messages) {
   const bool has_both = !images.empty() && !videos.empty();
   std::array<size_t, 2> used{};
   std::vector<NamedMedium> media;
-  for (const MediumMark& mark : messages.marks) {
+  for (const MediaPlaceholder& mark : messages.marks) {
     if (!mark.file.is_null()) {
       media.push_back(named_medium(mark.file, mark.is_video, record));
       continue;
@@ -140,7 +140,8 @@ std::vector<NamedMedium> place_media(const Json& record, Messages& messages) {
     if (used[kind] == files) continue;
     fail("expected {} placeholder{} {} in the turns from human, one for each file, found {}", files,
          files == 1 ? "" : "s",
-         has_both ? (kind == 0 ? kImageMark : kVideoMark) : "<image> or <video>", used[kind]);
+         has_both ? (kind == 0 ? kImagePlaceholder : kVideoPlaceholder) : "<image> or <video>",
+         used[kind]);
   }
   return media;
 }
@@ -154,14 +155,14 @@ LlavaRecord parse_llava_record(std::string_view json) {
     if (!object.is_object()) fail("expected an object, found {}", shown_value(&object));
     record.id = label_under(object, {"id"});
     record.kind = label_under(object, {"kind", "data_source"});
-    record.is_beyond_llava = is_beyond_llava(object);
+    record.has_extended_keys = has_extended_keys(object);
     Messages messages = read_messages(object);
     record.media = place_media(object, messages);
     record.turns = std::move(messages.turns);
   } catch (const UserError& error) {
     return {.id = std::move(record.id),
             .problem = error.what(),
-            .is_beyond_llava = record.is_beyond_llava};
+            .has_extended_keys = record.has_extended_keys};
   }
   return record;
 }

@@ -27,7 +27,7 @@ struct LlavaRecord {
   std::string problem;
   /// Whether it has keys that change a conversation of LLaVA's form. They count in the stamp of the
   /// sources, so that data which was prepared without regard to them is not taken as up to date.
-  bool is_beyond_llava = false;
+  bool has_extended_keys = false;
 };
 
 /// Reads one record of instruction data, LLaVA's or another trainer's. docs/video.md has the keys.

@@ -67,7 +67,7 @@ Role role_of(const Json& message) {
   fail(R"(expected human, gpt or system in "from", found {})", found);
 }
 
-bool is_learned(const Json& message) {
+bool has_loss(const Json& message) {
   const char* key = weight_key(message);
   if (key == nullptr) return true;
   if (message[key] == 0 || message[key] == false) return false;
@@ -82,7 +82,7 @@ TurnPart text_part(const Json* value) {
   return {value->is_string() ? value->get<std::string>() : dump_json(*value)};
 }
 
-TurnPart typed_part(const Json& part, std::vector<MediumMark>& marks) {
+TurnPart typed_part(const Json& part, std::vector<MediaPlaceholder>& marks) {
   const std::string type = label_under(part, {"type"});
   if (type == "text") return text_part(value_under(part, {"text", "value"}));
   const bool is_video = type == "video" || type == "video_url";
@@ -93,10 +93,10 @@ TurnPart typed_part(const Json& part, std::vector<MediumMark>& marks) {
   return {.medium = std::ssize(marks) - 1};
 }
 
-Turn turn_of(const Json& message, std::vector<MediumMark>& marks) {
+Turn turn_of(const Json& message, std::vector<MediaPlaceholder>& marks) {
   Turn turn{role_of(message)};
   refuse_unsupported(message);
-  turn.is_learned = turn.role != Role::Assistant || is_learned(message);
+  turn.has_loss = turn.role != Role::Assistant || has_loss(message);
   const Json* content = value_under(message, {"value", "content"});
   if (content != nullptr && content->is_array()) {
     for (const Json& part : *content) turn.parts.push_back(typed_part(part, marks));
@@ -131,7 +131,7 @@ Json listed_messages(const Json& record, const char* key) {
   return messages;
 }
 
-/// TRL learns only the completion.
+/// TRL computes the loss on the completion only.
 Json prompted_messages(const Json& record) {
   Json messages = listed_messages(record, "prompt");
   for (Json& message : messages) {
@@ -203,7 +203,7 @@ Messages read_messages(const Json& record) {
   if (turns.back().role != Role::Assistant)
     fail("expected an answer from gpt after turn {}, found none", turns.size());
   const auto teaches = [](const Turn& turn) {
-    return turn.role == Role::Assistant && turn.is_learned;
+    return turn.role == Role::Assistant && turn.has_loss;
   };
   if (std::ranges::none_of(turns, teaches))
     fail("expected an answer to learn, found only those without loss");
@@ -213,7 +213,7 @@ Messages read_messages(const Json& record) {
   return messages;
 }
 
-bool is_beyond_llava(const Json& record) {
+bool has_extended_keys(const Json& record) {
   const Json* turns = value_under(record, {"conversations", "messages"});
   const auto has_more = [](const Json& turn) {
     return weight_key(turn) != nullptr || !unsupported_in(turn).empty();

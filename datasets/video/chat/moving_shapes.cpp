@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "datasets/image/augment/draws.h"
+#include "datasets/image/augment/random_stream.h"
 #include "datasets/image/codecs/codec.h"
 #include "datasets/image/geometry.h"
 #include "datasets/prepare/options.h"
@@ -14,16 +14,16 @@ namespace phasor {
 namespace {
 
 /// Lengths are counted in 32nds of a frame's side.
-constexpr double kStage = 32;
+constexpr double kCanvas = 32;
 /// Three outlines, four sizes, and three choices for each of three margins.
 constexpr int64_t kTracks = int64_t{3} * 4 * 3 * 3 * 3;
-constexpr int64_t kHeldOutTracks = kTracks / 10;
+constexpr int64_t kValTracks = kTracks / 10;
 constexpr int64_t kQuestionsPerVideo = 3;
 constexpr int64_t kShapeShardBytes = int64_t{32} << 20;
 
 /// What the questions ask for. Every 16 videos in a row have each combination once.
-struct Plot {
-  explicit Plot(int64_t video)
+struct VideoFacts {
+  explicit VideoFacts(int64_t video)
       : backwards((video & 1) != 0),
         vertical((video & 2) != 0),
         far_half((video & 4) != 0),
@@ -41,7 +41,7 @@ struct Track {
       : outline(number % 3),
         radius(static_cast<double>(11 + (number / 3 % 4)) / 2),
         from(radius + static_cast<double>(number / 12 % 3)),
-        to(kStage - radius - static_cast<double>(number / 36 % 3)),
+        to(kCanvas - radius - static_cast<double>(number / 36 % 3)),
         lane(radius + static_cast<double>(number / 108 % 3)) {}
 
   /// Takes a point's distances from the centre.
@@ -65,40 +65,41 @@ struct Palette {
   Colour blue;
 };
 
-Palette draw_palette(Draws& draws) {
+Palette draw_palette(RandomStream& draws) {
   const auto dark = [&] { return static_cast<uint8_t>(draws.below(40)); };
   const auto bright = [&] { return static_cast<uint8_t>(216 + draws.below(40)); };
   return {{dark(), dark(), dark()}, {bright(), dark(), dark()}, {dark(), dark(), bright()}};
 }
 
 /// `progress` is 0 at the top or the left, and 1 at the other end.
-Image paint_frame(const Plot& plot, const Track& track, const Palette& palette, double progress,
-                  int64_t side) {
+Image paint_frame(const VideoFacts& plot, const Track& track, const Palette& palette,
+                  double progress, int64_t side) {
   const double centre = std::lerp(track.from, track.to, progress);
-  const double lane = plot.far_half ? kStage - track.lane : track.lane;
+  const double lane = plot.far_half ? kCanvas - track.lane : track.lane;
   const Colour& paint = (progress < 0.5) == plot.red_at_origin ? palette.red : palette.blue;
-  const auto on_stage = [&](int64_t pixel) {
-    return (static_cast<double>(pixel) + 0.5) * kStage / static_cast<double>(side);
+  const auto on_canvas = [&](int64_t pixel) {
+    return (static_cast<double>(pixel) + 0.5) * kCanvas / static_cast<double>(side);
   };
   Image image({side, side});
   for (int64_t y = 0; y < side; ++y) {
     for (int64_t x = 0; x < side; ++x) {
-      const bool inside = track.covers(std::abs(on_stage(plot.vertical ? y : x) - centre),
-                                       std::abs(on_stage(plot.vertical ? x : y) - lane));
+      const bool inside = track.covers(std::abs(on_canvas(plot.vertical ? y : x) - centre),
+                                       std::abs(on_canvas(plot.vertical ? x : y) - lane));
       std::ranges::copy(inside ? paint : palette.ground, image.row(y) + (3 * x));
     }
   }
   return image;
 }
 
-StoredMedium film_video(const MovingShapesOptions& options, std::string_view split, int64_t video) {
+StoredMedium render_video(const MovingShapesOptions& options, std::string_view split,
+                          int64_t video) {
   const RandomKey key = RandomKey(options.seed).with("moving shapes");
-  Draws draws(key.with(split).with(video / 2));
-  const int64_t place = split == "val" ? draws.below(kHeldOutTracks)
-                                       : kHeldOutTracks + draws.below(kTracks - kHeldOutTracks);
+  RandomStream draws(key.with(split).with(video / 2));
+  const int64_t place =
+      split == "val" ? draws.below(kValTracks) : kValTracks + draws.below(kTracks - kValTracks);
   const Track track(static_cast<int64_t>(key.with("tracks").permute(place, kTracks)));
   const Palette palette = draw_palette(draws);
-  const Plot plot(video);
+  const VideoFacts plot(video);
   StoredMedium medium{.is_video = true};
   for (int64_t i = 0; i < options.frames; ++i) {
     const double progress = static_cast<double>(i) / static_cast<double>(options.frames - 1);
@@ -115,7 +116,7 @@ struct ShapeQuestion {
 };
 
 /// A question for the direction names the axis, which shuffled frames would still give away.
-std::array<ShapeQuestion, kQuestionsPerVideo> questions_about(const Plot& plot) {
+std::array<ShapeQuestion, kQuestionsPerVideo> questions_about(const VideoFacts& plot) {
   const char* horizontal = plot.backwards ? "left" : "right";
   const char* vertical = plot.backwards ? "up" : "down";
   const char* row = plot.far_half ? "bottom" : "top";
@@ -134,22 +135,23 @@ void write_moving_shapes(const MovingShapesOptions& options) {
                                  {"--frames", options.frames},
                                  {"--side", options.side}});
   if (!out.begin_unless_done("")) return;
-  const int64_t held_out = (options.videos + 9) / 10;
-  Manifest manifest = stored::manifest_for(options.frames, options.videos + held_out, 0);
+  const int64_t val_videos = (options.videos + 9) / 10;
+  Manifest manifest = stored::manifest_for(options.frames, options.videos + val_videos, 0);
   const auto is_full = [](const ShardWriter& shard) { return shard.bytes() >= kShapeShardBytes; };
   int64_t first_medium = 0;
   for (const std::string_view split : {"train", "val"}) {
-    const int64_t videos = split == "val" ? held_out : options.videos;
+    const int64_t videos = split == "val" ? val_videos : options.videos;
     const int64_t records = videos * kQuestionsPerVideo;
     const RandomKey order = RandomKey(options.seed).with("stored order").with(split);
     out.write_records(manifest, stored::kMediaSplit, videos, is_full,
                       [&](ShardWriter& shard, int64_t video) {
-                        stored::add(shard, film_video(options, split, video));
+                        stored::add(shard, render_video(options, split, video));
                       });
     out.write_records(manifest, split, records, is_full, [&](ShardWriter& shard, int64_t place) {
       const auto number = static_cast<int64_t>(order.permute(place, records));
       const int64_t video = number / kQuestionsPerVideo;
-      const ShapeQuestion question = questions_about(Plot(video)).at(number % kQuestionsPerVideo);
+      const ShapeQuestion question =
+          questions_about(VideoFacts(video)).at(number % kQuestionsPerVideo);
       stored::add(shard, ConversationRecord{fmt::format("{}-{}-{}", split, video, question.kind),
                                             question.kind,
                                             {{Role::User, {{.medium = 0}, {"\n" + question.text}}},

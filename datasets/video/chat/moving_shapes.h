@@ -8,7 +8,7 @@ namespace phasor {
 struct MovingShapesOptions {
   fs::path out;
   uint64_t seed = 0;
-  int64_t videos = 4000;  ///< For training; a tenth as many are held out.
+  int64_t videos = 4000;  ///< For training; validation gets a tenth as many.
   int64_t frames = 4;
   int64_t side = 32;
 };

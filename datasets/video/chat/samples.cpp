@@ -11,7 +11,7 @@ namespace phasor {
 namespace {
 
 /// More than a sample has tokens.
-constexpr int64_t kDrawsPerSample = int64_t{1} << 21;
+constexpr int64_t kDropoutCountersPerSample = int64_t{1} << 21;
 
 /// The middle of part `index` of `parts` equal ones.
 int64_t middle_of_part(int64_t index, int64_t parts, int64_t all) {
@@ -48,7 +48,7 @@ Sequence ConversationSamples::sequence_of(const ConversationRecord& record) cons
   for (const int64_t medium : record.media)
     media.push_back(format_.segment(data_.is_video(medium)));
   try {
-    return sequence_to_learn(chat_.encode(record.turns), media, format_.length);
+    return training_sequence(chat_.encode(record.turns), media, format_.length);
   } catch (const UserError& error) {
     fail("the record \"{:.200}\" of {}: {}", record.id, split_, error.what());
   }
@@ -86,7 +86,7 @@ Batch ConversationSamples::load(std::span<const SampleRef> samples) const {
       numbers["owners"].push_back(std::ssize(positions) - 1);
     }
     for (int64_t token = 0, count = sequence.tokens(); token < count; ++token)
-      draws.push_back((sample.position * kDrawsPerSample) + token);
+      draws.push_back((sample.position * kDropoutCountersPerSample) + token);
     for (const int64_t medium : sequence.media)
       add_frames(record.media[medium], sample.index, frames);
   }

@@ -7,7 +7,7 @@
 
 namespace phasor {
 
-/// How a model takes conversations.
+/// How conversations become a model's input: preprocessing, frames and context length.
 struct SampleFormat {
   ImageOptions images;
   Extent cells;  ///< The tokens of a frame.
@@ -28,7 +28,7 @@ struct SampleSurvey {
   double tokens = 0;
   double targets = 0;
   double frames = 0;
-  /// The shares that lose some of the assistant's tokens to the length, and all of them.
+  /// The fractions of records whose replies the context length truncates in part, and entirely.
   double cut = 0;
   double lost = 0;
   /// Of any one record.

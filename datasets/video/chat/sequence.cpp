@@ -24,7 +24,7 @@ Sequence sequence_to_read(std::span<const int32_t> ids, std::span<const Segment>
   return sequence;
 }
 
-Sequence sequence_to_learn(const ChatTokens& tokens, std::span<const Segment> media,
+Sequence training_sequence(const ChatTokens& tokens, std::span<const Segment> media,
                            int64_t limit) {
   std::vector<int64_t> predicting;
   std::vector<int64_t> targets;

@@ -28,6 +28,6 @@ Sequence sequence_to_read(std::span<const int32_t> ids, std::span<const Segment>
 
 /// Ends with the token that predicts the last of the assistant's within `limit` tokens. So a medium
 /// is whole or absent, and a sequence with nothing to learn from is empty.
-Sequence sequence_to_learn(const ChatTokens& tokens, std::span<const Segment> media, int64_t limit);
+Sequence training_sequence(const ChatTokens& tokens, std::span<const Segment> media, int64_t limit);
 
 }  // namespace phasor

@@ -11,14 +11,15 @@ namespace {
 /// In the order of `Role`.
 constexpr std::array<std::string_view, 3> kRoleNames{"system", "user", "assistant"};
 
-/// A reader that knows no turns without loss then fails on one, and does not learn it.
-const char* parts_key(bool is_learned) { return is_learned ? "parts" : "context"; }
+/// Turns without loss have a key of their own, so that a reader that does not know them fails
+/// instead of training on them.
+const char* parts_key(bool has_loss) { return has_loss ? "parts" : "context"; }
 
 Turn read_turn(const Json& json) {
   const auto name = json.at("role").get<std::string>();
   Turn turn{static_cast<Role>(std::ranges::find(kRoleNames, name) - kRoleNames.begin())};
-  turn.is_learned = !json.contains(parts_key(false));
-  for (const Json& part : json.at(parts_key(turn.is_learned))) {
+  turn.has_loss = !json.contains(parts_key(false));
+  for (const Json& part : json.at(parts_key(turn.has_loss))) {
     turn.parts.push_back(part.is_string() ? TurnPart{.text = part.get<std::string>()}
                                           : TurnPart{.medium = part.get<int64_t>()});
   }
@@ -57,7 +58,7 @@ Json turns_as_json(const Conversation& turns) {
       parts.push_back(part.medium < 0 ? Json(part.text) : Json(part.medium));
     }
     all.push_back({{"role", kRoleNames.at(static_cast<size_t>(turn.role))},
-                   {parts_key(turn.is_learned), std::move(parts)}});
+                   {parts_key(turn.has_loss), std::move(parts)}});
   }
   return all;
 }

@@ -13,13 +13,13 @@ struct DecodedFrame {
   int64_t ticks = 0;
 };
 
-/// A file's frames in the order in which they show, decoded on the calling thread.
+/// A file's frames in presentation order, decoded on the calling thread.
 class VideoDecoder {
  public:
   explicit VideoDecoder(const fs::path& path);
 
   const Demuxer& demuxer() const { return demuxer_; }
-  /// When the last packet that was read is decoded.
+  /// The decoding timestamp of the last packet read.
   int64_t position() const { return position_; }
 
   /// None at the end. It may leave out frames that another replaces by the time `wanted`.

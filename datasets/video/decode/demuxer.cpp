@@ -22,7 +22,7 @@ int refuse_to_open(AVFormatContext* /*format*/, AVIOContext** /*io*/, const char
   return AVERROR(EPERM);
 }
 
-bool is_moving_picture(const AVStream* stream) {
+bool is_video_stream(const AVStream* stream) {
   return stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO &&
          (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) == 0;
 }
@@ -112,7 +112,7 @@ void Demuxer::open_format() {
 void Demuxer::find_stream() {
   const auto check_sizes = [&] {
     for (const AVStream* stream : streams_of(*format_)) {
-      if (!is_moving_picture(stream)) continue;
+      if (!is_video_stream(stream)) continue;
       check_frame_size(stream->codecpar->height, stream->codecpar->width);
     }
   };
@@ -122,7 +122,7 @@ void Demuxer::find_stream() {
   bool has_sound = false;
   for (AVStream* stream : streams_of(*format_)) {
     has_sound = has_sound || stream->codecpar->codec_type == AVMEDIA_TYPE_AUDIO;
-    if (stream_ == nullptr && is_moving_picture(stream)) {
+    if (stream_ == nullptr && is_video_stream(stream)) {
       stream_ = stream;
     } else {
       stream->discard = AVDISCARD_ALL;
@@ -130,10 +130,11 @@ void Demuxer::find_stream() {
   }
   if (stream_ == nullptr)
     fail("expected a video stream, found {}", has_sound ? "only audio" : "none");
-  if (stream_->time_base.num <= 0 || stream_->time_base.den <= 0) fail("damaged: it has no clock");
+  if (stream_->time_base.num <= 0 || stream_->time_base.den <= 0)
+    fail("damaged: it has no time base");
 }
 
-bool Demuxer::lacks_show_times() const {
+bool Demuxer::lacks_pts() const {
   return ffmpeg::api().av_match_name(format_->iformat->name, "avi,asf") != 0;
 }
 
@@ -178,13 +179,13 @@ const AVPacket* Demuxer::next() {
     ffmpeg::api().av_packet_unref(packet_.get());
     const int64_t before = position_;
     const int status = ffmpeg::api().av_read_frame(format_.get(), packet_.get());
-    // MPEG-TS says so after each stretch of bytes in which it has found no packet.
+    // MPEG-TS returns EAGAIN after each stretch of bytes without a packet.
     if (status == AVERROR(EAGAIN) && position_ > before) continue;
     check(status == AVERROR_EOF ? 0 : status);
     if (status == AVERROR_EOF) return nullptr;
     if (packet_->stream_index != stream_->index || packet_->size == 0) continue;
     // FFmpeg guesses some of them, and its guesses do not fit the others.
-    if (lacks_show_times()) packet_->pts = AV_NOPTS_VALUE;
+    if (lacks_pts()) packet_->pts = AV_NOPTS_VALUE;
     return packet_.get();
   }
 }

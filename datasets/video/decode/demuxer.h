@@ -25,15 +25,16 @@ class Demuxer {
   Demuxer& operator=(const Demuxer&) = delete;
 
   const AVStream& stream() const { return *stream_; }
-  /// Whether the container says only when packets are decoded, as AVI does, and not when they show.
-  bool lacks_show_times() const;
-  /// Whether the container lets its clock start anew, as MPEG-TS does.
+  /// Whether the container has only decoding timestamps (DTS), as AVI does, and no presentation
+  /// timestamps (PTS).
+  bool lacks_pts() const;
+  /// Whether the container allows timestamp discontinuities, as MPEG-TS does.
   bool clock_may_jump() const { return (format_->iformat->flags & AVFMT_TS_DISCONT) != 0; }
   /// How many seconds after the file's start the video begins.
   double lead_in() const;
   /// Where the header says that the video ends.
   std::optional<int64_t> claimed_end() const;
-  /// How long a frame lasts that does not say.
+  /// The duration of a frame that has none of its own.
   int64_t usual_duration() const;
   AVRational pixel_aspect(AVFrame& frame) const;
   /// The last key frame up to `ticks`, if the index can tell.

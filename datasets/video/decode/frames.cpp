@@ -47,7 +47,7 @@ class ClipReader {
   bool is_still() const { return timeline_->is_still(); }
   double length() const { return end_ - begin_; }
 
-  /// The frame on show `offset` seconds into the clip, and when it came.
+  /// The frame displayed `offset` seconds into the clip, and its presentation time.
   std::pair<Image, double> take(double offset) {
     const double seconds = timeline_->advance_to(begin_ + offset);
     if (!size_) size_ = shrunk_to(timeline_->size(), side_);

@@ -21,7 +21,7 @@ class NoVideoDecoder : public UserError {
 
 struct Frames {
   std::vector<Image> images;
-  /// When each comes on show, from the file's start.
+  /// Each frame's presentation time, from the file's start.
   std::vector<double> seconds;
 };
 

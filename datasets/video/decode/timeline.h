@@ -6,11 +6,11 @@
 
 namespace phasor {
 
-/// Frames that are each on show until the next one comes, read from front to back. Times are in
+/// Frames that are each displayed until the next one comes, read from front to back. Times are in
 /// seconds from the file's start.
 class Timeline {
  public:
-  /// Containers round times to a millisecond, so a frame counts as on show this much earlier.
+  /// Containers round times to a millisecond, so a frame counts as displayed this much earlier.
   static constexpr double kTolerance = 1e-3;
 
   Timeline() = default;
@@ -24,9 +24,9 @@ class Timeline {
   /// Whether this is an image, which has no times.
   virtual bool is_still() const = 0;
 
-  /// Moves forward to the frame that is on show at `seconds`, and returns when it came.
+  /// Moves forward to the frame displayed at `seconds`, and returns its presentation time.
   virtual double advance_to(double seconds) = 0;
-  /// These two are about that frame.
+  /// That frame's size and pixels.
   virtual Extent size() const = 0;
   virtual Image render(Extent size) = 0;
 };

@@ -43,7 +43,7 @@ Extent upright_size(const AVFrame& frame, AVRational pixel_aspect) {
         1, ffmpeg::api().av_rescale(frame.width, pixel_aspect.num, pixel_aspect.den));
   }
   check_frame_size(size.rows, size.columns);
-  return orientation_of(frame).turned(size);
+  return orientation_of(frame).applied_to(size);
 }
 
 ffmpeg::Owned<AVFrame> UprightRenderer::to_rgb(const AVFrame& frame, Extent size) {
@@ -75,13 +75,13 @@ ffmpeg::Owned<AVFrame> UprightRenderer::to_rgb(const AVFrame& frame, Extent size
 Image UprightRenderer::render(const AVFrame& frame, Extent size) {
   const Orientation turn = orientation_of(frame);
   const Extent least =
-      turn.turned(Extent{frame.height, frame.width}.in_tiles({kMostReduction, kMostReduction}));
+      turn.applied_to(Extent{frame.height, frame.width}.in_tiles({kMostReduction, kMostReduction}));
   if (size.rows < least.rows || size.columns < least.columns)
     return resize(render(frame, {std::max(2 * size.rows, least.rows),
                                  std::max(2 * size.columns, least.columns)}),
                   size, Filter::Bicubic);
-  const ffmpeg::Owned<AVFrame> rgb = to_rgb(frame, turn.turned(size));
-  return upright(rgb->data[0], turn.turned(size), rgb->linesize[0], turn);
+  const ffmpeg::Owned<AVFrame> rgb = to_rgb(frame, turn.applied_to(size));
+  return upright(rgb->data[0], turn.applied_to(size), rgb->linesize[0], turn);
 }
 
 }  // namespace phasor

@@ -5,7 +5,7 @@
 #include "datasets/image/image.h"
 #include "datasets/video/decode/ffmpeg.h"
 
-/// A decoded frame as a player shows it: turned, with square pixels, and in RGB.
+/// A decoded frame as a player shows it: rotated, with square pixels, and in RGB.
 namespace phasor {
 
 Extent upright_size(const AVFrame& frame, AVRational pixel_aspect);

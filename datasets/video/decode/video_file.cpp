@@ -35,7 +35,7 @@ void check_clock_step(const Demuxer& demuxer, int64_t from, int64_t to) {
   if (seconds < -kMostSecondsBack || seconds > kMostSecondsAhead)
     fail(
         "its clock jumps by {:.1f} s, as in joined or damaged recordings; `ffmpeg -i FILE -c copy "
-        "NEW.mkv` mends that",
+        "NEW.mkv` repairs that",
         seconds);
 }
 
@@ -94,7 +94,7 @@ class VideoTimeline : public Timeline {
     begin_ = demuxer.lead_in();
     origin_ = shown_.ticks;
     // With B-frames, a frame leaves the decoder some packets after its own, and takes their time.
-    if (demuxer.lacks_show_times()) delay_ = av_sat_sub64(origin_, packets.first);
+    if (demuxer.lacks_pts()) delay_ = av_sat_sub64(origin_, packets.first);
     end_ = seconds_of(std::max(av_sat_add64(packets.end, delay_), av_sat_add64(origin_, 1)));
     is_still_ = demuxer.stream().codecpar->codec_id == AV_CODEC_ID_GIF && !coming_;
   }
@@ -151,7 +151,7 @@ class VideoTimeline : public Timeline {
       if (!decoder_->seek(ticks - delay_ - back)) break;
       std::optional<DecodedFrame> first = decoder_->next();
       // An AVI file without an index calls every packet a key frame.
-      if (first && !stands_alone(*first->pixels)) break;
+      if (first && !is_key_frame(*first->pixels)) break;
       if (!first || first->ticks > ticks) continue;
       if (first->ticks <= before) least_jump_ = seconds_between(first->ticks, ticks);
       shown_ = std::move(*first);
@@ -162,7 +162,7 @@ class VideoTimeline : public Timeline {
     rewind();
   }
 
-  static bool stands_alone(const AVFrame& frame) {
+  static bool is_key_frame(const AVFrame& frame) {
     return (frame.flags & AV_FRAME_FLAG_KEY) != 0 || frame.pict_type == AV_PICTURE_TYPE_I;
   }
 

@@ -246,7 +246,7 @@ TEST_CASE("A folder with other files is not written to", "[datasets][prepare]") 
   CHECK(read_file(theirs, 100) == "mine");
 }
 
-TEST_CASE("After a bad line is mended, the work before it is kept", "[datasets][prepare]") {
+TEST_CASE("After a bad line is fixed, the work before it is kept", "[datasets][prepare]") {
   const Folder folder;
   const std::string lines = json_lines(random_documents(1500));
   folder.write("source/a.jsonl", json_lines(random_documents(200)));

@@ -64,7 +64,7 @@ TEST_CASE("A split too short for one window is refused", "[datasets][text]") {
   REQUIRE_REFUSED(dataset.training_windows(tokens), fmt::format("tokens, found {}", tokens));
 }
 
-TEST_CASE("A sample of held-out text covers all its sources, in any order", "[datasets][text]") {
+TEST_CASE("A sample of validation text covers all its sources, in any order", "[datasets][text]") {
   const Folder folder;
   // Each corpus has letters of its own, and the first a quarter of the tokens.
   const auto corpus = [&](const std::string& name, char first, int documents) {

@@ -1,6 +1,6 @@
 #include <catch2/generators/catch_generators.hpp>
 
-#include "datasets/image/augment/draws.h"
+#include "datasets/image/augment/random_stream.h"
 #include "datasets/io/annotation_stream.h"
 #include "datasets/video/chat/llava.h"
 #include "tests/datasets/sample_text.h"
@@ -30,7 +30,7 @@ std::string problem_of_turns(const std::vector<std::pair<std::string, Json>>& tu
 }  // namespace
 
 TEST_CASE("Annotations are cut into the same records however they are saved", "[annotations]") {
-  Draws draws(RandomKey(3));
+  RandomStream draws(RandomKey(3));
   Json records = Json::array();
   std::string lines;
   std::string indented;

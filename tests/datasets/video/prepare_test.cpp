@@ -120,7 +120,7 @@ TEST_CASE("Unusable records are named, and missing files before anything is deco
   CHECK(std::ranges::count(Dataset(options.out).attachment("skipped.txt"), '\n') == 6);
 }
 
-TEST_CASE("Mending a file redoes only its shard, and gives the same data", "[video_shards]") {
+TEST_CASE("Fixing a file redoes only its shard, and gives the same data", "[video_shards]") {
   const Folder folder;
   write_image_records(folder, "a", 12, 12);
   PrepareVideoOptions options = video_options(folder, "a.json");
@@ -253,7 +253,7 @@ TEST_CASE("A system prompt and a reply without loss are stored", "[video_shards]
   const Conversation turns = ConversationDataset(options.out).record("train", 0).turns;
   REQUIRE(turns.size() == 4);
   CHECK((turns[0].role == Role::System && turns[0].parts[0].text == "S"));
-  CHECK((!turns[1].is_learned && turns[1].parts[0].text == "Banana." && turns[3].is_learned));
+  CHECK((!turns[1].has_loss && turns[1].parts[0].text == "Banana." && turns[3].has_loss));
 }
 
 TEST_CASE("Inspecting conversations describes, draws and verifies them", "[video_shards]") {

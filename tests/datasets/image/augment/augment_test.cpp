@@ -2,7 +2,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "datasets/image/augment/crops.h"
-#include "datasets/image/augment/mixing.h"
+#include "datasets/image/augment/mixup_erasing.h"
 #include "datasets/image/classification/image_dataset.h"
 #include "datasets/image/codecs/codec.h"
 #include "datasets/io/bytes.h"
@@ -22,7 +22,7 @@ at::Tensor many(const Draw& draw) {
   std::vector<double> values;
   values.reserve(kTrials);
   for (int64_t trial = 0; trial < kTrials; ++trial)
-    values.push_back(draw(Draws(RandomKey(5).with(trial))));
+    values.push_back(draw(RandomStream(RandomKey(5).with(trial))));
   return at::tensor(values);
 }
 
@@ -93,7 +93,7 @@ struct Pictures : Folder {
 
 TEST_CASE("mixing shares have the moments of a beta distribution", "[images]") {
   const double alpha = GENERATE(0.01, 0.8, 1.0, 5.0);
-  const at::Tensor shares = many([&](Draws draws) { return draws.beta(alpha); });
+  const at::Tensor shares = many([&](RandomStream draws) { return draws.beta(alpha); });
   CHECK(std::abs(shares.mean().item<double>() - 0.5) < 0.015);
   CHECK(std::abs((shares.var().item<double>() * 4 * ((2 * alpha) + 1)) - 1) < 0.04);
 }
@@ -102,7 +102,7 @@ TEST_CASE("mixing shares have the moments of a beta distribution", "[images]") {
 // rand_bbox and RandomErasing.
 TEST_CASE("crops, cuts and holes have the sizes of torchvision's and timm's", "[images]") {
   const auto mean_share = [](Extent size, const auto& draw) {
-    return many([&](Draws draws) {
+    return many([&](RandomStream draws) {
              const Region region = draw(draws);
              if (region.top < 0 || region.left < 0 || region.bottom() > size.rows ||
                  region.right() > size.columns)
@@ -112,18 +112,21 @@ TEST_CASE("crops, cuts and holes have the sizes of torchvision's and timm's", "[
         .mean()
         .template item<double>();
   };
-  CHECK(std::abs(mean_share(
-                     {375, 500},
-                     [](Draws draws) { return random_region({375, 500}, {224, 224}, {}, draws); }) -
+  CHECK(std::abs(mean_share({375, 500},
+                            [](RandomStream draws) {
+                              return random_region({375, 500}, {224, 224}, {}, draws);
+                            }) -
                  0.4321) < 0.006);
+  CHECK(std::abs(mean_share({224, 224},
+                            [](RandomStream draws) {
+                              return draw_mix({224, 224}, {.cutmix = 1}, draws).cut;
+                            }) -
+                 0.3178) < 0.006);
   CHECK(std::abs(
             mean_share({224, 224},
-                       [](Draws draws) { return draw_mix({224, 224}, {.cutmix = 1}, draws).cut; }) -
-            0.3178) < 0.006);
-  CHECK(std::abs(mean_share({224, 224},
-                            [](Draws draws) { return erased_region({224, 224}, 0.25, draws); }) -
-                 0.0442) < 0.003);
-  Draws draws(RandomKey(0));
+                       [](RandomStream draws) { return erased_region({224, 224}, 0.25, draws); }) -
+            0.0442) < 0.003);
+  RandomStream draws(RandomKey(0));
   CHECK(random_region({30, 3000}, {224, 224}, {}, draws) == Region{0, 1480, {30, 40}});
 }
 

@@ -18,7 +18,7 @@ void write_two_classes(const Folder& folder, int count, size_t pixels = 8) {
 
 }  // namespace
 
-TEST_CASE("The first images by hash are held out, whatever the shards and threads",
+TEST_CASE("The first images by hash go to validation, whatever the shards and threads",
           "[image_shards]") {
   const Folder folder;
   write_two_classes(folder, 100, 500);
@@ -31,7 +31,7 @@ TEST_CASE("The first images by hash are held out, whatever the shards and thread
   CHECK(std::set(images.begin(), images.end()).size() == 100);
   CHECK(std::ranges::is_sorted(images, {}, checksum_bits));
 
-  // With three ranges, the held-out images reach into the second.
+  // With three ranges, the validation images reach into the second.
   options.val_fraction = 0.555;
   std::set<std::string> fingerprints;
   for (const int64_t shard_bytes : {0, 1024}) {
@@ -91,7 +91,7 @@ TEST_CASE("Undecodable files are listed, and skipped only as far as allowed", "[
     CHECK(stored_images(options.out, "train").size() == 4);
     CHECK(Dataset(options.out).attachment("skipped.txt") == list);
   }
-  SECTION("a mended file is read again") {
+  SECTION("a fixed file is read again") {
     folder.write("source/0/empty.jpg", image_spelling("mended"));
     prepare_images(options);
     CHECK(stored_labels(options.out, "train").at("mended") == 0);

@@ -76,16 +76,16 @@ void check_labels_lie_on_tiles(const std::vector<LabelledPhoto>& photos, bool st
 
 }  // namespace
 
-TEST_CASE("boxes and masks drawn on an upright photograph lie on their objects", "[scenes]") {
+TEST_CASE("boxes and masks drawn on an upright photograph lie on their objects", "[dense_data]") {
   const auto orientation = static_cast<char>(GENERATE(3, 6, 8));
   check_labels_lie_on_tiles({{orientation, kPortrait}}, GENERATE(true, false));
 }
 
-TEST_CASE("labels of the stored size show that their tool ignored EXIF data", "[scenes]") {
+TEST_CASE("labels of the stored size show that their tool ignored EXIF data", "[dense_data]") {
   check_labels_lie_on_tiles({{6, kLandscape, 16, 0}, {3, kPortrait, 32, 16}});
 }
 
-TEST_CASE("among labels of both sizes, each photograph follows its own", "[scenes]") {
+TEST_CASE("among labels of both sizes, each photograph follows its own", "[dense_data]") {
   check_labels_lie_on_tiles({{6, kLandscape, 16, 0}, {8, kPortrait}, {3, kPortrait}});
 }
 

@@ -161,7 +161,7 @@ TEST_CASE("The simple format serves a tokenizer that others refuse", "[chat]") {
 
 TEST_CASE("A reply without loss is context, and the assistant may speak first", "[chat]") {
   Conversation talk{said(Role::Assistant, "H"), said(Role::User, "Q"), said(Role::Assistant, "A")};
-  talk[0].is_learned = false;
+  talk[0].has_loss = false;
   CHECK(transcript_of(chat_of({"chatml"}), talk) ==
         "{<|im_start|>}assistant\nH{<|im_end|>}\n{<|im_start|>}user\nQ{<|im_end|>}\n"
         "{<|im_start|>}assistant\n«A{<|im_end|>}»\n");

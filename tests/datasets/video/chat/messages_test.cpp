@@ -12,7 +12,7 @@ std::string outline_of(const std::string& json) {
   std::string text = record.problem;
   for (const Turn& turn : record.turns) {
     text += turn.role == Role::System ? "S:" : turn.role == Role::User ? "U:" : "A:";
-    text += turn.is_learned ? "" : "(";
+    text += turn.has_loss ? "" : "(";
     for (const TurnPart& part : turn.parts) {
       if (part.medium < 0) {
         text += part.text;
@@ -21,7 +21,7 @@ std::string outline_of(const std::string& json) {
       const NamedMedium& medium = record.media.at(part.medium);
       text += fmt::format("[{} {}]", medium.is_video ? "video" : "image", medium.name);
     }
-    text += turn.is_learned ? "|" : ")|";
+    text += turn.has_loss ? "|" : ")|";
   }
   return text;
 }

@@ -25,7 +25,7 @@ TEST_CASE("a cut keeps every answer that fits, and never splits a video", "[vide
     const auto limit = static_cast<int64_t>(key.below(flat.size() + 5, 99));
     const bool loses_some =
         std::erase_if(answers, [&](int64_t place) { return place > limit; }) > 0;
-    const Sequence sequence = sequence_to_learn(tokens, media, limit);
+    const Sequence sequence = training_sequence(tokens, media, limit);
     std::vector<int64_t> read;
     auto id = sequence.ids.begin();
     auto medium = sequence.media.begin();

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "datasets/image/augment/draws.h"
+#include "datasets/image/augment/random_stream.h"
 #include "datasets/image/codecs/codec.h"
 #include "datasets/video/decode/video_file.h"
 #include "tests/datasets/video/sample_videos.h"
@@ -52,7 +52,7 @@ TEST_CASE("Frames are those on show in the middles of equal spans", "[video_fram
   CHECK(numbers_in({path, 9.8}, 4) == Numbers{98, 98, 99, 99});
   CHECK(numbers_in({path, 0, 0.2}, 2) == Numbers{0, 1});
 
-  Draws draws(RandomKey(1).with(name));
+  RandomStream draws(RandomKey(1).with(name));
   for (int trial = 0; trial < 8; ++trial) {
     const double start = draws.uniform(0, 9.9);
     const double end = start + draws.uniform(0.01, 10);
@@ -213,7 +213,7 @@ TEST_CASE("A damaged video gives all its frames or a reason", "[video_frames]") 
   const Folder folder;
   const std::string name = GENERATE("even.mp4", "even.avi", "even.mkv", "even.ts");
   const std::string whole = sample_bytes(name);
-  Draws draws(RandomKey(2).with(name));
+  RandomStream draws(RandomKey(2).with(name));
   for (int trial = 0; trial < 12; ++trial) {
     std::string bytes = whole;
     for (int i = 0; i < 30; ++i) bytes[draws.below(std::ssize(bytes))] ^= 0x55;
