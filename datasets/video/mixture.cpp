@@ -1,13 +1,12 @@
 #include "datasets/video/mixture.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <set>
 
+#include "datasets/io/file_names.h"
 #include "datasets/io/listing.h"
-#include "datasets/text/readers/formats.h"
-#include "datasets/text/readers/named_splits.h"
+#include "datasets/prepare/source_splits.h"
 #include "platform/config/config.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -19,8 +18,6 @@ namespace {
 
 constexpr std::string_view kSetPrefix = "sets.";
 constexpr double kMostRepeats = 1000;
-/// In the order of `SourceSplit`.
-constexpr std::array kVideoSplits{"train", "val", "test"};
 
 struct SetKeys {
   std::vector<fs::path> annotations;
@@ -33,14 +30,17 @@ struct SetKeys {
   std::optional<std::string> split;
 
   void declare(Keys& keys) {
-    keys.add("annotations", annotations, "Files, or folders of them").takes_single = true;
-    keys.add("image_root", image_root, "What the paths of images start from");
-    keys.add("video_root", video_root, "What the paths of videos start from");
-    keys.add("folder_fps", folder_fps, "Frames a second, of folders of frames").above(0);
-    keys.add("subset", subset, "How many records to take").at_least(1);
-    keys.add("subset_fraction", subset_fraction, "What share to take").above(0).at_most(1);
-    keys.add("weight", weight, "The set's share of training, relative to the others'").above(0);
-    keys.add("split", split, "Where its records go").one_of({"train", "val", "test"});
+    keys.add("annotations", annotations, "Annotation files, or folders of them").takes_single =
+        true;
+    keys.add("image_root", image_root, "Folder that image paths are relative to");
+    keys.add("video_root", video_root, "Folder that video paths are relative to");
+    keys.add("folder_fps", folder_fps, "Frame rate of videos stored as folders of frames").above(0);
+    keys.add("subset", subset, "Number of records to sample").at_least(1);
+    keys.add("subset_fraction", subset_fraction, "Fraction of the records to sample")
+        .above(0)
+        .at_most(1);
+    keys.add("weight", weight, "Sampling weight in training, relative to the other sets").above(0);
+    keys.add("split", split, "Split that the records go to").one_of({"train", "val", "test"});
   }
 };
 
@@ -51,17 +51,17 @@ struct AnnotationFile {
 
 std::vector<AnnotationFile> annotation_files(const std::vector<fs::path>& sources,
                                              const fs::path& out) {
-  std::vector<Source> found;
+  std::vector<ListedFile> found;
   visit_files(sources, out, [&](ListedFile file, const fs::path&) {
-    if (file.named_directly || is_named_as_json(file.path))
-      found.emplace_back().file = std::move(file);
+    if (file.named_directly || is_named_as_json(file.path)) found.push_back(std::move(file));
   });
   if (found.empty()) fail("{}: expected a .json or .jsonl file, found none", sources.front());
-  assign_named_splits(found, split_of_folder(sources));
+  const std::vector<NamedSplit> named = splits_named_by(found);
+  const SourceSplit unnamed = default_split(named, sources);
   std::vector<AnnotationFile> files;
   files.reserve(found.size());
-  for (const Source& source : found)
-    files.push_back({source.file.path, kVideoSplits.at(static_cast<size_t>(source.split))});
+  for (size_t i = 0; i < found.size(); ++i)
+    files.push_back({found[i].path, stored_name(named[i].value_or(unnamed))});
   return files;
 }
 
@@ -95,11 +95,11 @@ MixtureSet make_set(const std::string& name, std::vector<fs::path> files, const 
 std::vector<MixtureSet> sets_of_files(const PrepareVideoOptions& options) {
   std::map<std::string, std::vector<fs::path>> named;
   for (const auto& [path, split] : annotation_files(options.sources, options.out)) {
-    // A fraction of 1 holds out all of training, and `--subset` then counts both.
+    // A fraction of 1 moves all of training to validation, and `--subset` then counts both.
     named[split == "val" && options.val_fraction == 1 ? "train" : split].push_back(path);
   }
   std::vector<MixtureSet> sets;
-  for (const char* split : kVideoSplits) {
+  for (const char* split : {"train", "val", "test"}) {
     if (!named.contains(split)) continue;
     const SetKeys keys{.subset = sets.empty() ? options.subset : std::nullopt, .split = split};
     sets.push_back(make_set(split, named[split], keys, options));

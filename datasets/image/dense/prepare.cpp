@@ -4,127 +4,110 @@
 
 #include <set>
 
-#include "datasets/image/dense/scene_checker.h"
-#include "datasets/image/readers/splits.h"
+#include "datasets/image/dense/annotation_checker.h"
 #include "datasets/io/bytes.h"
 #include "datasets/io/listing.h"
-#include "datasets/io/progress.h"
 #include "datasets/io/threads.h"
 #include "datasets/prepare/options.h"
-#include "datasets/prepare/share_parts.h"
-#include "datasets/prepare/skipped.h"
-#include "datasets/text/readers/named_splits.h"
+#include "datasets/prepare/resumable_parts.h"
+#include "datasets/prepare/source_splits.h"
 #include "platform/core/checksum.h"
+#include "platform/core/error.h"
+#include "platform/core/log.h"
 #include "platform/core/text.h"
 
 namespace phasor {
 namespace {
 
-constexpr uint64_t kSceneShardBytes = uint64_t{256} << 20;
-constexpr size_t kScenesPerShard = 20'000;
+constexpr uint64_t kDenseShardBytes = uint64_t{256} << 20;
+constexpr size_t kDenseImagesPerShard = 20'000;
 
-/// The scenes of one shard.
-struct ScenePart {
-  std::span<const FoundScene> scenes;
+/// The images of one shard.
+struct DensePart {
+  std::span<const FoundScene> items;
   std::string stamp;
 };
-
-struct SceneReceipt {
-  std::string stamp;
-  ShardEntry shard;
-  std::vector<std::string> problems;
-  std::set<int64_t> classes;  // that occur
-  int64_t rotated = 0;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SceneReceipt, stamp, shard, problems, classes, rotated)
 
 /// Validation comes first, then training, then the test split.
-void order_and_hold_out(std::vector<FoundScene>& scenes, std::optional<double> fraction) {
-  std::ranges::sort(scenes, {}, [](const FoundScene& scene) {
-    return std::tuple(scene.split != SourceSplit::Val, scene.split,
-                      checksum_bits(scene.record.name), scene.record.id);
+void order_and_split(std::vector<FoundScene>& items, std::optional<double> fraction) {
+  std::ranges::sort(items, {}, [](const FoundScene& item) {
+    return std::tuple(item.split != SourceSplit::Val, item.split, checksum_bits(item.record.name),
+                      item.record.id);
   });
-  if (scenes.front().split == SourceSplit::Val) return;
+  if (items.front().split == SourceSplit::Val) return;
   const int64_t count =
-      validation_count(share_to_hold_out(fraction, scenes.back().split == SourceSplit::Test),
-                       std::ranges::count(scenes, SourceSplit::Train, &FoundScene::split));
-  for (FoundScene& scene : std::span(scenes).first(count)) scene.split = SourceSplit::Val;
+      validation_count(image_val_fraction(fraction, items.back().split == SourceSplit::Test),
+                       std::ranges::count(items, SourceSplit::Train, &FoundScene::split));
+  for (FoundScene& item : std::span(items).first(count)) item.split = SourceSplit::Val;
 }
 
 /// An image counts by its size alone, so that a second run does not read them all.
-std::vector<ScenePart> divide_scenes(std::span<const FoundScene> scenes) {
-  std::vector<ScenePart> parts;
-  while (!scenes.empty()) {
+std::vector<DensePart> cut_dense_parts(std::span<const FoundScene> items) {
+  std::vector<DensePart> parts;
+  while (!items.empty()) {
     size_t count = 0;
     uint64_t bytes = 0;
     std::string stamps;
-    for (; count < std::min(scenes.size(), kScenesPerShard) && bytes < kSceneShardBytes &&
-           scenes[count].split == scenes[0].split;
+    for (; count < std::min(items.size(), kDenseImagesPerShard) && bytes < kDenseShardBytes &&
+           items[count].split == items[0].split;
          ++count) {
-      const FoundScene& scene = scenes[count];
-      const uint64_t own = fs::file_size(scene.image);
+      const FoundScene& item = items[count];
+      const uint64_t own = fs::file_size(item.image);
       bytes += own;
-      stamps += fmt::format("{} {} {} {} {} {} {} {}\n", scene.record.name,
-                            scene.split == SourceSplit::Val, own, scene.record.id, scene.size.rows,
-                            scene.size.columns, scene.mask.empty() ? "" : stamp_of(scene.mask),
-                            checksum_of(bytes_of(scene.record.objects)));
+      stamps += fmt::format("{} {} {} {} {} {} {} {}\n", item.record.name,
+                            item.split == SourceSplit::Val, own, item.record.id, item.size.rows,
+                            item.size.columns, item.mask.empty() ? "" : stamp_of(item.mask),
+                            checksum_of(bytes_of(item.record.objects)));
     }
-    if (scenes[0].split == SourceSplit::Test) stamps += "test";
-    parts.push_back({scenes.first(count), checksum_of(stamps)});
-    scenes = scenes.subspan(count);
+    if (items[0].split == SourceSplit::Test) stamps += "test";
+    parts.push_back({items.first(count), checksum_of(stamps)});
+    items = items.subspan(count);
   }
   return parts;
 }
 
-std::string_view split_of(const ScenePart& part) { return stored_name(part.scenes[0].split); }
+std::string split_of(const DensePart& part) { return stored_name(part.items[0].split); }
 
-struct SceneJob {
-  const SceneSurvey& survey;
-  const SceneChecker& check;
-  const std::vector<ScenePart>& parts;
-  const OutputFolder& out;
-  const Manifest& manifest;
-  int threads;
-
-  static std::string receipt_name(int64_t part) { return fmt::format("scenes-{:05}", part); }
-
-  std::optional<SceneReceipt> saved(int64_t part) const {
-    const std::optional<Json> json = out.read_receipt(receipt_name(part));
-    if (!json) return std::nullopt;
-    auto receipt = json->get<SceneReceipt>();
-    // An image may have been mended without a change of its size.
-    if (receipt.stamp != parts[part].stamp || !receipt.problems.empty() ||
-        !out.holds(receipt.shard))
-      return std::nullopt;
-    return receipt;
-  }
-
-  SceneReceipt write(int64_t number, Progress& progress) const {
-    const ScenePart& part = parts[number];
-    std::vector<SceneChecker::Result> results(part.scenes.size());
+/// A result's `details` are the classes that occur in its part. Collective.
+std::vector<PartResult> write_dense_parts(const SceneSurvey& scan,
+                                          const std::vector<DensePart>& sources,
+                                          const OutputFolder& out, int threads,
+                                          const Communicator& world) {
+  std::vector<PartPlan> plans;
+  plans.reserve(sources.size());
+  for (const DensePart& part : sources)
+    plans.push_back({fmt::format("part-{:05}", plans.size()), part.stamp, std::ssize(part.items)});
+  ResumableParts parts(out, std::move(plans), world);
+  // A skipped image may have been fixed without a change of its size.
+  parts.resume([](const PartResult& part) { return part.skipped.empty(); });
+  const AnnotationChecker check(scan);
+  return parts.run("checking images", [&](PartResult& part, Progress& progress) {
+    const DensePart& source = sources[part.index];
+    std::vector<AnnotationChecker::Result> results(source.items.size());
     for_each_index(std::ssize(results), threads, [&](int64_t i) {
-      results[i] = check(part.scenes[i]);
+      results[i] = check(source.items[i]);
       progress.add(1);
     });
-    SceneReceipt receipt{part.stamp};
-    ShardWriter shard(manifest.fields);
-    for (SceneChecker::Result& result : results) {
-      receipt.classes.merge(result.classes);
+    ShardWriter shard(SceneDataset::manifest_for(scan.kind, {}).fields);
+    std::set<int64_t> classes;
+    for (AnnotationChecker::Result& result : results) {
+      classes.merge(result.classes);
+      if (result.is_rotated) ++part.counts["rotated"];
       if (result.problem.empty()) {
-        if (result.is_rotated) ++receipt.rotated;
-        std::exchange(result.record, {}).add_to(shard, survey.kind);
+        std::exchange(result.record, {}).add_to(shard, scan.kind);
       } else {
-        receipt.problems.push_back(result.problem);
+        part.skipped.push_back(result.problem);
       }
     }
-    if (shard.records() > 0)
-      receipt.shard = out.write_shard(shard, split_of(part), fmt::format("{:05}", number));
-    out.write_receipt(receipt_name(number), receipt);
-    return receipt;
-  }
-};
+    part.details = classes;
+    part.counts["labelled " + split_of(source)] = std::ssize(classes);
+    if (shard.records() == 0) return;
+    part.shards[split_of(source)].push_back(
+        out.write_shard(shard, split_of(source), fmt::format("{:05}", part.index)));
+  });
+}
 
-std::optional<SourceSplit> scene_split_called(std::string_view name) {
+std::optional<SourceSplit> dense_split_called(std::string_view name) {
   const std::string word = to_lower(name);
   return split_called(word == "training" ? "train" : word == "testing" ? "test" : word);
 }
@@ -141,95 +124,72 @@ void warn_of_absent(const ClassMap& classes, const std::set<int64_t>& present) {
             absent.size() > kShown ? ", ..." : "");
 }
 
-void finish_scenes(const SceneJob& job, const std::vector<SceneReceipt>& receipts,
-                   int64_t max_skipped, const std::string& content) {
-  Manifest manifest = job.manifest;
-  std::vector<std::string> problems = job.survey.problems;
+void finish_dense(const SceneSurvey& scan, const std::vector<PartResult>& parts,
+                  const OutputFolder& out, int64_t max_skipped) {
+  PartResult sum = sum_of_parts(parts);
+  sum.skipped.insert(sum.skipped.begin(), scan.problems.begin(), scan.problems.end());
+  const bool has_masks = scan.kind == kSegmentKind;
+  out.report_skipped(sum.skipped, max_skipped,
+                     has_masks ? "images and masks" : "images and annotations", "cannot be used");
+  for (const SourceSplit split : kSourceSplits) {
+    if (std::ranges::count(scan.items, split, &FoundScene::split) == 0) continue;
+    const std::string name = stored_name(split);
+    if (sum.shards[name].empty()) fail("none of the images for \"{}\" can be used", name);
+    if (sum.count("labelled " + name) == 0)
+      log::warn("no image for \"{}\" has {}", name, has_masks ? "a labelled pixel" : "an object");
+  }
   std::set<int64_t> present;
-  int64_t rotated = 0;
-  std::map<std::string_view, bool> is_labelled;
-  for (size_t part = 0; part < receipts.size(); ++part) {
-    const SceneReceipt& receipt = receipts[part];
-    if (receipt.shard.records > 0)
-      manifest.splits[std::string(split_of(job.parts[part]))].push_back(receipt.shard);
-    std::ranges::copy(receipt.problems, std::back_inserter(problems));
-    rotated += receipt.rotated;
-    is_labelled[split_of(job.parts[part])] |= !receipt.classes.empty();
-    present.insert(receipt.classes.begin(), receipt.classes.end());
-  }
-  const bool has_masks = job.survey.kind == kSegmentKind;
-  report_skipped(job.out, problems, max_skipped,
-                 has_masks ? "images and masks" : "images and annotations", "cannot be used");
-  for (const ScenePart& part : job.parts) {
-    if (manifest.splits[std::string(split_of(part))].empty())
-      fail("none of the images for \"{}\" can be used", split_of(part));
-  }
-  warn_of_absent(job.survey.classes, present);
-  for (const auto& [split, has_labels] : is_labelled) {
-    if (!has_labels)
-      log::warn("no image for \"{}\" has {}", split, has_masks ? "a labelled pixel" : "an object");
-  }
-  if (rotated > 0) log::info("images rotated upright, as their EXIF data says: {}", rotated);
-  std::map<std::string, std::string> attachments{{ClassMap::kFile, job.survey.classes.text()}};
-  if (!problems.empty()) attachments[std::string(kSkippedFile)] = skipped_text(problems);
-  job.out.finish(manifest, attachments, content);
+  for (const PartResult& part : parts) present.merge(part.details.get<std::set<int64_t>>());
+  warn_of_absent(scan.classes, present);
+  if (const int64_t rotated = sum.count("rotated"); rotated > 0)
+    log::info("images rotated upright, as their EXIF data says: {}", rotated);
+  Manifest manifest = SceneDataset::manifest_for(scan.kind, scan.category_ids);
+  manifest.splits = sum.shards;
+  out.finish(manifest, {{ClassMap::kFile, scan.classes.text()}}, sum.skipped);
 }
 
 }  // namespace
 
-SourceSplit scene_split(const fs::path& name, const fs::path& folder) {
-  std::string own = (fs::absolute(folder) / ".").lexically_normal().parent_path().filename();
+SourceSplit dense_split(const fs::path& name, const fs::path& folder) {
+  std::string own = folder_name(folder);
   std::erase_if(own, [](char c) { return c >= '0' && c <= '9'; });
-  SourceSplit split = scene_split_called(own).value_or(SourceSplit::Train);
+  SourceSplit split = dense_split_called(own).value_or(SourceSplit::Train);
   for (const fs::path& part : name) {
     split =
-        scene_split_called(part.string()).value_or(split_named_in(part.string()).value_or(split));
+        dense_split_called(part.string()).value_or(split_named_in(part.string()).value_or(split));
   }
   return split;
 }
 
-void prepare_scenes(const std::function<SceneSurvey()>& survey_sources,
+void prepare_scenes(const std::function<SceneSurvey()>& scan_sources,
                     const PrepareScenesOptions& options, const Communicator& world) {
   check_val_fraction(options.val_fraction.value_or(0));
   check_range("--max-skipped", options.max_skipped, 0);
   const int threads = threads_for(options.threads);
-  SceneSurvey survey;
-  std::vector<ScenePart> parts;
+  SceneSurvey scan;
+  std::vector<DensePart> parts;
   world.together([&] {
-    survey = survey_sources();
-    if (survey.scenes.empty()) {
+    scan = scan_sources();
+    if (scan.items.empty()) {
       fail("found no image that can be used{}",
-           survey.problems.empty() ? "" : "; for one, " + survey.problems.front());
+           scan.problems.empty() ? "" : "; for one, " + scan.problems.front());
     }
-    order_and_hold_out(survey.scenes, options.val_fraction);
-    parts = divide_scenes(survey.scenes);
+    order_and_split(scan.items, options.val_fraction);
+    parts = cut_dense_parts(scan.items);
   });
-  std::string stamps = survey.classes.text();
-  for (const ScenePart& part : parts) stamps += part.stamp;
-  const std::string content = checksum_of(stamps);
-  const bool has_masks = survey.kind == kSegmentKind;
+  std::string stamps = scan.classes.text();
+  for (const DensePart& part : parts) stamps += part.stamp;
+  const bool has_masks = scan.kind == kSegmentKind;
   Json request{{"command", has_masks ? "prepare ade20k" : "prepare coco"}};
-  if (has_masks) request.update({{"--labels", survey.category_ids}, {"--ignore", survey.ignored}});
+  if (has_masks) request.update({{"--labels", scan.category_ids}, {"--ignore", scan.ignored}});
   OutputFolder out(options.out, request);
-  if (!out.begin_unless_done(content, world)) return;
-  if (std::ranges::count(survey.scenes, SourceSplit::Train, &FoundScene::split) == 0 &&
+  if (!out.begin_unless_done(checksum_of(stamps), world)) return;
+  if (std::ranges::count(scan.items, SourceSplit::Train, &FoundScene::split) == 0 &&
       options.val_fraction != 1)
     log::warn("all sources are named for validation or testing, so there is nothing to train on");
 
-  const Manifest manifest = SceneDataset::manifest_for(survey.kind, survey.category_ids);
-  const SceneChecker check(survey);
-  const SceneJob job{survey, check, parts, out, manifest, threads};
-  const std::vector<SceneReceipt> receipts = share_parts<SceneReceipt>(
-      std::ssize(parts), out, world, [&](int64_t part) { return job.saved(part); },
-      [&](const std::vector<int64_t>& open, std::map<int64_t, SceneReceipt>& made) {
-        int64_t scenes = 0;
-        for (const int64_t part : open) scenes += std::ssize(parts[part].scenes);
-        Progress progress("checking images", scenes, world.size());
-        for (const int64_t part : open) {
-          if (!out.failure_announced()) made[part] = job.write(part, progress);
-        }
-      });
-  world.on_root([&] { finish_scenes(job, receipts, options.max_skipped, content); });
+  const std::vector<PartResult> results = write_dense_parts(scan, parts, out, threads, world);
+  world.on_root([&] { finish_dense(scan, results, out, options.max_skipped); });
 }
 
 }  // namespace phasor

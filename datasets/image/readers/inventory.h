@@ -32,10 +32,10 @@ struct Listing {
   Container container;
   /// The names that lead to it: the source's, those of folders, and its own if it is a file.
   std::vector<std::string> place;
-  /// What its labels stand for, if it says so.
+  /// Its class names, if it lists them.
   std::vector<std::string> words;
-  /// Whether it gave those words as its labels, so that the numbers mean nothing.
-  bool labelled_by_words = false;
+  /// Whether its labels were strings, so that their numbers are arbitrary.
+  bool labelled_by_names = false;
   std::vector<SideFile> side_files;
   /// Files that may hold images, but are not read.
   std::vector<fs::path> unread;
@@ -50,17 +50,5 @@ std::vector<const SideFile*> side_files_of(const Inventory& inventory, FileKind 
 
 /// A side file's lines that are not blank, trimmed.
 std::vector<std::string> lines_of(const SideFile& file);
-
-/// Counts files for a message, and remembers the first few.
-struct FileTally {
-  int64_t count = 0;
-  std::vector<fs::path> first;
-
-  void add(const fs::path& path);
-  /// Such as `"a", "b", "c" and 7 more`.
-  std::string text() const;
-  /// Says nothing without files.
-  void warn_left_out(std::string_view why) const;
-};
 
 }  // namespace phasor

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "datasets/io/listing.h"
+#include "datasets/prepare/source_splits.h"
 #include "platform/core/json.h"
 
 namespace phasor {
@@ -28,7 +28,7 @@ enum class SourceFormat : uint8_t {
   Tokens
 };
 
-/// What the first look at a file found.
+/// The result of inspecting a file.
 struct SourceFacts {
   SourceFormat format = SourceFormat::LeftOut;
   /// Changes when the content does.
@@ -46,8 +46,6 @@ struct SourceFacts {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceFacts, format, stamp, unit_bytes, vocabulary_size,
                                    end_of_text, is_divided, delimiter)
-
-enum class SourceSplit : uint8_t { Train, Val, Test };
 
 struct Source {
   ListedFile file;
@@ -80,7 +78,7 @@ struct Chunk {
   int64_t bytes = 0;  ///< Roughly, of the documents.
 };
 
-/// A chunk that leaves nothing to do.
+/// A chunk whose documents are already decoded.
 inline Chunk ready_chunk(Documents documents) {
   int64_t bytes = 0;
   for (const std::string& document : documents) bytes += std::ssize(document);

@@ -1,11 +1,10 @@
-#include "datasets/text/readers/token_file.h"
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <utility>
 
 #include "datasets/io/bytes.h"
+#include "datasets/text/readers/format_readers.h"
 #include "datasets/text/readers/megatron_index.h"
 #include "platform/core/error.h"
 #include "platform/core/input_file.h"
@@ -27,7 +26,7 @@ struct Header {
   std::optional<fs::path> index;
 };
 
-/// Wider tokens, read at this width, would be every other one next to nothing.
+/// Whether every second value is nearly zero, as when wider tokens are read at this width.
 bool has_wider_tokens(const InputFile& file, int64_t width) {
   constexpr int64_t kPairs = 256;
   const std::string head = file.read_up_to(0, 2 * width * kPairs);

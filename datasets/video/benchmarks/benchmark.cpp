@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "datasets/video/benchmarks/download.h"
-#include "datasets/video/benchmarks/kinds.h"
+#include "datasets/video/benchmarks/registry.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
@@ -48,7 +48,7 @@ std::vector<std::string> VideoBenchmark::missing_videos() const {
   std::set<std::string> seen;
   for (const VideoQuestion& question : questions()) {
     const fs::path& path = question.clip.path;
-    if (seen.insert(path).second && !is_there(path)) missing.push_back(path);
+    if (seen.insert(path).second && !is_on_disk(path)) missing.push_back(path);
   }
   return missing;
 }
