@@ -5,8 +5,8 @@
 #include "checkpoints/checkpoint.h"
 #include "checkpoints/formats/safetensors.h"
 #include "checkpoints/manifest.h"
+#include "platform/core/installation.h"
 #include "platform/core/log.h"
-#include "platform/core/version.h"
 
 namespace phasor {
 namespace {

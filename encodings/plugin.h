@@ -1,6 +1,6 @@
 #pragma once
 
-// The one header that a plug-in includes. See docs/encodings.md.
+// The one header that a plug-in includes. See docs/plugins.md.
 
 #include <ATen/ATen.h>
 

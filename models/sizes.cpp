@@ -8,11 +8,11 @@ void ModelSizes::declare_sizes(Keys& keys) {
   keys.add("model.heads", heads, "Attention heads; default from the preset")
       .known_as({"n_head", "n_heads", "num_heads", "num_attention_heads"})
       .between(1, 1024)
-      .fallback.reset();
+      .default_value.reset();
   keys.add("model.width", width, "Hidden size; default from the preset")
       .known_as({"n_embd", "d_model", "dim", "hidden_size", "embed_dim"})
       .between(1, 65536)
-      .fallback.reset();
+      .default_value.reset();
   keys.add("model.dropout", dropout, "Dropout on embeddings and residual branches")
       .at_least(0)
       .below(1);
@@ -32,7 +32,7 @@ void declare_layers(Keys& keys, int64_t& layers) {
   keys.add("model.layers", layers, "Transformer blocks; default from the preset")
       .known_as({"n_layer", "n_layers", "num_layers", "num_hidden_layers", "depth"})
       .between(1, 512)
-      .fallback.reset();
+      .default_value.reset();
 }
 
 Presets::value_type make_preset(const std::string& name,

@@ -30,7 +30,7 @@ class Walk {
       add_folder(source, keep_folder_name ? real.filename() : fs::path());
     } else if (fs::is_regular_file(status)) {
       const fs::path real = fs::canonical(fs::absolute(source).parent_path());
-      const bool walked = folders_.contains(real) && !is_litter(source);
+      const bool walked = folders_.contains(real) && !is_junk_file(source);
       if (!walked && named_.insert(real / source.filename()).second) {
         visit_({source, source.filename(), true}, source);
       }
@@ -61,7 +61,7 @@ class Walk {
     for (const fs::directory_entry& entry : entries) leaves.push_back(entry.path().filename());
     std::ranges::sort(leaves);
     for (const std::string& leaf : leaves) {
-      if (is_litter(leaf)) continue;
+      if (is_junk_file(leaf)) continue;
       const fs::path path = folder / leaf;
       const fs::file_status status = status_of(path);
       if (fs::is_directory(status)) {
@@ -82,7 +82,7 @@ class Walk {
 
 }  // namespace
 
-bool is_litter(const fs::path& path) {
+bool is_junk_file(const fs::path& path) {
   const std::string name = to_lower(path.filename().string());
   return name.starts_with('.') || name.starts_with("~$") || name.ends_with('~') ||
          name == "__macosx" || name == "thumbs.db" || name == "desktop.ini" ||

@@ -41,7 +41,7 @@ inline std::string folder_name(const fs::path& folder) {
 }
 
 /// Whether a file is hidden, or was left by the system or an editor, such as Thumbs.db.
-bool is_litter(const fs::path& path);
+bool is_junk_file(const fs::path& path);
 
 /// Counts files for a message, and remembers the first few.
 struct FileList {

@@ -59,9 +59,9 @@ int64_t shuffled_index(uint64_t seed, int64_t position, int64_t samples, int64_t
   return ((chosen * block) + (place % block) + shift) % samples;
 }
 
-int64_t beyond_gaps(const std::vector<Gap>& gaps, int64_t position) {
+int64_t position_with_skips(const std::vector<SkippedSamples>& gaps, int64_t position) {
   int64_t place = position;
-  for (const Gap& gap : gaps) place += gap.position <= position ? gap.samples : 0;
+  for (const SkippedSamples& gap : gaps) place += gap.position <= position ? gap.samples : 0;
   return place;
 }
 
@@ -98,7 +98,7 @@ class Loader::Prefetcher {
     if (position_ == end_) std::tie(position_, end_) = produced_.advance();
     // Later global batches are no larger, so a rank that gets nothing never gets more.
     if (position_ == end_) return std::nullopt;
-    const int64_t first = beyond_gaps(options_.gaps, position_);
+    const int64_t first = position_with_skips(options_.gaps, position_);
     const int64_t count = std::min(options_.micro_batch, end_ - position_);
     position_ += count;
     return Job{[this, first, count] { return load(first, count); }, count};

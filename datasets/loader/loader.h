@@ -12,13 +12,13 @@
 namespace phasor {
 
 /// Samples that a run skips when it reaches `position`, as after a rollback.
-struct Gap {
+struct SkippedSamples {
   int64_t position = 0;
   int64_t samples = 0;
 };
 
 /// The index into the shuffled order at `position`, counting the samples skipped before it.
-int64_t beyond_gaps(const std::vector<Gap>& gaps, int64_t position);
+int64_t position_with_skips(const std::vector<SkippedSamples>& gaps, int64_t position);
 
 struct LoaderOptions {
   uint64_t seed = 0;
@@ -43,7 +43,7 @@ struct LoaderOptions {
   int workers = 2;
   at::Device device = at::kCPU;
   /// Each lies between two global batches.
-  std::vector<Gap> gaps;
+  std::vector<SkippedSamples> gaps;
 };
 
 /// The index of the sample at a global position. Each epoch is a seeded permutation of blocks of

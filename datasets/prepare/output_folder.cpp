@@ -103,7 +103,7 @@ void OutputFolder::check_unfinished() const {
     return;
   }
   for (const fs::path& entry : entries) {
-    if (is_litter(entry)) continue;
+    if (is_junk_file(entry)) continue;
     const auto ours = [&](const fs::path& file) {
       return file == partial_path(work_ / kRequestFile);
     };
@@ -125,12 +125,15 @@ void OutputFolder::begin() const {
 }
 
 ShardEntry OutputFolder::write_shard(const ShardWriter& shard, std::string_view split,
-                                     std::string_view label) const {
+                                     std::string_view label, bool is_draft) const {
   const std::string name = fmt::format("{}-{}.h5", split, label);
   if (!repairing_) return shard.write(scratch(name), folder_ / name);
   const std::vector<ShardEntry>& listed = repairing_->splits.at(std::string(split));
   const auto before = std::ranges::find(listed, name, &ShardEntry::file);
-  if (before == listed.end() || before->digest != shard.digest()) refuse_repair(folder_);
+  if (before == listed.end() || before->digest != shard.digest()) {
+    if (!is_draft) refuse_repair(folder_);
+    return {.file = name};
+  }
   return damaged_.contains(name) ? shard.write(scratch(name), folder_ / name) : *before;
 }
 
@@ -202,7 +205,12 @@ void OutputFolder::report_skipped(const std::vector<std::string>& skipped, int64
 void OutputFolder::finish(Manifest manifest, std::map<std::string, std::string> attachments,
                           const std::vector<std::string>& skipped) const {
   if (!skipped.empty()) attachments[kSkippedFile] = as_lines(skipped);
-  if (repairing_ && manifest.fingerprint() != repairing_->fingerprint()) refuse_repair(folder_);
+  const auto has_draft = [](const auto& split) {
+    return std::ranges::any_of(split.second, [](const ShardEntry& s) { return s.digest.empty(); });
+  };
+  if (repairing_ && (std::ranges::any_of(manifest.splits, has_draft) ||
+                     manifest.fingerprint() != repairing_->fingerprint()))
+    refuse_repair(folder_);
   for (const auto& [name, bytes] : attachments) {
     write_file_atomically(folder_ / name, bytes);
     manifest.attachments[name] = checksum_of(bytes);

@@ -25,9 +25,10 @@ class OutputFolder {
   /// runs again, and replaces only the damaged files. Collective.
   bool begin_unless_done(const std::string& content, const Communicator& world = {});
 
-  /// Writes SPLIT-LABEL.h5.
-  ShardEntry write_shard(const ShardWriter& shard, std::string_view split,
-                         std::string_view label) const;
+  /// Writes SPLIT-LABEL.h5. While repairing, one that differs from the data set's is refused; or
+  /// just not written, if it `is_draft` that a later pass may replace.
+  ShardEntry write_shard(const ShardWriter& shard, std::string_view split, std::string_view label,
+                         bool is_draft = false) const;
   /// Appends records 0 to `count` - 1 to a split, starting a new shard whenever one `is_full`.
   void write_records(Manifest& manifest, std::string_view split, int64_t count,
                      const std::function<bool(const ShardWriter&)>& is_full,

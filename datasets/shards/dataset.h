@@ -9,6 +9,8 @@
 
 #include "datasets/shards/manifest.h"
 #include "datasets/shards/shard.h"
+#include "platform/core/files.h"
+#include "platform/core/json.h"
 
 namespace phasor {
 
@@ -55,5 +57,13 @@ class Dataset {
   OpenFiles files_;
   std::map<std::string, std::deque<ShardReader>, std::less<>> shards_;
 };
+
+/// Whether `path` is a folder that `phasor prepare` wrote or began to write.
+bool is_dataset(const fs::path& path);
+
+/// What a data set holds: `kind`, `fingerprint`, `properties`, `fields`, and under `splits` the
+/// counts of records, values, shards and bytes. A missing or truncated shard is a UserError, and
+/// with `verify` so is any changed byte.
+Json describe_dataset(const fs::path& folder, bool verify);
 
 }  // namespace phasor

@@ -131,8 +131,9 @@ class OpenShards {
   void flush() {
     for (const auto& [split, shard] : std::exchange(open_, {})) {
       std::vector<ShardEntry>& written = part_->shards[stored_name(split)];
-      written.push_back(job_->out->write_shard(
-          shard, stored_name(split), fmt::format("{:05}-{:04}", part_->index, written.size())));
+      const std::string label = fmt::format("{:05}-{:04}", part_->index, written.size());
+      written.push_back(
+          job_->out->write_shard(shard, stored_name(split), label, /*is_draft=*/true));
     }
     bytes_ = 0;
     part_->details = position_;

@@ -1,5 +1,3 @@
-#include "datasets/video/media_shards.h"
-
 #include <algorithm>
 #include <bit>
 
@@ -9,9 +7,10 @@
 #include "datasets/io/read_ahead.h"
 #include "datasets/prepare/ranks.h"
 #include "datasets/prepare/resumable_parts.h"
-#include "datasets/video/chat/stored_form.h"
+#include "datasets/video/chat/shard_format.h"
 #include "datasets/video/decode/frames.h"
-#include "datasets/video/decode/image_files.h"
+#include "datasets/video/decode/sources.h"
+#include "datasets/video/write_shards.h"
 #include "platform/core/checksum.h"
 #include "platform/core/random.h"
 

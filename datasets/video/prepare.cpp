@@ -4,9 +4,8 @@
 #include <cmath>
 
 #include "datasets/prepare/options.h"
-#include "datasets/video/chat/stored_form.h"
-#include "datasets/video/media_shards.h"
-#include "datasets/video/record_shards.h"
+#include "datasets/video/chat/shard_format.h"
+#include "datasets/video/write_shards.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 

@@ -1,9 +1,8 @@
-#include "datasets/video/record_shards.h"
-
 #include "datasets/io/progress.h"
 #include "datasets/shards/dataset.h"
 #include "datasets/video/chat/llava.h"
-#include "datasets/video/chat/stored_form.h"
+#include "datasets/video/chat/shard_format.h"
+#include "datasets/video/write_shards.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
 

@@ -1,10 +1,9 @@
-#include "datasets/video/record_splits.h"
-
 #include <algorithm>
 #include <set>
 #include <unordered_map>
 #include <utility>
 
+#include "datasets/video/write_shards.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/random.h"

@@ -10,8 +10,8 @@
 #include "datasets/io/progress.h"
 #include "datasets/io/threads.h"
 #include "datasets/video/chat/llava.h"
-#include "datasets/video/chat/stored_form.h"
-#include "datasets/video/decode/image_files.h"
+#include "datasets/video/chat/shard_format.h"
+#include "datasets/video/decode/sources.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
 

@@ -10,7 +10,7 @@ struct Finding {
   std::string detail;
 };
 
-/// Runs every check of docs/encodings.md. An encoding that serves none of their layouts is a
+/// Runs every check of docs/plugins.md. An encoding that serves none of their layouts is a
 /// UserError.
 std::vector<Finding> check_encoding(const Subject& subject);
 

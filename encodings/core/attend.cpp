@@ -2,7 +2,6 @@
 
 #include <ATen/ATen.h>
 
-#include "encodings/core/table_bias.h"
 #include "platform/attention/grid.h"
 #include "platform/attention/sdpa.h"
 #include "platform/profile/span.h"

@@ -2,7 +2,9 @@
 
 #include <functional>
 
+#include "encodings/core/bias.h"
 #include "encodings/core/stack.h"
+#include "platform/attention/kernel/attention.h"
 
 namespace phasor {
 
@@ -27,5 +29,8 @@ struct AttentionBytes {
 AttentionBytes attention_bytes(const EncodingStack& encoding, int64_t layer,
                                const ModelShape& shape, int64_t samples, int64_t tokens,
                                at::Device device, at::ScalarType precision);
+
+/// The bias in the fused kernels' form: table[head, query_code - key_code].
+ops::TableBias as_table(const LogitBias& bias, const Tokens& tokens);
 
 }  // namespace phasor

@@ -120,7 +120,7 @@ void EncodingChoice::declare(Keys& keys) {
   keys.add("encoding.name", name,
            "Positional encoding, or several joined by +; none is NoPE; default from the preset")
       .known_as({"pos_embed", "position_embedding", "position_embedding_type", "type"})
-      .fallback.reset();
+      .default_value.reset();
   keys.add("encoding.layers", layers,
            "Layers that the encoding acts in, counted from 0; empty for all")
       .at_least(0);

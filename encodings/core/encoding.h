@@ -28,7 +28,7 @@ struct Overrides {
 };
 
 /// A positional encoding. Override the hooks that it needs, with ATen and autograd alone; the
-/// others change nothing. See docs/encodings.md.
+/// others change nothing. See docs/plugins.md.
 class Encoding {
  public:
   virtual ~Encoding() = default;

@@ -1,9 +1,8 @@
-#include "encodings/core/table_bias.h"
-
 #include <ATen/ATen.h>
 
 #include <array>
 
+#include "encodings/core/attend.h"
 #include "platform/profile/span.h"
 
 namespace phasor {

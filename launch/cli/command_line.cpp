@@ -3,10 +3,9 @@
 #include <CLI/CLI.hpp>
 
 #include "launch/cli/command.h"
-#include "launch/cli/completion.h"
 #include "launch/cli/help.h"
 #include "platform/core/error.h"
-#include "platform/core/version.h"
+#include "platform/core/installation.h"
 
 namespace phasor {
 namespace {

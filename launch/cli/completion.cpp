@@ -1,8 +1,7 @@
-#include "launch/cli/completion.h"
-
 #include <set>
 
-#include "launch/cli/key_index.h"
+#include "launch/cli/command_line.h"
+#include "launch/cli/help.h"
 #include "launch/trainer/config/run_config.h"
 #include "platform/config/shipped.h"
 #include "platform/core/terminal.h"

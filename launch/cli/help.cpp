@@ -44,7 +44,7 @@ std::string wrapped(std::string term, std::string_view text, size_t column) {
 }
 
 std::string key_heading(const Key& key) {
-  if (key.fallback) return key.name + " = " + to_toml(*key.fallback);
+  if (key.default_value) return key.name + " = " + to_toml(*key.default_value);
   return key.is_required ? key.name + " (required)" : key.name;
 }
 

@@ -1,4 +1,3 @@
-#include "launch/cli/key_index.h"
 
 #include <fmt/ranges.h>
 
@@ -87,8 +86,8 @@ std::vector<IndexedKey> key_index() {
   for (const auto& [name, kind] : task_kinds()) add(task_keys(kind), "task", name);
   add(keys_of<SweepOptions>(), "command", "sweep");
   for (const auto& [name, kind] : encoding_kinds()) {
-    add({Key{.name = "encoding.name", .help = kind.summary, .fallback = Value{name}}}, "encoding",
-        name);
+    add({Key{.name = "encoding.name", .help = kind.summary, .default_value = Value{name}}},
+        "encoding", name);
   }
   for (const auto& [name, kind] : encoding_kinds()) add(kind.keys("encoding."), "encoding", name);
   return all;

@@ -10,9 +10,9 @@
 #include "launch/sweep/record.h"
 #include "platform/core/checksum.h"
 #include "platform/core/files.h"
+#include "platform/core/installation.h"
 #include "platform/core/json.h"
 #include "platform/core/log.h"
-#include "platform/core/version.h"
 
 namespace phasor {
 namespace {

@@ -128,8 +128,8 @@ std::optional<std::string> Point::value_of(const std::string& key) const {
   if (settings.contains(key)) return coordinate_text(key, settings.at(key).value);
   static const std::vector<Key> declared = run_keys();
   const auto known = std::ranges::find(declared, key, &Key::name);
-  if (known == declared.end() || !known->fallback) return std::nullopt;
-  return plain_text(*known->fallback);
+  if (known == declared.end() || !known->default_value) return std::nullopt;
+  return plain_text(*known->default_value);
 }
 
 Sweep read_sweep(const fs::path& file, const std::vector<std::string>& assignments) {

@@ -9,8 +9,8 @@
 
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
+#include "platform/core/installation.h"
 #include "platform/core/text.h"
-#include "platform/core/version.h"
 #include "platform/device/cuda.h"
 
 namespace phasor {

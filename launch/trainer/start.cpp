@@ -10,8 +10,8 @@
 #include "launch/trainer/run/run_folder.h"
 #include "launch/trainer/weights.h"
 #include "platform/core/error.h"
+#include "platform/core/installation.h"
 #include "platform/core/log.h"
-#include "platform/core/version.h"
 
 namespace phasor {
 namespace {
@@ -213,8 +213,9 @@ Start fork(const StartRequest& request) {
                             samples_of(request.job.data.fingerprint, config);
   if (!same_samples) log::info("the samples differ, so the fork reads them from the start");
   RunProgress progress = source.progress();
-  const std::vector<Gap> gaps = gaps_of(stability_in(source.checkpoint.state, progress.step));
-  progress.position = same_samples ? beyond_gaps(gaps, progress.position) : 0;
+  const std::vector<SkippedSamples> gaps =
+      gaps_of(stability_in(source.checkpoint.state, progress.step));
+  progress.position = same_samples ? position_with_skips(gaps, progress.position) : 0;
   return {.kind = Start::Kind::Fork,
           .folder = source.folder,
           .progress = progress,
@@ -239,8 +240,8 @@ StabilityState stability_in(const Json& state, int64_t step) {
   return state.value("stability", StabilityState{.last_healthy_step = step, .safe_step = step});
 }
 
-std::vector<Gap> gaps_of(const StabilityState& stability) {
-  std::vector<Gap> gaps;
+std::vector<SkippedSamples> gaps_of(const StabilityState& stability) {
+  std::vector<SkippedSamples> gaps;
   gaps.reserve(stability.rollbacks.size());
   for (const Rollback& rollback : stability.rollbacks)
     gaps.push_back({rollback.position, rollback.samples});

@@ -31,7 +31,7 @@ std::optional<Schedule::Handover> handover_in(const Json& state);
 /// What a checkpoint's state says of skips and spikes. Without any, its `step` counts as healthy.
 StabilityState stability_in(const Json& state, int64_t step);
 /// The data that its rollbacks pass over.
-std::vector<Gap> gaps_of(const StabilityState& stability);
+std::vector<SkippedSamples> gaps_of(const StabilityState& stability);
 
 struct StartRequest {
   const JobSetup& job;

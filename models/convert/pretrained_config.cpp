@@ -11,19 +11,20 @@ bool PretrainedConfig::has(const std::string& key) const {
   return object_.contains(key) && !object_[key].is_null();
 }
 
-Json PretrainedConfig::value(const std::string& key, const Json& fallback) const {
-  return has(key) ? object_[key] : fallback;
+Json PretrainedConfig::value(const std::string& key, const Json& default_value) const {
+  return has(key) ? object_[key] : default_value;
 }
 
-int64_t PretrainedConfig::size(const std::string& key, int64_t most, const Json& fallback) const {
-  const Json found = value(key, fallback);
+int64_t PretrainedConfig::size(const std::string& key, int64_t most,
+                               const Json& default_value) const {
+  const Json found = value(key, default_value);
   if (!found.is_number_integer() || found < 1 || found > most)
     refuse(key, fmt::format("expected an integer from 1 to {}", most));
   return found.get<int64_t>();
 }
 
-double PretrainedConfig::number(const std::string& key, const Json& fallback) const {
-  const Json found = value(key, fallback);
+double PretrainedConfig::number(const std::string& key, const Json& default_value) const {
+  const Json found = value(key, default_value);
   if (!found.is_number() || found <= 0) refuse(key, "expected a number above 0");
   return found.get<double>();
 }

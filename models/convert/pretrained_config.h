@@ -14,11 +14,11 @@ class PretrainedConfig {
   PretrainedConfig(Json object, fs::path origin);
 
   bool has(const std::string& key) const;
-  Json value(const std::string& key, const Json& fallback = nullptr) const;
+  Json value(const std::string& key, const Json& default_value = nullptr) const;
   /// From 1 to `most`. Without a fallback the key is required.
-  int64_t size(const std::string& key, int64_t most, const Json& fallback = nullptr) const;
+  int64_t size(const std::string& key, int64_t most, const Json& default_value = nullptr) const;
   /// Above 0.
-  double number(const std::string& key, const Json& fallback = nullptr) const;
+  double number(const std::string& key, const Json& default_value = nullptr) const;
   /// False if absent.
   bool flag(const std::string& key) const;
   /// Empty if absent.

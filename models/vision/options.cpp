@@ -62,7 +62,7 @@ void VisionOptions::declare(Keys& keys) {
   } else {
     keys.add("model.depths", depths, "Swin: blocks in each stage; default from the preset")
         .between(1, 128)
-        .fallback.reset();
+        .default_value.reset();
     keys.add("model.window", window, "Swin: attention window size in tokens, at data.image_size")
         .known_as({"window_size"})
         .between(1, 256);
@@ -75,7 +75,7 @@ void VisionOptions::declare(Keys& keys) {
   declare_sizes(keys);
   keys.add("model.patch_size", patch_size, "Patch size in pixels; default from the preset")
       .between(1, 256)
-      .fallback.reset();
+      .default_value.reset();
   keys.add("model.mlp_ratio", mlp_ratio, "MLP hidden size as a multiple of model.width")
       .only_if("model.mlp_width = 0", [this] { return mlp_width == 0; })
       .above(0)
@@ -87,11 +87,11 @@ void VisionOptions::declare(Keys& keys) {
   keys.add("model.norm_epsilon", norm_epsilon, "LayerNorm's epsilon; default from the preset")
       .inherited()
       .between(1e-30, 1)
-      .fallback.reset();
+      .default_value.reset();
   keys.add("model.layer_scale", layer_scale,
            "Initial value of LayerScale, or 0 for none; default from the preset")
       .at_least(0)
-      .fallback.reset();
+      .default_value.reset();
   keys.add("model.drop_path", drop_path,
            is_backbone ? "Stochastic depth of the last block, rising linearly from 0"
                        : "Stochastic depth: constant in a ViT; in Swin it rises linearly to this")

@@ -60,7 +60,8 @@ bool Config::is_idle(const Key& key, const Keys& neighbours) const {
   for (const Settings* known : {&defaults_, &recorded_}) {
     if (known->contains(key.name) && key.accept(known->at(key.name)) == value) return false;
   }
-  return value != key.fallback && std::ranges::none_of(neighbours.all(), [&](const Key& other) {
+  return value != key.default_value &&
+         std::ranges::none_of(neighbours.all(), [&](const Key& other) {
            return is_set(other.name) && settings_.at(other.name).level > own.level &&
                   has_word(key.needs, leaf_of(other.name));
          });
@@ -68,7 +69,7 @@ bool Config::is_idle(const Key& key, const Keys& neighbours) const {
 
 void Config::apply(const Keys& keys) {
   for (const Key& key : keys.all()) {
-    Entry entry{key, key.fallback};
+    Entry entry{key, key.default_value};
     entry.key.unbind();
     if (const auto setting = settings_.find(key.name); setting != settings_.end()) {
       entry.value = key.accept(setting->second);

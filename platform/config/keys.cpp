@@ -88,7 +88,7 @@ Key& Key::one_of(std::vector<std::string> names) {
 
 Key& Key::required() {
   is_required = true;
-  fallback.reset();
+  default_value.reset();
   return *this;
 }
 

@@ -22,7 +22,7 @@ struct Key {
   std::string help;
   Type type = Type::Boolean;
   bool is_list = false;
-  std::optional<Value> fallback;
+  std::optional<Value> default_value;
   std::optional<Bound> low;
   std::optional<Bound> high;
   std::vector<std::string> choices;
@@ -89,7 +89,7 @@ class Keys {
   template <class T>
   Key& add(const std::string& name, T& field, const std::string& help) {
     Key& key = keys_.emplace_back(Key{.name = prefix_ + name, .help = help});
-    key.fallback = describe(key, field);
+    key.default_value = describe(key, field);
     key.assign = [&field](const Value& value) { store(value, field); };
     return key;
   }

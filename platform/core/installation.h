@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 
 #include "platform/core/files.h"
 
@@ -12,5 +13,10 @@ fs::path shipped_configs_folder();
 
 /// The prefix of the libraries and the Open MPI that came with the program, if any did.
 std::optional<fs::path> bundled_runtime();
+
+std::string_view version();
+
+/// The commit that this program was built from, or "unknown".
+std::string_view commit();
 
 }  // namespace phasor

@@ -1,6 +1,5 @@
-#include "platform/core/version.h"
-
 #include "phasor_stamp.h"
+#include "platform/core/installation.h"
 
 namespace phasor {
 

@@ -1,7 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
-#include "datasets/image/dense/scene_dataset.h"
+#include "datasets/image/dense/dense_dataset.h"
 #include "launch/sweep/grid.h"
 #include "launch/trainer/config/run_config.h"
 #include "tests/e2e/job.h"
@@ -183,7 +183,7 @@ TEST_CASE("a preview of scenes names the classes in each picture", "[dense]") {
       Json::parse(phasor_output({"inspect", small / "scenes", "--preview", small / "first.png",
                                  "--config", small / "small.toml", "--json"}))["preview"];
   CHECK(captions.size() == 4);
-  const SceneDataset data(small / "scenes", head == "dino" ? kDetectKind : kSegmentKind);
+  const DenseDataset data(small / "scenes", head == "dino" ? kDetectKind : kSegmentKind);
   for (const std::string& name : data.classes().labels)
     CHECK_THAT(captions.dump(), ContainsSubstring(name));
   CHECK(decode_image(read_file(small / "first.png", 1 << 24)).size().rows >= 4 * 112);

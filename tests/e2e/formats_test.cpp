@@ -5,7 +5,7 @@
 #include <set>
 
 #include "checkpoints/checkpoint.h"
-#include "datasets/shards/describe.h"
+#include "datasets/shards/dataset.h"
 #include "platform/config/settings.h"
 #include "platform/core/json.h"
 #include "tests/support/folder.h"

@@ -10,7 +10,7 @@ struct SmallDenseRun : SmallImageRun {
   explicit SmallDenseRun(const std::string& head, bool swin = false) : SmallImageRun(swin) {
     const bool detects = head == "dino";
     const std::string task = detects ? "detect" : "segment";
-    prepare_synthetic_scenes({.out = path() / "scenes", .kind = task, .images = 21});
+    prepare_synthetic_dense({.out = path() / "scenes", .kind = task, .images = 21});
     fs::rename(path() / "small.toml", path() / "images.toml");
     const std::string sizes =
         "width = 8, heads = 2, queries = 6, encoder_layers = 1, decoder_layers = 2, "

@@ -1,5 +1,5 @@
 #include "datasets/video/benchmarks/replies.h"
-#include "launch/tasks/video/video_tests.h"
+#include "launch/tasks/video/needle.h"
 #include "launch/trainer/evaluation_job.h"
 #include "tests/datasets/video/sample_videos.h"
 #include "tests/e2e/small_video_run.h"
@@ -89,8 +89,8 @@ TEST_CASE("a run that is killed during its benchmarks keeps its last step", "[vi
   CHECK(small.train("killed", joined(asking, {"eval.reply_tokens=2", "optimizer.lr=0"})).size() ==
         12);
   CHECK(small.results("killed")["eval"]["benchmarks"]["vnbench"]["unanswered"] == 0);
-  REQUIRE_REFUSED(VideoTests(small.config(joined(asking, {"chat.format=plain"}))),
-                  "leaves out the questions");
+  const RunConfig plain = small.config(joined(asking, {"chat.format=plain"}));
+  REQUIRE_REFUSED(plain.own->open_training(plain), "leaves out the questions");
 }
 
 TEST_CASE("a needle is found where the model would say its answer", "[video]") {

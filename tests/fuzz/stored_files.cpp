@@ -5,7 +5,6 @@
 #include "checkpoints/formats/torch_file.h"
 #include "checkpoints/reader.h"
 #include "datasets/shards/dataset.h"
-#include "datasets/shards/describe.h"
 #include "datasets/text/synthetic.h"
 #include "platform/core/checksum.h"
 #include "tests/checkpoints/formats/sample_pickle.h"

@@ -6,9 +6,9 @@
 #include <iostream>
 
 #include "checkpoints/formats/safetensors.h"
-#include "datasets/image/dense/box_scores.h"
-#include "datasets/image/dense/coco_file.h"
-#include "launch/tasks/dense/detect_evaluation.h"
+#include "datasets/image/dense/average_precision.h"
+#include "datasets/image/dense/readers.h"
+#include "launch/tasks/dense/scorers.h"
 #include "launch/trainer/config/run_config.h"
 #include "models/segmentation/mask2former.h"
 #include "models/segmentation/upernet.h"
@@ -54,13 +54,13 @@ void add_outputs(const RunConfig& config, const NamedTensors& weights, const Bat
                  int64_t classes, NamedTensors& out) {
   const at::NoGradGuard no_grad;
   const auto& own = config.of<DenseSettings>();
-  Backbone backbone(own.backbone, own.scenes.images.size(), config.encoding, config.config);
+  Backbone backbone(own.backbone, own.data.images.size(), config.encoding, config.config);
   ParameterStore& store = backbone.parameters();
   const at::Tensor& pixels = batch.tensors.at("pixels");
   const auto filled_maps = [&] {
     fill(store, weights);
     PassExtras extras;
-    TensorList maps = backbone.maps(ops::patches({pixels}, own.scenes.images.statistics(),
+    TensorList maps = backbone.maps(ops::patches({pixels}, own.data.images.statistics(),
                                                  own.backbone.trunk.patch_size, at::kFloat),
                                     {}, extras);
     for (size_t level = 0; level < maps.size(); ++level)
@@ -129,10 +129,10 @@ Json boxes(const fs::path& truth, const fs::path& results) {
   };
   const Json detections = read_json(results);
   std::vector<DetectedImage> images;
-  for (const FoundScene& scene : file.images) {
+  for (const AnnotatedFile& image_file : file.images) {
     DetectedImage& image =
-        images.emplace_back(DetectedImage{scene.record.id, scene.record.objects});
-    for (SceneObject& object : image.objects)
+        images.emplace_back(DetectedImage{image_file.record.id, image_file.record.objects});
+    for (ObjectAnnotation& object : image.objects)
       object.label = static_cast<double>(label_of(static_cast<int64_t>(object.label)));
     for (const Json& one : detections) {
       const Json& box = one["bbox"];

@@ -3,8 +3,8 @@
 // `out`.
 #include <iostream>
 
+#include "datasets/image/augment/colour_ops.h"
 #include "datasets/image/augment/distortions.h"
-#include "datasets/image/augment/tone.h"
 #include "datasets/image/codecs/orientation.h"
 #include "platform/core/json.h"
 

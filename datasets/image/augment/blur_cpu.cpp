@@ -1,7 +1,7 @@
 #include <cmath>
 #include <vector>
 
-#include "datasets/image/augment/tone.h"
+#include "datasets/image/augment/colour_ops.h"
 #include "datasets/image/simd.h"
 
 namespace phasor {

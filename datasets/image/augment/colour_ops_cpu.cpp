@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "datasets/image/augment/tone.h"
+#include "datasets/image/augment/colour_ops.h"
 #include "datasets/image/simd.h"
 
 namespace phasor {

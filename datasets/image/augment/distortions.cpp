@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "datasets/image/augment/colour_ops.h"
 #include "datasets/image/augment/random_stream.h"
-#include "datasets/image/augment/tone.h"
 
 namespace phasor {
 namespace {

@@ -3,7 +3,6 @@
 #include "datasets/image/classification/image_dataset.h"
 #include "datasets/image/classification/shuffle_sort.h"
 #include "datasets/image/codecs/codec.h"
-#include "datasets/image/readers/completeness.h"
 #include "datasets/image/readers/scan.h"
 #include "datasets/prepare/options.h"
 #include "datasets/prepare/ranks.h"

@@ -13,9 +13,9 @@ Mask upright_mask(std::string_view bytes) {
 /// Whether the labels were made by a tool that ignores EXIF data. Only photographs that EXIF
 /// rotates by 90 degrees can tell: some have labels of the stored size, and none of the upright
 /// one.
-bool labels_ignore_exif(const std::vector<FoundScene>& items) {
+bool labels_ignore_exif(const std::vector<AnnotatedFile>& items) {
   bool any_as_stored = false;
-  for (const FoundScene& item : items) {
+  for (const AnnotatedFile& item : items) {
     const std::string image = read_file(item.image, kMaxImageBytes);
     const Orientation orientation = exif_orientation(image);
     if (!orientation.swapped) continue;
@@ -39,7 +39,7 @@ bool labels_ignore_exif(const std::vector<FoundScene>& items) {
 
 }  // namespace
 
-AnnotationChecker::AnnotationChecker(const SceneSurvey& scan)
+AnnotationChecker::AnnotationChecker(const DenseScan& scan)
     : scan_(scan), class_of_(UINT16_MAX + 1, -1) {
   if (scan.kind != kSegmentKind) return;
   for (const int64_t value : scan.ignored) class_of_.at(value) = kIgnoredLabel;
@@ -47,7 +47,7 @@ AnnotationChecker::AnnotationChecker(const SceneSurvey& scan)
     class_of_.at(scan.category_ids[label]) = static_cast<int>(label);
 }
 
-AnnotationChecker::Result AnnotationChecker::operator()(const FoundScene& item) const {
+AnnotationChecker::Result AnnotationChecker::operator()(const AnnotatedFile& item) const {
   // A failure to read may pass, so it stops the job and does not count against the image.
   Result result{item.record};
   result.record.image = read_file(item.image, kMaxImageBytes);
@@ -70,7 +70,7 @@ AnnotationChecker::Result AnnotationChecker::operator()(const FoundScene& item) 
       fail("it is {} pixels wide and {} high, and its annotations are for {} and {}", size.columns,
            size.rows, item.size.columns, item.size.rows);
     }
-    for (const SceneObject& object : item.record.objects)
+    for (const ObjectAnnotation& object : item.record.objects)
       result.classes.insert(static_cast<int64_t>(object.label));
     file = &item.mask;
     if (!item.mask.empty())

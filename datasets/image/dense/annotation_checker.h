@@ -13,21 +13,21 @@ namespace phasor {
 /// otherwise.
 class AnnotationChecker {
  public:
-  explicit AnnotationChecker(const SceneSurvey& scan);
+  explicit AnnotationChecker(const DenseScan& scan);
 
   struct Result {
-    SceneRecord record;
+    AnnotatedImage record;
     std::set<int64_t> classes;
     std::string problem;
     bool is_rotated = false;
   };
-  Result operator()(const FoundScene& item) const;
+  Result operator()(const AnnotatedFile& item) const;
 
  private:
   bool is_labelled_upright(Extent stored, Orientation orientation, Extent labelled) const;
   std::string relabelled(Mask mask, Extent size, std::set<int64_t>& classes) const;
 
-  const SceneSurvey& scan_;
+  const DenseScan& scan_;
   std::vector<int> class_of_;  // by a mask's value; -1 for none
   mutable std::once_flag frames_compared_;
   mutable bool labels_ignore_exif_ = false;

@@ -48,21 +48,21 @@ Region detection_crop(Extent whole, RandomStream& draws) {
   return placed_within(whole, {side(), side()}, draws);
 }
 
-void flip_and_distort(DenseSample& item, const SceneOptions& options, RandomKey key) {
+void flip_and_distort(DenseSample& item, const DenseImageOptions& options, RandomKey key) {
   distort_photometrically(item.image, options.photometric, RandomStream(key.with("photometric")));
   if (!RandomStream(key.with("flip")).chance(options.flip)) return;
   item.image = mirrored(item.image);
   const int64_t columns = item.image.size().columns;
   for (auto row = item.mask.labels.begin(); row != item.mask.labels.end(); row += columns)
     std::reverse(row, row + columns);
-  for (SceneObject& object : item.objects)
+  for (ObjectAnnotation& object : item.objects)
     object.box.left = static_cast<double>(columns) - object.box.left - object.box.width;
 }
 
 }  // namespace
 
-DenseSample augmented_for_segmentation(const SceneRecord& record, const SceneOptions& options,
-                                       RandomKey key) {
+DenseSample augmented_for_segmentation(const AnnotatedImage& record,
+                                       const DenseImageOptions& options, RandomKey key) {
   constexpr int kRedraws = 10;
   const Image image = decode_image(record.image);
   const Mask mask = decode_mask(record.mask);
@@ -85,7 +85,7 @@ DenseSample augmented_for_segmentation(const SceneRecord& record, const SceneOpt
   return item;
 }
 
-DenseSample augmented_for_detection(const SceneRecord& record, const SceneOptions& options,
+DenseSample augmented_for_detection(const AnnotatedImage& record, const DenseImageOptions& options,
                                     RandomKey key) {
   RandomStream draws(key.with("crop"));
   Region part;
@@ -94,8 +94,8 @@ DenseSample augmented_for_detection(const SceneRecord& record, const SceneOption
   });
   const auto side = static_cast<double>(options.side());
   const Extent size =
-      SceneOptions::fitted(part.size, side * draws.uniform(options.scale[0], options.scale[1]),
-                           side * options.scale[1] * options.long_ratio);
+      DenseImageOptions::fitted(part.size, side * draws.uniform(options.scale[0], options.scale[1]),
+                                side * options.scale[1] * options.long_ratio);
   DenseSample item{resize(image, size, options.images.filter())};
   const auto moved = [](double edge, int64_t start, int64_t from, int64_t to) {
     return std::clamp((edge - static_cast<double>(start)) / static_cast<double>(from), 0.0, 1.0) *
@@ -105,7 +105,7 @@ DenseSample augmented_for_detection(const SceneRecord& record, const SceneOption
     return moved(x, part.left, part.size.columns, size.columns);
   };
   const auto down = [&](double y) { return moved(y, part.top, part.size.rows, size.rows); };
-  for (SceneObject object : record.objects) {
+  for (ObjectAnnotation object : record.objects) {
     const auto [left, top, width, height] = object.box;
     object.box = {across(left), down(top), across(left + width) - across(left),
                   down(top + height) - down(top)};

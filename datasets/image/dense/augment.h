@@ -1,7 +1,7 @@
 #pragma once
 
-#include "datasets/image/dense/scene_dataset.h"
-#include "datasets/image/dense/scene_options.h"
+#include "datasets/image/dense/dense_dataset.h"
+#include "datasets/image/dense/options.h"
 
 namespace phasor {
 
@@ -9,15 +9,15 @@ namespace phasor {
 struct DenseSample {
   Image image;
   Mask mask;
-  std::vector<SceneObject> objects;
+  std::vector<ObjectAnnotation> objects;
 };
 
 /// Scale jitter, a crop of at most `data.image_size`, a flip and photometric distortion.
-DenseSample augmented_for_segmentation(const SceneRecord& record, const SceneOptions& options,
-                                       RandomKey key);
+DenseSample augmented_for_segmentation(const AnnotatedImage& record,
+                                       const DenseImageOptions& options, RandomKey key);
 
 /// DETR's multi-scale augmentation. Boxes are cut to the image, and crowds are left out.
-DenseSample augmented_for_detection(const SceneRecord& record, const SceneOptions& options,
+DenseSample augmented_for_detection(const AnnotatedImage& record, const DenseImageOptions& options,
                                     RandomKey key);
 
 }  // namespace phasor

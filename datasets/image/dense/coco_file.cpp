@@ -1,7 +1,6 @@
-#include "datasets/image/dense/coco_file.h"
-
 #include <cmath>
 
+#include "datasets/image/dense/readers.h"
 #include "platform/core/error.h"
 
 namespace phasor {
@@ -32,7 +31,7 @@ std::string text_field(const Json& record, const char* field) {
   return value.get<std::string>();
 }
 
-SceneObject annotation_of(const Json& record) {
+ObjectAnnotation annotation_of(const Json& record) {
   const Json& numbers = member_or_null(record, "bbox");
   if (!numbers.is_array() || numbers.size() != 4 || !std::ranges::all_of(numbers, &Json::is_number))
     fail(R"(expected [x, y, width, height] as "bbox", found {})", shortened(numbers));
@@ -86,7 +85,7 @@ class CocoReader {
   struct Pending {
     std::string name;
     int64_t image;
-    SceneObject object;
+    ObjectAnnotation object;
   };
 
   void take(const Json& record) {
@@ -113,7 +112,7 @@ class CocoReader {
   }
 
   void take_image(const Json& record) {
-    FoundScene item{{.name = text_field(record, "file_name"), .id = whole_number(record, "id")}};
+    AnnotatedFile item{{.name = text_field(record, "file_name"), .id = whole_number(record, "id")}};
     std::ranges::replace(item.record.name, '\\', '/');
     if (record.contains("height") && record.contains("width"))
       item.size = {whole_number(record, "height"), whole_number(record, "width")};
@@ -129,7 +128,7 @@ class CocoReader {
     const auto category = static_cast<int64_t>(pending.object.label);
     if (!file_.categories.contains(category))
       fail(R"(its category_id {} is out of range: "categories" lacks it)", category);
-    FoundScene& item = file_.images[place->second];
+    AnnotatedFile& item = file_.images[place->second];
     const auto [left, top, width, height] = pending.object.box;
     const bool is_beyond =
         item.size != Extent{} && (left >= static_cast<double>(item.size.columns) ||

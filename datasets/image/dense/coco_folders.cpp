@@ -1,8 +1,7 @@
-#include "datasets/image/dense/coco_folders.h"
 
 #include <fmt/ranges.h>
 
-#include "datasets/image/dense/coco_file.h"
+#include "datasets/image/dense/readers.h"
 #include "datasets/io/file_names.h"
 #include "datasets/io/listing.h"
 #include "datasets/prepare/source_splits.h"
@@ -53,7 +52,7 @@ fs::path image_folder(const fs::path& file, const CocoFile& content, const fs::p
        given.empty() ? std::vector{beside, beside.parent_path()} : std::vector{given})
     folders.insert(folders.end(), {root / own, root / "images" / own, root / "images", root});
   for (const fs::path& folder : folders) {
-    for (const FoundScene& item :
+    for (const AnnotatedFile& item :
          std::span(content.images).first(std::min(kTried, content.images.size()))) {
       std::error_code missing;
       if (fs::is_regular_file(file_named(folder, item.record.name), missing)) return folder;
@@ -68,7 +67,7 @@ fs::path image_folder(const fs::path& file, const CocoFile& content, const fs::p
        fmt::join(folders, ", "), advice);
 }
 
-void number_classes(const std::map<int64_t, std::string>& categories, SceneSurvey& scan) {
+void number_classes(const std::map<int64_t, std::string>& categories, DenseScan& scan) {
   if (std::ssize(categories) > ClassMap::kMostClasses)
     fail("expected at most {} categories, found {}", ClassMap::kMostClasses, categories.size());
   for (const auto& [id, name] : categories) {
@@ -76,8 +75,8 @@ void number_classes(const std::map<int64_t, std::string>& categories, SceneSurve
     scan.classes.names.push_back(name);
   }
   scan.classes.labels = scan.classes.names;
-  for (FoundScene& item : scan.items) {
-    for (SceneObject& object : item.record.objects) {
+  for (AnnotatedFile& item : scan.items) {
+    for (ObjectAnnotation& object : item.record.objects) {
       object.label = static_cast<double>(
           std::ranges::lower_bound(scan.category_ids, static_cast<int64_t>(object.label)) -
           scan.category_ids.begin());
@@ -87,9 +86,9 @@ void number_classes(const std::map<int64_t, std::string>& categories, SceneSurve
 
 }  // namespace
 
-SceneSurvey survey_coco(const std::vector<fs::path>& sources, const fs::path& images,
-                        const fs::path& out) {
-  SceneSurvey scan{kDetectKind};
+DenseScan scan_coco(const std::vector<fs::path>& sources, const fs::path& images,
+                    const fs::path& out) {
+  DenseScan scan{kDetectKind};
   std::map<int64_t, std::string> categories;
   std::map<SourceSplit, fs::path> chosen;
   const auto files = annotation_files(sources, out);
@@ -113,7 +112,7 @@ SceneSurvey survey_coco(const std::vector<fs::path>& sources, const fs::path& im
     }
     std::ranges::move(content.problems, std::back_inserter(scan.problems));
     const fs::path folder = image_folder(file, content, images);
-    for (FoundScene& item : content.images) {
+    for (AnnotatedFile& item : content.images) {
       item.image = file_named(folder, item.record.name);
       item.split = split;
       if (std::error_code missing; fs::is_regular_file(item.image, missing)) {

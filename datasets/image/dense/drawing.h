@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/image/dense/scene_dataset.h"
+#include "datasets/image/dense/dense_dataset.h"
 #include "datasets/image/geometry.h"
 
 /// Shows masks and boxes on their images. A class has the same colour in each.

@@ -1,7 +1,6 @@
-#include "datasets/image/dense/mask_folders.h"
-
 #include <set>
 
+#include "datasets/image/dense/readers.h"
 #include "datasets/image/readers/file_kinds.h"
 #include "datasets/io/file_names.h"
 #include "datasets/io/listing.h"
@@ -86,7 +85,7 @@ std::vector<std::string> names_in(const fs::path& file) {
   return names;
 }
 
-void choose_classes(const MaskFolderOptions& options, const fs::path& masks, SceneSurvey& scan) {
+void choose_classes(const MaskFolderOptions& options, const fs::path& masks, DenseScan& scan) {
   const fs::path root = fs::weakly_canonical(masks / "..");
   const fs::path table = entry_called(root, "objectinfo150.txt");
   if (options.labels.empty() && table.empty() &&
@@ -137,11 +136,11 @@ std::map<std::string, ListedFile> images_in(const fs::path& folder, const fs::pa
 
 }  // namespace
 
-SceneSurvey survey_mask_folders(const MaskFolderOptions& options, const fs::path& out) {
+DenseScan scan_mask_folders(const MaskFolderOptions& options, const fs::path& out) {
   const FolderPair folders = find_folders(options.sources);
   if (fs::equivalent(folders.images, folders.masks))
     fail("{}: expected the images and the masks in different folders", folders.images);
-  SceneSurvey scan{kSegmentKind};
+  DenseScan scan{kSegmentKind};
   choose_classes(options, folders.masks, scan);
   std::map<std::string, ListedFile> masks = images_in(folders.masks, out, scan.problems);
   const bool has_own_name =
@@ -163,7 +162,7 @@ SceneSurvey survey_mask_folders(const MaskFolderOptions& options, const fs::path
           fmt::format("{}: it has no mask, which would be {}", image.path,
                       fs::path(folders.masks / image.name).replace_extension(".png")));
     } else {
-      scan.items.push_back({.record = SceneRecord{composed_name(image.name.generic_string())},
+      scan.items.push_back({.record = AnnotatedImage{composed_name(image.name.generic_string())},
                             .image = image.path,
                             .mask = mask.mapped().path,
                             .split = split});

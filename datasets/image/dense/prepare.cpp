@@ -24,25 +24,25 @@ constexpr size_t kDenseImagesPerShard = 20'000;
 
 /// The images of one shard.
 struct DensePart {
-  std::span<const FoundScene> items;
+  std::span<const AnnotatedFile> items;
   std::string stamp;
 };
 
 /// Validation comes first, then training, then the test split.
-void order_and_split(std::vector<FoundScene>& items, std::optional<double> fraction) {
-  std::ranges::sort(items, {}, [](const FoundScene& item) {
+void order_and_split(std::vector<AnnotatedFile>& items, std::optional<double> fraction) {
+  std::ranges::sort(items, {}, [](const AnnotatedFile& item) {
     return std::tuple(item.split != SourceSplit::Val, item.split, checksum_bits(item.record.name),
                       item.record.id);
   });
   if (items.front().split == SourceSplit::Val) return;
   const int64_t count =
       validation_count(image_val_fraction(fraction, items.back().split == SourceSplit::Test),
-                       std::ranges::count(items, SourceSplit::Train, &FoundScene::split));
-  for (FoundScene& item : std::span(items).first(count)) item.split = SourceSplit::Val;
+                       std::ranges::count(items, SourceSplit::Train, &AnnotatedFile::split));
+  for (AnnotatedFile& item : std::span(items).first(count)) item.split = SourceSplit::Val;
 }
 
 /// An image counts by its size alone, so that a second run does not read them all.
-std::vector<DensePart> cut_dense_parts(std::span<const FoundScene> items) {
+std::vector<DensePart> cut_dense_parts(std::span<const AnnotatedFile> items) {
   std::vector<DensePart> parts;
   while (!items.empty()) {
     size_t count = 0;
@@ -51,7 +51,7 @@ std::vector<DensePart> cut_dense_parts(std::span<const FoundScene> items) {
     for (; count < std::min(items.size(), kDenseImagesPerShard) && bytes < kDenseShardBytes &&
            items[count].split == items[0].split;
          ++count) {
-      const FoundScene& item = items[count];
+      const AnnotatedFile& item = items[count];
       const uint64_t own = fs::file_size(item.image);
       bytes += own;
       stamps += fmt::format("{} {} {} {} {} {} {} {}\n", item.record.name,
@@ -69,7 +69,7 @@ std::vector<DensePart> cut_dense_parts(std::span<const FoundScene> items) {
 std::string split_of(const DensePart& part) { return stored_name(part.items[0].split); }
 
 /// A result's `details` are the classes that occur in its part. Collective.
-std::vector<PartResult> write_dense_parts(const SceneSurvey& scan,
+std::vector<PartResult> write_dense_parts(const DenseScan& scan,
                                           const std::vector<DensePart>& sources,
                                           const OutputFolder& out, int threads,
                                           const Communicator& world) {
@@ -88,7 +88,7 @@ std::vector<PartResult> write_dense_parts(const SceneSurvey& scan,
       results[i] = check(source.items[i]);
       progress.add(1);
     });
-    ShardWriter shard(SceneDataset::manifest_for(scan.kind, {}).fields);
+    ShardWriter shard(DenseDataset::manifest_for(scan.kind, {}).fields);
     std::set<int64_t> classes;
     for (AnnotationChecker::Result& result : results) {
       classes.merge(result.classes);
@@ -124,7 +124,7 @@ void warn_of_absent(const ClassMap& classes, const std::set<int64_t>& present) {
             absent.size() > kShown ? ", ..." : "");
 }
 
-void finish_dense(const SceneSurvey& scan, const std::vector<PartResult>& parts,
+void finish_dense(const DenseScan& scan, const std::vector<PartResult>& parts,
                   const OutputFolder& out, int64_t max_skipped) {
   PartResult sum = sum_of_parts(parts);
   sum.skipped.insert(sum.skipped.begin(), scan.problems.begin(), scan.problems.end());
@@ -132,7 +132,7 @@ void finish_dense(const SceneSurvey& scan, const std::vector<PartResult>& parts,
   out.report_skipped(sum.skipped, max_skipped,
                      has_masks ? "images and masks" : "images and annotations", "cannot be used");
   for (const SourceSplit split : kSourceSplits) {
-    if (std::ranges::count(scan.items, split, &FoundScene::split) == 0) continue;
+    if (std::ranges::count(scan.items, split, &AnnotatedFile::split) == 0) continue;
     const std::string name = stored_name(split);
     if (sum.shards[name].empty()) fail("none of the images for \"{}\" can be used", name);
     if (sum.count("labelled " + name) == 0)
@@ -143,7 +143,7 @@ void finish_dense(const SceneSurvey& scan, const std::vector<PartResult>& parts,
   warn_of_absent(scan.classes, present);
   if (const int64_t rotated = sum.count("rotated"); rotated > 0)
     log::info("images rotated upright, as their EXIF data says: {}", rotated);
-  Manifest manifest = SceneDataset::manifest_for(scan.kind, scan.category_ids);
+  Manifest manifest = DenseDataset::manifest_for(scan.kind, scan.category_ids);
   manifest.splits = sum.shards;
   out.finish(manifest, {{ClassMap::kFile, scan.classes.text()}}, sum.skipped);
 }
@@ -161,12 +161,12 @@ SourceSplit dense_split(const fs::path& name, const fs::path& folder) {
   return split;
 }
 
-void prepare_scenes(const std::function<SceneSurvey()>& scan_sources,
-                    const PrepareScenesOptions& options, const Communicator& world) {
+void prepare_dense(const std::function<DenseScan()>& scan_sources,
+                   const PrepareDenseOptions& options, const Communicator& world) {
   check_val_fraction(options.val_fraction.value_or(0));
   check_range("--max-skipped", options.max_skipped, 0);
   const int threads = threads_for(options.threads);
-  SceneSurvey scan;
+  DenseScan scan;
   std::vector<DensePart> parts;
   world.together([&] {
     scan = scan_sources();
@@ -184,7 +184,7 @@ void prepare_scenes(const std::function<SceneSurvey()>& scan_sources,
   if (has_masks) request.update({{"--labels", scan.category_ids}, {"--ignore", scan.ignored}});
   OutputFolder out(options.out, request);
   if (!out.begin_unless_done(checksum_of(stamps), world)) return;
-  if (std::ranges::count(scan.items, SourceSplit::Train, &FoundScene::split) == 0 &&
+  if (std::ranges::count(scan.items, SourceSplit::Train, &AnnotatedFile::split) == 0 &&
       options.val_fraction != 1)
     log::warn("all sources are named for validation or testing, so there is nothing to train on");
 

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "datasets/image/dense/scene_dataset.h"
+#include "datasets/image/dense/dense_dataset.h"
 #include "datasets/prepare/source_splits.h"
 #include "platform/distributed/communicator.h"
 
 namespace phasor {
 
 /// An image that has been found, but not read.
-struct FoundScene {
+struct AnnotatedFile {
   /// Without the image and the mask.
-  SceneRecord record;
+  AnnotatedImage record;
   fs::path image;
   fs::path mask;
   /// What an annotation file says; empty if none does.
@@ -18,18 +18,18 @@ struct FoundScene {
 };
 
 /// The images, annotations and classes found in the sources.
-struct SceneSurvey {
+struct DenseScan {
   std::string_view kind;
   ClassMap classes;
   std::vector<int64_t> category_ids;
   /// For masks: the values that stand for no class.
   std::vector<int64_t> ignored;
-  std::vector<FoundScene> items;
+  std::vector<AnnotatedFile> items;
   /// What is left out, each with its name and the reason.
   std::vector<std::string> problems;
 };
 
-struct PrepareScenesOptions {
+struct PrepareDenseOptions {
   fs::path out;
   /// Without one, see `image_val_fraction`.
   std::optional<double> val_fraction;
@@ -39,8 +39,8 @@ struct PrepareScenesOptions {
 
 /// Checks every image and mask, and writes them to shards in the order of their names' hashes.
 /// Every rank calls `scan`. Collective.
-void prepare_scenes(const std::function<SceneSurvey()>& scan, const PrepareScenesOptions& options,
-                    const Communicator& world = {});
+void prepare_dense(const std::function<DenseScan()>& scan, const PrepareDenseOptions& options,
+                   const Communicator& world = {});
 
 /// The split of the file or folder `name` in `folder`. The innermost word of `name` that gives one
 /// decides. Without any, `folder` does if it is called just that, as in "test" or "val2017".

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "datasets/image/augment/random_stream.h"
-#include "datasets/image/dense/scene_dataset.h"
+#include "datasets/image/dense/dense_dataset.h"
 #include "datasets/prepare/options.h"
 #include "datasets/prepare/synthetic.h"
 
@@ -23,24 +23,25 @@ bool touches(const Box& one, const Box& other) {
          one.top < other.top + other.height && other.top < one.top + one.height;
 }
 
-SceneRecord random_shapes(int64_t number, RandomKey key) {
+AnnotatedImage random_shapes(int64_t number, RandomKey key) {
   RandomStream draws(key);
   std::string pixels;
   for (int64_t i = 0; i < kShapesSize.area(); ++i)
     pixels.append(3, static_cast<char>(64 + draws.below(64)));
   Mask mask{kShapesSize, std::vector<uint16_t>(kShapesSize.area())};
-  SceneRecord item{.name = fmt::format("scene {}", number), .id = number + 1};
+  AnnotatedImage item{.name = fmt::format("scene {}", number), .id = number + 1};
   for (int64_t tries = draws.chance(0.05) ? 0 : 4; tries > 0 && item.objects.size() < 3; --tries) {
     const int64_t shape = draws.below(3);
     const int64_t side = 14 + draws.below(18);
     const int64_t left = draws.below(kShapesSize.columns - side + 1);
     const int64_t top = draws.below(kShapesSize.rows - side + 1);
     const auto length = static_cast<double>(side);
-    SceneObject object{{static_cast<double>(left), static_cast<double>(top), length, length},
-                       0,
-                       static_cast<double>(shape)};
-    if (std::ranges::any_of(
-            item.objects, [&](const SceneObject& other) { return touches(other.box, object.box); }))
+    ObjectAnnotation object{{static_cast<double>(left), static_cast<double>(top), length, length},
+                            0,
+                            static_cast<double>(shape)};
+    if (std::ranges::any_of(item.objects, [&](const ObjectAnnotation& other) {
+          return touches(other.box, object.box);
+        }))
       continue;
     std::string colour;
     for (int64_t channel = 0; channel < 3; ++channel)
@@ -64,14 +65,14 @@ SceneRecord random_shapes(int64_t number, RandomKey key) {
 
 }  // namespace
 
-void prepare_synthetic_scenes(const SyntheticSceneOptions& options, const Communicator& world) {
+void prepare_synthetic_dense(const SyntheticDenseOptions& options, const Communicator& world) {
   check_range("--samples", options.images, 1, 10'000'000);
   const bool has_masks = options.kind == kSegmentKind;
   std::vector<std::string> names{"disc", "square", "triangle"};
   if (has_masks) names.insert(names.begin(), "background");
   std::vector<int64_t> ids(names.size());
   std::iota(ids.begin(), ids.end(), has_masks ? 0 : 1);
-  SyntheticData data{.manifest = SceneDataset::manifest_for(options.kind, ids),
+  SyntheticData data{.manifest = DenseDataset::manifest_for(options.kind, ids),
                      .train_records = options.images,
                      .train_per_val = 20,
                      .records_per_shard = 10'000,

@@ -5,7 +5,7 @@
 
 namespace phasor {
 
-struct SyntheticSceneOptions {
+struct SyntheticDenseOptions {
   fs::path out;
   std::string kind;
   uint64_t seed = 0;
@@ -14,6 +14,6 @@ struct SyntheticSceneOptions {
 
 /// Writes images of 64 by 64 pixels with up to three discs, squares and triangles on grey noise.
 /// Each shape has its own range of colours. Masks have the background as a class. Collective.
-void prepare_synthetic_scenes(const SyntheticSceneOptions& options, const Communicator& world = {});
+void prepare_synthetic_dense(const SyntheticDenseOptions& options, const Communicator& world = {});
 
 }  // namespace phasor

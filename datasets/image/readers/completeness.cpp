@@ -1,8 +1,7 @@
-#include "datasets/image/readers/completeness.h"
-
 #include <map>
 #include <set>
 
+#include "datasets/image/readers/scan.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 #include "platform/core/unicode.h"

@@ -60,7 +60,7 @@ FileKind kind_of_file(std::string_view path) {
   const FileKind kind = kind_of_name(to_lower(path.substr(path.rfind('/') + 1)));
   if (kind == FileKind::Other) return kind;
   const auto hides = [](const std::string& part) {
-    return part != "." && part != ".." && is_litter(part);
+    return part != "." && part != ".." && is_junk_file(part);
   };
   return std::ranges::any_of(split(path, '/'), hides) ? FileKind::Other : kind;
 }

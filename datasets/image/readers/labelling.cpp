@@ -1,8 +1,7 @@
-#include "datasets/image/readers/labelling.h"
-
 #include <algorithm>
 
 #include "datasets/image/readers/folder_tree.h"
+#include "datasets/image/readers/scan.h"
 #include "datasets/prepare/source_splits.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"

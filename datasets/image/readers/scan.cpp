@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "datasets/image/readers/cifar_idx.h"
-#include "datasets/image/readers/completeness.h"
-#include "datasets/image/readers/labelling.h"
 #include "platform/core/error.h"
 
 namespace phasor {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@
 
 #include "datasets/text/tokenizers/merges.h"
 #include "datasets/text/tokenizers/text_steps.h"
+#include "datasets/text/tokenizers/tokenizer.h"
 #include "platform/core/json.h"
 
 namespace phasor {
@@ -58,5 +60,14 @@ struct BpeDefinition {
 
 /// Reads Hugging Face's tokenizer.json. What it cannot reproduce is a UserError that names it.
 BpeDefinition parse_bpe_definition(const Json& json, std::string_view origin);
+
+/// Gives the ids of Hugging Face's `encode(text, add_special_tokens=False)` with
+/// `encode_special_tokens` set. Invalid UTF-8 is a UserError.
+std::unique_ptr<Tokenizer> make_bpe_tokenizer(BpeDefinition definition);
+
+/// The tokenizer.json that gives the ids of SentencePiece's tokenizer.model at `path`, as changed
+/// by transformers' tokenizer_config.json, which may be null. Anything but BPE with byte fallback
+/// on unchanged text is a UserError that names it.
+Json convert_sentencepiece_model(const fs::path& path, const Json& config);
 
 }  // namespace phasor

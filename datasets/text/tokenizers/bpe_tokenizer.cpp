@@ -1,10 +1,9 @@
-#include "datasets/text/tokenizers/bpe_tokenizer.h"
-
 #include <algorithm>
 #include <mutex>
 #include <thread>
 #include <utility>
 
+#include "datasets/text/tokenizers/bpe_definition.h"
 #include "datasets/text/tokenizers/gpt2_words.h"
 #include "datasets/text/tokenizers/word_cache.h"
 #include "platform/core/unicode.h"

@@ -1,5 +1,3 @@
-#include "datasets/text/tokenizers/sentencepiece_model.h"
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -7,6 +5,7 @@
 #include <unordered_set>
 
 #include "datasets/io/bytes.h"
+#include "datasets/text/tokenizers/bpe_definition.h"
 #include "datasets/text/tokenizers/definition_json.h"
 #include "datasets/text/tokenizers/text_steps.h"
 #include "platform/core/error.h"

@@ -1,7 +1,6 @@
 #include "datasets/text/tokenizers/tokenizer.h"
 
-#include "datasets/text/tokenizers/bpe_tokenizer.h"
-#include "datasets/text/tokenizers/sentencepiece_model.h"
+#include "datasets/text/tokenizers/bpe_definition.h"
 #include "platform/core/error.h"
 #include "platform/core/hub.h"
 #include "platform/core/json.h"

@@ -17,7 +17,7 @@ std::vector<fs::path> entries_matching(const fs::path& folder, const std::string
   std::error_code no_folder;
   for (const auto& entry : fs::directory_iterator(folder, no_folder)) {
     const std::string name = to_lower(entry.path().filename().string());
-    if (!is_litter(name) && fnmatch(to_lower(pattern).c_str(), name.c_str(), 0) == 0)
+    if (!is_junk_file(name) && fnmatch(to_lower(pattern).c_str(), name.c_str(), 0) == 0)
       found.push_back(entry.path());
   }
   std::ranges::sort(found);

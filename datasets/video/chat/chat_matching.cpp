@@ -1,7 +1,6 @@
-#include "datasets/video/chat/chat_matching.h"
-
 #include <algorithm>
 
+#include "datasets/video/chat/chat_template.h"
 #include "platform/core/error.h"
 
 namespace phasor {

@@ -1,7 +1,7 @@
 #include "datasets/video/chat/conversation_dataset.h"
 
 #include "datasets/shards/dataset.h"
-#include "datasets/video/chat/stored_form.h"
+#include "datasets/video/chat/shard_format.h"
 #include "platform/core/error.h"
 
 namespace phasor {

@@ -8,7 +8,7 @@
 #include "datasets/image/geometry.h"
 #include "datasets/prepare/options.h"
 #include "datasets/prepare/output_folder.h"
-#include "datasets/video/chat/stored_form.h"
+#include "datasets/video/chat/shard_format.h"
 
 namespace phasor {
 namespace {

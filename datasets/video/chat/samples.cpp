@@ -101,8 +101,8 @@ Batch ConversationSamples::load(std::span<const SampleRef> samples) const {
   return batch;
 }
 
-SampleSurvey ConversationSamples::survey(int64_t most) const {
-  SampleSurvey sums{.records = std::min(most, count_)};
+SampleStatistics ConversationSamples::survey(int64_t most) const {
+  SampleStatistics sums{.records = std::min(most, count_)};
   const double share = 1 / static_cast<double>(std::max<int64_t>(1, sums.records));
   for (int64_t i = 0; i < sums.records; ++i) {
     const Sequence sequence =

@@ -23,7 +23,7 @@ struct SampleFormat {
 };
 
 /// Means over evenly spread records.
-struct SampleSurvey {
+struct SampleStatistics {
   int64_t records = 0;
   double tokens = 0;
   double targets = 0;
@@ -51,7 +51,7 @@ class ConversationSamples final : public SampleSource {
   Batch load(std::span<const SampleRef> samples) const override;
 
   /// Reads no frame.
-  SampleSurvey survey(int64_t most) const;
+  SampleStatistics survey(int64_t most) const;
   std::string kind(int64_t index) const { return data_.record(split_, index).kind; }
 
  private:

@@ -8,7 +8,7 @@ int64_t Sequence::tokens() const {
   return count;
 }
 
-Sequence sequence_to_read(std::span<const int32_t> ids, std::span<const Segment> media) {
+Sequence prompt_sequence(std::span<const int32_t> ids, std::span<const Segment> media) {
   Sequence sequence;
   std::vector<Segment>& segments = sequence.segments;
   for (const int32_t id : ids) {
@@ -42,7 +42,7 @@ Sequence training_sequence(const ChatTokens& tokens, std::span<const Segment> me
     }
     before += id < 0 ? media[-1 - id].tokens() : 1;
   }
-  Sequence sequence = sequence_to_read(std::span(tokens.ids).first(needed), media);
+  Sequence sequence = prompt_sequence(std::span(tokens.ids).first(needed), media);
   sequence.predicting = std::move(predicting);
   sequence.targets = std::move(targets);
   sequence.is_cut = is_cut;

@@ -24,7 +24,7 @@ struct Sequence {
 };
 
 /// `media` has the tokens that each medium becomes. Nothing is predicted.
-Sequence sequence_to_read(std::span<const int32_t> ids, std::span<const Segment> media);
+Sequence prompt_sequence(std::span<const int32_t> ids, std::span<const Segment> media);
 
 /// Ends with the token that predicts the last of the assistant's within `limit` tokens. So a medium
 /// is whole or absent, and a sequence with nothing to learn from is empty.

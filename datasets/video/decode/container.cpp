@@ -1,9 +1,8 @@
-#include "datasets/video/decode/container.h"
-
 #include <bit>
 
 #include "datasets/image/codecs/codec.h"
 #include "datasets/io/bytes.h"
+#include "datasets/video/decode/sources.h"
 #include "platform/core/error.h"
 
 namespace phasor {

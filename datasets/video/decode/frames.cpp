@@ -6,9 +6,7 @@
 #include <optional>
 
 #include "datasets/image/geometry.h"
-#include "datasets/video/decode/container.h"
-#include "datasets/video/decode/image_files.h"
-#include "datasets/video/decode/video_file.h"
+#include "datasets/video/decode/sources.h"
 #include "platform/core/error.h"
 #include "platform/core/input_file.h"
 

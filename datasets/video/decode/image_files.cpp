@@ -1,5 +1,3 @@
-#include "datasets/video/decode/image_files.h"
-
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -7,6 +5,7 @@
 #include "datasets/image/codecs/orientation.h"
 #include "datasets/image/geometry.h"
 #include "datasets/image/readers/file_kinds.h"
+#include "datasets/video/decode/sources.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 

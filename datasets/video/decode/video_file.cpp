@@ -1,12 +1,10 @@
-#include "datasets/video/decode/video_file.h"
-
 #include "datasets/video/decode/frames.h"
+#include "datasets/video/decode/sources.h"
 
 #ifdef PHASOR_FFMPEG
 
 #include <cmath>
 
-#include "datasets/video/decode/container.h"
 #include "datasets/video/decode/decoder.h"
 #include "datasets/video/decode/upright.h"
 

@@ -1,6 +1,5 @@
 #include "launch/cli/help.h"
 
-#include "launch/cli/key_index.h"
 #include "phasor_completion.h"
 #include "platform/core/error.h"
 

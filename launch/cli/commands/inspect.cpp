@@ -1,10 +1,8 @@
+#include "launch/tools/inspect/inspect.h"
+
 #include <fmt/format.h>
 
 #include "launch/cli/command.h"
-#include "launch/tools/inspect/describe.h"
-#include "launch/tools/inspect/outline_text.h"
-#include "launch/tools/inspect/preview.h"
-#include "launch/tools/inspect/tensor_table.h"
 #include "platform/core/error.h"
 #include "platform/core/terminal.h"
 

@@ -1,6 +1,6 @@
 #include "launch/cli/commands/prepare_summary.h"
 
-#include "datasets/shards/describe.h"
+#include "datasets/shards/dataset.h"
 #include "platform/core/error.h"
 #include "platform/core/terminal.h"
 #include "platform/core/text.h"

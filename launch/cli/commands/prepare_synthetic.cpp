@@ -21,7 +21,7 @@ class PrepareSynthetic : public Command {
              fmt::format("Training samples (default: {} documents of 1,001 tokens, {} images, {} "
                          "videos, or {} images with masks or boxes)",
                          SyntheticOptions().documents, SyntheticImageOptions().images,
-                         MovingShapesOptions().videos, SyntheticSceneOptions().images)},
+                         MovingShapesOptions().videos, SyntheticDenseOptions().images)},
             {"--frames N", &frames_,
              fmt::format("Frames per video (default: {})", MovingShapesOptions().frames)},
             {"--side N", &side_,
@@ -51,8 +51,8 @@ class PrepareSynthetic : public Command {
                              frames_.value_or(defaults.frames), side_.value_or(defaults.side)},
                             world);
     } else if (task_ == "segment" || task_ == "detect") {
-      prepare_synthetic_scenes(
-          {out_, task_, seed, samples_.value_or(SyntheticSceneOptions().images)}, world);
+      prepare_synthetic_dense(
+          {out_, task_, seed, samples_.value_or(SyntheticDenseOptions().images)}, world);
     } else {
       fail("--task {}: expected text, image, video, segment or detect", task_);
     }

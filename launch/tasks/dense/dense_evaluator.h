@@ -9,7 +9,7 @@ namespace phasor {
 class DenseEvaluator final : public Evaluator {
  public:
   DenseEvaluator(const RunConfig& config, const DenseModel& model,
-                 std::shared_ptr<const SceneDataset> data, std::string split)
+                 std::shared_ptr<const DenseDataset> data, std::string split)
       : config_(config),
         own_(config.of<DenseSettings>()),
         model_(model),
@@ -28,13 +28,13 @@ class DenseEvaluator final : public Evaluator {
 
  private:
   std::vector<int64_t> resolutions_on(Evaluation::Occasion occasion) const;
-  Json score_at(int64_t resolution, const Evaluation& evaluation, const ValidationScenes& scenes,
+  Json score_at(int64_t resolution, const Evaluation& evaluation, const DenseEvalSet& eval_set,
                 Predictions& predictions, const Communicator& ranks) const;
 
   const RunConfig& config_;
   const DenseSettings& own_;
   const DenseModel& model_;
-  std::shared_ptr<const SceneDataset> data_;
+  std::shared_ptr<const DenseDataset> data_;
   std::string split_;
 };
 

@@ -6,7 +6,7 @@
 namespace phasor {
 
 DenseModel::DenseModel(const RunConfig& config, ClassMap classes)
-    : Backbone(config.of<DenseSettings>().backbone, config.of<DenseSettings>().scenes.images.size(),
+    : Backbone(config.of<DenseSettings>().backbone, config.of<DenseSettings>().data.images.size(),
                config.encoding, config.config),
       config_(config),
       own_(config.of<DenseSettings>()),
@@ -18,7 +18,7 @@ uint64_t DenseModel::scoring_bytes(Extent size, Extent /*stored*/, at::ScalarTyp
 
 TensorList DenseModel::maps_of(const at::Tensor& pixels, const Mode& mode,
                                PassExtras& extras) const {
-  return maps(ops::patches({pixels.contiguous()}, own_.scenes.images.statistics(),
+  return maps(ops::patches({pixels.contiguous()}, own_.data.images.statistics(),
                            trunk().options().patch_size, trunk().precision()),
               mode, extras);
 }
@@ -33,7 +33,7 @@ Mode DenseModel::training_mode(const at::Tensor& positions) const {
           config_.parallel.activation_checkpointing};
 }
 
-Extent largest_stored(const SceneDataset& data, const std::string& split) {
+Extent largest_stored(const DenseDataset& data, const std::string& split) {
   constexpr int64_t kSampled = 16;
   const int64_t count = data.images(split);
   int64_t shorter = 1;

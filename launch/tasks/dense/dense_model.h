@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/image/dense/scene_samples.h"
+#include "datasets/image/dense/batches.h"
 #include "launch/tasks/dense/predictions.h"
 
 namespace phasor {
@@ -8,13 +8,13 @@ namespace phasor {
 /// One pass over the evaluation images, at one resolution.
 struct DenseEvalLoop {
   int64_t resolution;
-  const ValidationScenes& scenes;
+  const DenseEvalSet& eval_set;
   /// At the last step or alone, where it may take longer and say more.
   bool is_whole;
   Predictions& predictions;
   const Communicator& ranks;
-  /// Visits the batches of `validation_scenes` with these multiples of the resolution, without
-  /// autograd, as `visit_batches` does.
+  /// Visits the batches of `dense_evaluation_samples` with these multiples of the resolution,
+  /// without autograd, as `visit_batches` does.
   std::function<bool(const std::vector<double>& scales, Tally,
                      const std::function<void(const Batch&)>&)>
       visit;
@@ -28,7 +28,7 @@ class DenseModel : public Backbone {
   TensorList maps_of(const at::Tensor& pixels, const Mode& mode, PassExtras& extras) const;
 
   virtual std::unique_ptr<Objective> objective() const = 0;
-  /// What `SceneUse::complete` does.
+  /// What `DenseBatchHooks::complete` does.
   virtual void complete(Batch& /*batch*/) const {}
   /// Whether it takes batch statistics, and so needs the whole global batch in one pass.
   virtual bool has_batch_norm() const { return false; }
@@ -57,7 +57,7 @@ class DenseModel : public Backbone {
 };
 
 /// Stands for the largest and the longest image of a split, from a sample of it.
-Extent largest_stored(const SceneDataset& data, const std::string& split);
+Extent largest_stored(const DenseDataset& data, const std::string& split);
 
 /// An objective that is made of functions.
 class ObjectiveOf final : public Objective {

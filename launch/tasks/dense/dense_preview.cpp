@@ -1,8 +1,8 @@
 #include <fmt/ranges.h>
 
 #include "datasets/image/classification/image_dataset.h"
+#include "datasets/image/dense/batches.h"
 #include "datasets/image/dense/drawing.h"
-#include "datasets/image/dense/scene_samples.h"
 #include "launch/tasks/dense/dense_settings.h"
 #include "launch/trainer/config/run_config.h"
 
@@ -37,20 +37,20 @@ std::set<int64_t> show_boxes(const Batch& batch, int64_t sample, Image& image) {
 }  // namespace
 
 std::vector<Picture> DenseSettings::preview(const RunConfig& config, int64_t count) const {
-  Picture::check_size(config.config, scenes.images.size());
-  const SceneDataset data(config.required_data_path(), config.task.task);
-  const Batch batch =
-      config.first_batch(training_scenes(data, scenes, config.task.seed,
-                                         {.padded = std::identity(), .tokens = &Extent::area}),
-                         count);
+  Picture::check_size(config.config, data.images.size());
+  const DenseDataset dataset(config.required_data_path(), config.task.task);
+  const Batch batch = config.first_batch(
+      dense_training_samples(dataset, data, config.task.seed,
+                             {.padded = std::identity(), .tokens = &Extent::area}),
+      count);
   std::vector<Picture> pictures;
   for (int64_t sample = 0; sample < count; ++sample) {
     const at::Tensor pixels = batch.tensors.at("pixels")[sample];
     Image image({pixels.size(0), pixels.size(1)});
     tensor_view(image).copy_(pixels);
     std::vector<std::string> names;
-    for (const int64_t label : (scenes.detects ? show_boxes : show_mask)(batch, sample, image))
-      names.push_back(data.classes().labels.at(label));
+    for (const int64_t label : (data.detects ? show_boxes : show_mask)(batch, sample, image))
+      names.push_back(dataset.classes().labels.at(label));
     pictures.push_back({tensor_view(image).clone(),
                         names.empty() ? "nothing" : fmt::to_string(fmt::join(names, ", "))});
   }

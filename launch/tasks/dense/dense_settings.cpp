@@ -1,6 +1,6 @@
 #include "launch/tasks/dense/dense_settings.h"
 
-#include "datasets/image/dense/scene_dataset.h"
+#include "datasets/image/dense/dense_dataset.h"
 #include "launch/trainer/config/run_config.h"
 #include "platform/core/log.h"
 
@@ -26,19 +26,19 @@ void DenseEvalOptions::declare(Keys& keys) {
 }
 
 DenseSettings::DenseSettings(const std::string& preset, bool detects)
-    : scenes(detects), backbone{.detects = detects} {
+    : data(detects), backbone{.detects = detects} {
   backbone.trunk.family = family_of(preset);
   if (detects && backbone.trunk.family == VisionFamily::Vit) backbone.trunk.local_window = 14;
 }
 
 void DenseSettings::declare(Keys& keys) {
-  scenes.declare(keys);
+  data.declare(keys);
   backbone.declare(keys);
   eval.declare(keys);
 }
 
 void DenseSettings::check(const RunConfig& config) const {
-  scenes.check(config.config);
+  data.check(config.config);
   backbone.check(config.config);
   if (config.parallel.graphs)
     config.config.refuse("train.graphs",

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "datasets/image/classes.h"
-#include "datasets/image/dense/scene_options.h"
+#include "datasets/image/dense/options.h"
 #include "launch/trainer/config/task_registry.h"
 #include "models/vision/backbone.h"
 
@@ -22,7 +22,7 @@ struct DenseEvalOptions {
 struct DenseSettings : TaskSettings {
   DenseSettings(const std::string& preset, bool detects);
 
-  SceneOptions scenes;
+  DenseImageOptions data;
   BackboneOptions backbone;
   std::string head;
   DenseEvalOptions eval;

@@ -13,7 +13,7 @@ class DenseTraining final : public TrainingTask {
   explicit DenseTraining(const RunConfig& config)
       : config_(config),
         own_(config.of<DenseSettings>()),
-        data_(std::make_shared<SceneDataset>(config.task.data_path, config.task.task)),
+        data_(std::make_shared<DenseDataset>(config.task.data_path, config.task.task)),
         model_(own_.make_model(config, data_->classes())),
         evaluator_(config, *model_, data_, evaluation_split(config, data_->splits())) {
     if (evaluator_.count() == 0 && own_.eval.images > 0)
@@ -23,14 +23,14 @@ class DenseTraining final : public TrainingTask {
 
   Model& model() const override { return *model_; }
   TrainingData data() const override {
-    const SceneUse use{[this](Extent size) { return model_->padded(size); },
-                       [this](Extent size) { return model_->trunk().tokens(size); },
-                       [this](Batch& batch) { model_->complete(batch); }};
+    const DenseBatchHooks use{[this](Extent size) { return model_->padded(size); },
+                              [this](Extent size) { return model_->trunk().tokens(size); },
+                              [this](Batch& batch) { model_->complete(batch); }};
     return {data_->fingerprint(), data_->splits(),
-            training_scenes(*data_, own_.scenes, config_.task.seed, use),
-            static_cast<uint64_t>(largest_training_size().area()) * (own_.scenes.detects ? 3 : 4)};
+            dense_training_samples(*data_, own_.data, config_.task.seed, use),
+            static_cast<uint64_t>(largest_training_size().area()) * (own_.data.detects ? 3 : 4)};
   }
-  void move_data(const fs::path& copy) override { *data_ = SceneDataset(copy, config_.task.task); }
+  void move_data(const fs::path& copy) override { *data_ = DenseDataset(copy, config_.task.task); }
   std::unique_ptr<Objective> objective() const override { return model_->objective(); }
   const Evaluator* evaluator() const override {
     return evaluator_.count() > 0 ? &evaluator_ : nullptr;
@@ -72,8 +72,8 @@ class DenseTraining final : public TrainingTask {
   }
 
   Json describe() const override {
-    const auto [rows, columns] = own_.scenes.images.size();
-    const bool detects = own_.scenes.detects;
+    const auto [rows, columns] = own_.data.images.size();
+    const bool detects = own_.data.detects;
     Json fields{{"classes", model_->classes().count()},
                 {"head", own_.head},
                 {"head_parameters", model_->parameters().count("head.")},
@@ -126,10 +126,10 @@ class DenseTraining final : public TrainingTask {
   }
 
   Extent largest_training_size() const {
-    const SceneOptions& scenes = own_.scenes;
-    const double side = static_cast<double>(scenes.side()) * scenes.scale.back();
-    return model_->padded(scenes.detects ? scenes.fitted(largest_stored(*data_, "train"), side)
-                                         : scenes.images.size());
+    const DenseImageOptions& options = own_.data;
+    const double side = static_cast<double>(options.side()) * options.scale.back();
+    return model_->padded(options.detects ? options.fitted(largest_stored(*data_, "train"), side)
+                                          : options.images.size());
   }
 
   uint64_t training_bytes(at::ScalarType precision) const {
@@ -143,7 +143,7 @@ class DenseTraining final : public TrainingTask {
 
   const RunConfig& config_;
   const DenseSettings& own_;
-  std::shared_ptr<SceneDataset> data_;
+  std::shared_ptr<DenseDataset> data_;
   std::unique_ptr<DenseModel> model_;
   DenseEvaluator evaluator_;
 };

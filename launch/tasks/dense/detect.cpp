@@ -1,5 +1,5 @@
 // `task = "detect"`: a box and a class for each object.
-#include "launch/tasks/dense/detect_evaluation.h"
+#include "launch/tasks/dense/scorers.h"
 #include "launch/trainer/config/run_config.h"
 
 namespace phasor {
@@ -108,7 +108,7 @@ class DetectModel final : public DenseModel {
   }
 
   Json score(const DenseEvalLoop& loop) const override {
-    return DetectScorer{*this, head_, loop.scenes.data, settings_.detections}(loop);
+    return DetectScorer{*this, head_, loop.eval_set.data, settings_.detections}(loop);
   }
 
   const DetectSettings& settings_;

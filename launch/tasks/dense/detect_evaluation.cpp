@@ -1,10 +1,9 @@
-#include "launch/tasks/dense/detect_evaluation.h"
-
 #include <ATen/ATen.h>
 
-#include "datasets/image/dense/box_scores.h"
+#include "datasets/image/dense/average_precision.h"
 #include "datasets/image/dense/drawing.h"
 #include "datasets/io/bytes.h"
+#include "launch/tasks/dense/scorers.h"
 
 namespace phasor {
 namespace {
@@ -37,8 +36,8 @@ std::vector<Detection> surest(const at::Tensor& logits, const at::Tensor& boxes,
   return found;
 }
 
-void draw_boxes(Predictions& predictions, int64_t index, Extent size,
-                const ValidationScenes& scenes, const std::vector<Detection>& found) {
+void draw_boxes(Predictions& predictions, int64_t index, Extent size, const DenseEvalSet& eval_set,
+                const std::vector<Detection>& found) {
   constexpr double kLeastScore = 0.3;
   std::optional<Image> truth = predictions.canvas(index);
   if (!truth) return;
@@ -51,7 +50,7 @@ void draw_boxes(Predictions& predictions, int64_t index, Extent size,
              label);
     shown.insert(label);
   };
-  for (const SceneObject& object : scenes.read(index, /*with_image=*/false).objects) {
+  for (const ObjectAnnotation& object : eval_set.read(index, /*with_image=*/false).objects) {
     if (object.is_crowd == 0) draw(*truth, object.box, static_cast<int64_t>(object.label));
   }
   for (const Detection& detection : found) {
@@ -87,15 +86,15 @@ Json DetectScorer::operator()(const DenseEvalLoop& loop) const {
     const int64_t* sides = batch.host.at("sizes").data_ptr<int64_t>();
     const std::vector<Detection> found =
         surest(last.logits[0][0], last.boxes[0][0], {sides[0], sides[1]}, detections);
-    draw_boxes(loop.predictions, index, {sides[0], sides[1]}, loop.scenes, found);
+    draw_boxes(loop.predictions, index, {sides[0], sides[1]}, loop.eval_set, found);
     const std::string_view bytes = bytes_of(found);
     own.push_back({index, matched_losses(last, objects_in(batch)).sum().item<double>(),
                    batch.counts.at("objects"), Json::binary({bytes.begin(), bytes.end()})});
   };
   if (!loop.visit({1}, {.lists = {&own}}, add)) return nullptr;
 
-  std::vector<DetectedImage> images(loop.scenes.size());
-  std::vector<double> losses(loop.scenes.size());
+  std::vector<DetectedImage> images(loop.eval_set.size());
+  std::vector<double> losses(loop.eval_set.size());
   int64_t objects = 0;
   for (const Json& one : gather_lists(own, loop.ranks)) {
     const auto index = one[0].get<size_t>();
@@ -107,8 +106,8 @@ Json DetectScorer::operator()(const DenseEvalLoop& loop) const {
   }
   std::string text;
   loop.ranks.on_root([&] {
-    for (int64_t index = 0; index < loop.scenes.size(); ++index) {
-      SceneRecord record = loop.scenes.read(index, /*with_image=*/false);
+    for (int64_t index = 0; index < loop.eval_set.size(); ++index) {
+      AnnotatedImage record = loop.eval_set.read(index, /*with_image=*/false);
       images[index].id = record.id;
       images[index].objects = std::move(record.objects);
     }

@@ -7,8 +7,8 @@
 namespace phasor {
 
 Predictions::Predictions(const Evaluation& evaluation, const DenseEvalOptions& options,
-                         const ValidationScenes& scenes)
-    : scenes_(scenes),
+                         const DenseEvalSet& eval_set)
+    : eval_set_(eval_set),
       shown_folder_(options.predictions.value_or("predictions")),
       prefix_(evaluation.file_prefix) {
   if (evaluation.occasion != Evaluation::Occasion::Periodic &&
@@ -20,8 +20,8 @@ Predictions::Predictions(const Evaluation& evaluation, const DenseEvalOptions& o
 std::optional<Image> Predictions::canvas(int64_t index) const {
   constexpr double kLongerSide = 288;
   if (index >= drawings_) return std::nullopt;
-  const Image image = decode_image(scenes_.read(index).image);
-  return resize(image, SceneOptions::fitted(image.size(), kLongerSide, kLongerSide),
+  const Image image = decode_image(eval_set_.read(index).image);
+  return resize(image, DenseImageOptions::fitted(image.size(), kLongerSide, kLongerSide),
                 Filter::Bilinear);
 }
 
@@ -30,12 +30,12 @@ void Predictions::add_drawing(int64_t index, const Image& truth, const Image& pr
   constexpr int kQuality = 88;
   Json classes = Json::array();
   for (const int64_t label : labels) {
-    classes.push_back({{"name", scenes_.data.classes().labels.at(label)},
+    classes.push_back({{"name", eval_set_.data.classes().labels.at(label)},
                        {"colour", fmt::format("#{:02x}", fmt::join(class_colour(label), ""))}});
   }
   const std::string bytes = encode_jpeg(side_by_side(truth, predicted), kQuality);
   drawn_.push_back({{"index", index},
-                    {"image", scenes_.read(index, /*with_image=*/false).name},
+                    {"image", eval_set_.read(index, /*with_image=*/false).name},
                     {"classes", classes},
                     {"file", Json::binary({bytes.begin(), bytes.end()})}});
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/image/dense/scene_dataset.h"
+#include "datasets/image/dense/dense_dataset.h"
 #include "launch/tasks/dense/dense_settings.h"
 
 namespace phasor {
@@ -10,7 +10,7 @@ class Predictions {
  public:
   /// It keeps nothing on the way, or without a folder.
   Predictions(const Evaluation& evaluation, const DenseEvalOptions& options,
-              const ValidationScenes& scenes);
+              const DenseEvalSet& eval_set);
 
   /// A validation image at the size of a drawing, or none if it is not to be drawn.
   std::optional<Image> canvas(int64_t index) const;
@@ -29,7 +29,7 @@ class Predictions {
                     const Communicator& ranks) const;
 
  private:
-  const ValidationScenes& scenes_;
+  const DenseEvalSet& eval_set_;
   fs::path folder_;
   fs::path shown_folder_;
   std::string prefix_;

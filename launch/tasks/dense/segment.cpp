@@ -1,5 +1,5 @@
 // `task = "segment"`: a class for each pixel.
-#include "launch/tasks/dense/segment_evaluation.h"
+#include "launch/tasks/dense/scorers.h"
 #include "launch/trainer/config/run_config.h"
 #include "models/segmentation/mask2former.h"
 #include "models/segmentation/upernet.h"

@@ -1,8 +1,7 @@
-#include "launch/tasks/dense/segment_evaluation.h"
-
 #include <ATen/ATen.h>
 
 #include "datasets/image/dense/drawing.h"
+#include "launch/tasks/dense/scorers.h"
 
 namespace phasor {
 namespace {

@@ -1,5 +1,4 @@
-#include "launch/tasks/image/attention_measures.h"
-
+#include "launch/tasks/image/image_evaluator.h"
 #include "platform/attention/grid.h"
 
 namespace phasor {

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "datasets/image/classification/image_dataset.h"
-#include "launch/tasks/image/attention_measures.h"
 #include "launch/tasks/image/image_objective.h"
 #include "launch/tasks/stored_vision.h"
 #include "launch/trainer/task/task.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "datasets/text/questions.h"
+#include "datasets/text/hellaswag.h"
 #include "platform/core/checksum.h"
 
 namespace phasor {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <set>
 
-#include "datasets/text/tokenizers/same_tokenizer.h"
+#include "datasets/text/tokenizers/tokenizer.h"
 #include "launch/tasks/text/text_objective.h"
 #include "platform/core/arithmetic.h"
 #include "platform/ops/cross_entropy/cross_entropy.h"

@@ -1,5 +1,5 @@
 #include "checkpoints/formats/safetensors.h"
-#include "datasets/text/tokenizers/same_tokenizer.h"
+#include "datasets/text/tokenizers/tokenizer.h"
 #include "launch/tasks/text/text_settings.h"
 #include "launch/trainer/config/run_config.h"
 #include "launch/trainer/task/generation.h"

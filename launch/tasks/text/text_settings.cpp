@@ -1,7 +1,7 @@
 #include "launch/tasks/text/text_settings.h"
 
 #include "checkpoints/new_folder.h"
-#include "datasets/text/tokenizers/same_tokenizer.h"
+#include "datasets/text/tokenizers/tokenizer.h"
 #include "launch/tools/convert/export.h"
 #include "launch/trainer/config/run_config.h"
 

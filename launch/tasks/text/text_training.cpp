@@ -1,4 +1,4 @@
-#include "datasets/text/tokenizers/same_tokenizer.h"
+#include "datasets/text/tokenizers/tokenizer.h"
 #include "launch/tasks/text/text_evaluator.h"
 #include "launch/tasks/text/text_objective.h"
 #include "platform/core/log.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "datasets/video/benchmarks/benchmark.h"
-#include "launch/tasks/video/examination.h"
+#include "launch/tasks/video/reply_store.h"
 #include "launch/tasks/video/video_settings.h"
 
 namespace phasor {

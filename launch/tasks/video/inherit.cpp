@@ -1,7 +1,7 @@
-#include "launch/tasks/video/inherit.h"
+
+#include "launch/trainer/config/inherit.h"
 
 #include "launch/tasks/video/video_settings.h"
-#include "launch/trainer/config/inherit.h"
 #include "launch/trainer/config/run_config.h"
 #include "platform/core/log.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/tasks/video/examination.h"
+#include "launch/tasks/video/reply_store.h"
 #include "launch/tasks/video/video_settings.h"
 
 namespace phasor {

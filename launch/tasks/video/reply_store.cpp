@@ -29,7 +29,7 @@ ReplyStore::ReplyStore(fs::path file, Communicator ranks)
     lock_ = std::make_unique<FolderLock>(
         logs(), 0, fmt::format("{}: another job is giving these replies", file_.string()));
     const auto take = [&](const fs::path& path) {
-      if (path.extension() == ".jsonl" && !is_litter(path) && fs::exists(path) &&
+      if (path.extension() == ".jsonl" && !is_junk_file(path) && fs::exists(path) &&
           !fs::is_empty(path))
         replies_.merge(read_replies(path));
     };

@@ -1,7 +1,10 @@
 #pragma once
 
 #include "datasets/video/benchmarks/replies.h"
+#include "launch/tasks/video/responder.h"
 #include "launch/trainer/task/evaluation.h"
+#include "launch/trainer/task/evaluation_progress.h"
+#include "platform/core/checksum.h"
 #include "platform/core/folder_lock.h"
 #include "platform/distributed/communicator.h"
 
@@ -37,5 +40,21 @@ class ReplyStore {
 bool share_out(size_t count, size_t per_rank, const std::string& label,
                EvaluationProgress& progress, const Communicator& ranks,
                const std::function<void(std::span<const size_t>)>& work);
+
+/// One model before the tests whose replies are saved.
+struct Examination {
+  Responder& responder;
+  const Communicator& ranks;
+  EvaluationProgress& progress;
+  fs::path folder;
+  /// Stands for the weights, and all that decides what they compute.
+  std::string identity;
+
+  /// Other weights, questions or `settings` get another file.
+  fs::path file_for(const std::string& test, const Json& settings) const {
+    return folder /
+           fmt::format("{}-{:.12}.jsonl", test, checksum_of(identity + dump_json(settings)));
+  }
+};
 
 }  // namespace phasor

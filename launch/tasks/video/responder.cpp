@@ -42,14 +42,14 @@ Responder::Asked Responder::ask(const Sight* sight, const std::string& text) {
     rest = std::ranges::find(ids, -1) + 1;
     if (!opening_ || !seen_.is_same(sight->tokens)) {
       opening_.reset();
-      const Sequence first = sequence_to_read({ids.begin(), rest}, {&sight->segment, 1});
+      const Sequence first = prompt_sequence({ids.begin(), rest}, {&sight->segment, 1});
       asked.reading.add(first.segments, first.ids, sight->tokens);
       seen_ = sight->tokens;
       opening_ = asked.reading;
     }
     asked.reading = *opening_;
   }
-  const Sequence question = sequence_to_read({rest, ids.end()}, {});
+  const Sequence question = prompt_sequence({rest, ids.end()}, {});
   asked.reading.add(question.segments, question.ids);
   return asked;
 }

@@ -1,7 +1,6 @@
-#include "launch/tasks/video/validation.h"
-
 #include <ATen/ATen.h>
 
+#include "launch/tasks/video/video_evaluator.h"
 #include "launch/tasks/video/video_objective.h"
 #include "models/video/cached_sequence.h"
 #include "platform/parameters/backward.h"

@@ -3,7 +3,6 @@
 #include <bit>
 #include <set>
 
-#include "launch/tasks/video/validation.h"
 #include "platform/core/log.h"
 #include "platform/ops/cross_entropy/cross_entropy.h"
 
@@ -45,7 +44,7 @@ std::shared_ptr<ConversationSamples> VideoSamples::of(const std::string& split, 
       SampleFormat{own_.images, model_.cells(), frames, length_at(frames), shuffles}, most);
 }
 
-uint64_t VideoSamples::pass_bytes(const Hardware& hardware, const SampleSurvey& records,
+uint64_t VideoSamples::pass_bytes(const Hardware& hardware, const SampleStatistics& records,
                                   int64_t micro_batch, ImageModel::Keeps keeps) const {
   const auto each = [&](double mean, int64_t most) {
     return std::llround(mean + ((static_cast<double>(most) - mean) / std::sqrt(micro_batch)));
@@ -98,8 +97,9 @@ uint64_t VideoEvaluator::peak_bytes(const Hardware& hardware, const Evaluation& 
   std::set<int64_t> counts(own_.eval.record_frames.begin(), own_.eval.record_frames.end());
   counts.insert(own_.frames);
   for (const int64_t frames : records() > 0 ? counts : std::set<int64_t>()) {
-    const SampleSurvey chosen = samples_->of(split_, own_.eval.records, frames, /*shuffles=*/false)
-                                    ->survey(kSurveyedValidation);
+    const SampleStatistics chosen =
+        samples_->of(split_, own_.eval.records, frames, /*shuffles=*/false)
+            ->survey(kSurveyedValidation);
     const int64_t at_once = std::clamp<int64_t>(
         evaluation.micro_batch * own_.sequence_length / samples_->length_at(frames), 1, records());
     most =

@@ -1,8 +1,11 @@
 #pragma once
 
+#include "datasets/video/chat/samples.h"
 #include "launch/tasks/video/benchmark_run.h"
 #include "launch/tasks/video/needle.h"
 #include "launch/trainer/config/run_config.h"
+#include "launch/trainer/task/evaluation.h"
+#include "models/video/video_model.h"
 
 namespace phasor {
 
@@ -24,8 +27,8 @@ class VideoSamples {
   }
   uint64_t frame_bytes() const { return 3 * own_.images.size().area(); }
   /// Of a pass over a micro-batch of such records that is larger than most.
-  uint64_t pass_bytes(const Hardware& hardware, const SampleSurvey& records, int64_t micro_batch,
-                      ImageModel::Keeps keeps) const;
+  uint64_t pass_bytes(const Hardware& hardware, const SampleStatistics& records,
+                      int64_t micro_batch, ImageModel::Keeps keeps) const;
 
  private:
   const RunConfig& config_;
@@ -76,5 +79,15 @@ inline ImageModel::Keeps keeps_of(const RunConfig& config) {
   return config.parallel.activation_checkpointing ? ImageModel::Keeps::Inputs
                                                   : ImageModel::Keeps::Activations;
 }
+
+/// `loss` and `tokens`; `accuracy` and `questions`, in all and by `kinds`. A record is right if
+/// each of the assistant's tokens is the likeliest.
+Json score_records(const VideoModel& model, const ConversationSamples& samples,
+                   const EvalLoop& loop, const Communicator& ranks);
+
+/// How the text after a record's one video spreads its attention over `frames` and over the cells
+/// of a frame. It is empty if the loop has no such record.
+Json measure_attention(const VideoModel& model, int64_t frames, EvalLoop loop,
+                       const Communicator& ranks);
 
 }  // namespace phasor

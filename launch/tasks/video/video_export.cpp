@@ -3,7 +3,7 @@
 
 #include "checkpoints/new_folder.h"
 #include "checkpoints/reader.h"
-#include "datasets/text/tokenizers/same_tokenizer.h"
+#include "datasets/text/tokenizers/tokenizer.h"
 #include "launch/tasks/video/video_settings.h"
 #include "launch/tools/convert/export.h"
 

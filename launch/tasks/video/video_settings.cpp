@@ -2,7 +2,6 @@
 
 #include "datasets/video/benchmarks/benchmark.h"
 #include "encodings/plugins/load.h"
-#include "launch/tasks/video/inherit.h"
 #include "launch/trainer/config/run_config.h"
 
 namespace phasor {

@@ -1,7 +1,7 @@
-#include "datasets/text/tokenizers/same_tokenizer.h"
-#include "launch/tasks/video/inherit.h"
+#include "datasets/text/tokenizers/tokenizer.h"
 #include "launch/tasks/video/video_evaluator.h"
 #include "launch/tasks/video/video_objective.h"
+#include "launch/tasks/video/video_settings.h"
 #include "launch/trainer/config/inherit.h"
 #include "launch/trainer/run/run_folder.h"
 #include "platform/core/log.h"
@@ -203,7 +203,7 @@ class VideoTraining final : public TrainingTask {
   std::shared_ptr<const Chat> chat_;
   std::unique_ptr<VideoModel> model_;
   std::shared_ptr<VideoSamples> samples_;
-  SampleSurvey survey_;
+  SampleStatistics survey_;
   std::unique_ptr<VideoEvaluator> evaluator_;
 };
 

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "checkpoints/checkpoint.h"
 #include "datasets/video/chat/chat.h"
 #include "platform/config/settings.h"
+#include "platform/core/json.h"
 
 namespace phasor {
 
@@ -34,5 +37,12 @@ std::string import_chat(const std::string& source,
 
 /// The folder of `source`, with such files of its chat template as the hub, or else the cache, has.
 fs::path chat_folder(const std::string& source);
+
+/// Renders a chat template as transformers does, once with each object of `variables`, in the
+/// sandbox of the jinja2 that `python3` has. None where it calls `raise_exception`. Any other
+/// failure, and more than 10 s, 1 GiB or 65,536 characters, is a UserError that starts with
+/// `origin`.
+std::vector<std::optional<std::string>> render_jinja(const std::string& text, const Json& variables,
+                                                     const std::string& origin);
 
 }  // namespace phasor

@@ -2,10 +2,8 @@
 
 #include <array>
 
-#include "datasets/video/chat/chat_matching.h"
 #include "datasets/video/chat/chat_template.h"
 #include "launch/tools/convert/import.h"
-#include "launch/tools/convert/jinja.h"
 #include "platform/core/error.h"
 #include "platform/core/hub.h"
 #include "platform/core/log.h"

@@ -1,10 +1,9 @@
-#include "launch/tools/convert/jinja.h"
-
 #include <csignal>
 #include <cstdio>
 #include <memory>
 #include <system_error>
 
+#include "launch/tools/convert/import.h"
 #include "platform/core/error.h"
 #include "platform/core/process.h"
 #include "platform/core/text.h"

@@ -5,7 +5,6 @@
 
 #include <set>
 
-#include "launch/tools/doctor/traffic.h"
 #include "launch/trainer/launch_checks.h"
 #include "platform/check/check.h"
 #include "platform/core/stopwatch.h"

@@ -1,11 +1,10 @@
-#include "launch/tools/doctor/traffic.h"
-
 #include <fmt/ranges.h>
 
 #include <fstream>
 #include <sstream>
 #include <vector>
 
+#include "launch/tools/doctor/examine.h"
 #include "platform/core/files.h"
 #include "platform/core/text.h"
 

@@ -1,12 +1,10 @@
-#include "launch/tools/inspect/conversations.h"
-
 #include <algorithm>
 
 #include "datasets/image/codecs/codec.h"
 #include "datasets/image/geometry.h"
 #include "datasets/shards/dataset.h"
-#include "datasets/shards/describe.h"
-#include "datasets/video/chat/stored_form.h"
+#include "datasets/video/chat/shard_format.h"
+#include "launch/tools/inspect/inspect.h"
 
 namespace phasor {
 namespace {

@@ -1,12 +1,10 @@
-#include "launch/tools/inspect/describe.h"
-
 #include <c10/util/accumulate.h>
 
 #include "checkpoints/formats/safetensors.h"
 #include "checkpoints/manifest.h"
 #include "checkpoints/store.h"
-#include "datasets/shards/describe.h"
-#include "launch/tools/inspect/conversations.h"
+#include "datasets/shards/dataset.h"
+#include "launch/tools/inspect/inspect.h"
 #include "launch/trainer/monitor/metrics_log.h"
 #include "launch/trainer/run/run_folder.h"
 #include "platform/config/settings.h"

@@ -1,10 +1,9 @@
-#include "launch/tools/inspect/outline_text.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "launch/tools/inspect/inspect.h"
 #include "platform/core/terminal.h"
 #include "platform/core/text.h"
 

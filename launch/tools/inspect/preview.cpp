@@ -1,10 +1,9 @@
-#include "launch/tools/inspect/preview.h"
 
 #include "datasets/image/classification/image_dataset.h"
 #include "datasets/image/codecs/codec.h"
-#include "datasets/image/dense/scene_dataset.h"
-#include "datasets/shards/describe.h"
-#include "launch/tools/inspect/conversations.h"
+#include "datasets/image/dense/dense_dataset.h"
+#include "datasets/shards/dataset.h"
+#include "launch/tools/inspect/inspect.h"
 #include "launch/trainer/config/run_config.h"
 #include "platform/core/arithmetic.h"
 
@@ -21,12 +20,12 @@ constexpr int64_t kGap = 4;
 Settings default_settings(const fs::path& folder) {
   const std::string kind = read_manifest(folder).kind;
   int64_t side = kDefaultSide;
-  const bool has_scenes = kind == kSegmentKind || kind == kDetectKind;
-  if (!has_scenes) {
+  const bool is_dense = kind == kSegmentKind || kind == kDetectKind;
+  if (!is_dense) {
     const ImageDataset data(folder);
     side = std::min(side, data.size_of_first(first_split(data.splits())).rows);
   }
-  return parse_overrides({"task=" + (has_scenes ? kind : "image"), "model.preset=vit-tiny",
+  return parse_overrides({"task=" + (is_dense ? kind : "image"), "model.preset=vit-tiny",
                           fmt::format("data.image_size={}", side)});
 }
 

@@ -1,9 +1,8 @@
-#include "launch/tools/inspect/tensor_table.h"
-
 #include <fmt/ranges.h>
 
 #include <cstring>
 
+#include "launch/tools/inspect/inspect.h"
 #include "platform/core/terminal.h"
 #include "platform/core/text.h"
 

@@ -10,9 +10,9 @@
 #include "checkpoints/checkpoint.h"
 #include "platform/core/error.h"
 #include "platform/core/files.h"
+#include "platform/core/installation.h"
 #include "platform/core/log.h"
 #include "platform/core/stopwatch.h"
-#include "platform/core/version.h"
 #include "platform/distributed/mpi_session.h"
 
 namespace phasor {

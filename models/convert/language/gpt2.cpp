@@ -61,8 +61,8 @@ Gpt2Sizes parse_gpt2_config(const Json& config, const fs::path& origin) {
   }
   const PretrainedConfig hf_config(config, origin);
   // transformers takes each size under a second name too, and then lets that one win.
-  const auto size = [&](const char* name, const char* alias, int64_t fallback, int64_t most) {
-    return hf_config.size(hf_config.has(alias) ? alias : name, most, fallback);
+  const auto size = [&](const char* name, const char* alias, int64_t default_value, int64_t most) {
+    return hf_config.size(hf_config.has(alias) ? alias : name, most, default_value);
   };
   const Gpt2Sizes sizes{.vocabulary = size("vocab_size", "vocab_size", 50257, 1 << 24),
                         .positions = size("n_positions", "max_position_embeddings", 1024, 1 << 20),

@@ -10,9 +10,9 @@
 namespace phasor {
 namespace {
 
-/// `fallback` also where `object` is none, or has a null.
-Json entry_of(const Json& object, const std::string& key, const Json& fallback = nullptr) {
-  return object.contains(key) && !object[key].is_null() ? object[key] : fallback;
+/// `default_value` also where `object` is none, or has a null.
+Json entry_of(const Json& object, const std::string& key, const Json& default_value = nullptr) {
+  return object.contains(key) && !object[key].is_null() ? object[key] : default_value;
 }
 
 /// [n, n] is n.

@@ -9,7 +9,6 @@
 
 #include "datasets/io/bytes.h"
 #include "datasets/io/threads.h"
-#include "datasets/shards/describe.h"
 #include "tests/datasets/sample_text.h"
 #include "tests/support/folder.h"
 

@@ -234,6 +234,22 @@ TEST_CASE("A finished preparation is left as it is", "[datasets][prepare]") {
   CHECK(files_in(folder / "data") == files);
 }
 
+TEST_CASE("A corpus whose validation split took a second pass is repaired", "[datasets][prepare]") {
+  const Folder folder;
+  const Texts documents = random_documents(GENERATE(1, 5));
+  for (size_t i = 0; i < documents.size(); ++i)
+    folder.write(fmt::format("in/{}.txt", i), documents[i]);
+  const PrepareTextOptions options{
+      .sources = {folder / "in"}, .out = folder / "out", .val_fraction = 0.02};
+  prepare_text(options, {});
+  const Splits whole = stored_splits(options.out);
+  for (const char* shard : {"train-00000-0000.h5", "val-00000-0000.h5"}) {
+    REQUIRE(fs::remove(options.out / shard));
+    prepare_text(options, {});
+    CHECK(stored_splits(options.out) == whole);
+  }
+}
+
 TEST_CASE("A folder with other files is not written to", "[datasets][prepare]") {
   const Folder folder;
   const fs::path source = folder.write("source/a.txt", "text");

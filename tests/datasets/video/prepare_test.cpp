@@ -1,8 +1,7 @@
 #include <set>
 
 #include "datasets/shards/dataset.h"
-#include "launch/tools/inspect/describe.h"
-#include "launch/tools/inspect/preview.h"
+#include "launch/tools/inspect/inspect.h"
 #include "tests/datasets/sample_text.h"
 #include "tests/datasets/video/preparation.h"
 

@@ -4,7 +4,7 @@
 
 #include "datasets/image/codecs/codec.h"
 #include "datasets/image/geometry.h"
-#include "datasets/video/decode/video_file.h"
+#include "datasets/video/decode/sources.h"
 #include "platform/core/error.h"
 #include "platform/core/process.h"
 #include "platform/core/text.h"

@@ -1,8 +1,7 @@
-#include "encodings/core/table_bias.h"
-
 #include <catch2/catch_test_macros.hpp>
 #include <random>
 
+#include "encodings/core/attend.h"
 #include "tests/support/tensors.h"
 
 namespace phasor::test {

@@ -1,8 +1,7 @@
-#include "launch/cli/completion.h"
-
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
+#include "launch/cli/command_line.h"
 #include "platform/core/text.h"
 #include "tests/support/folder.h"
 #include "tests/support/program.h"

@@ -2,7 +2,6 @@
 
 #include <catch2/generators/catch_generators.hpp>
 
-#include "launch/cli/key_index.h"
 #include "platform/core/text.h"
 #include "tests/e2e/job.h"
 #include "tests/support/program.h"

@@ -23,7 +23,7 @@ RunConfig read(const Folder& folder, const std::string& text, const Arguments& a
 std::string keys_as_markdown(const std::vector<Key>& keys) {
   std::string text = "| Key | Default | Takes | Meaning |\n| --- | --- | --- | --- |\n";
   for (const Key& key : keys) {
-    const std::string value = key.fallback      ? "`" + to_toml(*key.fallback) + "`"
+    const std::string value = key.default_value ? "`" + to_toml(*key.default_value) + "`"
                               : key.is_required ? "required"
                                                 : "";
     text += fmt::format("| `{}`{} | {} | {} | {} |\n", key.name, key.changeable ? " †" : "", value,

@@ -4,8 +4,8 @@
 
 #include <catch2/catch_test_macros.hpp>
 
+#include "datasets/image/augment/colour_ops.h"
 #include "datasets/image/augment/distortions.h"
-#include "datasets/image/augment/tone.h"
 #include "datasets/image/codecs/orientation.h"
 #include "datasets/io/bytes.h"
 #include "platform/device/device.h"

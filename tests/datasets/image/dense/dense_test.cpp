@@ -5,9 +5,8 @@
 
 #include "datasets/image/augment/photometric.h"
 #include "datasets/image/dense/augment.h"
-#include "datasets/image/dense/coco_folders.h"
-#include "datasets/image/dense/mask_folders.h"
-#include "datasets/image/dense/scene_samples.h"
+#include "datasets/image/dense/batches.h"
+#include "datasets/image/dense/readers.h"
 #include "datasets/image/dense/synthetic.h"
 #include "tests/datasets/image/readers/sample_images.h"
 #include "tests/support/folder.h"
@@ -37,9 +36,9 @@ struct SmallAde : Folder {
     }
   }
 
-  SceneDataset prepare(int64_t max_skipped = 0, const std::string& labels = "") const {
-    prepare_scenes([&] { return survey_mask_folders({{path() / "ade"}, labels}, path() / "out"); },
-                   {.out = path() / "out", .max_skipped = max_skipped});
+  DenseDataset prepare(int64_t max_skipped = 0, const std::string& labels = "") const {
+    prepare_dense([&] { return scan_mask_folders({{path() / "ade"}, labels}, path() / "out"); },
+                  {.out = path() / "out", .max_skipped = max_skipped});
     return {path() / "out", kSegmentKind};
   }
 };
@@ -51,11 +50,11 @@ struct SmallCoco : Folder {
     write("coco/train2017/b.ppm", grey_image({20, 30}));
   }
 
-  SceneDataset prepare(int64_t max_skipped = 0) const {
+  DenseDataset prepare(int64_t max_skipped = 0) const {
     write("coco/annotations/captions_train2017.json", "{}");
     write("coco/annotations/instances_train2017.json", "\xEF\xBB\xBF" + dump_json(file));
-    prepare_scenes([&] { return survey_coco({path() / "coco"}, {}, path() / "out"); },
-                   {path() / "out", 0, max_skipped});
+    prepare_dense([&] { return scan_coco({path() / "coco"}, {}, path() / "out"); },
+                  {path() / "out", 0, max_skipped});
     return {path() / "out", kDetectKind};
   }
 
@@ -71,16 +70,16 @@ struct SmallCoco : Folder {
 }  // namespace
 
 TEST_CASE("ADE20k's labels become classes from 0, and its 0 is ignored", "[dense_data]") {
-  const SceneDataset data = SmallAde().prepare();
+  const DenseDataset data = SmallAde().prepare();
   CHECK(data.images("train") == 2);
   CHECK(data.classes().labels.at(149) == "thing 150");
   const SmallAde ade;
-  const SceneRecord record = ade.prepare().read("val", 0);
+  const AnnotatedImage record = ade.prepare().read("val", 0);
   CHECK(record.name == "validation/c.ppm");
   const std::vector<uint16_t> labels = decode_mask(record.mask).labels;
   CHECK(std::vector(labels.begin(), labels.begin() + 4) == std::vector<uint16_t>{255, 149, 6, 0});
   CHECK(ade.prepare().fingerprint() == data.fingerprint());
-  REQUIRE_REFUSED(SceneDataset(ade / "out", kDetectKind), "from `phasor prepare coco`");
+  REQUIRE_REFUSED(DenseDataset(ade / "out", kDetectKind), "from `phasor prepare coco`");
 }
 
 TEST_CASE("a faulty mask is named, and can be left out", "[dense_data]") {
@@ -108,7 +107,7 @@ TEST_CASE("other masks need their labels stated", "[dense_data]") {
   REQUIRE_REFUSED(ade.prepare(), "as in --labels 0-20");
   REQUIRE_REFUSED(ade.prepare(0, "0-300"), "expected 2 to 255 classes");
   REQUIRE_REFUSED(ade.prepare(0, "0-x"), "--labels 0-x: expected values");
-  const SceneDataset data = ade.prepare(0, "150, 0-1,7");
+  const DenseDataset data = ade.prepare(0, "150, 0-1,7");
   CHECK(data.category_ids() == std::vector<int64_t>{0, 1, 7, 150});
   CHECK(decode_mask(data.read("val", 0).mask).labels.at(1) == 3);
 }
@@ -116,16 +115,16 @@ TEST_CASE("other masks need their labels stated", "[dense_data]") {
 TEST_CASE("COCO's boxes reach a batch without crowds, beside an image without objects",
           "[dense_data]") {
   const SmallCoco coco;
-  const SceneDataset data = coco.prepare();
+  const DenseDataset data = coco.prepare();
   CHECK(data.category_ids() == std::vector<int64_t>{3, 90});
-  SceneOptions options(/*detects=*/true);
+  DenseImageOptions options(/*detects=*/true);
   options.images.image_size = {40};
   options.scale = {1, 1};
   options.crop = 0;
   options.flip = 1;
   const std::vector<SampleRef> both{{0, 0}, {1, 1}};
   const Batch batch =
-      training_scenes(data, options, 0, {std::identity(), &Extent::area})->load(both);
+      dense_training_samples(data, options, 0, {std::identity(), &Extent::area})->load(both);
   CHECK(batch.tensors.at("pixels").sizes() == at::IntArrayRef{2, 40, 60, 3});
   CHECK(batch.host.at("labels").equal(at::tensor({int64_t{1}})));
   CHECK(batch.host.at("boxes").allclose(at::tensor({0.7F, 0.35F, 0.4F, 0.5F})));
@@ -170,7 +169,7 @@ TEST_CASE("a test split of masks is kept if it has masks", "[dense_data]") {
     ade.write("ade/annotations/testing/d.png", mask_of({4, 6}, {}));
     const MaskFolderOptions options{{ade / "ade/images/testing", ade / "ade/annotations/testing"},
                                     "0-1"};
-    prepare_scenes([&] { return survey_mask_folders(options, ade / "out"); }, {ade / "out"});
+    prepare_dense([&] { return scan_mask_folders(options, ade / "out"); }, {ade / "out"});
     CHECK(split_sizes(ade / "out") == SplitSizes{{"train", 0}, {"val", 0}, {"test", 1}});
   }
 }
@@ -180,8 +179,8 @@ TEST_CASE("a test split of boxes is kept, and training stays whole beside it", "
   const auto sizes = [&](const std::vector<fs::path>& sources,
                          std::optional<double> fraction = {}) {
     const Folder out;
-    prepare_scenes([&] { return survey_coco(sources, coco / "coco/train2017", out / "data"); },
-                   {out / "data", fraction});
+    prepare_dense([&] { return scan_coco(sources, coco / "coco/train2017", out / "data"); },
+                  {out / "data", fraction});
     return split_sizes(out / "data");
   };
   const fs::path train = coco.write("train/boxes.json", dump_json(coco.file));
@@ -201,9 +200,9 @@ TEST_CASE("augmentation keeps masks and boxes on their shapes", "[dense_data]") 
   const bool detects = GENERATE(false, true);
   const std::string kind(detects ? kDetectKind : kSegmentKind);
   const Folder folder;
-  prepare_synthetic_scenes({.out = folder / "data", .kind = kind, .images = 40});
-  const SceneDataset data(folder / "data", kind);
-  SceneOptions options(detects);
+  prepare_synthetic_dense({.out = folder / "data", .kind = kind, .images = 40});
+  const DenseDataset data(folder / "data", kind);
+  DenseImageOptions options(detects);
   options.images.image_size = {80};
   options.photometric = 0;
   // A shape has 160 or more of its own colour, and all else less than 128.
@@ -218,7 +217,7 @@ TEST_CASE("augmentation keeps masks and boxes on their shapes", "[dense_data]") 
       if (scene.image.bytes()[at] < 170) continue;
       const int64_t row = at / 3 / size.columns;
       const int64_t column = at / 3 % size.columns;
-      const auto covers = [&](const SceneObject& object) {
+      const auto covers = [&](const ObjectAnnotation& object) {
         const auto [left, top, width, height] = object.box;
         return object.label == static_cast<double>(at % 3) &&
                std::abs(static_cast<double>(column) + 0.5 - left - (width / 2)) <= width / 2 &&

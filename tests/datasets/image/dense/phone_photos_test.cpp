@@ -1,8 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
-#include "datasets/image/dense/coco_folders.h"
-#include "datasets/image/dense/mask_folders.h"
+#include "datasets/image/dense/readers.h"
 #include "tests/datasets/image/sample_pictures.h"
 #include "tests/support/folder.h"
 
@@ -29,7 +28,7 @@ std::string portrait_photo(char orientation) {
 }
 
 /// The record's pixels, in black and white.
-std::vector<uint16_t> white_pixels(const SceneRecord& record) {
+std::vector<uint16_t> white_pixels(const AnnotatedImage& record) {
   const Image image = decode_image(record.image);
   std::vector<uint16_t> white(image.size().area());
   for (size_t i = 0; i < white.size(); ++i) white[i] = image.bytes()[3 * i] / 128;
@@ -60,16 +59,16 @@ void check_labels_lie_on_tiles(const std::vector<LabelledPhoto>& photos, bool st
     coco["annotations"][i] = {{"image_id", i}, {"category_id", 1}, {"bbox", {left, top, 16, 16}}};
   }
   const fs::path file = folder.write("a.json", dump_json(coco));
-  prepare_scenes([&] { return survey_coco({file}, {}, folder / "a"); }, {folder / "a", 0});
-  prepare_scenes([&] { return survey_mask_folders({{folder.path()}, "0-1"}, folder / "b"); },
-                 {folder / "b", 0});
+  prepare_dense([&] { return scan_coco({file}, {}, folder / "a"); }, {folder / "a", 0});
+  prepare_dense([&] { return scan_mask_folders({{folder.path()}, "0-1"}, folder / "b"); },
+                {folder / "b", 0});
   for (int64_t i = 0; i < std::ssize(photos); ++i) {
-    const SceneRecord boxed = SceneDataset(folder / "a", kDetectKind).read("train", i);
+    const AnnotatedImage boxed = DenseDataset(folder / "a", kDetectKind).read("train", i);
     const auto [orientation, size, top, left] = photos.at(boxed.id);
     CHECK(boxed.objects.at(0).box.top == static_cast<double>(top));
     CHECK(boxed.objects.at(0).box.left == static_cast<double>(left));
     CHECK(white_pixels(boxed) == tile_mask(size, top, left).labels);
-    const SceneRecord masked = SceneDataset(folder / "b", kSegmentKind).read("train", i);
+    const AnnotatedImage masked = DenseDataset(folder / "b", kSegmentKind).read("train", i);
     CHECK(white_pixels(masked) == decode_mask(masked.mask).labels);
   }
 }

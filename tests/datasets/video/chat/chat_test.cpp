@@ -1,6 +1,5 @@
 #include <random>
 
-#include "datasets/video/chat/chat_matching.h"
 #include "datasets/video/chat/chat_template.h"
 #include "tests/datasets/text/tokenizers/sample_pieces.h"
 #include "tests/support/folder.h"

@@ -7,7 +7,7 @@
 
 #include "datasets/image/augment/random_stream.h"
 #include "datasets/image/codecs/codec.h"
-#include "datasets/video/decode/video_file.h"
+#include "datasets/video/decode/sources.h"
 #include "tests/datasets/video/sample_videos.h"
 #include "tests/support/program.h"
 #include "tests/support/refusal.h"

@@ -1,7 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <numbers>
 
-#include "launch/tasks/image/attention_measures.h"
+#include "launch/tasks/image/image_evaluator.h"
 #include "launch/tasks/image/image_objective.h"
 #include "launch/trainer/encoding_record.h"
 #include "platform/attention/grid.h"

@@ -1,6 +1,6 @@
 #include <regex>
 
-#include "datasets/text/questions.h"
+#include "datasets/text/hellaswag.h"
 #include "launch/tasks/text/passkey.h"
 #include "tests/e2e/small_run.h"
 #include "tests/support/refusal.h"

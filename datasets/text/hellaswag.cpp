@@ -1,4 +1,4 @@
-#include "datasets/text/questions.h"
+#include "datasets/text/hellaswag.h"
 
 #include <algorithm>
 

@@ -1,12 +1,11 @@
-#include "datasets/image/dense/coco_folders.h"
-#include "datasets/image/dense/mask_folders.h"
+#include "datasets/image/dense/readers.h"
 #include "launch/cli/command.h"
 #include "launch/cli/commands/prepare_summary.h"
 
 namespace phasor {
 namespace {
 
-class PrepareScenes : public Command {
+class PrepareDense : public Command {
  public:
   std::vector<Argument> arguments() final {
     std::vector<Argument> all = own_arguments();
@@ -22,7 +21,7 @@ class PrepareScenes : public Command {
   }
 
   int run(const Communicator& world) final {
-    prepare_scenes([&] { return survey(options_.out); }, options_, world);
+    prepare_dense([&] { return survey(options_.out); }, options_, world);
     print_prepared(options_.out, json_, world);
     return kExitDone;
   }
@@ -30,16 +29,16 @@ class PrepareScenes : public Command {
  protected:
   /// The first is SRC.
   virtual std::vector<Argument> own_arguments() = 0;
-  virtual SceneSurvey survey(const fs::path& out) const = 0;
+  virtual DenseScan survey(const fs::path& out) const = 0;
 
   std::vector<fs::path> sources_;
 
  private:
-  PrepareScenesOptions options_;
+  PrepareDenseOptions options_;
   bool json_ = false;
 };
 
-class PrepareAde20k final : public PrepareScenes {
+class PrepareAde20k final : public PrepareDense {
  public:
   std::string footer() const override {
     return "A mask is a PNG of grey values or palette indices, with its image's path and name. "
@@ -57,8 +56,8 @@ class PrepareAde20k final : public PrepareScenes {
         {"--names FILE", &names_, "A text file with one class name per line"}};
   }
 
-  SceneSurvey survey(const fs::path& out) const override {
-    return survey_mask_folders({sources_, labels_, ignore_, names_}, out);
+  DenseScan survey(const fs::path& out) const override {
+    return scan_mask_folders({sources_, labels_, ignore_, names_}, out);
   }
 
   std::string labels_;
@@ -66,7 +65,7 @@ class PrepareAde20k final : public PrepareScenes {
   std::string names_;
 };
 
-class PrepareCoco final : public PrepareScenes {
+class PrepareCoco final : public PrepareDense {
  public:
   std::string footer() const override {
     return "A file named for validation or testing is that split.\n"
@@ -79,9 +78,7 @@ class PrepareCoco final : public PrepareScenes {
             {"--images DIR", &images_, "The images' folder, if it is not near the annotations"}};
   }
 
-  SceneSurvey survey(const fs::path& out) const override {
-    return survey_coco(sources_, images_, out);
-  }
+  DenseScan survey(const fs::path& out) const override { return scan_coco(sources_, images_, out); }
 
   std::string images_;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/image/dense/scene_dataset.h"
+#include "datasets/image/dense/dense_dataset.h"
 
 namespace phasor {
 
@@ -12,7 +12,7 @@ struct Detection {
 
 struct DetectedImage {
   int64_t id = 0;
-  std::vector<SceneObject> objects;
+  std::vector<ObjectAnnotation> objects;
   std::vector<Detection> detections;
 };
 

@@ -1,4 +1,4 @@
-#include "datasets/image/dense/scene_options.h"
+#include "datasets/image/dense/options.h"
 
 #include <fmt/format.h>
 
@@ -6,14 +6,14 @@
 
 namespace phasor {
 
-SceneOptions::SceneOptions(bool detects)
+DenseImageOptions::DenseImageOptions(bool detects)
     : detects(detects),
       images{.image_size = {detects ? 800 : 512}, .interpolation = "bilinear"},
       long_ratio(detects ? 1.66625 : 4),
       scale{detects ? 0.6 : 0.5, detects ? 1.0 : 2.0},
       photometric(detects ? 0 : 0.5) {}
 
-void SceneOptions::declare(Keys& keys) {
+void DenseImageOptions::declare(Keys& keys) {
   images.declare_pixels(keys);
   keys.at("data.image_size").help =
       detects ? "Image resolution: the shorter side after resizing"
@@ -41,7 +41,7 @@ void SceneOptions::declare(Keys& keys) {
       .between(0, 1);
 }
 
-void SceneOptions::check(const Config& config) const {
+void DenseImageOptions::check(const Config& config) const {
   images.check(config);
   if (detects && images.image_size.size() > 1)
     config.refuse("data.image_size",
@@ -53,7 +53,7 @@ void SceneOptions::check(const Config& config) const {
                   fmt::format("makes a shorter side of more than {} pixels", kMaxResolution));
 }
 
-Extent SceneOptions::fitted(Extent size, double side, double longest) {
+Extent DenseImageOptions::fitted(Extent size, double side, double longest) {
   const auto [shorter, longer] = std::minmax(size.rows, size.columns);
   const double factor =
       std::min(side / static_cast<double>(shorter), longest / static_cast<double>(longer));

@@ -1,9 +1,24 @@
 #pragma once
 
 #include "launch/tasks/dense/dense_model.h"
+#include "models/detection/dino.h"
 #include "models/segmentation/segmenter.h"
 
 namespace phasor {
+
+/// Those of each image of a batch.
+std::vector<Objects> objects_in(const Batch& batch);
+
+/// Scores the most likely pairs of a query and a class, without any suppression.
+struct DetectScorer {
+  const DenseModel& model;
+  const Dino& head;
+  const DenseDataset& data;
+  int64_t detections;
+
+  /// For `DenseModel::score`.
+  Json operator()(const DenseEvalLoop& loop) const;
+};
 
 struct SegmentEvalOptions {
   double stride = 2.0 / 3;

@@ -24,7 +24,7 @@ struct Box {
 };
 
 /// An object, in the seven numbers that a record holds of it.
-struct SceneObject {
+struct ObjectAnnotation {
   Box box;
   double area = 0;  ///< Decides whether it counts as small, medium or large.
   double label = 0;
@@ -32,26 +32,26 @@ struct SceneObject {
 };
 
 /// An image and what is in it, as a shard holds them.
-struct SceneRecord {
+struct AnnotatedImage {
   std::string name;
   std::string image;
   /// For segmentation: a grey PNG of classes and `kIgnoredLabel`.
   std::string mask;
   // For detection.
   int64_t id = 0;
-  std::vector<SceneObject> objects;
+  std::vector<ObjectAnnotation> objects;
 
   void add_to(ShardWriter& shard, std::string_view kind) const;
 };
 
 /// A folder written by `phasor prepare ade20k` or `phasor prepare coco`. Copies share it.
-class SceneDataset {
+class DenseDataset {
  public:
   /// Without shards. `category_ids` are the numbers that the sources give the classes.
   static Manifest manifest_for(std::string_view kind, const std::vector<int64_t>& category_ids);
 
   /// Refuses another kind. It reads no record.
-  SceneDataset(const fs::path& folder, std::string_view kind);
+  DenseDataset(const fs::path& folder, std::string_view kind);
 
   const fs::path& folder() const { return dataset_->folder(); }
   std::string fingerprint() const { return dataset_->manifest().fingerprint(); }
@@ -61,7 +61,7 @@ class SceneDataset {
   int64_t images(std::string_view split) const;
 
   /// Thread-safe.
-  SceneRecord read(std::string_view split, int64_t index, bool with_image = true) const;
+  AnnotatedImage read(std::string_view split, int64_t index, bool with_image = true) const;
   /// The numbers of at most `count` records, ascending: the first, or with `spread` those whose
   /// names have the lowest hashes.
   std::vector<int64_t> choose(std::string_view split, int64_t count, bool spread) const;
@@ -77,13 +77,13 @@ class SceneDataset {
 };
 
 /// The records of one split that an evaluation scores.
-struct ValidationScenes {
-  SceneDataset data;
+struct DenseEvalSet {
+  DenseDataset data;
   std::string split;
   std::vector<int64_t> records;
 
   int64_t size() const { return std::ssize(records); }
-  SceneRecord read(int64_t index, bool with_image = true) const {
+  AnnotatedImage read(int64_t index, bool with_image = true) const {
     return data.read(split, records.at(index), with_image);
   }
 };

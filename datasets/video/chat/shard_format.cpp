@@ -1,4 +1,4 @@
-#include "datasets/video/chat/stored_form.h"
+#include "datasets/video/chat/shard_format.h"
 
 #include <algorithm>
 #include <array>

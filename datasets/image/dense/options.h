@@ -5,9 +5,9 @@
 namespace phasor {
 
 /// How the images of segmentation or detection are sized and augmented.
-struct SceneOptions {
+struct DenseImageOptions {
   /// With the defaults of that task.
-  explicit SceneOptions(bool detects);
+  explicit DenseImageOptions(bool detects);
 
   bool detects;
   ImageOptions images;

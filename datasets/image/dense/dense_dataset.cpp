@@ -1,4 +1,4 @@
-#include "datasets/image/dense/scene_dataset.h"
+#include "datasets/image/dense/dense_dataset.h"
 
 #include <ranges>
 
@@ -8,7 +8,7 @@
 
 namespace phasor {
 
-void SceneRecord::add_to(ShardWriter& shard, std::string_view kind) const {
+void AnnotatedImage::add_to(ShardWriter& shard, std::string_view kind) const {
   if (kind == kSegmentKind) {
     shard.add({{"name", name}, {"image", image}, {"mask", mask}});
   } else {
@@ -19,7 +19,7 @@ void SceneRecord::add_to(ShardWriter& shard, std::string_view kind) const {
   }
 }
 
-Manifest SceneDataset::manifest_for(std::string_view kind,
+Manifest DenseDataset::manifest_for(std::string_view kind,
                                     const std::vector<int64_t>& category_ids) {
   Manifest manifest{
       .kind = std::string(kind),
@@ -34,7 +34,7 @@ Manifest SceneDataset::manifest_for(std::string_view kind,
   return manifest;
 }
 
-SceneDataset::SceneDataset(const fs::path& folder, std::string_view kind)
+DenseDataset::DenseDataset(const fs::path& folder, std::string_view kind)
     : dataset_(std::make_shared<Dataset>(folder)) {
   const Manifest& manifest = dataset_->manifest();
   if (manifest.kind != kind) {
@@ -53,11 +53,11 @@ SceneDataset::SceneDataset(const fs::path& folder, std::string_view kind)
   }
 }
 
-int64_t SceneDataset::images(std::string_view split) const {
+int64_t DenseDataset::images(std::string_view split) const {
   return splits_.find(split)->second.at("name").record_count();
 }
 
-std::vector<int64_t> SceneDataset::choose(std::string_view split, int64_t count,
+std::vector<int64_t> DenseDataset::choose(std::string_view split, int64_t count,
                                           bool spread) const {
   const FieldReader& names = splits_.find(split)->second.at("name");
   const bool hashes = spread && count < names.record_count();
@@ -71,16 +71,16 @@ std::vector<int64_t> SceneDataset::choose(std::string_view split, int64_t count,
   return chosen;
 }
 
-SceneRecord SceneDataset::read(std::string_view split, int64_t index, bool with_image) const {
+AnnotatedImage DenseDataset::read(std::string_view split, int64_t index, bool with_image) const {
   const Split& fields = splits_.find(split)->second;
-  SceneRecord record{fields.at("name").record(index),
-                     with_image ? fields.at("image").record(index) : ""};
+  AnnotatedImage record{fields.at("name").record(index),
+                        with_image ? fields.at("image").record(index) : ""};
   if (fields.contains("mask")) {
     record.mask = fields.at("mask").record(index);
     return record;
   }
   record.id = number_at<int64_t>(fields.at("id").values(index, 1), 0);
-  record.objects = numbers_in<SceneObject>(fields.at("objects").record(index));
+  record.objects = numbers_in<ObjectAnnotation>(fields.at("objects").record(index));
   return record;
 }
 

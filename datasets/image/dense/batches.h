@@ -1,7 +1,7 @@
 #pragma once
 
-#include "datasets/image/dense/scene_dataset.h"
-#include "datasets/image/dense/scene_options.h"
+#include "datasets/image/dense/dense_dataset.h"
+#include "datasets/image/dense/options.h"
 #include "platform/train/batch.h"
 
 /// Batches of annotated images. Their `pixels` are uint8 [samples, rows, columns, 3], padded with
@@ -13,7 +13,7 @@
 namespace phasor {
 
 /// The parts of batching that depend on the model.
-struct SceneUse {
+struct DenseBatchHooks {
   /// The size that it pads an image to.
   std::function<Extent(Extent)> padded;
   std::function<int64_t(Extent)> tokens;
@@ -23,14 +23,15 @@ struct SceneUse {
 
 /// They count `images`, `tokens` and `objects`. All that is random in a sample depends on `seed`
 /// and its position alone. Having no image is a UserError.
-std::shared_ptr<SampleSource> training_scenes(const SceneDataset& data, const SceneOptions& options,
-                                              uint64_t seed, SceneUse use);
+std::shared_ptr<SampleSource> dense_training_samples(const DenseDataset& data,
+                                                     const DenseImageOptions& options,
+                                                     uint64_t seed, DenseBatchHooks use);
 
 /// To be loaded one at a time. In place of `pixels` there are
 /// `pixels.0`, `pixels.1`, ..., with each of `sides` as the shorter one. A mask keeps its size, and
 /// so does `sizes`. The host also has the `index`.
-std::shared_ptr<SampleSource> validation_scenes(const ValidationScenes& items,
-                                                const SceneOptions& options,
-                                                std::vector<double> sides);
+std::shared_ptr<SampleSource> dense_evaluation_samples(const DenseEvalSet& items,
+                                                       const DenseImageOptions& options,
+                                                       std::vector<double> sides);
 
 }  // namespace phasor

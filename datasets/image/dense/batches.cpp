@@ -1,4 +1,4 @@
-#include "datasets/image/dense/scene_samples.h"
+#include "datasets/image/dense/batches.h"
 
 #include <ATen/ATen.h>
 
@@ -23,8 +23,8 @@ class DenseSamples final : public SampleSource {
 
 /// Calls `use` with a record, and adds the record's name to its errors.
 template <class Use>
-auto using_record(const SceneDataset& data, std::string_view split, int64_t index, const Use& use) {
-  const SceneRecord record = data.read(split, index);
+auto using_record(const DenseDataset& data, std::string_view split, int64_t index, const Use& use) {
+  const AnnotatedImage record = data.read(split, index);
   try {
     return use(record);
   } catch (const UserError& error) {
@@ -32,7 +32,8 @@ auto using_record(const SceneDataset& data, std::string_view split, int64_t inde
   }
 }
 
-at::Tensor stacked_pixels(std::span<DenseSample> items, Extent size, const SceneOptions& options) {
+at::Tensor stacked_pixels(std::span<DenseSample> items, Extent size,
+                          const DenseImageOptions& options) {
   const at::Tensor pixels = at::empty({std::ssize(items), size.rows, size.columns, 3}, at::kByte);
   const at::Tensor mean = (at::tensor(at::ArrayRef(options.images.statistics().mean)) * 255)
                               .round()
@@ -70,7 +71,7 @@ void add_objects(std::span<const DenseSample> items, Batch& batch) {
     counts.push_back(0);
     const auto rows = static_cast<double>(size.rows);
     const auto columns = static_cast<double>(size.columns);
-    for (const SceneObject& object : item.objects) {
+    for (const ObjectAnnotation& object : item.objects) {
       if (object.is_crowd != 0) continue;
       const auto [left, top, width, height] = object.box;
       boxes.insert(boxes.end(), {(left + (width / 2)) / columns, (top + (height / 2)) / rows,
@@ -95,8 +96,9 @@ at::Tensor positions_of(std::span<const SampleRef> samples) {
 
 }  // namespace
 
-std::shared_ptr<SampleSource> training_scenes(const SceneDataset& data, const SceneOptions& options,
-                                              uint64_t seed, SceneUse use) {
+std::shared_ptr<SampleSource> dense_training_samples(const DenseDataset& data,
+                                                     const DenseImageOptions& options,
+                                                     uint64_t seed, DenseBatchHooks use) {
   if (data.images("train") == 0)
     fail("{}: expected images to train on, found only a validation split", data.folder());
   const RandomKey key = RandomKey(seed).with("augment");
@@ -109,9 +111,10 @@ std::shared_ptr<SampleSource> training_scenes(const SceneDataset& data, const Sc
         std::vector<DenseSample> items;
         Extent size;
         for (const SampleRef& sample : samples) {
-          items.push_back(using_record(data, "train", sample.index, [&](const SceneRecord& record) {
-            return augmented(record, options, key.with(sample.position));
-          }));
+          items.push_back(
+              using_record(data, "train", sample.index, [&](const AnnotatedImage& record) {
+                return augmented(record, options, key.with(sample.position));
+              }));
           const Extent own =
               use.padded(options.detects ? items.back().image.size() : options.images.size());
           size = {std::max(size.rows, own.rows), std::max(size.columns, own.columns)};
@@ -128,15 +131,15 @@ std::shared_ptr<SampleSource> training_scenes(const SceneDataset& data, const Sc
       });
 }
 
-std::shared_ptr<SampleSource> validation_scenes(const ValidationScenes& items,
-                                                const SceneOptions& options,
-                                                std::vector<double> sides) {
+std::shared_ptr<SampleSource> dense_evaluation_samples(const DenseEvalSet& items,
+                                                       const DenseImageOptions& options,
+                                                       std::vector<double> sides) {
   return std::make_shared<DenseSamples>(items.size(), [=, sides = std::move(sides)](
                                                           std::span<const SampleRef> samples) {
     TORCH_CHECK(samples.size() == 1, "validation images are loaded one at a time");
     const DenseSample item = using_record(
         items.data, items.split, items.records.at(samples[0].index),
-        [&](const SceneRecord& record) {
+        [&](const AnnotatedImage& record) {
           return DenseSample{decode_image(record.image),
                              options.detects ? Mask() : decode_mask(record.mask), record.objects};
         });

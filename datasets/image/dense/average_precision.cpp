@@ -1,4 +1,4 @@
-#include "datasets/image/dense/box_scores.h"
+#include "datasets/image/dense/average_precision.h"
 
 #include <fmt/format.h>
 
@@ -35,7 +35,7 @@ double spaced(double first, double last, size_t count, size_t index) {
 }
 
 /// Intersection over union; for a crowd, intersection over the detection's area.
-double iou_of(const Box& found, const SceneObject& object) {
+double iou_of(const Box& found, const ObjectAnnotation& object) {
   const Box& box = object.box;
   const double width =
       std::min(found.left + found.width, box.left + box.width) - std::max(found.left, box.left);
@@ -50,7 +50,7 @@ double iou_of(const Box& found, const SceneObject& object) {
 
 /// One image's objects and detections of one class, the detections by falling score.
 struct ClassInImage {
-  std::vector<SceneObject> objects;
+  std::vector<ObjectAnnotation> objects;
   std::vector<Detection> detections;
 };
 
@@ -66,7 +66,7 @@ struct MatchedDetection {
 /// the number of objects that are not ignored.
 int64_t match_detections(ClassInImage image, const AreaRange& range,
                          std::vector<MatchedDetection>& results) {
-  const auto counts = [&](const SceneObject& object) {
+  const auto counts = [&](const ObjectAnnotation& object) {
     return object.is_crowd == 0 && !range.lacks(object.area);
   };
   const size_t counted =
@@ -130,7 +130,7 @@ std::vector<std::map<int64_t, ClassInImage>> by_class(const std::vector<Detected
                                                       int64_t classes) {
   std::vector<std::map<int64_t, ClassInImage>> all(classes);
   for (const DetectedImage& image : images) {
-    for (const SceneObject& object : image.objects)
+    for (const ObjectAnnotation& object : image.objects)
       all.at(static_cast<size_t>(object.label))[image.id].objects.push_back(object);
     std::vector<Detection> sorted = image.detections;
     std::ranges::stable_sort(sorted, std::greater(), &Detection::score);
