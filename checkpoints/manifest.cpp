@@ -6,7 +6,6 @@
 
 #include "platform/core/checksum.h"
 #include "platform/core/input_file.h"
-#include "platform/core/json.h"
 
 namespace phasor {
 namespace {

@@ -8,7 +8,6 @@
 #include <set>
 #include <vector>
 
-#include "checkpoints/checkpoint.h"
 #include "checkpoints/manifest.h"
 #include "platform/core/folder_lock.h"
 #include "platform/core/log.h"

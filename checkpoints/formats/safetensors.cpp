@@ -10,7 +10,6 @@
 #include <limits>
 
 #include "platform/core/error.h"
-#include "platform/core/json.h"
 #include "platform/core/output_file.h"
 
 namespace phasor {

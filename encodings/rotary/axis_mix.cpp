@@ -1,10 +1,9 @@
-#include "encodings/rotary/axis_mix.h"
-
 #include <ATen/ATen.h>
 
 #include <algorithm>
 #include <charconv>
 
+#include "encodings/rotary/grid_rotary.h"
 #include "platform/core/text.h"
 
 namespace phasor {

@@ -1,6 +1,5 @@
 #include "encodings/rotary/grid_rotary.h"
 
-#include "encodings/rotary/axis_mix.h"
 #include "encodings/rotary/spectrum.h"
 #include "platform/ops/phases/phases.h"
 

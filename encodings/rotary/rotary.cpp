@@ -4,7 +4,7 @@
 
 #include <ATen/ATen.h>
 
-#include "encodings/rotary/axis_mix.h"
+#include "encodings/rotary/grid_rotary.h"
 #include "encodings/rotary/rotary_encoding.h"
 #include "encodings/rotary/spectrum.h"
 #include "platform/device/transfer.h"

@@ -8,9 +8,11 @@ namespace phasor {
 
 void RotaryOptions::declare(Keys& keys) {
   keys.add("base", base, "RoPE's theta: pair j of n rotates by base^(-j/n) radians per position")
+      .known_as({"rope_theta", "theta", "rotary_base"})
       .above(1)
       .shared_by(kRotaryFamily);
   keys.add("fraction", fraction, "Fraction of each head's channels to rotate (partial rotary)")
+      .known_as({"partial_rotary_factor", "rotary_percent", "rotary_pct"})
       .above(0)
       .at_most(1)
       .shared_by(kRotaryFamily);

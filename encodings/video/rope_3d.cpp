@@ -20,7 +20,8 @@ class Rope3d final : public VideoRotary {
       rope.declare(keys);
       keys.add("sections", sections,
                "Ratio of the pairs for frames, rows and columns, like M-RoPE's mrope_section")
-          .between(0, 4096);
+          .between(0, 4096)
+          .shared_by(kRotaryFamily);
     }
   };
 

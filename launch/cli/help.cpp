@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include "launch/cli/command.h"
 #include "platform/core/text.h"
 
 namespace phasor {

@@ -48,12 +48,8 @@ std::vector<IndexedKey> search_keys(const std::vector<IndexedKey>& all, const Wo
     std::ranges::copy(split(searched_text(entry), ' '), std::back_inserter(vocabulary));
   std::erase_if(vocabulary, [](const std::string& word) { return word.size() < 2; });
   const std::string typed = fmt::format("{}", fmt::join(terms, " "));
-  const Words words = split(trim(normalised(typed)), ' ');
-  Words known = words;
-  for (std::string& word : known) word = nearest(word, vocabulary);
-  if (known == words) known.resize(1);  // Each word occurs, but not with the others.
   fail(R"(no config key matches "{}"; try `phasor help keys {}`, or `phasor help keys` for all)",
-       typed, fmt::join(known, " "));
+       typed, nearest(split(trim(normalised(typed)), ' ').at(0), vocabulary));
 }
 
 std::string entry_text(const IndexedKey& entry) {
@@ -83,7 +79,10 @@ std::vector<IndexedKey> key_index() {
     }
   };
   add(run_keys(), "task", "");
-  for (const auto& [name, kind] : task_kinds()) add(task_keys(kind), "task", name);
+  for (const auto& [name, kind] : task_kinds()) {
+    add(task_keys(kind), "task", name);
+    add(kind.make(kind.presets().begin()->first)->nested_keys(), "task", name);
+  }
   add(keys_of<SweepOptions>(), "command", "sweep");
   for (const auto& [name, kind] : encoding_kinds()) {
     add({Key{.name = "encoding.name", .help = kind.summary, .default_value = Value{name}}},

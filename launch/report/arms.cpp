@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "launch/report/origins.h"
 #include "launch/sweep/grid.h"
 #include "launch/trainer/config/run_config.h"
 

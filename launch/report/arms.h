@@ -34,4 +34,13 @@ std::vector<std::string> differing_keys(const std::vector<const RunSummary*>& ru
 /// Those that differ among the runs of two arms, and bear on results.
 std::vector<std::string> keys_between(const Arm& arm, const Arm& other);
 
+inline constexpr const char* kOriginKey = "starts_from";
+
+/// Gives `run` its `kOriginKey` from its run.json: words that differ wherever the weights do.
+void read_origin(RunSummary& run, const Json& facts);
+
+/// Where each run has started from its own counterpart in one folder, as in a chain of sweeps, that
+/// folder becomes the origin of them all.
+void join_chained_origins(std::vector<RunSummary>& runs);
+
 }  // namespace phasor

@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "launch/report/arms.h"
 #include "launch/report/contents.h"
-#include "launch/report/origins.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 

@@ -1,12 +1,25 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <set>
+#include <vector>
 
 #include "launch/report/arms.h"
-#include "launch/report/statistics.h"
 #include "launch/trainer/task/metrics.h"
 
 namespace phasor {
+
+/// Of one or more values. One alone has no spread.
+struct Estimate {
+  int64_t count = 0;
+  double mean = 0;
+  std::optional<double> deviation;  ///< The sample's, with n - 1.
+  /// Half the width of Student's 95% interval for the mean.
+  std::optional<double> margin;
+};
+
+Estimate estimate(const std::vector<double>& values);
 
 /// Runs as arms, with their figures over seeds. It refers to the runs that it was made of.
 struct Comparison {

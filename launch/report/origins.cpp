@@ -1,10 +1,9 @@
-#include "launch/report/origins.h"
-
 #include <fmt/ranges.h>
 
 #include <regex>
 #include <set>
 
+#include "launch/report/arms.h"
 #include "platform/core/checksum.h"
 #include "platform/core/text.h"
 

@@ -4,12 +4,10 @@
 
 #include <map>
 #include <set>
-#include <string>
 
 #include "launch/report/contents.h"
 #include "launch/sweep/record.h"
 #include "platform/core/checksum.h"
-#include "platform/core/files.h"
 #include "platform/core/installation.h"
 #include "platform/core/json.h"
 #include "platform/core/log.h"

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "datasets/io/threads.h"
-#include "launch/report/origins.h"
+#include "launch/report/arms.h"
 #include "launch/sweep/record.h"
 #include "launch/trainer/config/former_defaults.h"
 #include "launch/trainer/config/inherit.h"

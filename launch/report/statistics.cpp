@@ -1,8 +1,8 @@
-#include "launch/report/statistics.h"
-
 #include <cmath>
 #include <numbers>
 #include <numeric>
+
+#include "launch/report/comparison.h"
 
 namespace phasor {
 namespace {

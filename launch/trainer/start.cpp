@@ -71,7 +71,7 @@ struct Source {
     return {{"step", checkpoint.step}, {"factor", schedule.factor(checkpoint.step, planned)}};
   }
 
-  /// Returns the parameters that start afresh, which include all but the `carried` if that is
+  /// Returns the parameters that are reinitialised, which include all but the `carried` if that is
   /// given.
   std::set<std::string> check_model(const StartRequest& request, Fit fit,
                                     const NameChoice& carried = {}) const {
@@ -79,10 +79,10 @@ struct Source {
     if (config.task.task != now.task.task && !carried)
       now.config.refuse("task",
                         fmt::format("differs from the \"{}\" of {}", config.task.task, folder));
-    std::set<std::string> afresh =
+    std::set<std::string> reinitialised =
         request.job.task->check_start({checkpoint, folder}, config.config);
     // The same images under other names of their classes.
-    if (fit == Fit::Exact) afresh.clear();
+    if (fit == Fit::Exact) reinitialised.clear();
     check_same_plugins(now.encoding, checkpoint.state, folder,
                        fit != Fit::Exact || request.allow_changed_plugins);
     // Another number of heads may change no shape, and changes every result.
@@ -96,16 +96,16 @@ struct Source {
     if (carried) {
       std::erase_if(stored, [&](const auto& named) { return !carried(named.first); });
       for (const Parameter& parameter : parameters.all()) {
-        if (!carried(parameter.spec().name)) afresh.insert(parameter.spec().name);
+        if (!carried(parameter.spec().name)) reinitialised.insert(parameter.spec().name);
       }
     }
-    check_fit(parameters, stored, fit, folder, afresh, carried);
+    check_fit(parameters, stored, fit, folder, reinitialised, carried);
     list_changes(now);
     for (const std::string& change :
          request.job.config.config.changes(config.config, &Key::initialises)) {
       log::warn("{} has no effect on the stored parameters that this run starts from", change);
     }
-    return afresh;
+    return reinitialised;
   }
 
   fs::path folder;
@@ -199,7 +199,7 @@ Start fork(const StartRequest& request) {
   if (source.reader.manifest().groups.size() == 1) {
     fail("--fork {}: holds weights only; start from it with model.init", request.fork);
   }
-  const std::set<std::string> afresh = source.check_model(request, Fit::NewEncoding);
+  const std::set<std::string> reinitialised = source.check_model(request, Fit::NewEncoding);
   if (request.job.plan.total_steps <= source.checkpoint.step) {
     config.config.refuse(config.train.steps ? "train.steps" : "train.epochs",
                          fmt::format("leaves nothing to do after step {}, where the fork begins",
@@ -225,7 +225,7 @@ Start fork(const StartRequest& request) {
                       {"checksum", checkpoint_checksum(source.folder)},
                       {"step", source.checkpoint.step}}},
                     {"handover", source.handover(request.job)}},
-          .afresh = afresh};
+          .reinitialised = reinitialised};
 }
 
 }  // namespace
@@ -303,8 +303,8 @@ Start choose_start(const StartRequest& request) {
   return {.kind = Start::Kind::Weights,
           .folder = source.folder,
           .state = {{"init", init}},
-          .afresh = source.check_model(request, Fit::NewEncoding,
-                                       request.job.task->carried_over(source.config.config)),
+          .reinitialised = source.check_model(request, Fit::NewEncoding,
+                                              request.job.task->carried_over(source.config.config)),
           .weights_group = request.job.config.weights_group()};
 }
 
@@ -318,19 +318,20 @@ void restore(const Start& start, uint64_t seed, ParameterStore& parameters,
   // Drawing billions of numbers only to replace them would take minutes.
   const Shapes own = parameters.shapes();
   parameters.draw(seed, [&](const std::string& name) {
-    return !stored.contains(name) || stored.at(name) != own.at(name) || start.afresh.contains(name);
+    return !stored.contains(name) || stored.at(name) != own.at(name) ||
+           start.reinitialised.contains(name);
   });
   for (const PretrainedPart& part : start.parts) read_part(part, parameters);
   if (reader)
     read_parts(*reader, start.weights_group, true, parameters, parameters.weight_pieces(),
-               start.afresh);
+               start.reinitialised);
   optimizer.reset_ema();
   if (start.kind == Start::Kind::Fresh || start.kind == Start::Kind::Weights) return;
   for (const auto& [group, parts] : optimizer.state()) {
     const bool is_ema = group == kEmaGroup;
     if (is_ema && start.kind == Start::Kind::Fork && !reader->manifest().groups.contains(group))
       continue;
-    read_parts(*reader, group, is_ema, parameters, parameters.pieces(parts), start.afresh);
+    read_parts(*reader, group, is_ema, parameters, parameters.pieces(parts), start.reinitialised);
   }
 }
 

@@ -17,7 +17,7 @@ struct Start {
   /// What the run's checkpoints go on holding.
   Json state = Json::object();
   std::set<std::string>
-      afresh;  ///< Parameters that are not read, such as a head for other classes.
+      reinitialised;  ///< Parameters that are not read, such as a head for other classes.
   std::string weights_group = "model";
   /// What a fresh model takes from elsewhere.
   std::vector<PretrainedPart> parts;

@@ -3,9 +3,9 @@
 #include <set>
 
 #include "datasets/loader/loader.h"
+#include "launch/trainer/config/inherit.h"
 #include "launch/trainer/encoding_record.h"
 #include "launch/trainer/evaluation_callback.h"
-#include "launch/trainer/run/run_folder.h"
 #include "platform/core/error.h"
 #include "platform/core/input_file.h"
 #include "platform/core/log.h"
@@ -137,6 +137,8 @@ CheckpointCallback TrainingJob::checkpoint_callback(Saver& saver, const Stabilit
   contents.state["data_fingerprint"] = setup_.data.fingerprint;
   contents.state["total_steps"] = setup_.plan.total_steps;
   contents.state["plugins"] = config.encoding.plugin_checksums();
+  if (config.encoding.plugin_checksums().contains(config.encoding.name))
+    contents.state[kOptionFamilies] = option_families(config.encoding.name);
   contents.state["arithmetic"] = arithmetic_of(setup_.hardware);
   contents.pieces["model"] = parameters.pieces(parameters.master());
   for (const auto& [group, parts] : optimizer_->state()) {

@@ -58,14 +58,14 @@ void read_resampled(CheckpointReader& reader, const std::string& group, bool is_
 }  // namespace
 
 void check_fit(const ParameterStore& store, const Shapes& stored, Fit fit, const fs::path& origin,
-               const std::set<std::string>& afresh, const NameChoice& covers) {
+               const std::set<std::string>& reinitialised, const NameChoice& covers) {
   Shapes unused = stored;
   std::set<std::string> fresh;
   for (const Parameter& parameter : store.all()) {
     const ParameterSpec& spec = parameter.spec();
     if (covers && !covers(spec.name)) continue;
     if (const auto shape = unused.extract(spec.name)) {
-      if (!afresh.contains(spec.name)) check_shape(spec, shape.mapped(), fit, origin);
+      if (!reinitialised.contains(spec.name)) check_shape(spec, shape.mapped(), fit, origin);
     } else if (const auto encoding = encoding_of(spec.name); encoding && fit != Fit::Exact) {
       fresh.insert(*encoding);
     } else if (is_adapter(spec.name) && fit != Fit::Exact) {
@@ -80,7 +80,7 @@ void check_fit(const ParameterStore& store, const Shapes& stored, Fit fit, const
     if (!encoding || fit == Fit::Exact) fail("{}: holds {}, which this config lacks", origin, name);
     dropped.insert(*encoding);
   }
-  for (const std::string& name : fresh) log::info("parameters of {} start afresh", name);
+  for (const std::string& name : fresh) log::info("parameters of {} are reinitialised", name);
   for (const std::string& name : dropped) {
     log::warn("{} holds parameters of {} that this run leaves behind", origin, name);
   }
@@ -119,8 +119,8 @@ void check_has_weights(const CheckpointReader& reader, const RunConfig& config,
 
 void read_parts(CheckpointReader& reader, const std::string& group, bool is_weights,
                 const ParameterStore& store, NamedPieces pieces,
-                const std::set<std::string>& afresh) {
-  for (const std::string& name : afresh) pieces.erase(name);
+                const std::set<std::string>& reinitialised) {
+  for (const std::string& name : reinitialised) pieces.erase(name);
   read_resampled(reader, group, is_weights, store, "", pieces);
   reader.read(group, pieces);
 }

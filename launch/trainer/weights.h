@@ -15,19 +15,19 @@ enum class Fit : uint8_t {
 };
 
 /// Refuses stored tensors that do not fit the model, and warns of those that stay behind. Those
-/// that start `afresh` are not looked at, nor those outside `covers` if that is given.
+/// that start `reinitialised` are not looked at, nor those outside `covers` if that is given.
 void check_fit(const ParameterStore& store, const Shapes& stored, Fit fit, const fs::path& origin,
-               const std::set<std::string>& afresh = {}, const NameChoice& covers = {});
+               const std::set<std::string>& reinitialised = {}, const NameChoice& covers = {});
 
 /// Refuses a checkpoint without the weights that `model.weights` names.
 void check_has_weights(const CheckpointReader& reader, const RunConfig& config,
                        const fs::path& origin);
 
-/// Reads this rank's `pieces` of a stored group, but for the parameters that start `afresh`. A
-/// table of another image size is resampled if it `is_weights`, and otherwise left alone.
+/// Reads this rank's `pieces` of a stored group, but for the parameters that start `reinitialised`.
+/// A table of another image size is resampled if it `is_weights`, and otherwise left alone.
 void read_parts(CheckpointReader& reader, const std::string& group, bool is_weights,
                 const ParameterStore& store, NamedPieces pieces,
-                const std::set<std::string>& afresh = {});
+                const std::set<std::string>& reinitialised = {});
 
 /// What `part` supplies, under the names that it has in the model.
 Shapes part_shapes(const PretrainedPart& part);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "platform/core/random.h"
 #include "platform/train/loss.h"
 
 /// DINO's losses. A box is (centre x, centre y, width, height), as fractions of the image.
@@ -28,5 +29,16 @@ at::Tensor matched_losses(const BoxPredictions& predicted, const std::vector<Obj
 /// The same for each image's denoising queries, from `noised`, averaged over its groups.
 at::Tensor denoising_losses(const BoxPredictions& predicted, const std::vector<Objects>& objects,
                             const std::vector<Objects>& queries);
+
+struct DenoisingOptions {
+  int64_t pairs = 100;
+  double label_noise = 0.5;
+  double box_noise = 1;
+};
+
+/// Contrastive denoising queries, in as many groups as make up `options.pairs`, and at least one. A
+/// group has a positive copy of each object, with little noise, then a negative one, with more.
+Objects noised(const Objects& objects, int64_t classes, const DenoisingOptions& options,
+               RandomKey key);
 
 }  // namespace phasor

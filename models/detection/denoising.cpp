@@ -1,6 +1,6 @@
-#include "models/detection/denoising.h"
-
 #include <ATen/ATen.h>
+
+#include "models/detection/box_loss.h"
 
 namespace phasor {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "models/detection/box_loss.h"
 #include "models/detection/deformable_layers.h"
-#include "models/detection/denoising.h"
 
 namespace phasor {
 

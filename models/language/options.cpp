@@ -64,7 +64,8 @@ void LanguageOptions::declare(Keys& keys) {
       .between(0, 1 << 24);
   if (family == LanguageFamily::Llama) {
     keys.add("model.key_heads", key_heads,
-             "Llama: KV heads for grouped-query attention (GQA); 0 uses model.heads")
+             "Llama: KV heads for grouped-query attention (GQA), which shrinks the KV cache; 0 "
+             "uses model.heads")
         .known_as({"kv_heads", "n_kv_heads", "num_key_value_heads", "num_query_groups"})
         .between(0, 1024);
     keys.add("model.head_dim", head_dim,

@@ -1,7 +1,6 @@
 #include "platform/core/signals.h"
 
 #include <atomic>
-#include <csignal>
 
 namespace phasor {
 namespace {

@@ -1,5 +1,5 @@
 #include "datasets/video/benchmarks/replies.h"
-#include "launch/tasks/video/needle.h"
+#include "launch/tasks/video/benchmarks.h"
 #include "launch/trainer/evaluation_job.h"
 #include "tests/datasets/video/sample_videos.h"
 #include "tests/e2e/small_video_run.h"

@@ -1,7 +1,6 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "launch/tasks/video/video_evaluator.h"
-#include "launch/tasks/video/video_objective.h"
 #include "tests/e2e/small_video_run.h"
 #include "tests/support/devices.h"
 #include "tests/support/refusal.h"
@@ -95,17 +94,18 @@ TEST_CASE("an answer's likelihood is that of training, whatever was asked before
   const std::string answer = record.turns[1].parts[0].text;
   const at::NoGradGuard no_grad;
   const Batch batch = shaken.batch({{0, 0}});
-  const Sight sight{Segment::video(4, 2, 2), shaken.model().see(batch.tensors.at("pixels"))};
-  const Sight other{sight.segment, sight.tokens.flip(0)};
+  const VisualTokens visual{Segment::video(4, 2, 2),
+                            shaken.model().see(batch.tensors.at("pixels"))};
+  const VisualTokens other{visual.segment, visual.tokens.flip(0)};
   const auto& settings = shaken.config.of<VideoSettings>();
   const Chat chat(settings.chat, make_tokenizer(read_tokenizer_definition("bytes"), "bytes"),
                   shaken.config.config);
   Responder responder{shaken.model(), chat, settings.images};
-  const double found = responder.likelihood(responder.ask(&sight, question), answer);
+  const double found = responder.likelihood(responder.ask(&visual, question), answer);
   CHECK(std::abs(found + at::cross_entropy_loss(shaken.logits(batch), batch.tensors.at("targets"))
                              .item<double>()) < 1e-5);
-  responder.generate(responder.ask(&sight, "Something else?"), {.tokens = 3});
-  CHECK(responder.likelihood(responder.ask(&sight, question), answer) == found);
+  responder.generate(responder.ask(&visual, "Something else?"), {.tokens = 3});
+  CHECK(responder.likelihood(responder.ask(&visual, question), answer) == found);
   CHECK(responder.likelihood(responder.ask(&other, question), answer) != found);
 }
 

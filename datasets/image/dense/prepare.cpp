@@ -10,7 +10,6 @@
 #include "datasets/io/threads.h"
 #include "datasets/prepare/options.h"
 #include "datasets/prepare/resumable_parts.h"
-#include "datasets/prepare/source_splits.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"

@@ -5,7 +5,6 @@
 #include <initializer_list>
 
 #include "datasets/image/classes.h"
-#include "datasets/prepare/source_splits.h"
 #include "platform/core/text.h"
 
 namespace phasor {

@@ -3,11 +3,9 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <optional>
 
 #include "datasets/image/geometry.h"
 #include "datasets/video/decode/sources.h"
-#include "platform/core/error.h"
 #include "platform/core/input_file.h"
 
 namespace phasor {

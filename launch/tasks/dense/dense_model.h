@@ -59,21 +59,4 @@ class DenseModel : public Backbone {
 /// Stands for the largest and the longest image of a split, from a sample of it.
 Extent largest_stored(const DenseDataset& data, const std::string& split);
 
-/// An objective that is made of functions.
-class ObjectiveOf final : public Objective {
- public:
-  using Pass = std::function<void(const Batch&, Collective* ranks, Loss&)>;
-
-  ObjectiveOf(std::vector<LossTerm> terms, Pass pass)
-      : terms_(std::move(terms)), pass_(std::move(pass)) {}
-  std::vector<LossTerm> loss_terms() const override { return terms_; }
-  void join(Collective& ranks) override { ranks_ = &ranks; }
-  void forward(const Batch& batch, Loss& loss) override { pass_(batch, ranks_, loss); }
-
- private:
-  std::vector<LossTerm> terms_;
-  Pass pass_;
-  Collective* ranks_ = nullptr;
-};
-
 }  // namespace phasor

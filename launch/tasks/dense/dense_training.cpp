@@ -95,7 +95,7 @@ class DenseTraining final : public TrainingTask {
 
   NameChoice carried_over(const Config& theirs) const override {
     if (has_same_head(theirs)) return {};
-    log::info("the backbone carries over, and {} starts afresh", own_.head);
+    log::info("the backbone carries over, and {} is reinitialised", own_.head);
     const bool keeps_token =
         own_.backbone.trunk.has_class_token() && theirs.value("model.class_token") == Value{true} &&
         theirs.value("model.window").value_or(Value{int64_t{0}}) == Value{int64_t{0}};
@@ -111,13 +111,13 @@ class DenseTraining final : public TrainingTask {
     if (!has_same_head(theirs)) return {};
     const std::string difference = model_->classes().difference_from(classes_of(stored));
     if (difference.empty()) return {};
-    log::info("the classifiers start afresh, since the data has {}", difference);
-    std::set<std::string> afresh;
+    log::info("the classifiers are reinitialised, since the data has {}", difference);
+    std::set<std::string> reinitialised;
     for (const auto& [name, shape] : model_->parameters().shapes()) {
       if (name.starts_with("head.") && name.find(".classes") != std::string::npos)
-        afresh.insert(name);
+        reinitialised.insert(name);
     }
-    return afresh;
+    return reinitialised;
   }
 
  private:

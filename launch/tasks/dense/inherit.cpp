@@ -7,8 +7,8 @@ namespace phasor {
 
 Settings inherit_dense_settings(Config& config, const std::vector<fs::path>& checkpoints) {
   const auto own = config.read<TaskOptions>();
-  const std::optional<fs::path> stand_in = stand_in_for({own.init}, checkpoints);
-  const std::optional<Settings> stored = settings_at(stand_in ? stand_in : own.init);
+  const std::optional<fs::path> fallback = fallback_checkpoint({own.init}, checkpoints);
+  const std::optional<Settings> stored = settings_at(fallback ? fallback : own.init);
   if (!stored) {
     if (own.init && own.preset.empty()) config.refuse("model.init", "does not exist");
     return {};

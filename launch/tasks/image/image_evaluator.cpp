@@ -3,8 +3,6 @@
 #include <bit>
 #include <set>
 
-#include "datasets/image/classification/image_dataset.h"
-#include "launch/tasks/image/image_objective.h"
 #include "launch/tasks/stored_vision.h"
 #include "launch/trainer/task/task.h"
 #include "platform/config/config.h"

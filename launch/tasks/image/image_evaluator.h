@@ -61,4 +61,9 @@ class ImageEvaluator final : public Evaluator {
 at::Tensor measure_attention(const Tokens& tokens, const ops::QueryKey& projected,
                              const at::Tensor& weights);
 
+/// The loss of each sample, from its fp32 `logits` and its labels in `batch`. The binary one is the
+/// mean over the classes.
+at::Tensor image_losses(const at::Tensor& logits, const Batch& batch,
+                        const ImageLossOptions& options);
+
 }  // namespace phasor

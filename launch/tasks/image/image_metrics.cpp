@@ -8,7 +8,7 @@ std::vector<MetricKind> image_metrics() {
       {"top1", "Top-1", "resolutions", "top1", {"images"}, "RESOLUTION"},
       {"top5", "Top-5", "resolutions", "top5", {"images"}, "RESOLUTION", false, false},
       {"averaged_top1",
-       "Top-1, averaged weights",
+       "Top-1, EMA weights",
        "averaged/resolutions",
        "top1",
        {"images"},

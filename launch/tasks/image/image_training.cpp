@@ -1,6 +1,5 @@
 
 #include "launch/tasks/image/image_evaluator.h"
-#include "launch/tasks/image/image_objective.h"
 #include "launch/tasks/stored_vision.h"
 #include "launch/trainer/config/run_config.h"
 #include "platform/core/log.h"
@@ -40,8 +39,10 @@ class ImageTraining final : public TrainingTask {
   }
   void move_data(const fs::path& copy) override { *data_ = ImageDataset(copy); }
   std::unique_ptr<Objective> objective() const override {
-    return std::make_unique<ImageObjective>(*model_, own_, config_.task.seed,
-                                            config_.parallel.activation_checkpointing);
+    std::vector<LossTerm> terms{{own_.loss.name, "images"}};
+    for (const std::string& name : model_->loss_terms()) terms.push_back({name, "tokens"});
+    return std::make_unique<ObjectiveOf>(
+        terms, [this](const Batch& batch, Collective*, Loss& loss) { forward(batch, loss); });
   }
   const Evaluator* evaluator() const override {
     return evaluator_.count() > 0 ? &evaluator_ : nullptr;
@@ -78,12 +79,26 @@ class ImageTraining final : public TrainingTask {
     const ClassMap before = classes_of(stored);
     const std::string difference = data_->classes().difference_from(before);
     if (difference.empty() && !before.is_none()) return {};
-    log::info("the head starts afresh, since {}",
+    log::info("the head is reinitialised, since {}",
               before.is_none() ? "the model had no classifier" : "the data has " + difference);
     return {"head.weight", "head.bias"};
   }
 
  private:
+  void forward(const Batch& batch, Loss& loss) const {
+    const auto seed = static_cast<uint64_t>(config_.task.seed);
+    const at::Tensor patches =
+        patches_of(batch, own_.images, own_.model.patch_size, model_->precision(), seed);
+    PassExtras extras;
+    const at::Tensor logits =
+        model_->logits(model_->taken(patches, own_.images.size()),
+                       {own_.model.dropout, RandomKey(seed).with("dropout"), batch.positions,
+                        config_.parallel.activation_checkpointing},
+                       extras);
+    loss.add(own_.loss.name, image_losses(logits, batch, own_.loss).sum(at::kDouble));
+    for (const auto& [term, sum] : extras.losses) loss.add(term, sum);
+  }
+
   const RunConfig& config_;
   const ImageSettings& own_;
   std::shared_ptr<ImageDataset> data_;

@@ -1,6 +1,6 @@
-#include "launch/tasks/text/continuations.h"
-
 #include <ATen/ATen.h>
+
+#include "launch/tasks/text/benchmarks.h"
 
 namespace phasor {
 namespace {

@@ -1,9 +1,8 @@
-#include "launch/tasks/text/multiple_choice.h"
-
 #include <algorithm>
 #include <numeric>
 
 #include "datasets/text/hellaswag.h"
+#include "launch/tasks/text/benchmarks.h"
 #include "platform/core/checksum.h"
 
 namespace phasor {

@@ -1,6 +1,6 @@
-#include "launch/tasks/text/passkey.h"
-
 #include <algorithm>
+
+#include "launch/tasks/text/benchmarks.h"
 
 namespace phasor {
 namespace {

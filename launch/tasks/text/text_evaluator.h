@@ -1,8 +1,7 @@
 #pragma once
 
 #include "datasets/text/text_dataset.h"
-#include "launch/tasks/text/multiple_choice.h"
-#include "launch/tasks/text/passkey.h"
+#include "launch/tasks/text/benchmarks.h"
 #include "launch/tasks/text/text_settings.h"
 #include "launch/trainer/config/run_config.h"
 

@@ -1,10 +1,8 @@
-#include "launch/tasks/video/benchmark_run.h"
-
 #include <fmt/ranges.h>
 
 #include <future>
 
-#include "launch/tasks/video/reply_store.h"
+#include "launch/tasks/video/benchmarks.h"
 #include "platform/core/error.h"
 #include "platform/core/log.h"
 
@@ -56,17 +54,17 @@ Frames BenchmarkRun::frames_for(const Questions& questions, const Responder& res
   return frames;
 }
 
-Reply BenchmarkRun::reply_to(const VideoQuestion& question, const Sight& sight,
+Reply BenchmarkRun::reply_to(const VideoQuestion& question, const VisualTokens& visual,
                              const Frames& frames, Responder& responder) const {
   const BenchmarkOptions& options = settings_.eval.benchmarks;
   const std::string subtitles =
       options.subtitles ? benchmark_->subtitles(question, frames.seconds) : "";
   if (options.answers == "generate") {
     return {responder.chat().reply_text(
-        responder.generate(responder.ask(&sight, subtitles + question.prompt),
+        responder.generate(responder.ask(&visual, subtitles + question.prompt),
                            {.tokens = options.reply_tokens, .temperature = 0}))};
   }
-  const Responder::Asked asked = responder.ask(&sight, subtitles + question.bare_prompt);
+  const Responder::Asked asked = responder.ask(&visual, subtitles + question.bare_prompt);
   std::vector<double> scores;
   scores.reserve(question.options.size());
   for (const std::string& option : question.options)
@@ -75,25 +73,25 @@ Reply BenchmarkRun::reply_to(const VideoQuestion& question, const Sight& sight,
   return {"", std::ranges::max_element(scores) - scores.begin()};
 }
 
-Json BenchmarkRun::score(const Examination& exam) const {
+Json BenchmarkRun::score(const ReplyContext& context) const {
   const BenchmarkOptions& options = settings_.eval.benchmarks;
   const Json settings{{"frames", settings_.frames_to_read()},
                       {"answers", options.answers},
                       {"reply_tokens", options.reply_tokens},
                       {"subtitles", options.subtitles},
                       {"shuffle_frames", settings_.eval.shuffle_frames}};
-  const fs::path file = exam.file_for(benchmark_->name(), {settings, benchmark_->fingerprint()});
-  ReplyStore store(file, exam.ranks);
+  const fs::path file = context.file_for(benchmark_->name(), {settings, benchmark_->fingerprint()});
+  ReplyStore store(file, context.ranks);
   std::vector<Questions> clips;
-  exam.ranks.together([&] { clips = unanswered_by_clip(store.replies()); });
+  context.ranks.together([&] { clips = unanswered_by_clip(store.replies()); });
   if (!store.replies().empty())
     log::info("{} replies to {} are saved already", store.replies().size(), benchmark_->name());
   Json unreadable = Json::array();
   const auto answer = [&](std::span<const size_t> own) {
     std::vector<std::future<Frames>> decoded;
     for (const size_t clip : own)
-      decoded.push_back(std::async(std::launch::async,
-                                   [&, clip] { return frames_for(clips[clip], exam.responder); }));
+      decoded.push_back(std::async(
+          std::launch::async, [&, clip] { return frames_for(clips[clip], context.responder); }));
     for (size_t i = 0; i < own.size(); ++i) {
       const Questions& questions = clips[own[i]];
       Frames frames;
@@ -107,19 +105,19 @@ Json BenchmarkRun::score(const Examination& exam) const {
                                          error.what()));
         continue;
       }
-      const Sight sight = exam.responder.see(frames.images);
+      const VisualTokens visual = context.responder.see(frames.images);
       for (const VideoQuestion* question : questions)
-        store.add(question->id, reply_to(*question, sight, frames, exam.responder));
+        store.add(question->id, reply_to(*question, visual, frames, context.responder));
     }
   };
-  if (!share_out(clips.size(), kClipsPerStep, benchmark_->name(), exam.progress, exam.ranks,
+  if (!share_out(clips.size(), kClipsPerStep, benchmark_->name(), context.progress, context.ranks,
                  answer))
     return nullptr;
   store.finish();
   std::set<std::string> reasons(missing_.begin(), missing_.end());
-  for (const std::string& text : exam.ranks.all_gather(dump_json(unreadable)))
+  for (const std::string& text : context.ranks.all_gather(dump_json(unreadable)))
     reasons.merge(Json::parse(text).get<std::set<std::string>>());
-  exam.ranks.on_root([&] {
+  context.ranks.on_root([&] {
     if (reasons.size() > missing_.size()) check_missing({reasons.begin(), reasons.end()});
     if (const Json submission = benchmark_->submission(store.replies()); !submission.is_null())
       write_json(fs::path(file).replace_extension(".submission.json"), submission);

@@ -77,9 +77,9 @@ Settings from_sources(Config& config) {
 
 Settings inherit_video_settings(Config& config, const std::vector<fs::path>& checkpoints) {
   const auto sources = config.read<VideoSources>();
-  const auto own = source_at(stand_in_for({config.read<TaskOptions>().init, sources.language,
-                                           sources.tower, sources.tower_sizes},
-                                          checkpoints),
+  const auto own = source_at(fallback_checkpoint({config.read<TaskOptions>().init, sources.language,
+                                                  sources.tower, sources.tower_sizes},
+                                                 checkpoints),
                              "task", "video", config);
   Settings taken = own ? whole_of(*own) : from_sources(config);
   if (!config.is_set("model.tower") && !config.is_set("model.init"))

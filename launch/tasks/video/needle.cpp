@@ -1,10 +1,8 @@
-#include "launch/tasks/video/needle.h"
-
 #include <ATen/ATen.h>
 
 #include "datasets/image/codecs/codec.h"
 #include "datasets/video/benchmarks/records.h"
-#include "launch/tasks/video/reply_store.h"
+#include "launch/tasks/video/benchmarks.h"
 #include "platform/core/error.h"
 #include "platform/core/text.h"
 #include "platform/parameters/backward.h"
@@ -97,15 +95,16 @@ at::Tensor NeedleSearch::see_haystack(const Responder& responder, int64_t frames
 bool NeedleSearch::finds(const Trial& trial, const at::Tensor& haystack,
                          Responder& responder) const {
   const Needle& needle = needles_[trial.needle];
-  const Sight hidden = responder.see(responder.frames_of({needle.image}, 1).images);
-  const Sight sight{Segment::video(trial.frames + 1, hidden.segment.rows, hidden.segment.columns),
-                    at::cat({haystack.slice(0, 0, trial.place).flatten(0, 1), hidden.tokens,
-                             haystack.slice(0, trial.place, trial.frames).flatten(0, 1)})};
-  return responder.would_say(responder.ask(&sight, needle.question), needle.answer);
+  const VisualTokens hidden = responder.see(responder.frames_of({needle.image}, 1).images);
+  const VisualTokens visual{
+      Segment::video(trial.frames + 1, hidden.segment.rows, hidden.segment.columns),
+      at::cat({haystack.slice(0, 0, trial.place).flatten(0, 1), hidden.tokens,
+               haystack.slice(0, trial.place, trial.frames).flatten(0, 1)})};
+  return responder.would_say(responder.ask(&visual, needle.question), needle.answer);
 }
 
-Json NeedleSearch::score(const Examination& exam) const {
-  ReplyStore store(exam.file_for("needle", fingerprint_), exam.ranks);
+Json NeedleSearch::score(const ReplyContext& context) const {
+  ReplyStore store(context.file_for("needle", fingerprint_), context.ranks);
   std::set<Trial> open;
   for (const int64_t frames : options_.frames) {
     for (const double depth : options_.depths) {
@@ -118,12 +117,13 @@ Json NeedleSearch::score(const Examination& exam) const {
   at::Tensor haystack;
   const auto search = [&](std::span<const size_t> own) {
     for (const size_t trial : own) {
-      if (!haystack.defined()) haystack = see_haystack(exam.responder, trials.back().frames);
+      if (!haystack.defined()) haystack = see_haystack(context.responder, trials.back().frames);
       store.add(trials[trial].id(),
-                {finds(trials[trial], haystack, exam.responder) ? "found" : "missed"});
+                {finds(trials[trial], haystack, context.responder) ? "found" : "missed"});
     }
   };
-  if (!share_out(trials.size(), 1, "needles", exam.progress, exam.ranks, search)) return nullptr;
+  if (!share_out(trials.size(), 1, "needles", context.progress, context.ranks, search))
+    return nullptr;
   store.finish();
   Json accuracy = Json::array();
   int64_t all = 0;

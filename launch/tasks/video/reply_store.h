@@ -42,7 +42,7 @@ bool share_out(size_t count, size_t per_rank, const std::string& label,
                const std::function<void(std::span<const size_t>)>& work);
 
 /// One model before the tests whose replies are saved.
-struct Examination {
+struct ReplyContext {
   Responder& responder;
   const Communicator& ranks;
   EvaluationProgress& progress;

@@ -23,28 +23,28 @@ Frames Responder::frames_of(const Clip& clip, int64_t count) const {
   return frames;
 }
 
-Sight Responder::see(std::span<const Image> fitted_frames) const {
+VisualTokens Responder::see(std::span<const Image> fitted_frames) const {
   const at::NoGradGuard no_grad;
   const SampleFormat format{.cells = model_.cells(), .frames = std::ssize(fitted_frames)};
   return {format.segment(format.frames > 1),
           model_.see(stack_frames(fitted_frames).to(model_.parameters().device()))};
 }
 
-Responder::Asked Responder::ask(const Sight* sight, const std::string& text) {
-  const Conversation conversation{{Role::User, sight != nullptr
+Responder::Asked Responder::ask(const VisualTokens* visual, const std::string& text) {
+  const Conversation conversation{{Role::User, visual != nullptr
                                                    ? std::vector<TurnPart>{{"", 0}, {"\n" + text}}
                                                    : std::vector<TurnPart>{{text}}}};
   const std::vector<int32_t> ids = chat_.encode(conversation).ids;
   if (ids.empty()) fail("the chat format shows no question, so it needs an image or a video");
   Asked asked{conversation, ids.size(), CachedSequence(model_)};
   auto rest = ids.begin();
-  if (sight != nullptr) {
+  if (visual != nullptr) {
     rest = std::ranges::find(ids, -1) + 1;
-    if (!opening_ || !seen_.is_same(sight->tokens)) {
+    if (!opening_ || !seen_.is_same(visual->tokens)) {
       opening_.reset();
-      const Sequence first = prompt_sequence({ids.begin(), rest}, {&sight->segment, 1});
-      asked.reading.add(first.segments, first.ids, sight->tokens);
-      seen_ = sight->tokens;
+      const Sequence first = prompt_sequence({ids.begin(), rest}, {&visual->segment, 1});
+      asked.reading.add(first.segments, first.ids, visual->tokens);
+      seen_ = visual->tokens;
       opening_ = asked.reading;
     }
     asked.reading = *opening_;

@@ -8,7 +8,7 @@
 namespace phasor {
 
 /// The tokens of an image or a video.
-struct Sight {
+struct VisualTokens {
   Segment segment;
   at::Tensor tokens;
 };
@@ -25,7 +25,7 @@ class Responder {
   Image fitted(const Image& frame) const;
   Frames frames_of(const Clip& clip, int64_t count) const;
   /// One frame is an image, and more are a video.
-  Sight see(std::span<const Image> fitted_frames) const;
+  VisualTokens see(std::span<const Image> fitted_frames) const;
 
   /// A question that the model has read, up to where its answer starts.
   struct Asked {
@@ -36,7 +36,7 @@ class Responder {
 
   /// The sight, if there is one, stands before the text. The next question about the same sight
   /// reads only what follows it, and gets the same bits as if it had come first.
-  Asked ask(const Sight* sight, const std::string& text);
+  Asked ask(const VisualTokens* visual, const std::string& text);
 
   /// The reply's tokens, without the one that ends it.
   std::vector<int32_t> generate(Asked asked, const Sampling& sampling,

@@ -1,7 +1,6 @@
 #include <ATen/ATen.h>
 
 #include "launch/tasks/video/video_evaluator.h"
-#include "launch/tasks/video/video_objective.h"
 #include "models/video/cached_sequence.h"
 #include "platform/parameters/backward.h"
 
@@ -138,6 +137,16 @@ Json measure_attention(const VideoModel& model, int64_t frames, EvalLoop loop,
           {"frames", list_of(shares.sum({1, 2}))},
           {"share", by_row},
           {"samples", samples}};
+}
+
+at::Tensor hidden_of_targets(const VideoModel& model, const Batch& batch, Pass& pass,
+                             const Mode& mode) {
+  const auto& tensors = batch.tensors;
+  const at::Tensor seen = tensors.contains("pixels")
+                              ? model.see(tensors.at("pixels"), mode.activation_checkpointing)
+                              : at::Tensor();
+  return model.hidden(batch.layout.samples[0], tensors.at("ids"), seen, pass, mode)
+      .index_select(0, tensors.at("predicting"));
 }
 
 }  // namespace phasor

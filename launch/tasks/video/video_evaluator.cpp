@@ -177,15 +177,16 @@ Json VideoEvaluator::evaluate(const Evaluation& evaluation, const Communicator& 
     model_.parameters().await_all();
     if (ranks.is_root()) identity = identity_of(model_, config_);
   });
-  const Examination exam{responder, ranks, *evaluation.progress,
-                         chosen.value_or(evaluation.run / "replies"), ranks.broadcast(identity)};
+  const ReplyContext context{responder, ranks, *evaluation.progress,
+                             chosen.value_or(evaluation.run / "replies"),
+                             ranks.broadcast(identity)};
   for (const BenchmarkRun& run : benchmarks_) {
-    const Json score = run.score(exam);
+    const Json score = run.score(context);
     if (score.is_null()) return nullptr;
     result["benchmarks"][run.benchmark().name()] = score;
   }
   if (needle_) {
-    result["needle"] = needle_->score(exam);
+    result["needle"] = needle_->score(context);
     if (result["needle"].is_null()) return nullptr;
   }
   return result;

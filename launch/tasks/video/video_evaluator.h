@@ -1,8 +1,7 @@
 #pragma once
 
 #include "datasets/video/chat/samples.h"
-#include "launch/tasks/video/benchmark_run.h"
-#include "launch/tasks/video/needle.h"
+#include "launch/tasks/video/benchmarks.h"
 #include "launch/trainer/config/run_config.h"
 #include "launch/trainer/task/evaluation.h"
 #include "models/video/video_model.h"
@@ -89,5 +88,9 @@ Json score_records(const VideoModel& model, const ConversationSamples& samples,
 /// of a frame. It is empty if the loop has no such record.
 Json measure_attention(const VideoModel& model, int64_t frames, EvalLoop loop,
                        const Communicator& ranks);
+
+/// What the output projection takes for each target of a batch that has any, [targets, width].
+at::Tensor hidden_of_targets(const VideoModel& model, const Batch& batch, Pass& pass,
+                             const Mode& mode = {});
 
 }  // namespace phasor

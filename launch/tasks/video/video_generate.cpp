@@ -22,10 +22,10 @@ void VideoSettings::generate(const RunConfig& config, const StoredModel& stored,
     fail("--video {}: {}", request.video.value_or(""), error.what());
   }
   request.load_weights();
-  const Sight sight = request.video ? responder.see(read.images) : Sight();
+  const VisualTokens visual = request.video ? responder.see(read.images) : VisualTokens();
   request.print(
       responder.chat().tokenizer(), &responder.chat(), [&](const GenerationRequest::Emit& emit) {
-        responder.generate(responder.ask(request.video ? &sight : nullptr, request.prompt),
+        responder.generate(responder.ask(request.video ? &visual : nullptr, request.prompt),
                            request.sampling, emit);
       });
 }

@@ -143,6 +143,14 @@ void VideoSettings::read_nested(Config& config, Settings& defaults) {
   config.adopt(tower.config);
 }
 
+std::vector<Key> VideoSettings::nested_keys() const {
+  const std::array groups{keys_of<TowerPreset>("tower."), keys_of<ImageOptions>("tower."),
+                          keys_of<VisionOptions>("tower."), keys_of<EncodingChoice>("tower.")};
+  std::vector<Key> all;
+  for (const std::vector<Key>& keys : groups) all.insert(all.end(), keys.begin(), keys.end());
+  return all;
+}
+
 void VideoSettings::declare(Keys& keys) {
   keys.add("data.sequence_length", sequence_length,
            "Context length: most tokens per sample, visual tokens included")

@@ -64,6 +64,7 @@ struct VideoSettings final : TaskSettings {
   VideoEvalOptions eval;
 
   void read_nested(Config& config, Settings& defaults) override;
+  std::vector<Key> nested_keys() const override;
   void declare(Keys& keys) override;
   void check(const RunConfig& config) const override;
   std::unique_ptr<TrainingTask> open_training(const RunConfig& config) const override;

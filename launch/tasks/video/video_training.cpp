@@ -1,6 +1,6 @@
 #include "datasets/text/tokenizers/tokenizer.h"
+#include "launch/tasks/token_loss.h"
 #include "launch/tasks/video/video_evaluator.h"
-#include "launch/tasks/video/video_objective.h"
 #include "launch/tasks/video/video_settings.h"
 #include "launch/trainer/config/inherit.h"
 #include "launch/trainer/run/run_folder.h"
@@ -21,11 +21,12 @@ Words words_for(const RunConfig& config) {
   ChatOptions chat = own.chat;
   chat.reads_thoughts = !config.former_defaults.contains(kThoughtsAreText);
   const std::optional<fs::path>& named = own.sources.tokenizer;
-  const std::optional<fs::path> stand_in =
+  const std::optional<fs::path> fallback =
       named && fs::exists(*named)
           ? std::nullopt
-          : stand_in_for({named, config.task.init, own.sources.language}, config.checkpoints);
-  if (stand_in) return {read_checkpoint(*stand_in, {}).file(kTokenizerFile), chat};
+          : fallback_checkpoint({named, config.task.init, own.sources.language},
+                                config.checkpoints);
+  if (fallback) return {read_checkpoint(*fallback, {}).file(kTokenizerFile), chat};
   if (own.sources.tokenizer)
     return {read_tokenizer_definition(own.sources.tokenizer->string()), chat};
   const char* absent = nullptr;
@@ -89,8 +90,17 @@ class VideoTraining final : public TrainingTask {
   }
   void move_data(const fs::path& copy) override { samples_->open(copy); }
   std::unique_ptr<Objective> objective() const override {
-    return std::make_unique<VideoObjective>(*model_, own_.model.language.dropout, config_.task.seed,
-                                            config_.parallel.activation_checkpointing);
+    // With activation checkpointing, backward reads the tokens again.
+    const auto tokens = std::make_shared<std::optional<Tokens>>();
+    const auto forward = [this, tokens](const Batch& batch, Collective* /*ranks*/, Loss& loss) {
+      if (batch.counts.at("targets") == 0) return;
+      Pass pass{tokens->emplace(batch.layout, batch.positions.device())};
+      const Mode mode{own_.model.language.dropout, RandomKey(config_.task.seed).with("dropout"),
+                      batch.tensors.at("draws"), config_.parallel.activation_checkpointing};
+      const at::Tensor hidden = hidden_of_targets(*model_, batch, pass, mode);
+      add_token_loss(model_->language(), hidden, batch, pass, loss);
+    };
+    return std::make_unique<ObjectiveOf>(token_loss_terms(model_->language()), forward);
   }
   const Evaluator* evaluator() const override {
     return evaluator_->records() > 0 ? evaluator_.get() : nullptr;

@@ -1,6 +1,5 @@
 #include "launch/trainer/config/inherit.h"
 
-#include "encodings/rotary/spectrum.h"
 #include "launch/trainer/config/run_config.h"
 #include "platform/core/error.h"
 
@@ -17,15 +16,23 @@ bool is_readable(const fs::path& path) {
   }
 }
 
-/// A stored model's plug-in is not loaded, so its `stored` options must show that it is rotary.
-std::vector<Key> declared_options(const std::string& encoding, const Settings& stored) {
-  if (is_known_encoding(encoding, /*built_in=*/true)) return encoding_kinds().at(encoding).keys("");
-  const auto is_stored = [&](const Key& key) { return stored.contains(key.name); };
-  return std::ranges::all_of(keys_of<RotaryOptions>(), is_stored) ? keys_of<RopeOptions>()
-                                                                  : std::vector<Key>();
+/// The family of each option of a `stored` encoding, by the option's name. A plug-in is not loaded,
+/// so its checkpoint says that. Where it does not, as in 0.2.0, `pairing` marks a rotary one.
+Json stored_families(const std::string& encoding, const Settings& stored) {
+  if (stored.contains(kOptionFamilies)) return Json::parse(text_in(stored, kOptionFamilies));
+  if (is_known_encoding(encoding, /*built_in=*/true)) return option_families(encoding);
+  return stored.contains("encoding.pairing") ? option_families("rope") : Json::object();
 }
 
 }  // namespace
+
+Json option_families(const std::string& encoding) {
+  Json families = Json::object();
+  for (const Key& key : encoding_kinds().at(encoding).keys("")) {
+    if (!key.family.empty()) families[key.name] = key.family;
+  }
+  return families;
+}
 
 std::optional<Settings> settings_at(const std::optional<fs::path>& path) {
   if (!path || !fs::exists(*path)) return std::nullopt;
@@ -35,11 +42,13 @@ std::optional<Settings> settings_at(const std::optional<fs::path>& path) {
   if (checkpoint.state.contains("vocabulary"))
     settings["model.vocabulary"] = {Value{checkpoint.state["vocabulary"].get<int64_t>()},
                                     folder.string()};
+  if (checkpoint.state.contains(kOptionFamilies))
+    settings[kOptionFamilies] = {Value{checkpoint.state[kOptionFamilies].dump()}};
   return settings;
 }
 
-std::optional<fs::path> stand_in_for(const std::vector<std::optional<fs::path>>& sources,
-                                     const std::vector<fs::path>& checkpoints) {
+std::optional<fs::path> fallback_checkpoint(const std::vector<std::optional<fs::path>>& sources,
+                                            const std::vector<fs::path>& checkpoints) {
   if (checkpoints.empty() ||
       std::ranges::all_of(sources, [](const auto& path) { return !path || is_readable(*path); }))
     return std::nullopt;
@@ -58,8 +67,9 @@ void copy_keys(const std::vector<Key>& keys, const Settings& from, Settings& to)
   }
 }
 
-void copy_encoding(Settings from, Settings& to) {
-  Settings options = extract(from, "encoding.");
+void copy_encoding(const Settings& from, Settings& to) {
+  Settings all = from;
+  Settings options = extract(all, "encoding.");
   if (const auto layers = options.extract("layers")) to.emplace("encoding.layers", layers.mapped());
   const auto name = options.extract("name");
   if (!name) return;
@@ -70,9 +80,10 @@ void copy_encoding(Settings from, Settings& to) {
     return;
   }
   for (const auto& [option, setting] : options) to.emplace(inherited_option(text, option), setting);
-  for (const Key& key : declared_options(text, options)) {
-    if (!key.family.empty() && options.contains(key.name))
-      to.emplace(inherited_family_option(key.family, key.name), options.at(key.name));
+  const Json families = stored_families(text, from);
+  for (const auto& [option, family] : families.items()) {
+    if (options.contains(option))
+      to.emplace(inherited_family_option(family, option), options.at(option));
   }
 }
 

@@ -1,17 +1,22 @@
 #pragma once
 
 #include "platform/config/config.h"
+#include "platform/core/json.h"
 
 /// For `TaskKind::inherit`: takes defaults from the configs of stored models.
 namespace phasor {
+
+/// `Key::family` of an encoding's options, by name. A checkpoint of a plug-in's model stores it.
+Json option_families(const std::string& encoding);
+inline constexpr const char* kOptionFamilies = "option_families";
 
 /// The config of a stored model, with the rows of its embedding if it has one.
 std::optional<Settings> settings_at(const std::optional<fs::path>& path);
 
 /// The first of a run's own `checkpoints` that is sound, if one of the `sources` that the run
 /// started from is gone or damaged; otherwise nothing.
-std::optional<fs::path> stand_in_for(const std::vector<std::optional<fs::path>>& sources,
-                                     const std::vector<fs::path>& checkpoints);
+std::optional<fs::path> fallback_checkpoint(const std::vector<std::optional<fs::path>>& sources,
+                                            const std::vector<fs::path>& checkpoints);
 
 /// Empty if it is not set.
 std::string text_in(const Settings& settings, const std::string& key);
@@ -20,7 +25,7 @@ std::string text_in(const Settings& settings, const std::string& key);
 void copy_keys(const std::vector<Key>& keys, const Settings& from, Settings& to);
 
 /// Options count where the same encoding is chosen, and those of a rotary one for any other too.
-void copy_encoding(Settings from, Settings& to);
+void copy_encoding(const Settings& from, Settings& to);
 
 struct TaskOptions;
 

@@ -34,6 +34,7 @@ class TaskSettings {
 
   /// Reads the keys of a model within the task's, and takes its `defaults` out of the others.
   virtual void read_nested(Config& /*config*/, Settings& /*defaults*/) {}
+  virtual std::vector<Key> nested_keys() const { return {}; }
   virtual void declare(Keys& keys) = 0;
   /// Refuses values that do not fit together.
   virtual void check(const RunConfig& config) const = 0;

@@ -32,11 +32,11 @@ class WarmStart {
   /// Adds what gives the weights their meaning, such as a tokenizer, to a checkpoint.
   virtual void label(Checkpoint& checkpoint) const = 0;
   /// Refuses stored weights whose inputs or outputs mean something else, or names the parameters
-  /// that must then start afresh.
+  /// that must then be reinitialised.
   virtual std::set<std::string> check_start(const StoredModel& stored,
                                             const Config& theirs) const = 0;
   /// Where `model.init` may be a model of another kind: which of its parameters carry over. The
-  /// others stay behind, or start afresh. Empty if it must fit as a whole.
+  /// others stay behind, or are reinitialised. Empty if it must fit as a whole.
   virtual NameChoice carried_over(const Config& /*theirs*/) const { return {}; }
   /// What a new run without `model.init` starts from.
   virtual std::vector<PretrainedPart> pretrained_parts() const { return {}; }
@@ -69,6 +69,23 @@ class TrainingTask : public WarmStart {
   /// Its own fields of the plan. `data` describes the samples in words, and `unit`, if there is
   /// one, is what the progress line counts in place of tokens.
   virtual Json describe() const = 0;
+};
+
+/// An objective that is made of functions.
+class ObjectiveOf final : public Objective {
+ public:
+  using Pass = std::function<void(const Batch&, Collective* ranks, Loss&)>;
+
+  ObjectiveOf(std::vector<LossTerm> terms, Pass pass)
+      : terms_(std::move(terms)), pass_(std::move(pass)) {}
+  std::vector<LossTerm> loss_terms() const override { return terms_; }
+  void join(Collective& ranks) override { ranks_ = &ranks; }
+  void forward(const Batch& batch, Loss& loss) override { pass_(batch, ranks_, loss); }
+
+ private:
+  std::vector<LossTerm> terms_;
+  Pass pass_;
+  Collective* ranks_ = nullptr;
 };
 
 }  // namespace phasor

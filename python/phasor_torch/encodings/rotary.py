@@ -14,7 +14,7 @@ from phasor_torch.settings import Settings
 AXES = ("position", "frame", "row", "column")
 AXIS_TERM = rf"([+-])(?:(-?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\*)?({'|'.join(AXES)})"
 
-Turns = tuple[Tensor, Tensor]  # Cosines and sines, [..., tokens, key_heads or 1, pairs].
+CosSin = tuple[Tensor, Tensor]  # Cosines and sines, [..., tokens, key_heads or 1, pairs].
 
 
 class RotaryEncoding(Encoding):
@@ -33,13 +33,13 @@ class RotaryEncoding(Encoding):
         """[tokens, key_heads or 1, pairs], for those that are the same in every pass and layer."""
         raise NotImplementedError
 
-    def turns(self, x: Tensor, context: Pass, layer: int) -> Turns:
+    def cos_sin(self, x: Tensor, context: Pass, layer: int) -> CosSin:
         table = self.cached(
-            context.tokens, lambda own: torch.stack(self.turns_by(self.angles(own)))
+            context.tokens, lambda own: torch.stack(self.cos_sin_of(self.angles(own)))
         )
         return table[0], table[1]
 
-    def turns_by(self, angles: Tensor) -> Turns:
+    def cos_sin_of(self, angles: Tensor) -> CosSin:
         cos, sin = angles.cos(), angles.sin()
         if self.magnitude != 1:
             cos, sin = self.magnitude * cos, self.magnitude * sin
@@ -48,7 +48,7 @@ class RotaryEncoding(Encoding):
     def transform(
         self, query: Tensor, key: Tensor, x: Tensor, context: Pass, layer: int
     ) -> tuple[Tensor, Tensor]:
-        cos, sin = self.turns(x, context, layer)
+        cos, sin = self.cos_sin(x, context, layer)
         return self.rotate(query, cos, sin), self.rotate(key, cos, sin)
 
     def rotate(self, heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -60,10 +60,10 @@ class RotaryEncoding(Encoding):
         part = heads if is_whole else heads[..., : 2 * self.pairs]
         a, b = part.chunk(2, 3) if self.halves else torch.unflatten(part, 3, (-1, 2)).unbind(4)
         both = (a * cos - b * sin, a * sin + b * cos)
-        turned = (torch.cat(both, 3) if self.halves else torch.stack(both, 4).flatten(3)).type_as(
+        rotated = (torch.cat(both, 3) if self.halves else torch.stack(both, 4).flatten(3)).type_as(
             heads
         )
-        return turned if is_whole else torch.cat((turned, heads[..., 2 * self.pairs :]), 3)
+        return rotated if is_whole else torch.cat((rotated, heads[..., 2 * self.pairs :]), 3)
 
 
 class Rope(RotaryEncoding):
@@ -134,9 +134,9 @@ class RopeMixed(GridRotary):
                 first = torch.stack((x * cos - y * sin, x * sin + y * cos))
             self.add_to_layer(layer, frequencies=first)
 
-    def turns(self, x: Tensor, context: Pass, layer: int) -> Turns:
+    def cos_sin(self, x: Tensor, context: Pass, layer: int) -> CosSin:
         places = self.cached(context.tokens, self.places)
-        return self.turns_by((places * self.of_layer(layer, "frequencies")).sum(1))
+        return self.cos_sin_of((places * self.of_layer(layer, "frequencies")).sum(1))
 
 
 def axis_weights(text: str) -> list[float] | None:
@@ -203,12 +203,12 @@ class Rotary(RotaryEncoding):
         drive = tokens.places().double() @ self.mixes.to(tokens.device)
         return drive[:, None] * self.frequencies.to(tokens.device)[:, None]
 
-    def turns(self, x: Tensor, context: Pass, layer: int) -> Turns:
+    def cos_sin(self, x: Tensor, context: Pass, layer: int) -> CosSin:
         own = self.shape.layers.index(layer) if self.per_layer else 0
         angles = self.cached(context.tokens, self.untrained_angles)[own]
         if self.log_scales is not None:
             angles = angles * self.log_scales[own].double().exp()
-        return self.turns_by(angles)
+        return self.cos_sin_of(angles)
 
 
 class Carope(RotaryEncoding):
@@ -229,10 +229,10 @@ class Carope(RotaryEncoding):
             weight = torch.zeros(shape.key_heads, shape.width)
             self.add_to_layer(layer, weight=weight, bias=torch.full([shape.key_heads], first))
 
-    def turns(self, x: Tensor, context: Pass, layer: int) -> Turns:
+    def cos_sin(self, x: Tensor, context: Pass, layer: int) -> CosSin:
         x = at_least_fp32(context.embeddings if self.reads_embedding else x)
         with torch.autocast(x.device.type, enabled=False):
             gates = F.linear(x, self.of_layer(layer, "weight")).to(self.precision)
             log_ratios = -torch.log1p(F.softplus(gates + self.of_layer(layer, "bias")))
             powers = torch.arange(self.pairs, device=x.device)
-            return self.turns_by(torch.exp(log_ratios[..., None] * powers).cumsum(1))
+            return self.cos_sin_of(torch.exp(log_ratios[..., None] * powers).cumsum(1))

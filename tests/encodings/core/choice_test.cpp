@@ -59,6 +59,21 @@ TEST_CASE("a family's default goes to options that declare it, whatever their na
   CHECK(std::get<std::string>(lookalike.value("encoding.pairing")->data) == "adjacent");
 }
 
+TEST_CASE("an option that two rotary encodings have is shared between them", "[encodings]") {
+  std::map<std::string, std::vector<std::string>> families;  // by option
+  for (const auto& [name, kind] : encoding_kinds()) {
+    const std::vector<Key> keys = kind.keys("");
+    if (!kind.plugin.empty() || std::ranges::count(keys, kRotaryFamily, &Key::family) == 0)
+      continue;
+    for (const Key& key : keys) families[key.name].push_back(key.family);
+  }
+  REQUIRE(families.at("sections").size() > 1);
+  for (const auto& [option, declared] : families) {
+    CAPTURE(option);
+    CHECK((declared.size() == 1 || std::ranges::count(declared, "") == 0));
+  }
+}
+
 TEST_CASE("rope rotates by its family's base, and by the user's pairing", "[encodings]") {
   Plugged rope(with_rotary_defaults({"encoding.name=rope", "encoding.pairing=adjacent"}),
                Layout::text(9), 2, 16);

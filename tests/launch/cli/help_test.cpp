@@ -77,6 +77,9 @@ TEST_CASE("the field's terms lead to their keys", "[cli]") {
                                                 {"activation checkpointing", "train.recompute = "},
                                                 {"EMA", "optimizer.average = "},
                                                 {"GQA", "model.key_heads"},
+                                                {"KV cache", "model.key_heads"},
+                                                {"rope_theta", "encoding.base = 10000"},
+                                                {"tower.data.image_size", "tower.data.image_size"},
                                                 {"NoPE", R"(encoding.name = "none")"},
                                                 {"context length", "data.sequence_length"}}));
   CAPTURE(term);

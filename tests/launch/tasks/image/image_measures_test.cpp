@@ -2,7 +2,6 @@
 #include <numbers>
 
 #include "launch/tasks/image/image_evaluator.h"
-#include "launch/tasks/image/image_objective.h"
 #include "launch/trainer/encoding_record.h"
 #include "platform/attention/grid.h"
 #include "tests/support/tensors.h"

@@ -1,6 +1,5 @@
-#include "launch/tasks/image/image_objective.h"
-
 #include "datasets/image/classification/image_dataset.h"
+#include "launch/tasks/image/image_evaluator.h"
 #include "platform/profile/span.h"
 
 namespace phasor {
@@ -23,24 +22,6 @@ at::Tensor image_losses(const at::Tensor& logits, const Batch& batch,
             (options.smoothing / static_cast<double>(logits.size(1)));
   return is_binary ? (at::softplus(logits) - (targets * logits)).mean(1)
                    : -(targets * logits.log_softmax(1)).sum(1);
-}
-
-std::vector<LossTerm> ImageObjective::loss_terms() const {
-  std::vector<LossTerm> terms{{settings_.loss.name, "images"}};
-  for (const std::string& name : model_.loss_terms()) terms.push_back({name, "tokens"});
-  return terms;
-}
-
-void ImageObjective::forward(const Batch& batch, Loss& loss) {
-  const at::Tensor patches =
-      patches_of(batch, settings_.images, settings_.model.patch_size, model_.precision(), seed_);
-  PassExtras extras;
-  const at::Tensor logits = model_.logits(
-      model_.taken(patches, settings_.images.size()),
-      {settings_.model.dropout, RandomKey(seed_).with("dropout"), batch.positions, recompute_},
-      extras);
-  loss.add(settings_.loss.name, image_losses(logits, batch, settings_.loss).sum(at::kDouble));
-  for (const auto& [term, sum] : extras.losses) loss.add(term, sum);
 }
 
 }  // namespace phasor
