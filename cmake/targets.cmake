@@ -25,8 +25,9 @@ target_precompile_headers(phasor_pch PRIVATE cmake/precompiled.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/precompiled.h)
 configure_file(cmake/precompiled.h CMakeFiles/phasor_pch.dir/cmake_pch.hxx.pch.sum COPYONLY)
 
-# Compiles the sources of each subfolder as one unit, which loads the precompiled header once. Names in
-# anonymous namespaces must therefore differ within a subfolder, apart from `registration`.
+# Compiles the sources of each subfolder as one unit, which loads the precompiled header once. Under
+# platform/ and tests/, deeper folders join their parent. Names in anonymous namespaces must therefore
+# differ within a unit, apart from `registration`.
 function(phasor_unite target)
   if(NOT PHASOR_UNITY)
     return()
@@ -36,7 +37,9 @@ function(phasor_unite target)
   foreach(source IN LISTS ARGN)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
-    string(REGEX REPLACE "^((tests/)?platform/[^/]*)/.*" \\1 folder ${folder})
+    if(folder MATCHES "^(tests/datasets/[^/]+|(platform|tests)/[^/]+)")
+      set(folder ${CMAKE_MATCH_1})
+    endif()
     string(MAKE_C_IDENTIFIER ${folder} group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()

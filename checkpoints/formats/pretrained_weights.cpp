@@ -7,6 +7,7 @@
 #include <cmath>
 #include <set>
 
+#include "platform/core/error.h"
 #include "platform/core/json.h"
 #include "platform/core/text.h"
 

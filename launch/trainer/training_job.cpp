@@ -6,6 +6,7 @@
 #include "launch/trainer/config/inherit.h"
 #include "launch/trainer/encoding_record.h"
 #include "launch/trainer/evaluation_callback.h"
+#include "platform/core/arithmetic.h"
 #include "platform/core/error.h"
 #include "platform/core/input_file.h"
 #include "platform/core/log.h"

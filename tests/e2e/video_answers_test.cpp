@@ -1,6 +1,7 @@
 #include "datasets/video/benchmarks/replies.h"
 #include "launch/tasks/video/benchmarks.h"
 #include "launch/trainer/evaluation_job.h"
+#include "tests/datasets/video/benchmarks/sample_benchmarks.h"
 #include "tests/datasets/video/sample_videos.h"
 #include "tests/e2e/small_video_run.h"
 #include "tests/support/refusal.h"

@@ -6,6 +6,7 @@
 #include "launch/tools/inspect/inspect.h"
 #include "launch/trainer/config/run_config.h"
 #include "platform/core/arithmetic.h"
+#include "platform/core/error.h"
 
 namespace phasor {
 namespace {
