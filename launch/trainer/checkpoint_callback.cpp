@@ -38,10 +38,10 @@ Verdict CheckpointCallback::after_step(const StepReport& report) {
                       is_multiple(report.step, options.milestone_every) || is_overdue(since_save_);
   if (!last && !stops && !is_due && !has_saved(report.step)) return Verdict::Continue;
   if (!weights_are_finite()) return Verdict::Diverged;
-  has_finished_ = last;
   if (has_saved(report.step)) {
     save_again(progress, last);
   } else if (!last || options.final) {
+    has_finished_ = last;
     save(progress, /*wait=*/stops || last || !options.background);
   }
   return stops ? Verdict::Stop : Verdict::Continue;

@@ -69,6 +69,7 @@ Hardware hardware_for(const RunConfig& config, int64_t threads, const JobOptions
 /// as it was launched before keeps its own. 0 for any other.
 int64_t recorded_micro_batch(const RunConfig& config, const fs::path& run, const Hardware& hardware,
                              const Communicator& ranks) {
+  if (config.train.micro_batch > 0) return 0;
   int64_t recorded = 0;
   ranks.on_root([&] {
     if (run.empty() || config.checkpoints.empty() || !fs::exists(run / "run.json")) return;
@@ -118,7 +119,7 @@ JobSetup::JobSetup(RunConfig requested, const JobOptions& options, const Communi
   ranks.together([&] {
     task = config.own->open_training(config);
     data = task->data();
-    plan = make_plan(config, *task, hardware,
+    plan = make_plan(config, *task, data, hardware,
                      options.planned_ranks > 0 ? options.planned_ranks : ranks.size(), earlier);
     check_fits(plan.memory, config, hardware, options.elsewhere);
   });

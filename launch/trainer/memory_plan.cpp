@@ -44,8 +44,8 @@ std::string remedy(const MemoryPlan& plan, const RunConfig& config) {
 }  // namespace
 
 MemoryPlan plan_training_memory(const RunConfig& config, const TrainingTask& task,
-                                const Hardware& hardware, int ranks, int64_t micro_batch,
-                                bool takes_snapshots) {
+                                uint64_t sample_bytes, const Hardware& hardware, int ranks,
+                                int64_t micro_batch, bool takes_snapshots) {
   MemoryPlan plan{
       .state = predict_state_bytes(task.model().parameters(), hardware.precision, config.parallel,
                                    ranks, config.optimizer.ema_decay > 0),
@@ -60,7 +60,6 @@ MemoryPlan plan_training_memory(const RunConfig& config, const TrainingTask& tas
                                        .fixed_micro_batches = config.parallel.exact,
                                        .ranks = ranks,
                                        .workers = static_cast<int>(config.train.workers)});
-  const uint64_t sample_bytes = task.data().sample_bytes;
   plan.batch_bytes = (share + (config.train.workers > 0 ? ahead : 0)) * sample_bytes;
   if (takes_snapshots) plan.snapshot_bytes = plan.state.saved;
   add_peaks(plan, share * sample_bytes, hardware);

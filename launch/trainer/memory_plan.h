@@ -19,8 +19,8 @@ struct MemoryPlan {
 
 /// Allocates nothing of the model.
 MemoryPlan plan_training_memory(const RunConfig& config, const TrainingTask& task,
-                                const Hardware& hardware, int ranks, int64_t micro_batch,
-                                bool takes_snapshots);
+                                uint64_t sample_bytes, const Hardware& hardware, int ranks,
+                                int64_t micro_batch, bool takes_snapshots);
 /// For a stored model, all of whose parameters are frozen.
 MemoryPlan plan_evaluation_memory(const Model& model, const Evaluator& evaluator,
                                   const Hardware& hardware, int64_t micro_batch);

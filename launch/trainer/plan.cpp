@@ -42,10 +42,10 @@ Schedule schedule_in_steps(const RunConfig& config, int64_t total_steps, int64_t
   return schedule;
 }
 
-Plan make_plan(const RunConfig& config, const TrainingTask& task, const Hardware& hardware,
-               int ranks, int64_t earlier_micro_batch) {
+Plan make_plan(const RunConfig& config, const TrainingTask& task, const TrainingData& data,
+               const Hardware& hardware, int ranks, int64_t earlier_micro_batch) {
   const int64_t batch = config.train.global_batch;
-  Plan plan{.ranks = ranks, .samples = task.data().samples->size()};
+  Plan plan{.ranks = ranks, .samples = data.samples->size()};
   const auto steps = [&](const char* key, double epochs, int64_t otherwise) {
     return epochs > 0 ? steps_in(key, epochs, config, plan.samples) : otherwise;
   };
@@ -60,7 +60,7 @@ Plan make_plan(const RunConfig& config, const TrainingTask& task, const Hardware
       std::clamp<int64_t>(wanted, 1, config.parallel.exact ? batch : divide_up(batch, ranks));
   task.check_division(plan.micro_batch, ranks);
   plan.memory =
-      plan_training_memory(config, task, hardware, ranks, plan.micro_batch,
+      plan_training_memory(config, task, data.sample_bytes, hardware, ranks, plan.micro_batch,
                            config.checkpoint.background && saves_often(plan, config, task));
   if (config.parallel.exact && divide_up(batch, plan.micro_batch) < ranks) {
     log::warn(
@@ -76,7 +76,7 @@ Plan make_plan(const RunConfig& config, const TrainingTask& task, const Hardware
 }
 
 Json describe_plan(const Plan& plan, const RunConfig& config, const TrainingTask& task,
-                   const Hardware& hardware) {
+                   const TrainingData& data, const Hardware& hardware) {
   const int64_t batch = config.train.global_batch;
   const int ranks = plan.ranks;
   const Model& model = task.model();
@@ -109,7 +109,7 @@ Json describe_plan(const Plan& plan, const RunConfig& config, const TrainingTask
   description.update(describe_memory(plan.memory));
   description.update(task.describe());
   if (task.evaluator() != nullptr) {
-    const std::string split = evaluation_split(config, task.data().splits);
+    const std::string split = evaluation_split(config, data.splits);
     description["eval_split"] = split;
     description["data"] = fmt::format("{} of {}", description["data"].get<std::string>(), split);
   }

@@ -21,12 +21,12 @@ Schedule schedule_in_steps(const RunConfig& config, int64_t total_steps, int64_t
 
 /// Allocates nothing of the model. The micro-batch is the config's, or else the one that the run
 /// chose earlier, or else the task's default.
-Plan make_plan(const RunConfig& config, const TrainingTask& task, const Hardware& hardware,
-               int ranks, int64_t earlier_micro_batch = 0);
+Plan make_plan(const RunConfig& config, const TrainingTask& task, const TrainingData& data,
+               const Hardware& hardware, int ranks, int64_t earlier_micro_batch = 0);
 
 /// The fields of `train --dry-run --json`.
 Json describe_plan(const Plan& plan, const RunConfig& config, const TrainingTask& task,
-                   const Hardware& hardware);
+                   const TrainingData& data, const Hardware& hardware);
 
 /// The same, and the field `start`, as lines for people.
 std::string plan_text(const Json& description);

@@ -124,7 +124,7 @@ Schedule TrainingJob::schedule() const {
 Json TrainingJob::plan() const {
   Plan plan = setup_.plan;
   plan.schedule = schedule();
-  Json description = describe_plan(plan, setup_.config, *setup_.task, setup_.hardware);
+  Json description = describe_plan(plan, setup_.config, *setup_.task, setup_.data, setup_.hardware);
   description["start"] = start_.describe();
   description["start_step"] = start_.progress.step;
   return description;

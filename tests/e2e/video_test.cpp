@@ -163,8 +163,8 @@ TEST_CASE("every shipped video recipe and sweep fits eight GPUs of 80 GiB", "[vi
                 parse_overrides({"data.path=" + (small / "long").string(), "chat.format=simple"})),
         file.path());
     const auto task = config.own->open_training(config);
-    const Plan plan =
-        make_plan(config, *task, {.device = at::kCUDA, .precision = at::kBFloat16}, 8);
+    const Plan plan = make_plan(config, *task, task->data(),
+                                {.device = at::kCUDA, .precision = at::kBFloat16}, 8);
     CHECK(task->model().parameters().count() > 2'000'000'000);
     CHECK(plan.memory.device_bytes < uint64_t{72} << 30);
   }

@@ -64,7 +64,7 @@ VideoEvaluator::VideoEvaluator(const RunConfig& config, const VideoModel& model,
     if (path) benchmarks_.emplace_back(name, *path, own_, config.config);
   }
   if (own_.eval.needle.needles) needle_.emplace(own_.eval.needle, config.config);
-  if (is_slow() && own_.chat.format == "plain")
+  if (has_benchmarks() && own_.chat.format == "plain")
     config.config.refuse("chat.format", "leaves out the questions of benchmarks and needles");
 }
 
@@ -107,7 +107,7 @@ uint64_t VideoEvaluator::peak_bytes(const Hardware& hardware, const Evaluation& 
                            (samples_in_eval_loop(records(), at_once, config_.train.workers) *
                             chosen.most_frames * samples_->frame_bytes()));
   }
-  if (!is_slow()) return most;
+  if (!has_benchmarks()) return most;
   const int64_t frames =
       std::max(own_.frames_to_read(),
                own_.eval.needle.needles ? std::ranges::max(own_.eval.needle.frames) : 0);
@@ -165,7 +165,7 @@ Json VideoEvaluator::evaluate(const Evaluation& evaluation, const Communicator& 
   if (!result.is_null() && records() > 0) result["split"] = evaluation.split.value_or(split_);
   if (result.is_null() || evaluation.occasion == Evaluation::Occasion::Periodic) return result;
   if (own_.eval.shuffle_frames) result["shuffled_frames"] = true;
-  if (!is_slow()) return result;
+  if (!has_benchmarks()) return result;
   Responder responder{model_, *chat_, own_.images};
   const std::optional<fs::path>& chosen = own_.eval.replies;
   std::string identity;
@@ -198,16 +198,16 @@ std::unique_ptr<Evaluator> VideoSettings::open_evaluator(const RunConfig& config
   const auto& video = dynamic_cast<const VideoModel&>(declared);
   const auto stored_chat = std::make_shared<Chat>(chat_of(config, stored));
   auto evaluator = std::make_unique<VideoEvaluator>(config, video, stored_chat);
-  const bool has_tests = evaluator->is_slow();
+  const bool has_benchmarks = evaluator->has_benchmarks();
   // The data that a model trained on may be gone where it meets a benchmark.
-  if (!has_tests || (eval.records > 0 && fs::exists(config.task.data_path))) {
+  if (!has_benchmarks || (eval.records > 0 && fs::exists(config.task.data_path))) {
     if (eval.records == 0) config.config.refuse("eval.records", "leaves nothing to evaluate");
     const auto samples = std::make_shared<VideoSamples>(config, video, *stored_chat);
     samples->open(config.required_data_path());
     const ConversationDataset& data = samples->data().value();
     evaluator->score_split(samples,
                            evaluation_split(config, data.splits(), data.fingerprint(), stored));
-    if (!has_tests && evaluator->records() == 0)
+    if (!has_benchmarks && evaluator->records() == 0)
       config.config.refuse("data.path", "holds no validation or test records");
   } else if (eval.records > 0) {
     log::warn("data.path = {} does not exist, so none of its records are scored",

@@ -52,11 +52,12 @@ class VideoEvaluator final : public Evaluator {
     return split_.empty() ? 0
                           : std::min(own_.eval.records, samples_->data().value().records(split_));
   }
+  bool has_benchmarks() const { return !benchmarks_.empty() || needle_; }
 
   Json checksums() const override;
   int64_t default_micro_batch(const Hardware& hardware) const override;
   uint64_t peak_bytes(const Hardware& hardware, const Evaluation& evaluation) const override;
-  bool is_slow() const override { return !benchmarks_.empty() || needle_; }
+  bool is_slow() const override { return has_benchmarks(); }
   Json evaluate(const Evaluation& evaluation, const Communicator& ranks) const override;
 
  private:

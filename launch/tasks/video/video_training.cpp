@@ -72,7 +72,7 @@ class VideoTraining final : public TrainingTask {
     evaluator_ = std::make_unique<VideoEvaluator>(config, *model_, chat_);
     evaluator_->score_split(samples_, evaluation_split(config, samples_->data().value().splits()));
     if (evaluator_->records() > 0) return;
-    if (evaluator_->is_slow())
+    if (evaluator_->has_benchmarks())
       keys.refuse("eval.records",
                   "or the data leave no evaluation to add benchmarks or needles to; use `phasor "
                   "eval` afterwards");
