@@ -36,9 +36,10 @@ struct Checkpoint {
   /// More groups, for writing only: this rank's pieces of tensors that have these `shapes`.
   std::map<std::string, NamedPieces> pieces;
   Shapes shapes;
-  /// For writing only: whole tensors of those `shapes` that no step changes. They belong to each of
-  /// the `frozen_groups`, and are stored in a file that a run's checkpoints share.
+  /// For writing only: this rank's pieces of tensors that no step changes. They belong to each of
+  /// the `frozen_groups`, and are stored in files that a run's checkpoints share.
   NamedPieces frozen;
+  bool frozen_is_sharded = false;  ///< Otherwise only the root has any.
   std::vector<std::string> frozen_groups{"model"};
   /// Such as "config.toml" and "tokenizer.json", with their content.
   std::map<std::string, std::string> files;

@@ -16,13 +16,13 @@ constexpr std::chrono::seconds kPause{1};
 
 }  // namespace
 
-Saver::Saver(CheckpointStore& store, const Communicator& ranks, bool sharded,
+Saver::Saver(CheckpointStore& store, const Communicator& ranks, int shards,
              std::function<void()> saved)
     : store_(store),
       ranks_(ranks),
       // While training goes on, writers may wait for each other as long as they like.
-      writers_(sharded ? ranks.split(0).for_background() : Communicator()),
-      writes_(sharded || ranks.is_root()),
+      writers_(shards > 1 ? ranks.split(ranks.rank() / shards).for_background() : Communicator()),
+      writes_(ranks.rank() < shards),
       saved_(std::move(saved)) {}
 
 Saver::~Saver() { writers_.cancel(); }

@@ -10,9 +10,9 @@ namespace phasor {
 /// that hits a storage error is tried three times. Its methods are collective.
 class Saver {
  public:
-  /// If `sharded`, each rank writes its pieces; otherwise the root writes for all. The root
+  /// The first `shards` ranks write their pieces, of which the others hold copies. The root
   /// calls `saved` once a checkpoint is whole.
-  Saver(CheckpointStore& store, const Communicator& ranks, bool sharded,
+  Saver(CheckpointStore& store, const Communicator& ranks, int shards,
         std::function<void()> saved = {});
   /// Lets this rank's files be finished, but waits for no other rank.
   ~Saver();

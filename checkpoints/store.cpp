@@ -104,14 +104,14 @@ fs::path CheckpointStore::save(const Checkpoint& checkpoint, const Communicator&
   fs::path folder = folder_ / name_of(checkpoint.step);
   const fs::path fresh = partial_path(folder);
   try {
-    fs::path earlier;
+    std::string earlier;
     ranks.on_root([&] {
       create_folder(folder_);
       clear_leftovers();
       earlier = latest().value_or("");
       fs::create_directory(fresh);
     });
-    write_checkpoint_files(fresh, checkpoint, ranks, earlier);
+    write_checkpoint_files(fresh, checkpoint, ranks, ranks.broadcast(earlier));
   } catch (const std::exception&) {
     std::error_code ignored;
     if (ranks.is_root() && !is_in_lost_folder(fresh)) fs::remove_all(fresh, ignored);

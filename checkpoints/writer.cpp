@@ -59,14 +59,17 @@ CheckpointManifest write_pieces(const fs::path& folder, const Checkpoint& checkp
 /// Hard-links the frozen file of `earlier` into `folder`. Returns nothing if it is damaged or holds
 /// other tensors, or if the file system has no hard links.
 std::optional<CheckpointManifest> link_frozen(const fs::path& folder, const Checkpoint& checkpoint,
-                                              const fs::path& earlier) {
-  const std::string file = fmt::format("{}.safetensors", kFrozenGroup);
+                                              const fs::path& earlier, const std::string& suffix) {
+  const std::string file = fmt::format("{}{}.safetensors", kFrozenGroup, suffix);
   CheckpointManifest linked;
   try {
     CheckpointManifest previous = read_checkpoint_manifest(earlier);
     for (const auto& [name, piece] : checkpoint.frozen) {
-      const StoredTensor& stored = previous.groups[checkpoint.frozen_groups.front()][name];
-      if (stored.pieces.empty() || stored.pieces.front().file != file) return std::nullopt;
+      StoredTensor& stored = previous.groups[checkpoint.frozen_groups.front()][name];
+      std::erase_if(stored.pieces, [&, &own = piece](const StoredPiece& other) {
+        return other.file != file || other.first != own.first || other.count != own.values.numel();
+      });
+      if (stored.pieces.empty()) return std::nullopt;
       linked.groups[kFrozenGroup][name] = stored;
     }
     verify_digest(earlier / file, linked.files[file] = previous.files.at(file));
@@ -80,11 +83,12 @@ std::optional<CheckpointManifest> link_frozen(const fs::path& folder, const Chec
 }
 
 void add_frozen(const fs::path& folder, const Checkpoint& checkpoint, const fs::path& earlier,
-                CheckpointManifest& manifest) {
-  auto part = earlier.empty() ? std::nullopt : link_frozen(folder, checkpoint, earlier);
+                const std::string& suffix, CheckpointManifest& manifest) {
+  auto part = earlier.empty() ? std::nullopt : link_frozen(folder, checkpoint, earlier, suffix);
   if (!part)
     part = write_pieces(
-        folder, {.pieces = {{kFrozenGroup, checkpoint.frozen}}, .shapes = checkpoint.shapes}, "");
+        folder, {.pieces = {{kFrozenGroup, checkpoint.frozen}}, .shapes = checkpoint.shapes},
+        suffix);
   const auto& tensors = part->groups.at(kFrozenGroup);
   for (const std::string& group : checkpoint.frozen_groups)
     manifest.groups[group].insert(tensors.begin(), tensors.end());
@@ -113,7 +117,12 @@ void write_checkpoint_files(const fs::path& folder, const Checkpoint& checkpoint
   const std::string suffix =
       ranks.size() == 1 ? "" : fmt::format("-{:05}-of-{:05}", ranks.rank(), ranks.size());
   Json own;
-  ranks.together([&] { own = write_pieces(folder, in_pieces(checkpoint), suffix); });
+  ranks.together([&] {
+    CheckpointManifest written = write_pieces(folder, in_pieces(checkpoint), suffix);
+    if (!checkpoint.frozen.empty())
+      add_frozen(folder, checkpoint, earlier, checkpoint.frozen_is_sharded ? suffix : "", written);
+    own = written;
+  });
   const std::vector<std::string> parts = ranks.all_gather(dump_json(own));
   ranks.on_root([&] {
     CheckpointManifest manifest{.step = checkpoint.step,
@@ -121,7 +130,6 @@ void write_checkpoint_files(const fs::path& folder, const Checkpoint& checkpoint
     for (const std::string& part : parts)
       manifest.append(Json::parse(part).get<CheckpointManifest>());
     for (const auto& [name, digest] : manifest.files) verify_size(folder / name, digest);
-    if (!checkpoint.frozen.empty()) add_frozen(folder, checkpoint, earlier, manifest);
     write_texts(folder, checkpoint, manifest);
     write_checkpoint_manifest(folder, manifest);
   });

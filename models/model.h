@@ -4,6 +4,7 @@
 
 #include "encodings/core/stack.h"
 #include "platform/parameters/store.h"
+#include "platform/train/lockstep.h"
 
 namespace phasor {
 
@@ -39,7 +40,19 @@ class Model {
   /// The terms that the encodings add to the loss.
   std::vector<std::string> loss_terms() const;
 
+  /// Why it cannot have context parallelism, if it cannot.
+  std::optional<std::string> refuses_context() const {
+    return shape().causal ? encoding().refuses_split() : "it serves text and video models only";
+  }
+  /// From now on its passes split their tokens over this group.
+  virtual void set_context(std::shared_ptr<ContextGroup> group) { context_ = std::move(group); }
+  /// Null without one.
+  const std::shared_ptr<ContextGroup>& context() const { return context_; }
+  /// What all ranks must run the passes of an allocated model in.
+  Lockstep lockstep() const { return Lockstep(store_, context_); }
+
  private:
+  std::shared_ptr<ContextGroup> context_;
   ParameterStore own_;
   ParameterStore& store_;
 };

@@ -92,12 +92,15 @@ follows() {
 # follows_one RUN TOLERANCE [KEY=VALUE...]
 follows_one() { train "$1-one" 1 "${@:3}" && follows "$1-one" "$2" "$1" "${@:3}"; }
 
-# demo_follows_one TASK: ten steps of that task's demo.
+# demo_follows_one TASK RUN [KEY=VALUE...]: ten steps of that task's demo.
 demo_follows_one() {
-  local config=demo-$1
-  phasor prepare synthetic --task "$1" --samples 64 --out "$out/$1-data" >/dev/null 2>&1 &&
-    follows_one "$1" 1e-3 "data.path=$out/$1-data" train.steps=10 "train.global_batch=$((2 * ranks + 1))" \
-      train.threads=1 "train.device=$device" train.precision=fp32 train.shard=optimizer log.every=1
+  local config=demo-$1 common=("data.path=$out/$1-data" train.steps=10 "train.global_batch=$((2 * ranks + 1))"
+    train.threads=1 "train.device=$device" train.precision=fp32 train.shard=optimizer log.every=1)
+  if [[ ! -e $out/$1-data ]]; then
+    phasor prepare synthetic --task "$1" --samples 64 --out "$out/$1-data" >/dev/null 2>&1 &&
+      train "$1-one" 1 "${common[@]}" || return
+  fi
+  follows "$1-one" 1e-3 "$2" "${common[@]}" "${@:3}"
 }
 
 exact=(train.exact=true train.precision=auto train.steps=80 checkpoint.every=5)
@@ -105,10 +108,10 @@ is_exact() {
   train "$1" "${2:-$ranks}" "${exact[@]}" && same_bits "$out/exact-one" "$out/$1" && note="bit for bit"
 }
 
-# interrupted RUN SIGNAL: resumes on fewer ranks, and without sharding.
+# interrupted RUN SIGNAL SHARD: resumes on fewer ranks, and without sharding.
 interrupted() {
   local status=0 step
-  start "$1" "$ranks" "${exact[@]}" train.shard=gradients
+  start "$1" "$ranks" "${exact[@]}" "train.shard=$3"
   wait_for_step "$out/$1" 5 "$job" || return
   if [[ $2 == KILL ]]; then
     # The ranks of this host die with mpirun, so that they cannot finish the run.
@@ -140,13 +143,24 @@ if ! train one 1 || ! train exact-one 1 "${exact[@]}"; then die "one rank alone 
 check "$ranks ranks follow 1" follows one 1e-4 all
 check "shard = optimizer" follows all 1e-5 optimizer train.shard=optimizer
 check "shard = gradients" follows all 1e-5 gradients train.shard=gradients train.recompute=true
+check "shard = weights" follows all 1e-5 weights train.shard=weights
+# The largest group short of all ranks, or else all.
+for ((group = ranks / 2; ranks % group != 0; --group)); do :; done
+if ((group > 1)); then
+  check "shard_ranks = $group" follows all 1e-5 groups train.shard=weights "train.shard_ranks=$group"
+else
+  group=$ranks
+fi
+check "context_ranks = $ranks" follows all 1e-4 context "train.context_ranks=$ranks"
+check "both, in bf16" follows all 2e-2 both train.shard=weights "train.context_ranks=$group" train.recompute=true train.precision=bf16
 check "bf16, all-reduced in bf16" follows all 2e-2 bf16 train.precision=bf16 train.exchange=bf16 train.shard=optimizer
 check "LAMB, sharded" follows_one lamb 1e-4 optimizer.name=lamb train.shard=gradients
-check video demo_follows_one video
-check "batch statistics" demo_follows_one segment
+check video demo_follows_one video video
+check "video, context ranks" demo_follows_one video split-video train.shard=weights "train.context_ranks=$group"
+check "batch statistics" demo_follows_one segment segment
 check "exact on $ranks and 1" is_exact exact-all
-check "kill and resume" interrupted killed KILL
-check "preempt and resume" interrupted preempted USR1
+check "kill and resume" interrupted killed KILL weights
+check "preempt and resume" interrupted preempted USR1 gradients
 if ((!shares_gpu)); then check scaling scaling; fi
 printf '%-24s %-7s %s\n' check result details "${rows[@]}"
 exit "$failed"

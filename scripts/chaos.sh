@@ -5,20 +5,21 @@ root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 source "$root/scripts/common.sh"
 source "$root/scripts/runs.sh"
 
-usage="usage: ./run exec scripts/chaos.sh --out DIR [--faults 50] [--task text|image|video] [--seed 0]"
-faults=50 task=text seed=0 out=''
+usage="usage: ./run exec scripts/chaos.sh --out DIR [--faults 50] [--task text|image|video] [--context-ranks 1|2] [--seed 0]"
+faults=50 task=text context=1 seed=0 out=''
 while (($#)); do
   (($# > 1)) || die "$usage"
   case $1 in
     --faults | --kills) faults=$2 ;;
     --task) task=$2 ;;
+    --context-ranks) context=$2 ;;
     --seed) seed=$2 ;;
     --out) out=$2 ;;
     *) die "$usage" ;;
   esac
   shift 2
 done
-[[ -n $out && $faults =~ ^[1-9][0-9]{0,3}$ && $seed =~ ^[0-9]{1,9}$ && $task =~ ^(text|image|video)$ ]] || die "$usage"
+[[ -n $out && $faults =~ ^[1-9][0-9]{0,3}$ && $seed =~ ^[0-9]{1,9}$ && $task/$context =~ ^((text|video)/[12]|image/1)$ ]] || die "$usage"
 [[ ! -e $out ]] || die "--out $out: already exists"
 RANDOM=$seed
 library=$(dirname "$(command -v phasor)")/libphasor_faults.so
@@ -53,7 +54,7 @@ optimizer = { lr = 2e-3, clip = 0.5 }
 schedule = { name = "constant", warmup_steps = 10 }
 checkpoint.every = 2
 log.every = 1
-train = { steps = 10000000, global_batch = 13, micro_batch = 2, threads = 1, device = "cpu", exact = true }
+train = { steps = 10000000, global_batch = 13, micro_batch = 2, threads = 1, device = "cpu", exact = true, context_ranks = $context }
 END
 
 one_host=(mpirun --oversubscribe --bind-to none --mca pml ob1 --mca btl "self,sm")
@@ -86,14 +87,14 @@ done_faults=0 on_two_hosts=0
 count() {
   counts[$1]=$((${counts[$1]:-0} + 1)) done_faults=$((done_faults + 1))
   on_two_hosts=$((on_two_hosts + is_on_two))
-  echo "fault $done_faults: $1; $ranks ranks$( ((!is_on_two)) || echo " on two hosts"), sharding $shard; saved step $(saved_step "$run")" >&2
+  echo "fault $done_faults: $1; $ranks ranks$( ((!is_on_two)) || echo " on two hosts"), sharding $shard$( ((!group)) || echo " in groups of $group"); saved step $(saved_step "$run")" >&2
 }
 
 declare -A variables=(["read error"]=PHASOR_FAILING_READS ["error at close"]=PHASOR_FAILING_CLOSE ["full disk"]=PHASOR_FULL_DISK)
 storage=("read error" "error at close" "full disk")
 endings=("killed rank" "read error" "killed in a save" "error at close" "killed mpirun" "full disk" "frozen rank" "killed while starting")
 if ((has_hosts)); then endings+=("cut cable"); fi
-shards=(none optimizer gradients)
+shards=(weights none weights optimizer weights gradients)
 
 # A fault that strikes once must not end the job.
 strike_once() {
@@ -124,20 +125,23 @@ end_launch() {
 }
 
 for ((launch = 1; done_faults < faults; ++launch)); do
-  ending=${endings[(launch - 1) % ${#endings[@]}]} ranks=$((1 + RANDOM % 4)) shard=${shards[RANDOM % 3]}
+  ending=${endings[(launch - 1) % ${#endings[@]}]} ranks=$((1 + RANDOM % 4)) shard=${shards[RANDOM % 6]}
   is_on_two=$((has_hosts && RANDOM % 8 == 0)) seconds=600
   case $ending in
     "cut cable") is_on_two=1 seconds=5 ;;
     "frozen rank") ranks=$((2 + RANDOM % 3)) seconds=5 ;;
     "killed mpirun" | "killed while starting") is_on_two=0 ;;
   esac
+  ranks=$((ranks + ranks % context))
   launcher=("${one_host[@]}" -n "$ranks")
   if ((is_on_two)); then ranks=2 launcher=("${two_hosts[@]}"); fi
+  layout=("train.shard=$shard") group=0
+  if [[ $shard != none ]] && ((ranks == 4 && RANDOM % 2)); then group=2 layout+=(train.shard_ranks=2); fi
   # It starts at once, while the ranks of a killed mpirun still live, unless its short timeout
   # would also cut its wait for their lock.
   while ((seconds < 600)) && [[ -n $(find_ranks) ]]; do sleep 0.1; done
   launches_before=$(grep -c '^start ' "$log" || true)
-  start "${launcher[@]}" -- "train.shard=$shard" "train.timeout_seconds=$seconds"
+  start "${launcher[@]}" -- "${layout[@]}" "train.timeout_seconds=$seconds"
   if [[ $ending != "killed while starting" ]]; then
     while (($(grep -c '^start ' "$log") == launches_before)) && is_running; do sleep 0.05; done
     go_on || die "launch $launch has ended early; see $log"
@@ -156,7 +160,7 @@ go_on || die "the last launch has failed; see $log"
 touch "$run/STOP"
 wait "$job" || (($? == 75)) || die "the last launch has failed; see $log"
 steps=$(saved_step "$run")
-phasor train "$out/config.toml" --out "$out/calm" --set "train.steps=$steps" --set checkpoint.every=0 \
+"${one_host[@]}" -n "$context" phasor train "$out/config.toml" --out "$out/calm" --set "train.steps=$steps" --set checkpoint.every=0 \
   >"$out/calm.log" 2>&1 || die "the undisturbed run has failed; see $out/calm.log"
 
 evaluations() { grep '"eval"' "$1/metrics.jsonl" | grep -v "^{\"step\":$steps," || true; }

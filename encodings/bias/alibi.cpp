@@ -33,6 +33,7 @@ class Alibi final : public Encoding {
                              image_grid(setup.shape.layout).has_value());
   }
 
+  bool reads_input() const override { return false; }
   Claims claims() const override { return {.preserves_norms = true, .relative = true}; }
 
   LogitBias bias(const Site& site) const override {

@@ -31,6 +31,7 @@ class Kerple final : public Encoding {
     return refuse_unless_sequence("kerple", layout);
   }
 
+  bool reads_input() const override { return false; }
   Claims claims() const override { return {.preserves_norms = true, .relative = true}; }
 
   LogitBias bias(const Site& site) const override {

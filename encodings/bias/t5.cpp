@@ -44,6 +44,7 @@ class T5 final : public Encoding {
     }
   }
 
+  bool reads_input() const override { return false; }
   Claims claims() const override { return {.preserves_norms = true, .relative = true}; }
 
   LogitBias bias(const Site& site) const override {

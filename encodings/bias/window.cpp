@@ -27,6 +27,7 @@ class LocalWindow final : public Encoding {
     return refuse_unless_sequence("window", layout);
   }
 
+  bool reads_input() const override { return false; }
   Claims claims() const override {
     return {.preserves_norms = true, .relative = !options_.chunked};
   }

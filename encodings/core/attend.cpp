@@ -1,5 +1,6 @@
 #include "encodings/core/attend.h"
 
+#include "encodings/core/attend_split.h"
 #include "platform/attention/blocks.h"
 
 namespace phasor {
@@ -30,6 +31,11 @@ std::optional<at::Tensor> attend_fused(const QueryKey& encoded, const at::Tensor
 
 }  // namespace
 
+std::pair<at::Tensor, at::Tensor> extend_cache(DecodeState& state, const void* layer,
+                                               const at::Tensor& key, const at::Tensor& value) {
+  return {state.append(layer, kKeys, key), state.append(layer, kValues, value)};
+}
+
 at::Tensor self_attention(const ops::Projection& projection, bool causal, const Site& site,
                           const EncodingStack& encoding, const void* layer,
                           const QueryKeyNorm& norm) {
@@ -39,19 +45,19 @@ at::Tensor self_attention(const ops::Projection& projection, bool causal, const 
   const bool is_only_attended =
       std::ranges::none_of(encoding.in_layer(site.layer), &NamedEncoding::works_by_blocks) &&
       !encoding.rewrites_attention(site.layer) && !pass.watcher;
-  if (is_only_attended && !norm && pass.state == nullptr) {
+  if (is_only_attended && !norm && pass.state == nullptr && !pass.split) {
     heads = encoding.transform_in_place(projection, site);
   } else {
     heads = ops::split(projection);
     projected = norm ? norm(heads.pair) : heads.pair;
+    if (pass.split)
+      return attend_split({projected, heads.value}, causal, site, encoding, layer).flatten(2);
     heads.pair = encoding.transform(projected, site);
   }
   auto& [encoded, value] = heads;
   ops::AttentionSpec spec = describe_attention(encoded, causal, site, encoding);
-  if (pass.state != nullptr) {
-    encoded.key = pass.state->append(layer, kKeys, encoded.key);
-    value = pass.state->append(layer, kValues, value);
-  }
+  if (pass.state != nullptr)
+    std::tie(encoded.key, value) = extend_cache(*pass.state, layer, encoded.key, value);
   add_rewrites(spec, encoded, site, encoding);
   if (pass.watcher) {
     const auto losses = pass.losses;  // The rewrites run again for the output.

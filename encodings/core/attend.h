@@ -14,4 +14,8 @@ at::Tensor self_attention(const ops::Projection& projection, bool causal, const 
                           const EncodingStack& encoding, const void* layer,
                           const QueryKeyNorm& norm = {});
 
+/// Adds keys and values to a layer's KV cache, and returns all that it holds of each.
+std::pair<at::Tensor, at::Tensor> extend_cache(DecodeState& state, const void* layer,
+                                               const at::Tensor& key, const at::Tensor& value);
+
 }  // namespace phasor

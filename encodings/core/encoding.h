@@ -15,6 +15,7 @@ namespace phasor {
 using ops::KeyBias;
 using ops::QueryKey;
 using ops::Weighted;
+using TokenChoice = std::function<at::Tensor(const at::Tensor&)>;
 
 /// Properties that an encoding claims, and `phasor encodings check` verifies.
 struct Claims {
@@ -35,9 +36,11 @@ struct Overrides {
   bool embed = false;
   bool transform = false;
   bool in_place = false;  ///< False if it stands for the `transform` of a base class.
+  bool by_token = false;  ///< The same for `transform_tokens`.
   bool mask = false;
   bool bias = false;
   bool key_bias = false;
+  bool features = false;
   bool scores = false;
   bool rule = false;
   bool fused_scores = false;
@@ -77,6 +80,18 @@ class Encoding {
       const ops::Projection& /*projection*/, const Site& /*site*/) const {
     return {};
   }
+
+  /// An optional fast path for `transform` with context parallelism, which saves gathering the
+  /// queries and keys. `projected` has only some of the site's tokens, and `own` takes the same
+  /// ones out of any [rows, tokens, ...].
+  virtual QueryKey transform_tokens(const QueryKey& projected, const TokenChoice& /*own*/,
+                                    const Site& /*site*/) const {
+    return projected;
+  }
+
+  /// False if no hook reads the values of `site.input` or `pass.embeddings`. Context parallelism
+  /// then does not gather them, and puts NaN in their place.
+  virtual bool reads_input() const { return true; }
 
   virtual AttentionMask mask(const Site& /*site*/) const { return {}; }
 
@@ -164,24 +179,30 @@ Class* owner_of(Member Class::* member);
 #define PHASOR_OVERRIDES(hook) \
   !requires { requires std::same_as<decltype(owner_of(&E::hook)), Encoding*>; }
 
+/// A fast path does not count if a class further down overrides `transform`.
+#define PHASOR_SPEEDS_UP_TRANSFORM(hook)                              \
+  (PHASOR_OVERRIDES(hook) && !requires {                              \
+    requires !std::convertible_to<decltype(owner_of(&E::hook)),       \
+                                  decltype(owner_of(&E::transform))>; \
+  })
+
 template <class E>
 Overrides overrides_of() {
-  constexpr bool kTransformIsNewer = requires {
-    requires !std::convertible_to<decltype(owner_of(&E::transform_in_place)),
-                                  decltype(owner_of(&E::transform))>;
-  };
   return {.embed = PHASOR_OVERRIDES(embed),
           .transform = PHASOR_OVERRIDES(transform),
-          .in_place = PHASOR_OVERRIDES(transform_in_place) && !kTransformIsNewer,
+          .in_place = PHASOR_SPEEDS_UP_TRANSFORM(transform_in_place),
+          .by_token = PHASOR_SPEEDS_UP_TRANSFORM(transform_tokens),
           .mask = PHASOR_OVERRIDES(mask),
           .bias = PHASOR_OVERRIDES(bias),
           .key_bias = PHASOR_OVERRIDES(key_bias),
+          .features = PHASOR_OVERRIDES(features),
           .scores = PHASOR_OVERRIDES(scores),
           .rule = PHASOR_OVERRIDES(rule),
           .fused_scores = PHASOR_OVERRIDES(fused_scores),
           .rewrite = PHASOR_OVERRIDES(rewrite_logits) || PHASOR_OVERRIDES(rewrite_values)};
 }
 
+#undef PHASOR_SPEEDS_UP_TRANSFORM
 #undef PHASOR_OVERRIDES
 
 }  // namespace phasor

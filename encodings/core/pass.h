@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,6 +16,7 @@
 namespace phasor {
 
 class Encoding;
+class SequenceSplit;
 
 /// The KV cache of one decoded sequence, and any state that encodings keep beside it.
 class DecodeState {
@@ -66,6 +68,9 @@ struct Pass {
   /// The run's key, and each sample's global position. The latter is undefined in evaluation.
   RandomKey key{0};
   at::Tensor sample_positions;
+
+  /// With context parallelism, which tokens this rank's layers compute. Hooks still see them all.
+  std::shared_ptr<const SequenceSplit> split;
 
   /// In training, float64 [batch, count] from [0, 1), and otherwise undefined. The numbers depend
   /// only on the seed, the label and the sample, so all layers get the same.

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "platform/attention/sequence_split.h"
 #include "platform/core/error.h"
 
 namespace phasor {
@@ -44,6 +45,14 @@ bool acts_within_attention(const NamedEncoding& one) {
   return has.transform || has.mask || has.key_bias || one.works_by_blocks() ||
          one.encoding->biases_logits() || one.encoding->rewrites_attention();
 }
+
+bool reads_input(const NamedEncoding& one) {
+  const Overrides& has = one.overrides();
+  return one.encoding->reads_input() && (has.transform || has.mask || has.key_bias ||
+                                         has.features || one.encoding->biases_logits());
+}
+
+bool embeds(const NamedEncoding& one) { return one.overrides().embed; }
 
 bool transforms(const NamedEncoding* one) { return one->overrides().transform; }
 
@@ -111,6 +120,30 @@ std::optional<std::string> EncodingStack::refuses(const Layout& layout) const {
   return std::nullopt;
 }
 
+std::optional<std::string> EncodingStack::refuses_split() const {
+  for (const NamedEncoding& one : encodings_) {
+    if (!one.encoding->rewrites_attention()) continue;
+    return fmt::format(
+        "{} has rewrite_logits or rewrite_values, which take all queries at once; write it with "
+        "scores or rule, which take a block of them",
+        one.name);
+  }
+  return std::nullopt;
+}
+
+WholeInputs EncodingStack::whole_inputs(int64_t layer) const {
+  WholeInputs whole;
+  for (const NamedEncoding* one : in_layer(layer)) {
+    whole.input |= reads_input(*one);
+    whole.heads |= one->overrides().features || (transforms(one) && !one->overrides().by_token);
+  }
+  return whole;
+}
+
+bool EncodingStack::reads_embeddings() const {
+  return std::ranges::any_of(encodings_, embeds) || std::ranges::any_of(encodings_, reads_input);
+}
+
 std::vector<std::string> EncodingStack::loss_terms() const {
   std::set<std::string> terms;
   for (const NamedEncoding& one : encodings_) {
@@ -132,6 +165,18 @@ int64_t EncodingStack::busiest_layer() const {
 }
 
 at::Tensor EncodingStack::embed(at::Tensor embeddings, Pass& pass) const {
+  if (!pass.split) return embed_whole(std::move(embeddings), pass);
+  // All ranks must run the same backward, also one whose tokens come from frozen weights alone.
+  if (at::GradMode::is_enabled() && !embeddings.requires_grad())
+    embeddings = embeddings.detach().requires_grad_();
+  pass.embeddings =
+      reads_embeddings() ? pass.split->gather(embeddings) : stand_in_for_whole(embeddings, pass);
+  return std::ranges::any_of(encodings_, embeds)
+             ? pass.split->own(embed_whole(pass.embeddings, pass))
+             : embeddings;
+}
+
+at::Tensor EncodingStack::embed_whole(at::Tensor embeddings, Pass& pass) const {
   pass.embeddings = embeddings;
   for (const NamedEncoding& one : encodings_) {
     embeddings = one.call("embed", NamedEncoding::kNoLayer, [&](const Encoding& encoding) {
@@ -152,11 +197,13 @@ void EncodingStack::precompute(Pass& pass) const {
   }
 }
 
-QueryKey EncodingStack::transform(QueryKey projected, const Site& site) const {
+QueryKey EncodingStack::transform(QueryKey projected, const Site& site,
+                                  const TokenChoice& own) const {
   for (const NamedEncoding* one : in_layer(site.layer)) {
     if (!transforms(one)) continue;
     projected = one->call("transform", site.layer, [&](const Encoding& encoding) {
-      QueryKey result = encoding.transform(projected, site);
+      QueryKey result = own ? encoding.transform_tokens(projected, own, site)
+                            : encoding.transform(projected, site);
       const auto expect = [&](const char* what, const at::Tensor& after, const at::Tensor& before) {
         at::DimVector sizes(before.sizes());
         if (result.query.defined()) sizes[3] = result.query.size(-1);
@@ -203,6 +250,12 @@ at::Tensor EncodingStack::frequencies(const Site& site) const {
 bool EncodingStack::rewrites_attention(int64_t layer) const {
   return std::ranges::any_of(in_layer(layer),
                              [](const auto* one) { return one->encoding->rewrites_attention(); });
+}
+
+at::Tensor stand_in_for_whole(const at::Tensor& own, const Pass& pass) {
+  at::DimVector sizes(own.sizes());
+  sizes[1] = pass.split->tokens();
+  return at::full({}, NAN, own.options()).expand(sizes);
 }
 
 }  // namespace phasor

@@ -41,9 +41,11 @@ class PythonEncoding final : public Encoding {
     set_overrides({.embed = has("embed"),
                    .transform = has("transform") || has("angles"),
                    .in_place = has("transform_in_place") || only_rotates(),
+                   .by_token = only_rotates(),
                    .mask = has("mask"),
                    .bias = has("bias"),
                    .key_bias = has("key_bias"),
+                   .features = has("features"),
                    .scores = has("scores"),
                    .rule = has("rule"),
                    .fused_scores = has("fused_scores"),
@@ -58,6 +60,7 @@ class PythonEncoding final : public Encoding {
 
   Claims claims() const override { return {about_["preserves_norms"], about_["relative"]}; }
   bool replaces_dot_product() const override { return about_["replaces_dot_product"]; }
+  bool reads_input() const override { return about_["reads_input"]; }
   int64_t activations_per_token() const override { return about_["activations_per_token"]; }
   std::vector<std::string> loss_terms() const override { return about_["loss_terms"]; }
 
@@ -77,6 +80,11 @@ class PythonEncoding final : public Encoding {
     if (only_rotates()) return ops::rotate(projected, angles(site), pairing(), about_["magnitude"]);
     const auto both = at_site("transform", site, {projected.query, projected.key}).items();
     return {both[0].tensor(), both[1].tensor()};
+  }
+
+  QueryKey transform_tokens(const QueryKey& projected, const TokenChoice& own,
+                            const Site& site) const override {
+    return ops::rotate(projected, own(angles(site)), pairing(), about_["magnitude"]);
   }
 
   std::optional<ops::QueryKeyValue> transform_in_place(const ops::Projection& projection,

@@ -52,6 +52,8 @@ class LogN final : public Encoding {
     }
   }
 
+  bool reads_input() const override { return false; }
+
   std::optional<std::string> refuses(const Layout& layout) const override {
     return refuse_unless_sequence("logn", layout);
   }

@@ -48,6 +48,7 @@ class Pope final : public Encoding {
     return refuse_unless_sequence("pope", layout);
   }
 
+  bool reads_input() const override { return false; }
   Claims claims() const override { return {.relative = true}; }
 
   // The wide queries and keys, and the keys' lengths.

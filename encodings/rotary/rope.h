@@ -12,6 +12,8 @@ class Rope : public RotaryEncoding {
 
   Rope(const Options& options, const EncodingSetup& setup);
 
+  bool reads_input() const override { return false; }
+
  protected:
   /// The angles of so many `steps` [rows, new tokens], at the frequencies of the new tokens.
   at::Tensor angles_of(const at::Tensor& steps, const Tokens& tokens) const;

@@ -69,6 +69,8 @@ class Rotary final : public RotaryEncoding {
     if (options.trained) log_scales_ = &setup.add_parameter({"log_scales", shape});
   }
 
+  bool reads_input() const override { return false; }
+
  private:
   /// Fills `mixes_`, and returns each pair's index in `axes`.
   at::Tensor assign_axes(const Options& options, const EncodingSetup& setup) {

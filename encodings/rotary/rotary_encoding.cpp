@@ -50,6 +50,11 @@ QueryKey RotaryEncoding::transform(const QueryKey& projected, const Site& site) 
   return ops::rotate(projected, angles_outside_class(site), pairing_, magnitude());
 }
 
+QueryKey RotaryEncoding::transform_tokens(const QueryKey& projected, const TokenChoice& own,
+                                          const Site& site) const {
+  return ops::rotate(projected, own(angles_outside_class(site)), pairing_, magnitude());
+}
+
 std::optional<ops::QueryKeyValue> RotaryEncoding::transform_in_place(
     const ops::Projection& projection, const Site& site) const {
   return ops::rotate_in_place(projection, angles_outside_class(site), pairing_, magnitude());

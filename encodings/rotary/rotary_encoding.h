@@ -27,6 +27,8 @@ class RotaryEncoding : public Encoding {
   QueryKey transform(const QueryKey& projected, const Site& site) const final;
   std::optional<ops::QueryKeyValue> transform_in_place(const ops::Projection& projection,
                                                        const Site& site) const override;
+  QueryKey transform_tokens(const QueryKey& projected, const TokenChoice& own,
+                            const Site& site) const final;
   at::Tensor frequencies(const Site& site) const override;
   Claims claims() const override { return {.preserves_norms = magnitude() == 1, .relative = true}; }
 

@@ -15,6 +15,8 @@ class VideoRotary : public RotaryEncoding {
   using Options = RopeOptions;
   using Axes = std::array<int64_t, 4>;
 
+  bool reads_input() const override { return false; }
+
  protected:
   VideoRotary(const Options& options, const EncodingSetup& setup);
 

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "platform/attention/sequence_split.h"
 #include "platform/ops/cross_entropy/cross_entropy.h"
 
 namespace phasor {
@@ -19,10 +20,20 @@ std::vector<LossTerm> token_loss_terms(const LanguageModel& model) {
 
 void add_token_loss(const LanguageModel& model, const at::Tensor& hidden, const Batch& batch,
                     const Pass& pass, Loss& loss) {
-  const auto [losses, gradient] = ops::linear_cross_entropy(
-      hidden, model.output(), batch.tensors.at("targets"), loss.scale(kCrossEntropy));
-  loss.add(kCrossEntropy, losses.sum(at::kDouble), hidden, gradient);
-  for (const auto& [term, sum] : pass.losses) loss.add(term, sum);
+  at::Tensor own = hidden;
+  at::Tensor targets = batch.tensors.at("targets");
+  if (pass.split && hidden.dim() == 2) {
+    own = pass.split->share(hidden);
+    targets = pass.split->share(targets);
+  } else if (pass.split) {
+    targets = pass.split->own_once(targets, kNoTarget);
+  }
+  const auto [losses, gradient] =
+      ops::linear_cross_entropy(own, model.output(), targets, loss.scale(kCrossEntropy));
+  loss.add(kCrossEntropy, losses.sum(at::kDouble), own, gradient);
+  // Every rank's hooks have summed over all tokens.
+  for (const auto& [term, sum] : pass.losses)
+    loss.add(term, pass.split ? sum / pass.split->group().size() : sum);
 }
 
 }  // namespace phasor

@@ -24,15 +24,33 @@ void Devices::prepare(const DeviceOptions& options, const Hardware& hardware,
   reset_peak_memory(hardware.device);
 }
 
-std::shared_ptr<Collective> Devices::collective(at::Device device, const Communicator& ranks) {
-  std::shared_ptr<Collective>& kept = collectives_[device.type()];
+std::shared_ptr<Collective> Devices::collective(at::Device device, Axis axis, int size,
+                                                const Communicator& ranks) {
+  std::shared_ptr<Collective>& kept = collectives_[{device.type(), axis, size}];
   if (kept) return kept;
-  if (device.is_cuda()) require_gpus_for_nccl(ranks);
-  return kept = make_collective(ranks, device);
+  if (axis == Axis::Shards && size == ranks.size()) {
+    if (device.is_cuda()) require_gpus_for_nccl(ranks);
+    return kept = make_collective(ranks, device);
+  }
+  const int colour = axis == Axis::Replicas ? ranks.rank() % size : ranks.rank() / size;
+  return kept = make_collective(ranks.subgroup(colour), device);
+}
+
+Mesh Devices::mesh(at::Device device, const ParallelOptions& options, const Communicator& ranks) {
+  Mesh mesh{collective(device, Axis::Shards, ranks.size(), ranks)};
+  if (const int shards = options.shards(ranks.size()); shards > 1) {
+    mesh.sharding = {.group = collective(device, Axis::Shards, shards, ranks),
+                     .weights = options.shards_weights()};
+    if (shards < ranks.size())
+      mesh.sharding.replicas = collective(device, Axis::Replicas, shards, ranks);
+  }
+  if (const auto size = static_cast<int>(options.context_ranks); size > 1)
+    mesh.context = std::make_shared<ContextGroup>(collective(device, Axis::Context, size, ranks));
+  return mesh;
 }
 
 void Devices::abort_collectives() {
-  for (const auto& [type, collective] : std::exchange(collectives_, {})) {
+  for (const auto& [key, collective] : std::exchange(collectives_, {})) {
     if (collective) collective->abort();
   }
 }

@@ -6,9 +6,18 @@
 #include "platform/device/device.h"
 #include "platform/device/gpu_failures.h"
 #include "platform/device/kernel/forms.h"
-#include "platform/distributed/collective.h"
+#include "platform/distributed/context_group.h"
+#include "platform/train/parallel.h"
 
 namespace phasor {
+
+/// The groups of consecutive ranks that a run's `ParallelOptions` ask for, like PyTorch's
+/// DeviceMesh.
+struct Mesh {
+  std::shared_ptr<Collective> all;
+  Sharding sharding;
+  std::shared_ptr<ContextGroup> context;  ///< Null without context parallelism.
+};
 
 /// What one group of ranks sets up once, however many runs it then computes.
 class Devices {
@@ -25,16 +34,21 @@ class Devices {
                const Communicator& ranks);
 
   /// Collective.
-  std::shared_ptr<Collective> collective(at::Device device, const Communicator& ranks);
+  Mesh mesh(at::Device device, const ParallelOptions& options, const Communicator& ranks);
   /// Ends what a failed run has left under way. The next run gets new collectives.
   void abort_collectives();
 
  private:
+  enum class Axis : uint8_t { Shards, Replicas, Context };
+  /// Of groups of `size` consecutive ranks, or as `Replicas` across those groups.
+  std::shared_ptr<Collective> collective(at::Device device, Axis axis, int size,
+                                         const Communicator& ranks);
+
   int threads_;
   std::optional<GpuWatchdog>
       gpu_watchdog_;  // outlives the collectives, whose end waits for the GPU
   std::map<at::ScalarType, std::array<bool, ops::kOpNames.size()>> verified_;
-  std::map<at::DeviceType, std::shared_ptr<Collective>> collectives_;
+  std::map<std::tuple<at::DeviceType, Axis, int>, std::shared_ptr<Collective>> collectives_;
 };
 
 }  // namespace phasor

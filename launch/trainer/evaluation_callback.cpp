@@ -75,21 +75,22 @@ Json EvaluationCallback::score(int64_t step, const std::function<bool()>& wants_
   Evaluation evaluation{.occasion = step == job_.plan.total_steps ? LastStep : Periodic,
                         .micro_batch = job_.plan.micro_batch,
                         .run = checkpoints_.setup().run};
-  return evaluate_resumably(job_.config, subject, evaluation, wants_pause, ranks_, [&] {
-    Json result = evaluator.evaluate(evaluation, ranks_);
-    if (result.is_null()) return result;
-    if (result.value("split", "val") != "val" && job_.data.splits.contains("val")) {
-      Evaluation choosing = evaluation;
-      choosing.occasion = Periodic;
-      choosing.split = "val";
-      result["val"] = evaluator.evaluate(choosing, ranks_);
-      if (result["val"].is_null()) return Json();
-    }
-    if (!optimizer_.has_ema()) return result;
-    evaluation.file_prefix = "averaged-";
-    optimizer_.with_ema([&] { result["averaged"] = evaluator.evaluate(evaluation, ranks_); });
-    return result["averaged"].is_null() ? Json() : result;
-  });
+  return evaluate_resumably(
+      job_.config, subject, job_.model(), evaluation, wants_pause, ranks_, [&] {
+        Json result = evaluator.evaluate(evaluation, ranks_);
+        if (result.is_null()) return result;
+        if (result.value("split", "val") != "val" && job_.data.splits.contains("val")) {
+          Evaluation choosing = evaluation;
+          choosing.occasion = Periodic;
+          choosing.split = "val";
+          result["val"] = evaluator.evaluate(choosing, ranks_);
+          if (result["val"].is_null()) return Json();
+        }
+        if (!optimizer_.has_ema()) return result;
+        evaluation.file_prefix = "averaged-";
+        optimizer_.with_ema([&] { result["averaged"] = evaluator.evaluate(evaluation, ranks_); });
+        return result["averaged"].is_null() ? Json() : result;
+      });
 }
 
 void EvaluationCallback::track_best(int64_t step, const Json& result) {

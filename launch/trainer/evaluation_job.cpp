@@ -30,6 +30,8 @@ EvaluationJob::EvaluationJob(const fs::path& model, const Settings& changes, Job
     : options_(std::move(options)),
       ranks_(std::move(ranks)),
       saved_(model, changes, *options_.devices, ranks_, options_.trusts_code) {
+  const int planned = options_.planned_ranks > 0 ? options_.planned_ranks : ranks_.size();
+  check_parallel(config(), *saved_.model, planned);
   require_deterministic_kernels(config().parallel.exact);
   ranks_.together([&] {
     evaluator_ = config().own->open_evaluator(config(), saved_.stored(), *saved_.model);
@@ -48,7 +50,8 @@ EvaluationJob::EvaluationJob(const fs::path& model, const Settings& changes, Job
   finished_ = ranks_.all_reduce_max(finished_ ? 1 : 0) > 0;
   ranks_.together([&] {
     saved_.model->parameters().freeze([](const std::string&) { return true; });
-    memory_ = plan_evaluation_memory(*saved_.model, *evaluator_, saved_.hardware, micro_batch_);
+    memory_ = plan_evaluation_memory(config(), *saved_.model, *evaluator_, saved_.hardware, planned,
+                                     micro_batch_);
     check_fits(memory_, config(), saved_.hardware, options_.elsewhere || finished_);
   });
 }
@@ -120,7 +123,10 @@ Json EvaluationJob::evaluate_alone() {
     if (mkdtemp(folder.data()) == nullptr) throw_storage_error(errno, folder, "create this folder");
   });
   const Json result = evaluator_->evaluate(
-      {.micro_batch = micro_batch_, .run = ranks_.broadcast(folder), .file_prefix = "eval-"},
+      {.micro_batch = micro_batch_,
+       .progress = std::make_shared<EvaluationProgress>(saved_.model->lockstep()),
+       .run = ranks_.broadcast(folder),
+       .file_prefix = "eval-"},
       ranks_);
   if (is_spare && rmdir(folder.c_str()) != 0)
     log::warn("the run's folder is read-only, so this evaluation's files are in {}", folder);
@@ -137,8 +143,9 @@ Json EvaluationJob::evaluate_in_folder() {
       return stops ||
              ranks_.all_reduce_max(minutes > 0 && clock.seconds() >= 60 * minutes ? 1 : 0) > 0;
     };
-    Json result = evaluate_resumably(config(), subject_, evaluation, wants_pause, ranks_,
-                                     [&] { return evaluator_->evaluate(evaluation, ranks_); });
+    Json result =
+        evaluate_resumably(config(), subject_, *saved_.model, evaluation, wants_pause, ranks_,
+                           [&] { return evaluator_->evaluate(evaluation, ranks_); });
     if (!result.is_null()) return result;
   }
   return nullptr;

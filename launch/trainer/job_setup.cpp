@@ -7,6 +7,7 @@
 #include "datasets/shards/stage.h"
 #include "launch/trainer/config/inherit.h"
 #include "launch/trainer/config/plugins.h"
+#include "launch/trainer/fitting.h"
 #include "launch/trainer/launch_checks.h"
 #include "launch/trainer/run/run_folder.h"
 #include "platform/core/error.h"
@@ -55,6 +56,7 @@ Hardware hardware_for(const RunConfig& config, int64_t threads, const JobOptions
                       const Communicator& ranks) {
   DeviceOptions wanted = config.device;
   if (wanted.threads == 0) wanted.threads = threads;
+  if (options.planned_memory > 0 && wanted.device == "auto") wanted.device = "cuda";
   if (options.elsewhere && wanted.device == "cuda" && cuda::device_count() == 0) {
     return {.device = at::kCUDA,
             .precision = wanted.precision == "fp32" ? at::kFloat : at::kBFloat16,
@@ -79,6 +81,7 @@ int64_t recorded_micro_batch(const RunConfig& config, const fs::path& run, const
     const Json plan = read_run_facts(run).at("plan");
     const Settings before = read_run_record(run).settings;
     if (plan.value("ranks", 0) == ranks.size() && plan.value("device", "") == hardware.name &&
+        plan.value("context_ranks", 1) == hardware.context_ranks &&
         plan.value("precision", "") == hardware.precision_name() &&
         text_in(before, "train.micro_batch") == "0" &&
         (text_in(before, "train.recompute") == "true") == config.parallel.activation_checkpointing)
@@ -116,6 +119,7 @@ JobSetup::JobSetup(RunConfig requested, const JobOptions& options, const Communi
   EarlierChoices earlier = exact_choices(config, options.run, ranks);
   hardware = hardware_for(
       config, earlier.threads > 0 ? earlier.threads : options.devices->threads(), options, ranks);
+  hardware.context_ranks = static_cast<int>(config.parallel.context_ranks);
   if (earlier.micro_batch == 0)
     earlier.micro_batch = recorded_micro_batch(config, options.run, hardware, ranks);
   ranks.together([&] {
@@ -123,7 +127,16 @@ JobSetup::JobSetup(RunConfig requested, const JobOptions& options, const Communi
     data = task->data();
     plan = make_plan(config, *task, data, hardware,
                      options.planned_ranks > 0 ? options.planned_ranks : ranks.size(), earlier);
-    check_fits(plan.memory, config, hardware, options.elsewhere);
+    const auto advice_for = [&](uint64_t memory) {
+      return find_fitting_settings(config, *task, data, hardware, plan, memory);
+    };
+    if (options.planned_memory == 0) {
+      check_fits(plan.memory, config, hardware, options.elsewhere,
+                 [&] { return advice_sentence(advice_for(hardware.memory_bytes)); });
+      return;
+    }
+    advice = advice_for(options.planned_memory);
+    if (advice["fits"] == false) fail("{}. Use more ranks", advice_sentence(advice));
   });
   recorded = with_choices(config, hardware, plan, *options.devices);
   require_same("plug-ins with the checksums", dump_json(plugin_checksums(config)),

@@ -14,6 +14,9 @@ struct JobOptions {
   /// For a dry run: the job will start elsewhere, so this host's GPUs and launch say nothing.
   bool elsewhere = false;
   bool allow_changed_plugins = false;
+  /// For a dry run: finds the settings that fit a device of so many bytes. That is a GPU, unless
+  /// `train.device` says otherwise.
+  uint64_t planned_memory = 0;
   /// For an evaluation: runs the Python that the checkpoint holds.
   bool trusts_code = false;
   /// Gives a reason to save and stop that comes from outside this run, or nothing.
@@ -38,6 +41,7 @@ struct JobSetup {
   std::unique_ptr<TrainingTask> task;
   TrainingData data;
   Plan plan;
+  Json advice;  ///< For `JobOptions::planned_memory`, and otherwise null.
 };
 
 }  // namespace phasor

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "encodings/core/attend_split.h"
+#include "launch/trainer/fitting.h"
 #include "platform/core/arithmetic.h"
 #include "platform/core/log.h"
 #include "platform/core/text.h"
@@ -25,6 +27,20 @@ bool saves_often(const Plan& plan, const RunConfig& config, const TrainingTask& 
   return (options.every_minutes > 0 && options.every_minutes < CheckpointOptions().every_minutes) ||
          falls_inside(options.every) || falls_inside(options.milestone_every) ||
          (options.keep_best && task.evaluator() != nullptr && falls_inside(plan.eval_every));
+}
+
+/// The line on what several ranks share.
+std::string sharing_text(const Json& description) {
+  const auto whole = [&](const char* field) { return description.at(field).get<int64_t>(); };
+  if (whole("ranks") == 1) return "";
+  std::string text = "        ";
+  if (const int64_t shards = whole("shard_ranks"); shards > 1) {
+    text += fmt::format("shards {}{}; ", description.at("shard").get<std::string>(),
+                        shards < whole("ranks") ? fmt::format(" in groups of {}", shards) : "");
+  }
+  if (whole("context_ranks") > 1)
+    text += fmt::format("splits each sample over {} ranks; ", whole("context_ranks"));
+  return text + fmt::format("sends {} a step\n", format_bytes(description.at("exchange_bytes")));
 }
 
 }  // namespace
@@ -51,13 +67,43 @@ LoaderOptions loader_options(const Plan& plan, const RunConfig& config, const Tr
           .micro_batch = plan.micro_batch,
           .fixed_micro_batches = config.parallel.exact,
           .token_budget = plan.token_budget,
-          .ranks = plan.ranks,
+          .ranks = config.parallel.data_ranks(plan.ranks),
           .workers = config.train.worker_count()};
+}
+
+void check_parallel(const RunConfig& config, const Model& model, int ranks) {
+  if (config.parallel.context_ranks > 1) {
+    if (const auto reason = model.refuses_context())
+      config.config.refuse("train.context_ranks", "cannot be used: " + *reason);
+  }
+  config.parallel.check_ranks(config.config, ranks);
+}
+
+std::optional<Packing> packing_for(const RunConfig& config, const TrainingTask& task,
+                                   const Hardware& hardware, int ranks, int64_t micro_batch) {
+  if (config.former_defaults.contains(kNoTokenBudget)) return std::nullopt;
+  const ParallelOptions& parallel = config.parallel;
+  const int64_t share =
+      divide_up(config.train.global_batch,
+                parallel.exact ? kRanksOfFixedMicroBatches : parallel.data_ranks(ranks));
+  return task.packing(hardware, micro_batch, share, parallel.activation_checkpointing);
+}
+
+uint64_t exchange_bytes(const RunConfig& config, const TrainingTask& task, const Hardware& hardware,
+                        int ranks, int64_t accumulation_steps) {
+  const Model& model = task.model();
+  const int64_t share = divide_up(config.train.global_batch, config.parallel.data_ranks(ranks));
+  return std::llround(predict_exchange_bytes(model.parameters(), hardware.precision,
+                                             config.parallel, ranks, accumulation_steps) +
+                      (static_cast<double>(share) * task.tokens_per_sample() *
+                       split_bytes_per_token(model.encoding(), model.shape(), hardware)));
 }
 
 Plan make_plan(const RunConfig& config, const TrainingTask& task, const TrainingData& data,
                const Hardware& hardware, int ranks, const EarlierChoices& earlier) {
   const int64_t batch = config.train.global_batch;
+  check_parallel(config, task.model(), ranks);
+  const int data_ranks = config.parallel.data_ranks(ranks);
   Plan plan{.ranks = ranks, .samples = data.samples->size()};
   const auto steps = [&](const char* key, double epochs, int64_t otherwise) {
     return epochs > 0 ? steps_in(key, epochs, config, plan.samples) : otherwise;
@@ -70,23 +116,24 @@ Plan make_plan(const RunConfig& config, const TrainingTask& task, const Training
                          : earlier.micro_batch > 0    ? earlier.micro_batch
                                                       : task.default_micro_batch(hardware);
   plan.micro_batch =
-      std::clamp<int64_t>(wanted, 1, config.parallel.exact ? batch : divide_up(batch, ranks));
+      std::clamp<int64_t>(wanted, 1, config.parallel.exact ? batch : divide_up(batch, data_ranks));
   task.check_division(plan.micro_batch, ranks);
-  const int64_t share = divide_up(batch, config.parallel.exact ? kRanksOfFixedMicroBatches : ranks);
-  const std::optional<Packing> packing = config.former_defaults.contains(kNoTokenBudget)
-                                             ? std::nullopt
-                                             : task.packing(hardware, plan.micro_batch, share);
+  const std::optional<Packing> packing =
+      packing_for(config, task, hardware, ranks, plan.micro_batch);
   if (packing) plan.token_budget = earlier.token_budget.value_or(packing->token_budget);
-  plan.memory = plan_training_memory(
-      config, task, data.sample_bytes, packing ? packing->activation_bytes : 0, hardware, ranks,
-      plan.micro_batch, config.checkpoint.background && saves_often(plan, config, task));
+  plan.memory = with_state_memory(
+      plan_pass_memory(config, task, data.sample_bytes, packing ? packing->activation_bytes : 0,
+                       hardware, ranks, plan.micro_batch),
+      config, task.model(), hardware, ranks,
+      config.checkpoint.background && saves_often(plan, config, task));
   int64_t micro_batches = 0;
   for (const auto& own :
        divide_global_batch(*data.samples, loader_options(plan, config, data), 0)) {
     micro_batches += std::ssize(own);
     plan.accumulation_steps = std::max(plan.accumulation_steps, std::ssize(own));
   }
-  if (config.parallel.exact && micro_batches < ranks) {
+  plan.exchange_bytes = exchange_bytes(config, task, hardware, ranks, plan.accumulation_steps);
+  if (config.parallel.exact && micro_batches < data_ranks) {
     log::warn(
         "train.exact cuts the batch into {} micro-batches, which leaves some of the {} ranks "
         "idle",
@@ -122,7 +169,7 @@ Json describe_plan(const Plan& plan, const RunConfig& config, const TrainingTask
       {"samples", plan.samples},
       {"steps", plan.total_steps},
       {"global_batch", batch},
-      {"tokens_per_step", batch * model.tokens_per_sample()},
+      {"tokens_per_step", std::llround(static_cast<double>(batch) * task.tokens_per_sample())},
       {"epochs", static_cast<double>(plan.total_steps * batch) / static_cast<double>(plan.samples)},
       {"lr", config.optimizer.lr},
       {"schedule", plan.schedule.name},
@@ -136,7 +183,10 @@ Json describe_plan(const Plan& plan, const RunConfig& config, const TrainingTask
       {"threads", hardware.threads},
       {"workers", config.train.worker_count()},
       {"exact", config.parallel.exact},
-      {"shard", config.parallel.shard}};
+      {"shard", config.parallel.shard},
+      {"shard_ranks", config.parallel.shards(ranks)},
+      {"context_ranks", config.parallel.context_ranks},
+      {"exchange_bytes", plan.exchange_bytes}};
   if (plan.schedule.is_wsd())
     description["stable_until"] = plan.schedule.stable_until(plan.total_steps);
   if (plan.token_budget) description["token_budget"] = *plan.token_budget;
@@ -161,7 +211,8 @@ std::string plan_text(const Json& description) {
   const auto bytes = [&](const char* field) { return format_bytes(description.at(field)); };
   // Where packing saves no accumulation step, it may go by the number of samples.
   const bool is_packed = whole("micro_batches") <
-                         divide_up(whole("global_batch"), whole("ranks") * whole("micro_batch"));
+                         divide_up(whole("global_batch"),
+                                   whole("ranks") / whole("context_ranks") * whole("micro_batch"));
   const std::string micro_batch = is_packed
                                       ? fmt::format("up to {} tokens (the memory of {} samples)",
                                                     whole("token_budget"), whole("micro_batch"))
@@ -185,20 +236,23 @@ std::string plan_text(const Json& description) {
          fmt::format("lr      {:g}, after {} steps of warm-up; {}, to {:.3g} at the last step\n",
                      description.at("lr").get<double>(), whole("warmup_steps"), schedule,
                      description.at("final_lr").get<double>()) +
-         fmt::format("ranks   {} on {}, {}; each has threads {}, micro-batches {} x {}{}{}\n",
+         fmt::format("ranks   {} on {}, {}; each has threads {}, micro-batches {} x {}{}\n",
                      whole("ranks"), text("device"), text("precision"), whole("threads"),
                      whole("micro_batches"), micro_batch,
-                     description.at("exact") == true ? "; exact" : "",
-                     text("shard") == "none" ? "" : "; shards " + text("shard")) +
+                     description.at("exact") == true ? "; exact" : "") +
+         sharing_text(description) +
          fmt::format(
-             "memory  about {} per rank: weights {}, optimizer {}, gradients {} + {} in flight, "
+             "memory  about {} per rank: weights {}{}, optimizer {}, gradients {} + {} in flight, "
              "activations {}\n",
-             bytes("memory_bytes"), bytes("weight_bytes"), bytes("optimizer_bytes"),
-             bytes("gradient_bytes"), bytes("in_flight_bytes"), bytes("activation_bytes")) +
+             bytes("memory_bytes"), bytes("weight_bytes"),
+             whole("gathered_bytes") > 0 ? " + " + bytes("gathered_bytes") + " gathered" : "",
+             bytes("optimizer_bytes"), bytes("gradient_bytes"), bytes("in_flight_bytes"),
+             bytes("activation_bytes")) +
          fmt::format("        {}: loaded batches {}, a checkpoint's snapshot {}, the program {}\n",
                      text("device") == "CPU" ? "and within that" : "and on the host",
                      bytes("batch_bytes"), bytes("snapshot_bytes"), bytes("program_bytes")) +
-         cache + fmt::format("start   {}", text("start"));
+         cache + fmt::format("start   {}", text("start")) +
+         (description.contains("advice") ? advice_text(description["advice"]) : "");
 }
 
 }  // namespace phasor

@@ -17,6 +17,7 @@ struct Plan {
   Schedule schedule;
   int64_t eval_every = 0;
   MemoryPlan memory;
+  uint64_t exchange_bytes = 0;  ///< What a rank sends in a step.
 };
 
 /// What the run chose at its last launch, where it must keep that; 0 or unset for nothing.
@@ -28,6 +29,17 @@ struct EarlierChoices {
 
 /// The config's schedule, with its warm-up in steps.
 Schedule schedule_in_steps(const RunConfig& config, int64_t total_steps, int64_t samples);
+
+/// Refuses sharding or context ranks that the model, or so many ranks, cannot have.
+void check_parallel(const RunConfig& config, const Model& model, int ranks);
+
+/// The packing of samples that differ in length, if the task and the run have one.
+std::optional<Packing> packing_for(const RunConfig& config, const TrainingTask& task,
+                                   const Hardware& hardware, int ranks, int64_t micro_batch);
+
+/// What a rank sends in a step: weights, gradients, and with context ranks keys and values.
+uint64_t exchange_bytes(const RunConfig& config, const TrainingTask& task, const Hardware& hardware,
+                        int ranks, int64_t accumulation_steps);
 
 /// Allocates nothing of the model. The micro-batch is the config's, or else the one that the run
 /// chose earlier, or else the task's default.

@@ -35,15 +35,16 @@ Json read_paused(const fs::path& file, const std::string& identity) {
 
 }  // namespace
 
-Json evaluate_resumably(const RunConfig& config, const Json& subject, Evaluation& evaluation,
-                        const std::function<bool()>& wants_pause, const Communicator& ranks,
-                        const std::function<Json()>& evaluate) {
+Json evaluate_resumably(const RunConfig& config, const Json& subject, const Model& model,
+                        Evaluation& evaluation, const std::function<bool()>& wants_pause,
+                        const Communicator& ranks, const std::function<Json()>& evaluate) {
   const fs::path file = evaluation.run / kPausedFile;
   const std::string identity = identity_of(config, subject);
   Json saved;
   ranks.on_root([&] { saved = read_paused(file, identity); });
   if (!saved.is_null()) log::info("the evaluation goes on where it was paused");
-  evaluation.progress = std::make_shared<EvaluationProgress>(std::move(saved), wants_pause);
+  evaluation.progress =
+      std::make_shared<EvaluationProgress>(model.lockstep(), std::move(saved), wants_pause);
   Json result = evaluate();
   if (!result.is_null()) return result;
   const Json passes = evaluation.progress->gathered(ranks);

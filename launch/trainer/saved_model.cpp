@@ -36,7 +36,9 @@ RunConfig config_with(const Checkpoint& checkpoint, const fs::path& folder, cons
   Settings stored = stored_settings(checkpoint, folder);
   // Where a model trained says nothing of where it runs now.
   for (const Key& key : keys_of<DeviceOptions>()) stored.erase(key.name);
-  stored.erase("train.micro_batch");
+  for (const char* key : {"train.micro_batch", "train.shard", "train.shard_ranks",
+                          "train.context_ranks", "train.graphs"})
+    stored.erase(key);
   // That said where the run started from.
   stored.erase("model.weights");
   // Models are scored alike, whenever they were trained.
@@ -77,21 +79,28 @@ DeclaredModel::DeclaredModel(fs::path checkpoint_folder, const Settings& changes
   check_fit(model->parameters(), reader.shapes("model"), Fit::Exact, folder);
 }
 
-void DeclaredModel::read_weights(at::Device device, at::ScalarType precision) const {
+void DeclaredModel::read_weights(at::Device device, at::ScalarType precision,
+                                 const Mesh& mesh) const {
   ParameterStore& parameters = model->parameters();
   parameters.freeze([](const std::string&) { return true; });
-  parameters.allocate(device, precision);
+  parameters.allocate(device, precision, mesh.sharding);
+  model->set_context(mesh.context);
   CheckpointReader(folder).read(config.weights_group(), parameters.frozen_pieces());
 }
 
 SavedModel::SavedModel(const fs::path& path, const Settings& changes, const Devices& devices,
                        const Communicator& ranks, bool trusts_code)
     : DeclaredModel(agree_on_checkpoint(path, ranks), changes, trusts_code),
-      hardware(set_up_hardware(with_threads(config.device, devices), config.config, ranks)) {}
+      hardware(set_up_hardware(with_threads(config.device, devices), config.config, ranks)) {
+  hardware.context_ranks = static_cast<int>(config.parallel.context_ranks);
+}
 
 void SavedModel::load(Devices& devices, const Communicator& ranks) const {
   devices.prepare(config.device, hardware, config.parallel.timeout_seconds, ranks);
-  ranks.together([&] { read_weights(hardware.device, hardware.precision); });
+  const Mesh mesh = config.parallel.joins_passes()
+                        ? devices.mesh(hardware.device, config.parallel, ranks)
+                        : Mesh();
+  ranks.together([&] { read_weights(hardware.device, hardware.precision, mesh); });
 }
 
 }  // namespace phasor

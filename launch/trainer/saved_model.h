@@ -13,7 +13,7 @@ struct DeclaredModel {
                          bool trusts_code = false);
 
   /// They stay frozen.
-  void read_weights(at::Device device, at::ScalarType precision) const;
+  void read_weights(at::Device device, at::ScalarType precision, const Mesh& mesh = {}) const;
 
   DeclaredModel(const DeclaredModel&) = delete;
   DeclaredModel& operator=(const DeclaredModel&) = delete;

@@ -113,7 +113,7 @@ std::set<std::string> StoredStart::check_model(const StartRequest& request, Fit 
 void StoredStart::check_exact(const JobSetup& job) const {
   if (!job.config.parallel.exact) return;
   const std::set<std::string> pinned{"train.threads", "train.micro_batch", "train.precision",
-                                     "train.kernels", "train.recompute"};
+                                     "train.kernels", "train.recompute",   "train.context_ranks"};
   // Cached features are computed in other batches. Their folder may move.
   const auto toggles = [&](const std::string& name) {
     return name == "data.feature_cache" &&

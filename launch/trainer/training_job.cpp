@@ -65,11 +65,12 @@ void TrainingJob::allocate() {
   const Hardware& hardware = setup_.hardware;
   options_.devices->prepare(setup_.config.device, hardware, setup_.config.parallel.timeout_seconds,
                             ranks_);
-  collective_ = options_.devices->collective(hardware.device, ranks_);
+  const Mesh mesh = options_.devices->mesh(hardware.device, setup_.config.parallel, ranks_);
+  collective_ = mesh.all;
+  setup_.model().set_context(mesh.context);
   ParameterStore& parameters = setup_.model().parameters();
   ranks_.together([&] {
-    parameters.allocate(hardware.device, hardware.precision,
-                        setup_.config.parallel.is_sharded() ? collective_ : nullptr);
+    parameters.allocate(hardware.device, hardware.precision, mesh.sharding);
     const OptimizerOptions& options = setup_.config.optimizer;
     optimizer_ = std::make_unique<Optimizer>(
         options, parameters, group_parameters(parameters, options, [&](const Parameter& parameter) {
@@ -131,6 +132,7 @@ Json TrainingJob::plan() const {
   Plan plan = setup_.plan;
   plan.schedule = schedule();
   Json description = describe_plan(plan, setup_.config, *setup_.task, setup_.data, setup_.hardware);
+  if (!setup_.advice.is_null()) description["advice"] = setup_.advice;
   description["start"] = start_.describe();
   description["start_step"] = start_.progress.step;
   return description;
@@ -147,7 +149,8 @@ CheckpointCallback TrainingJob::checkpoint_callback(Saver& saver, const Stabilit
   contents.state["arithmetic"] = arithmetic_of(setup_.hardware);
   contents.pieces["model"] = parameters.pieces(parameters.master());
   contents.pieces.merge(optimizer_->state());
-  contents.frozen = parameters.frozen_pieces();
+  contents.frozen = parameters.saved_frozen_pieces();
+  contents.frozen_is_sharded = parameters.gathers() != nullptr;
   if (optimizer_->has_ema()) contents.frozen_groups.emplace_back(kEmaGroup);
   contents.files["config.toml"] = setup_.recorded.to_toml();
   CheckpointOptions options = config.checkpoint;
@@ -214,7 +217,8 @@ TrainingResult TrainingJob::run_steps(CheckpointCallback& checkpoints, Stability
   const std::unique_ptr<Objective> objective = setup_.task->objective();
   objective->join(*collective_);
   LoaderOptions loading = loader_options(setup_.plan, config, setup_.data);
-  loading.rank = ranks_.rank();
+  const Lockstep lockstep = setup_.model().lockstep();
+  loading.rank = lockstep.data_rank(ranks_);
   loading.first_position = first.position;
   loading.device = setup_.hardware.device;
   loading.gaps = gaps_of(stability.state());
@@ -227,7 +231,8 @@ TrainingResult TrainingJob::run_steps(CheckpointCallback& checkpoints, Stability
                      .gradients = gradients,
                      .optimizer = *optimizer_,
                      .schedule = schedule(),
-                     .total_steps = setup_.plan.total_steps};
+                     .total_steps = setup_.plan.total_steps,
+                     .lockstep = lockstep};
   if (monitor_) training.observers.push_back(monitor_.get());
   Profiler profiler(profile, options_.run, start_.progress.step, training.total_steps,
                     setup_.hardware.device, ranks_);
@@ -321,7 +326,7 @@ Json TrainingJob::train(const ProfileRequest& profile) {
   // Packing by length never makes more of an exact run's.
   const int64_t micro_batches = divide_up(config.train.global_batch, setup_.plan.micro_batch);
   Gradients gradients(parameters, collective_, config.parallel.gradients(micro_batches));
-  Saver saver(store_, ranks_, parameters.is_sharded(), [] { note_for_job_script("progress"); });
+  Saver saver(store_, ranks_, parameters.shards(), [] { note_for_job_script("progress"); });
   record_start();
   // A fork saves at once, so that it does not depend on the run that it came from.
   const bool saves_first = start_.continues_another() ||
@@ -341,7 +346,10 @@ Json TrainingJob::train(const ProfileRequest& profile) {
     saver.finish();
     if (result.outcome == Outcome::Diverged && roll_back(stability, result.last)) continue;
     Json results = results_from(checkpoints.state());
-    results["state_bytes"] = {{"optimizer", optimizer_->bytes()},
+    const BlockGathers* gathers = parameters.gathers();
+    results["state_bytes"] = {{"weights", parameters.weight_bytes()},
+                              {"gathered", gathers != nullptr ? gathers->peak_bytes() : 0},
+                              {"optimizer", optimizer_->bytes()},
                               {"gradients", gradients.kept_bytes()},
                               {"in_flight", gradients.peak_passing_bytes()}};
     return finish(result, stability, results);

@@ -37,15 +37,19 @@ Layout CachedBatch::layout() const {
   return layout;
 }
 
-at::Tensor CachedBatch::run(const Forward& forward) {
+at::Tensor CachedBatch::run(const Forward& forward, bool only_last) {
   const at::NoGradGuard no_grad;
   const Layout all = layout();
   if (const auto reason = model_->encoding().refuses(all))
     fail("{} tokens: {}", all.tokens(), *reason);
   const Tokens tokens(all, model_->parameters().device(),
                       std::exchange(state_.tokens_seen, all.tokens()));
-  Pass pass{tokens, &state_};
-  return forward(pass);
+  Pass pass = only_last ? model_->new_pass(tokens, &state_) : Pass{tokens, &state_};
+  at::Tensor hidden = forward(pass);
+  if (!only_last) return hidden;
+  if (!pass.split) return hidden.select(1, -1).clone(at::MemoryFormat::Contiguous);
+  const at::Tensor ends = at::arange(1, rows() + 1, tokens.positions().options()) * all.tokens();
+  return pick_rows(hidden, ends - 1, pass);
 }
 
 at::Tensor CachedBatch::run_padded(const TokenRows& ids, PaddingSide side) {
@@ -62,12 +66,13 @@ at::Tensor CachedBatch::run_padded(const TokenRows& ids, PaddingSide side) {
     std::ranges::copy(ids[row], padded.data_ptr<int64_t>() + (row * length) + before);
   }
   return run(
-      [&](Pass& pass) { return model_->hidden(to_device(padded, pass.tokens.device()), pass); });
+      [&](Pass& pass) { return model_->hidden(to_device(padded, pass.tokens.device()), pass); },
+      /*only_last=*/side == PaddingSide::Left);
 }
 
 void CachedBatch::add(const TokenRows& ids) {
   TORCH_CHECK(std::ranges::none_of(ids, std::ranges::empty), "expected a token in each row");
-  last_ = run_padded(ids, PaddingSide::Left).select(1, -1).clone(at::MemoryFormat::Contiguous);
+  last_ = run_padded(ids, PaddingSide::Left);
 }
 
 void CachedBatch::add(std::span<const Segment> segments, const Forward& forward) {
@@ -75,7 +80,7 @@ void CachedBatch::add(std::span<const Segment> segments, const Forward& forward)
   for (int64_t row = 0; row < rows(); ++row) {
     for (const Segment& segment : segments) extend(row, segment);
   }
-  last_ = run(forward).select(1, -1).clone(at::MemoryFormat::Contiguous);
+  last_ = run(forward, /*only_last=*/true);
 }
 
 at::Tensor CachedBatch::logits() const {

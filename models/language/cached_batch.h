@@ -43,7 +43,8 @@ class CachedBatch {
 
   void extend(int64_t row, const Segment& segment);
   Layout layout() const;
-  at::Tensor run(const Forward& forward);
+  /// The hidden states of the new tokens, or [rows, width] of `only_last` in each row.
+  at::Tensor run(const Forward& forward, bool only_last);
   at::Tensor run_padded(const TokenRows& ids, PaddingSide side);
 
   const LanguageModel* model_;

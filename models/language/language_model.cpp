@@ -2,6 +2,9 @@
 
 #include <ATen/ATen.h>
 
+#include "encodings/core/attend_split.h"
+#include "platform/attention/sequence_split.h"
+#include "platform/core/arithmetic.h"
 #include "platform/ops/embedding/embedding.h"
 #include "platform/ops/linear/linear.h"
 
@@ -14,6 +17,7 @@ constexpr int64_t kVocabularyMultiple = 128;
 
 const Parameter& add_token_table(ParameterStore& store, const char* name, int64_t vocabulary,
                                  int64_t width) {
+  const ParameterStore::BlockScope table(store, /*is_table=*/true);
   return store.add({.name = name,
                     .shape = {vocabulary, width},
                     .initializer = normal(kDeviation),
@@ -51,9 +55,23 @@ LanguageModel::LanguageModel(const LanguageOptions& options, int64_t vocabulary,
       head_(options.tied
                 ? nullptr
                 : &add_token_table(parameters(), "head.weight", vocabulary, options.width)) {
+  if (options.tied) parameters().tie(embedding_);
   if (options.lora.rank == 0) return;
   parameters().freeze(
       [](const std::string& name) { return is_language_parameter(name) && !is_adapter(name); });
+}
+
+Pass LanguageModel::new_pass(const Tokens& tokens, DecodeState* state) const {
+  if (!context() || tokens.first_new() > 0) return {tokens, state};
+  if (const int64_t length = tokens.layout().tokens(); !split_ || split_->tokens() != length)
+    split_ = std::make_shared<SequenceSplit>(context(), length);
+  return {.tokens = tokens, .state = state, .split = split_};
+}
+
+at::Tensor pick_rows(const at::Tensor& hidden, const at::Tensor& rows, const Pass& pass) {
+  if (pass.split) return pass.split->pick(hidden, rows);
+  const at::Tensor all = hidden.flatten(0, 1);
+  return rows.size(0) < all.size(0) ? all.index_select(0, rows) : all;
 }
 
 at::Tensor LanguageModel::hidden(const at::Tensor& ids, Pass& pass, const Mode& mode) const {
@@ -61,7 +79,7 @@ at::Tensor LanguageModel::hidden(const at::Tensor& ids, Pass& pass, const Mode& 
     const at::Tensor all = pass.state != nullptr ? pass.state->append(this, 0, ids) : ids;
     pass.document_numbers = all.eq(*end_of_text_).cumsum(1) + pass.tokens.samples();
   }
-  return transform(embed(ids), pass, mode);
+  return transform(embed(pass.split ? pass.split->own(ids) : ids), pass, mode);
 }
 
 at::Tensor LanguageModel::embed(const at::Tensor& ids) const {
@@ -70,9 +88,9 @@ at::Tensor LanguageModel::embed(const at::Tensor& ids) const {
 
 at::Tensor LanguageModel::transform(const at::Tensor& embeddings, Pass& pass,
                                     const Mode& mode) const {
-  Residual residual{
-      .stream = mode.dropped(encoding_.embed(embeddings, mode.seeded(pass)), "embedding"),
-      .precision = embedding_.value().scalar_type()};
+  Residual residual{.stream = mode.dropped(encoding_.embed(embeddings, mode.seeded(pass)),
+                                           "embedding", pass.split.get()),
+                    .precision = embedding_.dtype()};
   encoding_.precompute(pass);
   for (const Block& block : blocks_) block(residual, pass, encoding_, mode);
   return norm_(residual);
@@ -103,26 +121,35 @@ double LanguageModel::flops_per_token(double tokens, double targets) const {
   return flops;
 }
 
-uint64_t LanguageModel::decoding_bytes(int64_t length, at::ScalarType precision) const {
+uint64_t LanguageModel::decoding_bytes(int64_t length, const Hardware& hardware) const {
+  const at::ScalarType precision = hardware.precision;
   // The KV cache, and a copy for a continuation that shares its prefix.
   const uint64_t cached =
       4 * shape_.layers * shape_.key_heads * shape_.head_dim * at::elementSize(precision);
-  return length * (cached + blocks_[0].bytes_per_token(precision));
+  return (length * cached) + (hardware.context_ranks > 1
+                                  ? activation_bytes(1, length, hardware, 0)
+                                  : length * blocks_[0].bytes_per_token(precision));
 }
 
-uint64_t LanguageModel::activation_bytes(int64_t samples, int64_t length, at::Device device,
-                                         at::ScalarType precision, int64_t kept_blocks) const {
-  const uint64_t tokens = samples * length;
+uint64_t LanguageModel::activation_bytes(int64_t samples, int64_t length, const Hardware& hardware,
+                                         int64_t kept_blocks) const {
+  const at::ScalarType precision = hardware.precision;
+  const bool is_split = hardware.context_ranks > 1;
+  const uint64_t tokens = samples * divide_up(length, hardware.context_ranks);
   const int64_t kept_inputs = kept_blocks > 0 ? shape_.layers - kept_blocks : 1;
   const uint64_t inputs = kept_inputs * shape_.width * (sizeof(float) + at::elementSize(precision));
   ops::AttentionBytes most;
   uint64_t all_kept = 0;
   for (int64_t layer = 0; layer < shape_.layers; ++layer) {
-    const auto [kept, working] =
-        attention_bytes(encoding_, layer, shape_, samples, length, length, device);
+    const auto [kept, working] = is_split ? split_attention_bytes(encoding_, layer, shape_, samples,
+                                                                  length, hardware, kept_blocks > 0)
+                                          : attention_bytes(encoding_, layer, shape_, samples,
+                                                            length, length, hardware.device);
     most = {std::max(most.kept, kept), std::max(most.working, working)};
     all_kept += kept;
   }
+  if (is_split && encoding_.reads_embeddings())
+    most.working += samples * length * shape_.width * sizeof(float);
   // Backward holds about half a block beside those that are kept.
   const uint64_t block = blocks_[0].bytes_per_token(precision);
   return (tokens * ((kept_blocks > 0 ? (kept_blocks * block) + (block / 2) : block) + inputs)) +

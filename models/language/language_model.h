@@ -5,6 +5,7 @@
 #include "models/language/options.h"
 #include "models/layers/block.h"
 #include "models/model.h"
+#include "platform/device/device.h"
 
 namespace phasor {
 
@@ -25,7 +26,10 @@ class LanguageModel final : public Model {
   const Parameter& output() const { return head_ != nullptr ? *head_ : embedding_; }
   int64_t vocabulary() const { return embedding_.spec().shape[0]; }
 
-  /// The final hidden states [batch, tokens, width] of int64 `ids` [batch, tokens].
+  /// A pass over these tokens, which is split if the model has a context group and none is cached.
+  Pass new_pass(const Tokens& tokens, DecodeState* state = nullptr) const;
+  /// The final hidden states [batch, tokens, width] of int64 `ids` [batch, tokens]. In a split pass
+  /// they are those of this rank's tokens; see `pick_rows`.
   at::Tensor hidden(const at::Tensor& ids, Pass& pass, const Mode& mode = {}) const;
   /// The two halves of `hidden`, with fp32 embeddings between them.
   at::Tensor embed(const at::Tensor& ids) const;
@@ -46,10 +50,10 @@ class LanguageModel final : public Model {
   double flops_per_token(double tokens, double targets) const;
   /// Estimated peak activation memory, apart from logits. `kept_blocks` blocks hold activations at
   /// once: all in plain training, one with activation checkpointing, none in evaluation.
-  uint64_t activation_bytes(int64_t samples, int64_t length, at::Device device,
-                            at::ScalarType precision, int64_t kept_blocks) const;
+  uint64_t activation_bytes(int64_t samples, int64_t length, const Hardware& hardware,
+                            int64_t kept_blocks) const;
   /// The same for prefilling the KV cache with one sequence.
-  uint64_t decoding_bytes(int64_t length, at::ScalarType precision) const;
+  uint64_t decoding_bytes(int64_t length, const Hardware& hardware) const;
 
   /// The token that stands before each document, from which `hidden` finds `Pass::documents`.
   void set_end_of_text(std::optional<int64_t> token) { end_of_text_ = token; }
@@ -63,7 +67,12 @@ class LanguageModel final : public Model {
   const Parameter* head_;
   double target_share_ = 1;
   std::optional<int64_t> end_of_text_;
+  mutable std::shared_ptr<const SequenceSplit> split_;  // the last pass's
 };
+
+/// [rows, width]: a pass's hidden states at int64 `rows`, which count up through the flattened
+/// batch. In a split pass every rank gets them all.
+at::Tensor pick_rows(const at::Tensor& hidden, const at::Tensor& rows, const Pass& pass);
 
 /// By a parameter's name. An encoding's are not the language model's.
 bool is_language_parameter(const std::string& name);

@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "platform/parameters/activation_checkpointing.h"
+#include "encodings/core/checkpoint_layer.h"
+#include "platform/attention/sequence_split.h"
 
 namespace phasor {
 namespace {
@@ -14,11 +15,21 @@ const Parameter* add_gain(ParameterStore& store, const std::string& name, int64_
 
 }  // namespace
 
-at::Tensor Mode::dropped(const at::Tensor& input, std::string_view place) const {
-  if (dropout == 0 || positions.dim() == 1)
-    return ops::dropout(input, dropout, key.with(place), positions);
-  return ops::dropout(input.flatten(0, 1), dropout, key.with(place), positions.flatten())
-      .view_as(input);
+at::Tensor Mode::dropped(const at::Tensor& input, std::string_view place,
+                         const SequenceSplit* split) const {
+  if (dropout == 0) return input;
+  if (positions.dim() == 2) {
+    const at::Tensor own = split != nullptr ? split->own(positions) : positions;
+    return ops::dropout(input.flatten(0, 1), dropout, key.with(place), own.flatten())
+        .view_as(input);
+  }
+  if (split == nullptr) return ops::dropout(input, dropout, key.with(place), positions);
+  TensorList chunks = input.chunk(2, 1);
+  for (size_t which = 0; which < chunks.size(); ++which) {
+    chunks[which] = ops::dropout(chunks[which], dropout, key.with(place), positions,
+                                 split->starts().at(which) * input.size(2));
+  }
+  return at::cat(chunks, 1);
 }
 
 at::Tensor Mode::kept(double probability, std::string_view place) const {
@@ -27,8 +38,8 @@ at::Tensor Mode::kept(double probability, std::string_view place) const {
                       key.with("path").with(place), positions);
 }
 
-Block::Block(ParameterStore& store, int64_t layer, const ModelShape& shape,
-             const BlockOptions& options)
+Block::Block(const ParameterStore::BlockScope& /*declaring*/, ParameterStore& store, int64_t layer,
+             const ModelShape& shape, const BlockOptions& options)
     : layer_(layer),
       name_(fmt::format("blocks.{}", layer)),
       shape_(shape),
@@ -56,7 +67,8 @@ void Block::forward(Residual& residual, Pass& pass, const EncodingStack& encodin
                                 : norm(residual, order);
   };
   const auto leaving = [&](const Norm& norm, const at::Tensor& branch, const char* place) {
-    return mode.dropped(options_.norms_after ? norm.of(branch) : branch, name_ + place);
+    return mode.dropped(options_.norms_after ? norm.of(branch) : branch, name_ + place,
+                        pass.split.get());
   };
   const ops::TokenOrder order = windows != nullptr ? windows->order() : ops::TokenOrder{};
   const at::Tensor input = entering(attention_norm_, order);
@@ -87,35 +99,15 @@ void Block::operator()(Residual& residual, Pass& pass, const EncodingStack& enco
     residual.branch_options = mlp_branch_options(mode);
     return;
   }
-  const std::vector<std::string> terms = encoding.loss_terms();
-  TensorList kept{residual.stream, residual.branch, pass.embeddings};
-  std::vector<const Encoding*> owners;
-  for (const auto& [owner, tensor] : pass.precomputed[layer_]) {
-    owners.push_back(owner);
-    kept.push_back(tensor);
-  }
-  const TensorList outputs = checkpoint_activations(
-      kept, [this, &encoding, &tokens = pass.tokens, precision = residual.precision,
-             branch_options = residual.branch_options, mode, windows, terms,
-             documents = pass.document_numbers, owners](const TensorList& inputs) {
+  const TensorList outputs = checkpoint_layer(
+      {residual.stream, residual.branch}, pass, layer_, encoding,
+      [this, &encoding, precision = residual.precision, branch_options = residual.branch_options,
+       mode, windows](const TensorList& inputs, Pass& own) {
         Residual inner{inputs[0], inputs[1], precision, branch_options};
-        Pass own{.tokens = tokens, .embeddings = inputs[2], .document_numbers = documents};
-        for (size_t i = 0; i < owners.size(); ++i)
-          own.precomputed[layer_][owners[i]] = inputs[i + 3];
         forward(inner, own, encoding, mode, windows);
-        for (const auto& [term, sum] : own.losses) {
-          TORCH_CHECK(std::ranges::count(terms, term) > 0, "the loss term ", term,
-                      " was not declared");
-        }
-        TensorList results{inner.stream, inner.branch};
-        for (const std::string& term : terms) {
-          results.push_back(own.losses.contains(term) ? own.losses[term]
-                                                      : inner.stream.new_zeros({}));
-        }
-        return results;
+        return TensorList{inner.stream, inner.branch};
       });
   residual = {outputs[0], outputs[1], residual.precision, mlp_branch_options(mode)};
-  for (size_t i = 0; i < terms.size(); ++i) pass.add_loss(terms[i], outputs[i + 2]);
 }
 
 // The stream twice, in fp32; and two norms, the projection, the encoded query and key, attention's

@@ -24,8 +24,10 @@ struct Mode {
     pass.sample_positions = positions;
     return pass;
   }
-  /// Dropout. `place` gives each use within a model its own random stream.
-  at::Tensor dropped(const at::Tensor& input, std::string_view place) const;
+  /// Dropout. `place` gives each use within a model its own random stream. With a `split`, `input`
+  /// has this rank's tokens, which lose the same elements as without one.
+  at::Tensor dropped(const at::Tensor& input, std::string_view place,
+                     const SequenceSplit* split = nullptr) const;
   /// Stochastic depth: 0 or 1 / (1 - `probability`) for each sample; undefined if all are kept.
   at::Tensor kept(double probability, std::string_view place) const;
 };
@@ -51,7 +53,8 @@ struct BlockOptions {
 /// A transformer block: attention, then an MLP.
 class Block {
  public:
-  Block(ParameterStore& store, int64_t layer, const ModelShape& shape, const BlockOptions& options);
+  Block(ParameterStore& store, int64_t layer, const ModelShape& shape, const BlockOptions& options)
+      : Block(ParameterStore::BlockScope(store), store, layer, shape, options) {}
 
   /// With `windows`, which outlive backward, the pass's tokens are those of one window.
   void operator()(Residual& residual, Pass& pass, const EncodingStack& encoding, const Mode& mode,
@@ -63,6 +66,8 @@ class Block {
   uint64_t bytes_per_token(at::ScalarType precision) const;
 
  private:
+  Block(const ParameterStore::BlockScope& declaring, ParameterStore& store, int64_t layer,
+        const ModelShape& shape, const BlockOptions& options);
   void forward(Residual& residual, Pass& pass, const EncodingStack& encoding, const Mode& mode,
                const Windows* windows) const;
   /// Whether the branches reach the stream as their last projection leaves them. The norm that adds

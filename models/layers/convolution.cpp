@@ -60,7 +60,7 @@ Convolution::Convolution(ParameterStore& store, const std::string& name, int64_t
       bias_(options.bias ? &store.add({name + ".bias", {out}, options.biases}) : nullptr) {}
 
 at::Tensor Convolution::operator()(const at::Tensor& map) const {
-  const at::Tensor input = map.to(weight_.value().scalar_type());
+  const at::Tensor input = map.to(weight_.dtype());
   if (side_ == 1) return ops::linear(input, weight_, bias_);
   return as_map(at::conv2d(as_planes(input), as_planes(weight_.use()),
                            bias_ != nullptr ? bias_->use() : at::Tensor(), stride_, side_ / 2));

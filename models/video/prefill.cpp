@@ -9,8 +9,7 @@ void prefill(CachedBatch& reading, const VideoModel& model, std::span<const Segm
              const AttentionWatcher& watcher) {
   reading.add(segments, [&](Pass& pass) {
     pass.watcher = watcher;
-    return model.hidden(segments, at::tensor(ids).to(pass.tokens.device()), seen, pass)
-        .unsqueeze(0);
+    return model.hidden(segments, at::tensor(ids).to(pass.tokens.device()), {.values = seen}, pass);
   });
 }
 

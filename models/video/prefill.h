@@ -5,8 +5,8 @@
 
 namespace phasor {
 
-/// Adds text and media to a `reading` of one row by the model's language model. It takes what
-/// `VideoModel::hidden` takes.
+/// Adds text and media to a `reading` of one row by the model's language model. It takes the text's
+/// `ids` and the media's tokens. A `watcher` needs a reading that has begun.
 void prefill(CachedBatch& reading, const VideoModel& model, std::span<const Segment> segments,
              const std::vector<int64_t>& ids, const at::Tensor& seen = {},
              const AttentionWatcher& watcher = {});

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "platform/attention/sequence_split.h"
 #include "platform/core/arithmetic.h"
 #include "platform/parameters/backward.h"
 
@@ -10,6 +11,28 @@ namespace {
 
 /// Bounds the memory of a tower that keeps nothing for backward.
 constexpr int64_t kPatchesAtOnce = 16384;
+
+/// The tokens [first, end) of a row: their segments, and which of its text and media tokens they
+/// are.
+struct RowPart {
+  RowPart(std::span<const Segment> row, int64_t first, int64_t end) {
+    int64_t at = 0;
+    for (const Segment& segment : row) {
+      const int64_t before = std::clamp<int64_t>(first - at, 0, segment.tokens());
+      const int64_t upto = std::clamp<int64_t>(end - at, 0, segment.tokens());
+      Range& range = segment.kind == TokenKind::Text ? text : media;
+      range = {range.first + before, range.end + upto};
+      if (upto > before) segments.push_back({.kind = segment.kind, .columns = upto - before});
+      at += segment.tokens();
+    }
+  }
+
+  struct Range {
+    int64_t first = 0, end = 0;
+  };
+  std::vector<Segment> segments;
+  Range text, media;
+};
 
 }  // namespace
 
@@ -87,8 +110,14 @@ at::Tensor VideoModel::connect(const at::Tensor& features) const {
   return (*connector_)(features).to(at::kFloat);
 }
 
-at::Tensor VideoModel::hidden(std::span<const Segment> segments, const at::Tensor& ids,
-                              const at::Tensor& seen, Pass& pass, const Mode& mode) const {
+at::Tensor VideoModel::tokens_of(const Media& media, bool activation_checkpointing) const {
+  if (!media.values.defined() || media.form == Media::Form::Tokens) return media.values;
+  return media.form == Media::Form::Pixels ? see(media.values, activation_checkpointing)
+                                           : connect(media.values);
+}
+
+at::Tensor VideoModel::interleaved(std::span<const Segment> segments, const at::Tensor& ids,
+                                   const at::Tensor& seen) const {
   const auto source_of = [](const Segment& segment) {
     return segment.kind == TokenKind::Text ? 0 : 1;
   };
@@ -100,7 +129,47 @@ at::Tensor VideoModel::hidden(std::span<const Segment> segments, const at::Tenso
   std::array next{runs[0].begin(), runs[1].begin()};
   TensorList in_order;
   for (const Segment& segment : segments) in_order.push_back(*next.at(source_of(segment))++);
-  return language_->transform(at::cat(in_order).unsqueeze(0), pass, mode).squeeze(0);
+  return at::cat(in_order).unsqueeze(0);
+}
+
+at::Tensor VideoModel::own_embeddings(std::span<const Segment> segments, const at::Tensor& ids,
+                                      const Media& media, const SequenceSplit& split,
+                                      const Mode& mode) const {
+  const int64_t area = cells().area();
+  const int64_t rows_per_frame = media.form == Media::Form::Pixels ? 1 : area;
+  std::vector<Segment> own_segments;
+  TensorList own_ids;
+  TensorList frames;
+  std::vector<RowPart::Range> kept;  // of the tokens of those frames
+  int64_t tokens = 0;
+  for (const int64_t start : split.starts()) {
+    const RowPart part(segments, start, start + split.chunk());
+    std::ranges::copy(part.segments, std::back_inserter(own_segments));
+    if (part.text.end > part.text.first)
+      own_ids.push_back(ids.slice(0, part.text.first, part.text.end));
+    if (part.media.end == part.media.first) continue;
+    const int64_t first = part.media.first / area;
+    const int64_t end = divide_up(part.media.end, area);
+    frames.push_back(media.values.slice(0, first * rows_per_frame, end * rows_per_frame));
+    const int64_t shift = tokens - (first * area);
+    kept.push_back({part.media.first + shift, part.media.end + shift});
+    tokens += (end - first) * area;
+  }
+  const auto joined = [](const TensorList& parts) {
+    return parts.empty() ? at::Tensor() : at::cat(parts);
+  };
+  const at::Tensor seen = tokens_of({media.form, joined(frames)}, mode.activation_checkpointing);
+  TensorList own_seen;
+  for (const auto& [first, end] : kept) own_seen.push_back(seen.slice(0, first, end));
+  return interleaved(own_segments, joined(own_ids), joined(own_seen));
+}
+
+at::Tensor VideoModel::hidden(std::span<const Segment> segments, const at::Tensor& ids,
+                              const Media& media, Pass& pass, const Mode& mode) const {
+  return language_->transform(
+      pass.split ? own_embeddings(segments, ids, media, *pass.split, mode)
+                 : interleaved(segments, ids, tokens_of(media, mode.activation_checkpointing)),
+      pass, mode);
 }
 
 double VideoModel::flops_per_token() const {
@@ -112,14 +181,19 @@ double VideoModel::flops_per_token() const {
          (per_frame * typical_.frames / typical_.tokens);
 }
 
-uint64_t VideoModel::activation_bytes(int64_t tokens, int64_t frames, at::Device device,
-                                      at::ScalarType precision, ImageModel::Keeps keeps) const {
+uint64_t VideoModel::activation_bytes(int64_t tokens, int64_t frames, const Hardware& hardware,
+                                      ImageModel::Keeps keeps) const {
+  const at::ScalarType precision = hardware.precision;
+  // A chunk may start and end within frames.
+  if (hardware.context_ranks > 1) {
+    frames = std::min(frames, (divide_up(tokens, hardware.context_ranks) / cells().area()) + 4);
+  }
   using Keeps = ImageModel::Keeps;
   const Extent size = tower_->training_size();
   const int64_t kept_blocks = keeps == Keeps::Activations ? shape().layers
                               : keeps == Keeps::Inputs    ? 1
                                                           : 0;
-  const uint64_t language = language_->activation_bytes(1, tokens, device, precision, kept_blocks);
+  const uint64_t language = language_->activation_bytes(1, tokens, hardware, kept_blocks);
   // The pixels, the connector's inside, and its tokens before and after they join the text.
   const uint64_t per_frame =
       (3 * size.area()) +

@@ -19,6 +19,14 @@ struct SampleSize {
   bool has_features = false;  ///< In place of pixels, so that the tower does not run.
 };
 
+/// The frames of a row's images and videos, at any stage on their way to the language model.
+struct Media {
+  enum class Form : uint8_t { Pixels, Features, Tokens };
+  Form form = Form::Tokens;
+  /// As `see` or `connect` take them, or give them. Undefined if there are none.
+  at::Tensor values;
+};
+
 /// A language model that reads images and videos, as in LLaVA (Liu et al. 2023): a tower's patches
 /// are pooled, and a connector turns them into tokens. The language model's parameters have the
 /// names that they have alone; the others start with `tower.` and `connector.`.
@@ -33,6 +41,10 @@ class VideoModel final : public Model {
   using Model::shape;
   const EncodingStack& encoding(int64_t /*layer*/) const override { return language_->encoding(); }
   const ModelShape& shape(int64_t /*layer*/) const override { return language_->shape(); }
+  void set_context(std::shared_ptr<ContextGroup> group) override {
+    language_->set_context(group);
+    Model::set_context(std::move(group));
+  }
   const LanguageModel& language() const { return *language_; }
   /// The patches of a frame, and its tokens.
   Extent patches() const { return tower_->grid(); }
@@ -47,22 +59,28 @@ class VideoModel final : public Model {
   /// tower's width] in the run's precision, and the connector.
   at::Tensor frozen_features(const at::Tensor& pixels) const;
   at::Tensor connect(const at::Tensor& features) const;
+  /// Whichever of those turns `media` into tokens.
+  at::Tensor tokens_of(const Media& media, bool activation_checkpointing = false) const;
 
-  /// The final hidden states [tokens, width] of one row of `segments`, from the text's `ids` and
-  /// the media tokens that `see` gave. Either may be undefined if there is none.
-  at::Tensor hidden(std::span<const Segment> segments, const at::Tensor& ids,
-                    const at::Tensor& seen, Pass& pass, const Mode& mode = {}) const;
+  /// The final hidden states [1, tokens, width] of one row of `segments`, from the text's `ids`,
+  /// which may be undefined if there are none. In a split pass, a rank sees only its own frames.
+  at::Tensor hidden(std::span<const Segment> segments, const at::Tensor& ids, const Media& media,
+                    Pass& pass, const Mode& mode = {}) const;
 
   void expect(const SampleSize& typical) { typical_ = typical; }
   /// For samples of the size given to `expect`.
   double flops_per_token() const override;
 
   /// An estimate of the most that a training pass over one such row holds, apart from logits.
-  uint64_t activation_bytes(int64_t tokens, int64_t frames, at::Device device,
-                            at::ScalarType precision, ImageModel::Keeps keeps) const;
+  uint64_t activation_bytes(int64_t tokens, int64_t frames, const Hardware& hardware,
+                            ImageModel::Keeps keeps) const;
 
  private:
   at::Tensor pooled(const at::Tensor& pixels, bool activation_checkpointing) const;
+  at::Tensor own_embeddings(std::span<const Segment> segments, const at::Tensor& ids,
+                            const Media& media, const SequenceSplit& split, const Mode& mode) const;
+  at::Tensor interleaved(std::span<const Segment> segments, const at::Tensor& ids,
+                         const at::Tensor& seen) const;
   int64_t frames_at_once() const;
 
   ops::PixelStatistics statistics_;

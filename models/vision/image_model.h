@@ -49,7 +49,7 @@ class ImageModel : public Model {
 
   const VisionOptions& options() const { return options_; }
   Extent training_size() const { return training_size_; }
-  at::ScalarType precision() const { return patch_weight_.value().scalar_type(); }
+  at::ScalarType precision() const { return patch_weight_.dtype(); }
 
  protected:
   ImageModel(VisionOptions options, Extent training_size, ParameterStore* shared = nullptr);

@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <fmt/std.h>
 
+#include <exception>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -26,6 +28,16 @@ class PythonError : public UserError {
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw UserError(fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// What `work` throws; null if nothing.
+inline std::exception_ptr failure_of(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::exception&) {
+    return std::current_exception();
+  }
+  return nullptr;
 }
 
 /// What an exception says, without the stack trace that LibTorch adds.

@@ -43,6 +43,19 @@ std::string format_bytes(uint64_t bytes) {
   return fmt::format("{:.1f} TiB", size / 1024);
 }
 
+std::optional<uint64_t> parse_bytes(std::string_view text) {
+  const std::string lower = to_lower(trim(text));
+  const size_t unit = lower.find_first_of("kmgt");
+  if (unit == std::string::npos) return std::nullopt;
+  const std::string rest = lower.substr(unit + 1);
+  const auto power = static_cast<double>(std::string_view("kmgt").find(lower[unit]) + 1);
+  const double bytes = parse_number<double>(trim(lower.substr(0, unit))).value_or(0) *
+                       std::pow(rest == "b" ? 1000 : 1024, power);
+  const bool is_size =
+      (rest.empty() || rest == "b" || rest == "ib") && bytes >= 0x1p10 && bytes <= 0x1p60;
+  return is_size ? std::optional(static_cast<uint64_t>(bytes)) : std::nullopt;
+}
+
 std::string format_duration(double seconds) {
   if (!std::isfinite(seconds)) return "?";
   const int64_t s = std::llround(std::clamp(seconds, 0.0, 1e12));

@@ -14,6 +14,9 @@ namespace phasor {
 std::string format_count(double count);
 /// 512 B, 1.5 MiB, 12.0 GiB.
 std::string format_bytes(uint64_t bytes);
+/// Reads 40GiB, "1.5 TiB" or 80GB, whose unit counts in thousands. None unless it is from 1 KiB to
+/// 1 EiB.
+std::optional<uint64_t> parse_bytes(std::string_view text);
 /// 42s, 3m05s, 2h10m, 3d04h.
 std::string format_duration(double seconds);
 

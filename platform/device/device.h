@@ -30,6 +30,7 @@ struct Hardware {
   uint64_t memory_bytes = 0;  ///< The device's, or this rank's share of the host's.
   double peak_flops = 0;      ///< Dense, at this precision; 0 if unknown.
   uint64_t host_bytes = 0;    ///< This rank's share of the host's memory.
+  int context_ranks = 1;      ///< How many ranks share each sample's tokens.
 
   std::string precision_name() const { return precision == at::kBFloat16 ? "bf16" : "fp32"; }
 };

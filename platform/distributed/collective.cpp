@@ -41,13 +41,13 @@ MPI_Datatype type_of(const at::Tensor& tensor) {
 class MpiCollective final : public Collective {
  public:
   explicit MpiCollective(const Communicator& ranks)
-      : Collective(ranks), ranks_(ranks.for_background()) {
+      : Collective(ranks), background_(ranks.for_background()) {
     MPI_Op_create(add_bf16, /*commute=*/1, &bf16_sum_);
     thread_ = std::thread([this] { serve(); });
   }
 
   ~MpiCollective() override {
-    ranks_.cancel();
+    background_.cancel();
     change([&] { closed_ = true; });
     thread_.join();
     MPI_Op_free(&bf16_sum_);
@@ -98,7 +98,7 @@ class MpiCollective final : public Collective {
     queue_.pop_front();
     lock.unlock();
     const profile::SideSpan span("exchange", "exchange a tensor", profile::Part::Ranks);
-    ranks_.call([&](const auto& group) { next(group.comm); });
+    background_.call([&](const auto& group) { next(group.comm); });
     return true;
   }
 
@@ -146,7 +146,7 @@ class MpiCollective final : public Collective {
     MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
   }
 
-  Communicator ranks_;
+  Communicator background_;
   MPI_Op bf16_sum_ = MPI_OP_NULL;
   Ticket started_ = 0;
   std::mutex mutex_;

@@ -32,11 +32,12 @@ class Collective {
   /// Numbers the collectives from 1.
   using Ticket = int64_t;
 
-  explicit Collective(const Communicator& ranks) : rank_(ranks.rank()), size_(ranks.size()) {}
+  explicit Collective(Communicator ranks) : ranks_(std::move(ranks)) {}
   virtual ~Collective() = default;
 
-  int rank() const { return rank_; }
-  int size() const { return size_; }
+  const Communicator& ranks() const { return ranks_; }
+  int rank() const { return ranks_.rank(); }
+  int size() const { return ranks_.size(); }
 
   /// Starts after the work already issued on `tensor`, which is contiguous, and fp32, bf16, float64
   /// or int64. The caller keeps it alive until `wait`.
@@ -51,8 +52,7 @@ class Collective {
   virtual void abort() {}
 
  private:
-  int rank_;
-  int size_;
+  Communicator ranks_;
 };
 
 /// MPI for a CPU, NCCL for a GPU. Collective.

@@ -185,6 +185,12 @@ Communicator Communicator::split(int colour) const {
   return part;
 }
 
+Communicator Communicator::subgroup(int colour) const {
+  Communicator part = split(colour);
+  part.waits_ = waits_;
+  return part;
+}
+
 Communicator Communicator::duplicate() const {
   Communicator copy = *this;
   call([&](const Handle& group) { copy.handle_ = std::make_shared<Handle>(group.comm); });

@@ -63,6 +63,8 @@ class Communicator {
 
   /// The ranks that give the same `colour`, as a group with `waits` of its own.
   Communicator split(int colour) const;
+  /// The same, for a group whose waits this one's watchdog must see.
+  Communicator subgroup(int colour) const;
   /// The same ranks, with separate messages (MPI_Comm_dup).
   Communicator duplicate() const;
   /// A duplicate for a background thread, which sleeps while it waits and leaves the cores to

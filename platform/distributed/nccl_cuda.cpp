@@ -39,7 +39,7 @@ ncclDataType_t type_of(const at::Tensor& tensor) {
 
 class NcclCollective final : public Collective {
  public:
-  explicit NcclCollective(const Communicator& ranks) : Collective(ranks), ranks_(ranks) {
+  explicit NcclCollective(const Communicator& ranks) : Collective(ranks) {
     // With 0 there, any call could return before it has done its work.
     if (std::getenv("NCCL_COMM_BLOCKING") != nullptr) setenv("NCCL_COMM_BLOCKING", "1", 1);
     ncclUniqueId id{};
@@ -57,7 +57,7 @@ class NcclCollective final : public Collective {
     // After an error, the other ranks may never join what is under way, and even an abort can hang.
     // So the communicator is left for the end of the process to free.
     if (std::uncaught_exceptions() > 0 || std::current_exception()) return;
-    const Waits::Scope waiting(ranks_.waits());
+    const Waits::Scope waiting(ranks().waits());
     ncclCommDestroy(comm_);
   }
 
@@ -123,7 +123,7 @@ class NcclCollective final : public Collective {
     pending.ready.block(stream_);
     {
       // The first collective of a kind connects the ranks, and blocks until all have called it.
-      const Waits::Scope waiting(ranks_.waits());
+      const Waits::Scope waiting(ranks().waits());
       calls();
     }
     pending.done.record(stream_);
@@ -155,15 +155,14 @@ class NcclCollective final : public Collective {
           waiting.reset();
         }
         if (!waiting && !pending_.empty() && pending_.front().ready.query()) {
-          waiting.emplace(ranks_.waits());
+          waiting.emplace(ranks().waits());
         }
       }
     } catch (const std::exception& error) {
-      ranks_.waits().report_failure(message_of(error));
+      ranks().waits().report_failure(message_of(error));
     }
   }
 
-  Communicator ranks_;
   ncclComm_t comm_ = nullptr;
   c10::cuda::CUDAStream stream_ = c10::cuda::getStreamFromPool(/*isHighPriority=*/true);
   Ticket started_ = 0;

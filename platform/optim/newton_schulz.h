@@ -32,7 +32,8 @@ std::vector<BucketMatrix> hidden_matrices(const ParameterStore& store,
 void orthogonalize(const std::vector<BucketMatrix>& matrices, const Parts& parts,
                    const ParameterStore& store, Collective& ranks);
 
-/// An estimate of the temporary memory that `orthogonalize` takes on a rank.
+/// An estimate of the temporary memory that `orthogonalize` takes on a rank. If `sharded`, `ranks`
+/// are those of one group.
 uint64_t orthogonalize_bytes(const ParameterStore& store, at::Device device, int ranks,
                              bool sharded);
 

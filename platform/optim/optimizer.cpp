@@ -33,7 +33,7 @@ at::Tensor Optimizer::step(int64_t number, double factor, Gradients& gradients) 
   for (size_t bucket = 0; bucket < store_.buckets().size(); ++bucket) {
     buckets.push_back({.master = store_.master()[bucket],
                        .gradient = gradients.sums()[bucket],
-                       .compute = store_.own_shard(store_.compute(bucket)),
+                       .compute = store_.compute(bucket),
                        .weight_decays = blocks_.in_bucket(blocks_.weight_decays, bucket),
                        .lr_scales = blocks_.in_bucket(blocks_.lr_scales, bucket),
                        .ema = has_ema() ? ema_[bucket] : at::Tensor()});

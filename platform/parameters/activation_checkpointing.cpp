@@ -1,11 +1,21 @@
 #include "platform/parameters/activation_checkpointing.h"
 
+#include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include "platform/parameters/parameter.h"
 
 namespace phasor {
 namespace {
+
+thread_local bool in_checkpoint = false;
+
+TensorList run_within(const std::function<TensorList(const TensorList&)>& body,
+                      const TensorList& inputs) {
+  in_checkpoint = true;
+  const auto leave = c10::make_scope_exit([] { in_checkpoint = false; });
+  return body(inputs);
+}
 
 TensorList as_leaves(TensorList tensors) {
   for (at::Tensor& tensor : tensors) {
@@ -16,13 +26,15 @@ TensorList as_leaves(TensorList tensors) {
 
 }  // namespace
 
+bool keeps_activations() { return at::GradMode::is_enabled() && !in_checkpoint; }
+
 TensorList checkpoint_activations(const TensorList& inputs,
                                   const std::function<TensorList(const TensorList&)>& body) {
-  if (!at::GradMode::is_enabled()) return body(inputs);
+  if (!keeps_activations()) return body(inputs);
   const auto forward = [&] {
     // With autograd, so that parameters announce their uses and ops choose the same kernels.
     const at::AutoGradMode differentiate(true);
-    TensorList outputs = body(as_leaves(inputs));
+    TensorList outputs = run_within(body, as_leaves(inputs));
     for (at::Tensor& output : outputs) output = output.variable_data();
     return Forward{outputs, inputs};
   };
@@ -33,7 +45,7 @@ TensorList checkpoint_activations(const TensorList& inputs,
     TensorList seeds;
     {
       const Parameter::Replay already_announced;
-      const TensorList outputs = body(leaves);
+      const TensorList outputs = run_within(body, leaves);
       for (size_t i = 0; i < outputs.size(); ++i) {
         if (!gradients[i].defined() || !outputs[i].requires_grad()) continue;
         roots.push_back(outputs[i]);

@@ -7,15 +7,15 @@
 
 namespace phasor {
 
-Gradients::Gradients(ParameterStore& store, std::shared_ptr<Collective> collective,
+Gradients::Gradients(ParameterStore& store, std::shared_ptr<Collective> all_ranks,
                      GradientOptions options)
     : store_(store),
-      collective_(std::move(collective)),
+      all_ranks_(std::move(all_ranks)),
       options_(options),
       buckets_(store.buckets().size()),
       overflow_(at::zeros({1}, at::device(store.device()).dtype(at::kLong))),
       open_(buckets_.size()) {
-  if (collective_->size() == 1) options_.reduce_in_bf16 = false;
+  if (all_ranks_->size() == 1) options_.reduce_in_bf16 = false;
   if (!keeps_floating()) sums_ = store.zero_parts(at::kFloat);
   if (is_exact() && options_.shard_gradients) fixed_sums_ = store.zero_parts(at::kLong);
   for (size_t bucket = 0; bucket < buckets_.size() && !options_.shard_gradients; ++bucket) {
@@ -61,7 +61,7 @@ Gradients::GradientBucket& Gradients::open_bucket_of(const Parameter& parameter)
     if (member.spec().shape.size() < 2 || member.spec().fp32) continue;
     matrices.insert(index);
     if (end < offset) rest.push_back(buffer.slice(0, end, offset));
-    end = offset + member.value().numel();
+    end = offset + member.padded_numel();
   }
   if (end < buffer.numel()) rest.push_back(buffer.slice(0, end));
   if (!rest.empty()) at::_foreach_zero_(rest);
@@ -94,6 +94,10 @@ void Gradients::delivered(const Parameter& parameter) {
   if (in_backward_) close_ready_buckets();
 }
 
+void Gradients::reached(size_t block) {
+  while (open_ > 0 && store_.buckets()[open_ - 1].block > block) close(--open_);
+}
+
 void Gradients::accumulate(bool is_last, const std::function<void()>& backward) {
   is_last_step_ = is_last;
   in_backward_ = true;
@@ -101,18 +105,20 @@ void Gradients::accumulate(bool is_last, const std::function<void()>& backward) 
   backward();
   // A use that the loss does not depend on never delivers.
   for (GradientBucket& state : buckets_) state.open_uses = 0;
-  close_ready_buckets();
+  while (open_ > 0) close(--open_);
   in_backward_ = false;
   open_ = buckets_.size();
   if (!is_last) return;
   while (!in_flight_.empty()) wait_for_oldest();
-  for (size_t bucket = 0; bucket < fixed_sums_.size(); ++bucket) {
-    ops::take_fixed(fixed_sums_[bucket], sums_[bucket]);
-    fixed_sums_[bucket].zero_();
+  for (size_t bucket = buckets_.size(); bucket-- > 0 && store_.sharding().replicas;) {
+    store_.sharding().replicas->wait(buckets_[bucket].ticket);
+    settle(bucket);
   }
 }
 
 void Gradients::close_ready_buckets() {
+  // Between the gathers of sharded weights, all ranks must reduce at the same points.
+  if (store_.gathers() != nullptr) return;
   while (open_ > 0 && buckets_[open_ - 1].open_uses == 0) close(--open_);
 }
 
@@ -129,36 +135,55 @@ void Gradients::close(size_t bucket) {
   }
   if (!options_.shard_gradients && !is_last_step_) return;
 
-  while (state.sent.defined() || (options_.shard_gradients && in_flight_.size() >= kMostInFlight)) {
-    wait_for_oldest();
-  }
+  while (state.sent.defined() || in_flight_.size() >= most_in_flight()) wait_for_oldest();
   at::Tensor& total = is_exact() ? with_zeros(state.fixed, bucket, at::kLong)
                                  : with_zeros(state.floating, bucket, at::kFloat);
   state.sent = options_.reduce_in_bf16 ? total.to(at::kBFloat16) : total;
   note_memory();
   if (options_.shard_gradients) total.reset();
-  state.ticket = collective_->start(
+  state.is_final = is_last_step_;
+  state.ticket = collective().start(
       store_.is_sharded() ? CollectiveOp::ReduceScatter : CollectiveOp::AllReduce, state.sent);
   in_flight_.push_back(bucket);
+}
+
+size_t Gradients::most_in_flight() const {
+  if (store_.gathers() != nullptr) return 1;
+  // A bucket goes on to the other groups only once this rank has waited for it.
+  return options_.shard_gradients || store_.sharding().replicas ? kMostInFlight : SIZE_MAX;
 }
 
 void Gradients::wait_for_oldest() {
   const size_t bucket = in_flight_.front();
   in_flight_.pop_front();
   GradientBucket& state = buckets_[bucket];
-  collective_->wait(state.ticket);
-  const at::Tensor own = store_.own_shard(std::exchange(state.sent, {}));
-  if (options_.shard_gradients) {
-    (is_exact() ? fixed_sums_ : sums_)[bucket].add_(own);
-  } else if (is_exact()) {
-    ops::take_fixed(own, sums_[bucket]);
-    state.fixed.zero_();
+  collective().wait(state.ticket);
+  at::Tensor own = store_.own_shard(std::exchange(state.sent, {}));
+  if (options_.shard_gradients) own = (is_exact() ? fixed_sums_ : sums_)[bucket].add_(own);
+  if (!state.is_final) return;
+  state.total = own;
+  if (const std::shared_ptr<Collective>& replicas = store_.sharding().replicas) {
+    if (options_.reduce_in_bf16) state.total = own.to(at::kBFloat16);
+    state.ticket = replicas->start(CollectiveOp::AllReduce, state.total);
   } else {
-    if (options_.reduce_in_bf16) sums_[bucket].copy_(own);
-    const int64_t first = sums_[bucket].storage_offset();
-    state.floating.slice(0, 0, first).zero_();
-    state.floating.slice(0, first + own.numel()).zero_();
+    settle(bucket);
   }
+}
+
+// Leaves the step's sum in `sums_`, and zeros in the buffers that the next step adds to.
+void Gradients::settle(size_t bucket) {
+  GradientBucket& state = buckets_[bucket];
+  const at::Tensor total = std::exchange(state.total, {});
+  if (is_exact()) {
+    ops::take_fixed(total, sums_[bucket]);
+    (options_.shard_gradients ? fixed_sums_[bucket] : state.fixed).zero_();
+    return;
+  }
+  if (total.scalar_type() != at::kFloat) sums_[bucket].copy_(total);
+  if (options_.shard_gradients) return;
+  const int64_t first = sums_[bucket].storage_offset();
+  state.floating.slice(0, 0, first).zero_();
+  state.floating.slice(0, first + total.numel()).zero_();
 }
 
 void Gradients::discard() {
@@ -170,7 +195,7 @@ at::Tensor Gradients::norm() {
   if (is_exact()) {
     const at::Tensor squares = ops::fixed_sum_of_squares(sums_);
     store_.all_reduce_shards(squares);
-    collective_->wait(collective_->start(CollectiveOp::AllReduce, overflow_));
+    all_ranks_->wait(all_ranks_->start(CollectiveOp::AllReduce, overflow_));
     const at::Tensor overflowed = overflow_[0] != 0;
     overflow_.zero_();
     return ops::from_limbs(squares).sqrt().masked_fill(overflowed, NAN);

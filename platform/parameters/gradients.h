@@ -22,13 +22,14 @@ struct GradientOptions {
 
 /// Gradient accumulation and data parallelism. Gradients are all-reduced, or reduce-scattered with
 /// ZeRO, bucket by bucket while backward still runs. Each rank keeps those of its master weights.
+/// If there are several groups of shards, each shard is then all-reduced across them, once a step.
 ///
 /// All ranks take the same number of accumulation steps. Idle ranks still join each reduction, so
 /// all reduce the same buckets in the same order, last first.
 class Gradients final : public GradientSink {
  public:
   /// Connects itself to an allocated store.
-  Gradients(ParameterStore& store, std::shared_ptr<Collective> collective,
+  Gradients(ParameterStore& store, std::shared_ptr<Collective> all_ranks,
             GradientOptions options = {});
   Gradients(const Gradients&) = delete;
   Gradients& operator=(const Gradients&) = delete;
@@ -46,7 +47,10 @@ class Gradients final : public GradientSink {
   at::Tensor norm();
 
   const ParameterStore& store() const { return store_; }
-  Collective& collective() const { return *collective_; }
+  /// The ranks that shard the store, or else all.
+  Collective& collective() const {
+    return store_.is_sharded() ? *store_.sharding().group : *all_ranks_;
+  }
 
   /// The memory held between steps, and the peak of the temporary buffers on top of it.
   uint64_t kept_bytes() const;
@@ -56,8 +60,10 @@ class Gradients final : public GradientSink {
   at::Tensor accumulator(const Parameter& parameter) override;
   at::Tensor claim_unwritten(const Parameter& parameter) override;
   void delivered(const Parameter& parameter) override;
+  void reached(size_t block) override;
 
-  /// With `shard_gradients`, the most buckets whose reductions may be pending at once.
+  /// With `shard_gradients`, the most buckets whose reductions may be pending at once. With sharded
+  /// weights, whose buckets are whole blocks, it is one.
   static constexpr size_t kMostInFlight = 2;
 
  private:
@@ -68,6 +74,8 @@ class Gradients final : public GradientSink {
     std::set<size_t> unwritten;  ///< The parameters whose part of `floating` is uninitialised.
     at::Tensor fixed;
     at::Tensor sent;
+    bool is_final = false;  ///< Whether that is of the step's last micro-batch.
+    at::Tensor total;       ///< Then this rank's shard of the step's sum.
     Collective::Ticket ticket = 0;
   };
 
@@ -79,11 +87,13 @@ class Gradients final : public GradientSink {
   void zero_unwritten(GradientBucket& state) const;
   void close_ready_buckets();
   void close(size_t bucket);
+  size_t most_in_flight() const;
   void wait_for_oldest();
+  void settle(size_t bucket);
   void note_memory();
 
   ParameterStore& store_;
-  std::shared_ptr<Collective> collective_;
+  std::shared_ptr<Collective> all_ranks_;
   GradientOptions options_;
   std::vector<GradientBucket> buckets_;
   Parts sums_;

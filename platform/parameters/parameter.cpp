@@ -21,11 +21,18 @@ Parameter::Parameter(ParameterSpec spec, size_t index, const ParameterStore& sto
   if (!padded_shape_.empty()) padded_shape_[0] = round_up(padded_shape_[0], spec_.row_multiple);
 }
 
+const at::Tensor& Parameter::value() const {
+  if (is_gathered_on_use_ && block_) store_.gathers()->need(*block_);
+  return value_;
+}
+
 at::Tensor Parameter::use() const {
   announce();
-  if (!wants_gradient()) return value_;
+  // ATen's ops save what they read, which must outlast the gathered block.
+  const bool copies = is_gathered_on_use_ && at::GradMode::is_enabled();
+  if (!wants_gradient()) return copies ? value().clone() : value();
   return with_backward(
-      {value_}, [this] { return Forward{{value_.detach()}}; },
+      {value_}, [&] { return Forward{{copies ? value().clone() : value().detach()}}; },
       [this](const TensorList& gradients, const TensorList&) {
         deliver([&](at::Tensor& sum, bool overwrite) {
           overwrite ? sum.copy_(gradients[0]) : sum.add_(gradients[0]);
@@ -36,7 +43,7 @@ at::Tensor Parameter::use() const {
 
 at::Tensor Parameter::detached() const {
   if (!frozen_) store_.await(bucket_);
-  return value_.detach();
+  return value().detach();
 }
 
 bool Parameter::wants_gradient() const { return sink_ != nullptr && at::GradMode::is_enabled(); }
@@ -63,12 +70,12 @@ void Parameter::deliver(const std::function<void(at::Tensor&, bool)>& put) const
   sink_->delivered(*this);
 }
 
-int64_t Parameter::extent() const {
-  return round_up(c10::multiply_integers(padded_shape_), kSliceAlignment);
-}
+int64_t Parameter::padded_numel() const { return c10::multiply_integers(padded_shape_); }
+
+int64_t Parameter::extent() const { return round_up(padded_numel(), kSliceAlignment); }
 
 at::Tensor Parameter::padded_view(const at::Tensor& flat) const {
-  return flat.narrow(0, offset_, c10::multiply_integers(padded_shape_)).view(padded_shape_);
+  return flat.narrow(0, offset_, padded_numel()).view(padded_shape_);
 }
 
 }  // namespace phasor

@@ -50,6 +50,8 @@ class GradientSink {
   /// Otherwise undefined.
   virtual at::Tensor claim_unwritten(const Parameter& /*parameter*/) { return {}; }
   virtual void delivered(const Parameter& parameter) = 0;
+  /// With sharded weights: backward has left the blocks after this one, on all ranks.
+  virtual void reached(size_t /*block*/) {}
 };
 
 /// A trained tensor: a slice of its store's flat buffers.
@@ -71,8 +73,11 @@ class Parameter {
   at::Tensor detached() const;
 
   /// For fused ops, which call `announce` before reading it, with or without autograd, and
-  /// `deliver` once the gradient is known.
-  const at::Tensor& value() const { return value_; }
+  /// `deliver` once the gradient is known. With sharded weights it gathers the parameter's block,
+  /// and the data lasts until another block is read. So backward must ask again, not save it.
+  const at::Tensor& value() const;
+  /// Of the value.
+  at::ScalarType dtype() const { return value_.scalar_type(); }
   /// Whether a use at this moment has a gradient to deliver.
   bool wants_gradient() const;
   void announce() const;
@@ -83,12 +88,15 @@ class Parameter {
 
   const ParameterSpec& spec() const { return spec_; }
   size_t index() const { return index_; }
-  /// A frozen parameter has no gradient, master copy or place in the flat buffers.
+  /// A frozen parameter has no gradient and no master copy.
   bool is_frozen() const { return frozen_; }
+  /// The block that it is a matrix of; see `ParameterStore::BlockScope`.
+  std::optional<size_t> block() const { return block_; }
   /// Where it lies, once the store is allocated.
   size_t bucket() const { return bucket_; }
   int64_t offset() const { return offset_; }
-  /// Elements taken in the flat buffers, with padding.
+  /// Its elements with the padding rows, and all that it takes of the flat buffers.
+  int64_t padded_numel() const;
   int64_t extent() const;
   /// The parameter's view of a buffer that spans its bucket, with its padding rows.
   at::Tensor padded_view(const at::Tensor& flat) const;
@@ -101,6 +109,8 @@ class Parameter {
   size_t index_;
   const ParameterStore& store_;
   bool frozen_ = false;
+  std::optional<size_t> block_;
+  bool is_gathered_on_use_ = false;
   size_t bucket_ = 0;
   int64_t offset_ = 0;
   at::Tensor value_;

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "platform/core/error.h"
 #include "platform/core/stopwatch.h"
 #include "platform/device/transfer.h"
 #include "platform/profile/clock.h"
@@ -24,15 +25,6 @@ struct StepInput {
   std::exception_ptr failure;  ///< On all ranks or none.
 };
 
-std::exception_ptr failure_of(const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const std::exception&) {
-    return std::current_exception();
-  }
-  return nullptr;
-}
-
 StepInput take_input(const TrainLoop& training, const Communicator& ranks) {
   StepInput input;
   input.failure = failure_of([&] {
@@ -52,6 +44,7 @@ StepInput take_input(const TrainLoop& training, const Communicator& ranks) {
     counts[1] += batch.counts.at("tokens");
     for (size_t i = 0; i < terms.size(); ++i) counts[i + 2] += batch.counts.at(terms[i].count);
   }
+  if (!training.lockstep.leads()) std::ranges::fill(counts, 0);
   ranks.all_reduce(counts);
   input.samples = counts[0];
   input.tokens = counts[1];
@@ -97,19 +90,26 @@ Loss accumulate_gradients(const TrainLoop& training, StepInput& input, const Com
                           bool at_once) {
   Loss loss(input.divisors);
   std::exception_ptr own;
-  const auto attempt = [&](const std::function<void()>& pass) {
-    if (!own) own = failure_of(pass);
-    if (own && at_once) std::rethrow_exception(own);
+  const auto attempt = [&](PassDirection direction, const std::function<void()>& pass) {
+    if (at_once) {
+      training.lockstep.run_unguarded(direction, pass);
+    } else if (own) {
+      training.lockstep.attempt(direction, [] {});
+    } else {
+      own = training.lockstep.attempt(direction, pass);
+    }
   };
   try {
     for (int64_t micro_step = 0; micro_step < input.accumulation_steps; ++micro_step) {
-      if (micro_step < std::ssize(input.batches)) {
+      attempt(PassDirection::Forward, [&] {
+        if (micro_step >= std::ssize(input.batches)) return;
         const profile::Span span(profile::Phase::Forward);
-        attempt([&] { training.objective.forward(input.batches[micro_step], loss); });
-      }
+        training.objective.forward(input.batches[micro_step], loss);
+      });
       const profile::Span span(profile::Phase::Backward);
-      training.gradients.accumulate(micro_step + 1 == input.accumulation_steps,
-                                    [&] { attempt([&] { loss.backward(); }); });
+      training.gradients.accumulate(micro_step + 1 == input.accumulation_steps, [&] {
+        attempt(PassDirection::Backward, [&] { loss.backward(); });
+      });
     }
   } catch (const std::exception&) {
     std::rethrow_exception(own ? own : std::current_exception());

@@ -6,6 +6,7 @@
 #include "platform/optim/optimizer.h"
 #include "platform/optim/schedule.h"
 #include "platform/parameters/gradients.h"
+#include "platform/train/lockstep.h"
 #include "platform/train/objective.h"
 #include "platform/train/observer.h"
 
@@ -24,6 +25,7 @@ struct TrainLoop {
   /// observers see the same state, and an error that all ranks learn of surfaces only in its own
   /// step. With running statistics, which forward changes, only the batches come early.
   bool looks_ahead = false;
+  Lockstep lockstep;
 };
 
 /// How far a run has come.

@@ -3,37 +3,29 @@
 #include <algorithm>
 
 namespace phasor {
-namespace {
-
-/// The elements of Adam's second moment in the shard that has the most. Muon's matrices have none.
-uint64_t variance_elements(const ParameterStore& store, const std::vector<Bucket>& buckets,
-                           int shards, bool is_muon) {
-  std::vector<uint64_t> counts(shards);
-  for (const Bucket& bucket : buckets) {
-    if (!is_muon) {
-      counts[0] += bucket.extent / shards;
-      continue;
-    }
-    for (const auto& [index, offset] : bucket.members) {
-      const Parameter& parameter = store.all()[index];
-      if (parameter.spec().is_hidden()) continue;
-      for (const ShardSpan& span : bucket.spans(shards, offset, parameter.extent()))
-        counts[span.shard] += span.count;
-    }
-  }
-  return std::ranges::max(counts);
-}
-
-}  // namespace
 
 void ParallelOptions::declare(Keys& keys) {
   keys.add("train.exact", exact,
            "Deterministic training: bit-identical results on any number of ranks, also on GPUs")
       .known_as({"deterministic"});
   keys.add("train.shard", shard,
-           "ZeRO: shard the optimizer state (stage 1), or the gradients too (stage 2)")
+           "ZeRO: shard the optimizer state (stage 1), the gradients too (stage 2), or also the "
+           "weights (stage 3, FSDP)")
       .known_as({"zero", "zero_stage", "fsdp", "sharding"})
-      .one_of({"none", "optimizer", "gradients"})
+      .one_of({"none", "optimizer", "gradients", "weights"})
+      .may_change();
+  keys.add("train.shard_ranks", shard_ranks,
+           "Shard within groups of this many ranks, such as a host's, and replicate across them "
+           "(HSDP); 0 for all ranks")
+      .known_as({"hsdp", "hybrid_shard", "data_parallel_shard_degree", "dp_shard"})
+      .only_if("train.shard", [this] { return shard != "none"; })
+      .between(0, kMaxRanks)
+      .may_change();
+  keys.add("train.context_ranks", context_ranks,
+           "Context parallelism: split each sample's tokens over this many ranks")
+      .known_as({"context_parallel_size", "context_parallel_degree", "cp_size",
+                 "sequence_parallel_size", "ulysses", "ring_attention"})
+      .between(1, kMaxRanks)
       .may_change();
   keys.add("train.exchange", reduce_precision,
            "Precision of the gradient all-reduce or reduce-scatter")
@@ -59,60 +51,39 @@ void ParallelOptions::check(const Config& config) const {
     config.refuse("train.exchange",
                   "cannot be combined with train.exact, which sums in fixed point");
   }
-  if (graphs && (exact || shard == "gradients")) {
+  if (graphs && (exact || shards_gradients())) {
     config.refuse("train.graphs",
                   fmt::format("cannot be combined with {}, whose gradient buffers come and go",
-                              exact ? "train.exact" : R"(train.shard = "gradients")"));
+                              exact ? "train.exact" : fmt::format("train.shard = \"{}\"", shard)));
   }
+  if (graphs && context_ranks > 1) {
+    config.refuse("train.graphs",
+                  "cannot be combined with train.context_ranks, whose passes wait for other ranks");
+  }
+  if (shard_ranks % context_ranks != 0 && context_ranks % shard_ranks != 0) {
+    config.refuse("train.shard_ranks",
+                  fmt::format("neither divides train.context_ranks = {} nor is a multiple of it",
+                              context_ranks));
+  }
+}
+
+void ParallelOptions::check_ranks(const Config& config, int ranks) const {
+  const std::string problem =
+      ranks == 1 ? "needs that many ranks, and the run has one; start it with mpirun"
+                 : fmt::format("does not divide the run's {} ranks", ranks);
+  if (ranks % context_ranks != 0) config.refuse("train.context_ranks", problem);
+  if (ranks % shards(ranks) != 0) config.refuse("train.shard_ranks", problem);
+}
+
+int ParallelOptions::shards(int ranks) const {
+  if (shard == "none") return 1;
+  return shard_ranks > 0 ? std::min(static_cast<int>(shard_ranks), ranks) : ranks;
 }
 
 GradientOptions ParallelOptions::gradients(int64_t micro_batches) const {
-  return {.shard_gradients = shard == "gradients",
+  return {.shard_gradients = shards_gradients() && shard_ranks != 1,
           .reduce_in_bf16 = reduce_precision == "bf16",
-          .exact_terms = exact ? micro_batches : 0};
-}
-
-StateBytes predict_state_bytes(const ParameterStore& store, at::ScalarType precision,
-                               const ParallelOptions& options, int ranks,
-                               const OptimizerOptions& optimizer) {
-  const int shards = options.is_sharded() ? ranks : 1;
-  const bool shard_gradients = options.shard == "gradients";
-  StateBytes bytes;
-  for (const Parameter& parameter : store.all()) {
-    if (!parameter.is_frozen()) continue;
-    bytes.weights += parameter.extent() * (parameter.spec().fp32 ? 4 : at::elementSize(precision));
-  }
-  std::vector<uint64_t> extents;
-  uint64_t all = 0;
-  const std::vector<Bucket> buckets = plan_buckets(store.all(), shards);
-  bytes.optimizer = bytes.saved =
-      4 * variance_elements(store, buckets, shards, optimizer.is_muon());
-  for (const Bucket& bucket : buckets) {
-    const uint64_t part = bucket.extent / shards;
-    const bool is_own_master = bucket.fp32 || precision == at::kFloat;
-    bytes.weights += bucket.extent * (is_own_master ? 4 : 2);
-    const uint64_t saved = part * (optimizer.ema_decay > 0 ? 12 : 8);
-    bytes.optimizer += saved - (is_own_master ? part * 4 : 0);
-    bytes.saved += saved;
-    const uint64_t kept = shard_gradients ? part : bucket.extent;
-    bytes.gradients += options.exact ? (kept * 8) + (part * 4) : kept * 4;
-    extents.push_back(bucket.extent);
-    all += bucket.extent;
-  }
-  // A tied embedding, the largest bucket, is open from the loss to the end of backward.
-  std::ranges::sort(extents, std::greater());
-  extents.resize(2);
-  const uint64_t open = extents[0] + extents[1];
-  const uint64_t sent = std::min(all, Gradients::kMostInFlight * extents[1]);
-  const uint64_t rounded = options.reduce_precision == "bf16" && ranks > 1 ? 2 : 0;
-  if (options.exact) {
-    bytes.in_flight = (open * 4) + (shard_gradients ? (extents[0] + sent) * 8 : 0);
-  } else if (shard_gradients) {
-    bytes.in_flight = (open * (4 + rounded)) + (sent * (4 - rounded));
-  } else {
-    bytes.in_flight = all * rounded;
-  }
-  return bytes;
+          .exact_terms = exact ? micro_batches * context_ranks : 0};
 }
 
 }  // namespace phasor

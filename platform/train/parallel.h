@@ -1,15 +1,18 @@
 #pragma once
 
 #include "platform/config/config.h"
-#include "platform/optim/options.h"
 #include "platform/parameters/gradients.h"
 
 namespace phasor {
 
-/// Data parallelism, ZeRO, activation checkpointing and CUDA graphs.
+inline constexpr int kMaxRanks = 1 << 16;
+
+/// Data and context parallelism, ZeRO, activation checkpointing and CUDA graphs.
 struct ParallelOptions {
   bool exact = false;
   std::string shard = "none";
+  int64_t shard_ranks = 0;
+  int64_t context_ranks = 1;
   std::string reduce_precision = "fp32";
   bool activation_checkpointing = false;
   bool graphs = false;
@@ -17,24 +20,19 @@ struct ParallelOptions {
 
   void declare(Keys& keys);
   void check(const Config& config) const;
+  /// Refuses groups that do not divide so many ranks.
+  void check_ranks(const Config& config, int ranks) const;
 
-  bool is_sharded() const { return shard != "none"; }
+  /// How many of so many ranks divide one copy of the state.
+  int shards(int ranks) const;
+  bool shards_gradients() const { return shard == "gradients" || shards_weights(); }
+  bool shards_weights() const { return shard == "weights"; }
+  /// Whether a pass contains collectives; see `Lockstep`.
+  bool joins_passes() const { return shards_weights() || context_ranks > 1; }
+  /// How many groups of ranks take samples of their own.
+  int data_ranks(int ranks) const { return ranks / static_cast<int>(context_ranks); }
   /// Takes the number of micro-batches in a global batch.
   GradientOptions gradients(int64_t micro_batches) const;
 };
-
-/// The bytes of a rank's flat buffers.
-struct StateBytes {
-  uint64_t weights = 0;    ///< The compute weights.
-  uint64_t optimizer = 0;  ///< Moments, and master weights where they are not the same memory.
-  uint64_t gradients = 0;
-  uint64_t in_flight = 0;  ///< At most, of gradients' buckets that exist only during backward.
-  uint64_t saved = 0;      ///< This rank's part of a checkpoint.
-};
-
-/// What a store that is not yet allocated will need.
-StateBytes predict_state_bytes(const ParameterStore& store, at::ScalarType precision,
-                               const ParallelOptions& options, int ranks,
-                               const OptimizerOptions& optimizer = {});
 
 }  // namespace phasor

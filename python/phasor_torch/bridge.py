@@ -207,7 +207,7 @@ class Instance:
             "loss_terms": [terms] if isinstance(terms, str) else list(terms),
             "activations_per_token": int(encoding.activations_per_token),
         }
-        flags = ("preserves_norms", "relative", "replaces_dot_product")
+        flags = ("preserves_norms", "relative", "replaces_dot_product", "reads_input")
         about |= {flag: bool(getattr(encoding, flag)) for flag in flags}
         if hooks.has(encoding, "angles"):
             about |= {"pairing": encoding.pairing, "magnitude": encoding.magnitude}

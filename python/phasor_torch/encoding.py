@@ -112,6 +112,7 @@ class Encoding(nn.Module):
     caches = False  # Its hooks get only the new tokens while decoding, and keep `tokens.state`.
     loss_terms: Sequence[str] = ()
     replaces_dot_product = False
+    reads_input = True  # If False, context parallelism passes NaN as `x` instead of gathering it.
     activations_per_token = 0
 
     # What `phasor encodings check` verifies.

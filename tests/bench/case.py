@@ -34,6 +34,7 @@ class Case:
     warmup: int
     steps: int
     head: str = ""  # Of segmentation.
+    shards_weights: bool = False  # On several ranks.
 
     @property
     def has_images(self) -> bool:

@@ -191,6 +191,7 @@ def phasor_config(case: Case, changes: dict[str, object] | None) -> str:
         "train.precision": case.precision,
         "train.threads": case.threads,
         "train.workers": case.workers,
+        "train.shard": "weights" if case.shards_weights else "none",
         "optimizer.lr": LEARNING_RATE,
         "schedule.name": "constant",
         "schedule.warmup_steps": 0,

@@ -1,4 +1,4 @@
-"""One measurement of the PyTorch peer, in a process of its own. Under mpirun it uses DDP."""
+"""One measurement of the PyTorch peer, in a process of its own. Under mpirun: DDP or FSDP2."""
 
 import json
 import os
@@ -12,8 +12,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
 from torch.nn.parallel import DistributedDataParallel
 
+from phasor_torch.layers import Block
 from tests.bench.case import LEARNING_RATE, Case, Measurement
 from tests.bench.peer_model import peer_model
 from tests.reference.optimizer import make_optimizer
@@ -30,20 +33,36 @@ class NextTokenLoss(nn.Module):
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
         self.model = model
+        self.loss: Callable[[Tensor, Tensor], Tensor] = nn.functional.cross_entropy
 
     def forward(self, tokens: Tensor, targets: Tensor) -> Tensor:
-        return nn.functional.cross_entropy(self.model(tokens).flatten(0, 1), targets.flatten())
+        return self.loss(self.model(tokens).flatten(0, 1), targets.flatten())
+
+
+def shard(model: NextTokenLoss, device: str, compiled: bool) -> None:
+    """FSDP2, as torchtitan applies it: each block is compiled and sharded by itself."""
+    mesh = init_device_mesh(device, (RANKS,))
+    for block in [module for module in model.modules() if isinstance(module, Block)]:
+        if compiled:
+            block.compile()
+        fully_shard(block, mesh=mesh)
+    if compiled:
+        model.loss = torch.compile(model.loss)
+    fully_shard(model, mesh=mesh)
 
 
 def make_step(case: Case, token_file: Path, compiled: bool) -> Callable[[], Tensor]:
     model = NextTokenLoss(peer_model(case, PADDED_BYTES if case.has_bytes else PADDED_VOCABULARY))
-    optimizer = make_optimizer(model, LEARNING_RATE, fused=True)
     wrapped: nn.Module = model
-    if torch.distributed.is_initialized():
+    if case.shards_weights:
+        shard(model, case.device, compiled)
+        compiled = False
+    elif torch.distributed.is_initialized():
         wrapped = DistributedDataParallel(
             model, broadcast_buffers=False, gradient_as_bucket_view=True
         )
     forward: Callable[[Tensor, Tensor], Tensor] = torch.compile(wrapped) if compiled else wrapped
+    optimizer = make_optimizer(model, LEARNING_RATE, fused=True)
     tokens = map_tokens(token_file)
     windows = iter(np.random.default_rng(RANK).permutation((len(tokens) - 1) // case.length))
 

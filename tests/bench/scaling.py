@@ -1,15 +1,17 @@
-"""Two CPU ranks of one core each, over two independent one-core runs; Phasor beside DDP."""
+"""Two CPU ranks of one core each, with data parallelism, sharded weights or context ranks."""
 
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from statistics import mean
 
-from tests.bench.case import Measurement
+from tests.bench.case import Case, Measurement
 from tests.bench.contenders import interleave, measure_peer, measure_phasor, prepared
 from tests.bench.report import Spread, ratio, show, table
-from tests.bench.step import make_case, parse_arguments
+from tests.bench.step import make_case, make_parser
 
 MPIRUN = [
     "mpirun",
@@ -40,26 +42,46 @@ def together(measure: Measure) -> float:
     return measure(launcher=MPIRUN).tokens_per_second
 
 
+def on_two_ranks(case: Case, folder: Path, context_ranks: int = 1) -> float:
+    changes: dict[str, object] = {
+        "train.global_batch": 2 * case.batch,
+        "train.context_ranks": context_ranks,
+    }
+    return together(partial(measure_phasor, case, folder, changes))
+
+
+def comparisons(layout: str, case: Case, folder: Path) -> list[dict[str, Callable[[], float]]]:
+    """Pairs of contenders, of which the first is divided by the second."""
+    plain = {"Phasor, two ranks": partial(on_two_ranks, case, folder)}
+    alone = {"Phasor, apart": partial(apart, partial(measure_phasor, case, folder))}
+    if layout == "context":
+        return [{"Phasor, two context ranks": partial(on_two_ranks, case, folder, 2), **alone}]
+    if layout == "data":
+        peer = partial(measure_peer, "eager", case, folder)
+        ddp = {"PyTorch DDP": partial(together, peer), "PyTorch, apart": partial(apart, peer)}
+        return [{**plain, **alone}, {**ddp}]
+    sharded = replace(case, shards_weights=True)
+    ours = {"Phasor, sharded weights": partial(on_two_ranks, sharded, folder)}
+    peers = [
+        {f"FSDP2, {mode}": partial(together, partial(measure_peer, mode, sharded, folder))}
+        for mode in ("eager", "tuned")
+    ]
+    return [{**ours, **other} for other in (plain, *peers)]
+
+
 def main() -> None:
-    arguments = parse_arguments(__doc__, threads=1, warmup=1, steps=3)
+    parser = make_parser(__doc__, threads=1, warmup=1, steps=3)
+    parser.add_argument("--layout", choices=["data", "weights", "context"], default="data")
+    arguments = parser.parse_args()
     case = make_case(arguments)
     with prepared(case) as folder:
-        phasor, peer = (
-            partial(measure_phasor, case, folder),
-            partial(measure_peer, "eager", case, folder),
-        )
-        contenders: dict[str, Callable[[], float]] = {
-            "Phasor apart": partial(apart, phasor),
-            "Phasor": partial(together, partial(phasor, {"train.global_batch": 2 * case.batch})),
-            "PyTorch DDP apart": partial(apart, peer),
-            "PyTorch DDP": partial(together, peer),
-        }
+        pairs = comparisons(arguments.layout, case, folder)
+        contenders = {name: measure for pair in pairs for name, measure in pair.items()}
         speeds = interleave(contenders, arguments.rounds)
-    rows = [["", "Tokens/s per core, apart", "As two ranks", "Share"]]
-    for name in ("Phasor", "PyTorch DDP"):
-        alone, joined = speeds[f"{name} apart"], speeds[name]
-        figures = [Spread.of(alone).text(",.0f"), Spread.of(joined).text(",.0f")]
-        rows.append([name, *figures, ratio(joined, alone).text(".2f")])
+    rows = [["", "Tokens/s per core", "Beside", "Tokens/s per core", "Ratio"]]
+    for first, second in pairs:
+        ours, theirs = (Spread.of(speeds[name]).text(",.0f") for name in (first, second))
+        rows.append([first, ours, second, theirs, ratio(speeds[first], speeds[second]).text(".2f")])
     show(arguments.json, {"case": case, "tokens_per_second": speeds}, table(rows))
 
 

@@ -80,11 +80,13 @@ TEST_CASE("staged data trains alike, is copied once, and is checked on the way",
 
 TEST_CASE("a short chaos run ends bit for bit", "[cluster][.slow]") {
   const Folder folder;
-  const ProcessResult result =
-      run_script("chaos.sh", {"--faults", "16", "--out", folder / "chaos"});
-  INFO(result.err << result.out);
-  CHECK(result.status == 0);
-  CHECK_THAT(result.out, ContainsSubstring("bit for bit"));
+  for (const auto& [context, faults] : {std::pair{"1", "16"}, {"2", "8"}}) {
+    const ProcessResult result = run_script(
+        "chaos.sh", {"--faults", faults, "--context-ranks", context, "--out", folder / context});
+    INFO(result.err << result.out);
+    CHECK(result.status == 0);
+    CHECK_THAT(result.out, ContainsSubstring("bit for bit"));
+  }
 }
 
 TEST_CASE("the acceptance job passes on CPU ranks", "[cluster][.slow]") {

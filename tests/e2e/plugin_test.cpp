@@ -123,15 +123,21 @@ TEST_CASE("a plug-in may rewrite logits and values", "[plugins][.slow]") {
   const auto weights =
       read_checkpoint(small.checkpoint("out/rewriter", 20), {"model"}).groups["model"];
   CHECK(weights.at("encoding.rewriter.table").count_nonzero().item<int64_t>() == 8 * 16);
+  CHECK_THAT(small.refusal("split", {fmt::format("plugins=['{}']", plugins().odd()),
+                                     "encoding.name=rope+rewriter", "train.context_ranks=2",
+                                     "--dry-run", "--ranks", "2"}),
+             ContainsSubstring("train.context_ranks") && ContainsSubstring("rewriter has"));
 }
 
-TEST_CASE("a bias's loss term counts once, whichever kernel attends", "[plugins][.slow]") {
+TEST_CASE("a bias's loss term counts once, whichever kernel and ranks attend", "[plugins][.slow]") {
   const SmallRun small;
-  for (const std::string kernels : {"fused", "reference"}) {
-    small.train(kernels, {fmt::format("plugins=['{}']", plugins().odd()), "encoding.name=penalised",
-                          "train.steps=3", "train.kernels=" + kernels});
-  }
-  CHECK(largest_gap(small.losses("fused"), small.losses("reference")) < 1e-5);
+  const Arguments common{fmt::format("plugins=['{}']", plugins().odd()), "encoding.name=penalised",
+                         "train.steps=3"};
+  const Losses fused = small.train("fused", common);
+  CHECK(largest_gap(small.train("reference", joined(common, {"train.kernels=reference"})), fused) <
+        1e-5);
+  CHECK(largest_gap(small.train("split", joined(common, {"train.context_ranks=3"}), 3), fused) <
+        1e-5);
 }
 
 TEST_CASE("each fault of a broken plug-in fails the check that is meant for it",

@@ -81,6 +81,8 @@ TEST_CASE("sharded state falls as one over the ranks, and a dry run predicts mem
         "dry", joined(settings, {"--dry-run", "--json", "--ranks", std::to_string(ranks)}))));
     CAPTURE(mode);
     CHECK_THAT(plan["memory_bytes"], WithinRel(results["peak_memory_bytes"].get<double>(), 0.2));
+    CHECK(plan["weight_bytes"] == results["state_bytes"]["weights"]);
+    CHECK(plan["gathered_bytes"] == results["state_bytes"]["gathered"]);
     CHECK(plan["optimizer_bytes"] == results["state_bytes"]["optimizer"]);
     CHECK(plan["gradient_bytes"] == results["state_bytes"]["gradients"]);
     return results;
@@ -96,6 +98,38 @@ TEST_CASE("sharded state falls as one over the ranks, and a dry run predicts mem
   CHECK(thirds["state_bytes"]["in_flight"] < 4 * (24 << 20));
   CHECK(whole["peak_memory_bytes"].get<double>() - thirds["peak_memory_bytes"].get<double>() >
         0.75 * each);
+
+  const Json quarters = measure("weights", 4);
+  // Biases and norms stay whole. A block has 12 matrices of width x width.
+  CHECK_THAT(quarters["state_bytes"]["weights"], WithinRel(each / 4, 0.02));
+  CHECK_THAT(quarters["state_bytes"]["gradients"], WithinRel(each / 4, 0.01));
+  CHECK_THAT(quarters["state_bytes"]["gathered"], WithinRel(2 * 4 * 12.0 * 512 * 512, 0.01));
+  CHECK(whole["peak_memory_bytes"].get<double>() - quarters["peak_memory_bytes"].get<double>() >
+        2 * each);
+}
+
+TEST_CASE("a rank's activations fall with the context ranks, as a dry run predicts",
+          "[sharding][.slow]") {
+  const SmallRun small;
+  phasor_output({"prepare", "synthetic", "--samples", "2000", "--out", small / "long"});
+  const auto peak = [&](int ranks, int64_t length) {
+    const std::string run = fmt::format("{}-{}", ranks, length);
+    const Arguments settings{"data.path=" + (small / "long").string(),
+                             "model.layers=12",
+                             "encoding.name=rope",
+                             "train.steps=1",
+                             "train.global_batch=1",
+                             "eval.tokens=0",
+                             fmt::format("data.sequence_length={}", length),
+                             fmt::format("train.context_ranks={}", ranks)};
+    small.train(run, settings, ranks);
+    const Json plan = Json::parse(phasor_output(small.arguments(
+        "dry", joined(settings, {"--dry-run", "--json", "--ranks", std::to_string(ranks)}))));
+    const double measured = small.results(run)["peak_memory_bytes"];
+    CHECK_THAT(plan["memory_bytes"], WithinRel(measured, 0.2));
+    return measured;
+  };
+  CHECK(peak(4, 8192) - peak(4, 64) < 0.35 * (peak(1, 8192) - peak(1, 64)));
 }
 
 TEST_CASE("an exact run has the same bits on any ranks and with any sharding", "[exact]") {

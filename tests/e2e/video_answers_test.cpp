@@ -5,6 +5,7 @@
 #include "tests/datasets/video/benchmarks/sample_benchmarks.h"
 #include "tests/datasets/video/sample_videos.h"
 #include "tests/e2e/gpu_ranks.h"
+#include "tests/e2e/layouts.h"
 #include "tests/e2e/small_video_run.h"
 #include "tests/support/refusal.h"
 
@@ -81,6 +82,30 @@ TEST_CASE("a benchmark goes on from its saved replies, on any ranks", "[video]")
                                "eval.max_missing=1"}))["benchmarks"]["vnbench"]["replies"] != file);
   fs::remove_all(small / "vnbench/clip5.mp4");
   REQUIRE_REFUSED(small.evaluate(small.asking("whole")), "clip5.mp4");
+}
+
+TEST_CASE("benchmarks and needles give the same answers in any layout", "[video][layouts][.slow]") {
+  const AskedVideoRun small;
+  write_frame_folder(small, "haystack", 12);
+  small.write("needles.jsonl",
+              R"({"image": "haystack/2.png", "question": "Half?", "answer": "t"})");
+  for (const std::string answers : {"generate", "likelihood"}) {
+    const auto scores = [&](int ranks, const Arguments& layout) {
+      const Arguments settings{"eval.answers=" + answers,
+                               "eval.needles=" + (small / "needles.jsonl").string(),
+                               "eval.haystack=" + (small / "haystack").string(),
+                               "eval.needle_frames=[1,5]", "eval.needle_depths=[0,0.5,1]"};
+      const std::string replies = answers + std::to_string(ranks);
+      const Json all =
+          small.evaluate_on(ranks, joined(joined(small.asking(replies), settings), layout));
+      const std::string file = all["benchmarks"]["vnbench"]["replies"];
+      return std::pair(all, read_replies(small / replies / file));
+    };
+    const auto [expected, replies] = scores(1, {});
+    const auto [found, own] = scores(4, {kShardWeights, "train.context_ranks=2"});
+    check_same_scores(found, expected, 1e-4);
+    CHECK(own == replies);
+  }
 }
 
 TEST_CASE("a run that is killed during its benchmarks keeps its last step", "[video]") {

@@ -174,8 +174,7 @@ TEST_CASE("stage two on LLaVA-mix665K's lengths has even ranks and half the exch
   // within that, and the fullest micro-batch within the plan, even if it were all frames.
   const auto& model = dynamic_cast<const VideoModel&>(task->model());
   const auto row_bytes = [&](int64_t tokens, int64_t frames) {
-    return model.activation_bytes(tokens, frames, gpu.device, gpu.precision,
-                                  ImageModel::Keeps::Activations) +
+    return model.activation_bytes(tokens, frames, gpu, ImageModel::Keeps::Activations) +
            (2 * tokens * model.language().vocabulary());
   };
   CHECK(plan.memory.training_bytes <= row_bytes(plan.micro_batch * 2048, plan.micro_batch * 16));

@@ -50,6 +50,13 @@ def edit(folder, file, old, new):
     (folder / "manifest.json").write_text(json.dumps(manifest))
 
 
+def test_frozen_weights_that_ranks_have_sharded_are_joined(phasor, run):
+    config, other = run.parent / "run.toml", run.parent / "stage3"
+    phasor("train", config, "--out", other, "--set=train.shard=weights", ranks=2)
+    assert len(list((other / LAST).glob("frozen-*"))) == 2
+    torch.testing.assert_close(*(phasor_torch.load(own).state_dict() for own in (other, run)))
+
+
 def test_sharded_ema_weights_with_changed_options_give_the_same_logits(run, logits_of):
     groups = json.loads((run / LAST / "manifest.json").read_text())["groups"]
     assert any(len(tensor["pieces"]) > 1 for tensor in groups["average"].values())

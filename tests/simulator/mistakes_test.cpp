@@ -89,7 +89,7 @@ void read_gathered_weights(bool errs) {
   cuda::select_device(mpi.world().rank());
   ParameterStore store;
   const Parameter& weight = store.add({"weight", {256}, constant(1)});
-  store.allocate(at::kCUDA, at::kFloat, make_collective(mpi.world(), at::kCUDA));
+  store.allocate(at::kCUDA, at::kFloat, {make_collective(mpi.world(), at::kCUDA)});
   store.initialize(0);
   CHECK(weight.value().sum().item<double>() == 256);
   store.start_all_gather(0);

@@ -199,14 +199,15 @@ bool fill_feature_cache(const FeatureCache& cache, const FillOptions& options,
   });
   log::info("caching {} of features in {}", format_bytes(needed), cache.folder());
   const double slice = std::min(kFillSliceSeconds, options.timeout_seconds / 10);
+  const auto fill_slice = [&] {
+    for (const Stopwatch clock;
+         !filler->is_done() && clock.seconds() < slice && stop_signal() == 0;) {
+      const Waits::Scope working(ranks.waits(), Waits::For::Data);
+      filler->advance();
+    }
+  };
   for (;;) {
-    ranks.together([&] {
-      for (const Stopwatch clock;
-           !filler->is_done() && clock.seconds() < slice && stop_signal() == 0;) {
-        const Waits::Scope working(ranks.waits(), Waits::For::Data);
-        filler->advance();
-      }
-    });
+    ranks.together([&] { options.lockstep.forward(fill_slice); });
     if (ranks.all_reduce_max(filler->is_done() ? 0 : 1) == 0) return true;
     if (options.wants_stop()) return false;
   }

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "datasets/video/features/feature_cache.h"
-#include "platform/distributed/communicator.h"
+#include "platform/train/lockstep.h"
 
 namespace phasor {
 
@@ -12,6 +12,7 @@ struct FillOptions {
   std::function<at::Tensor(int64_t first, int64_t end)> decode;
   /// Turns those, on `device`, into [frames * tokens, width].
   std::function<at::Tensor(const at::Tensor& pixels)> encode;
+  Lockstep lockstep;  ///< What `encode` must run in.
   /// The most frames of one call, unless one medium has more. It decides the features' rounding.
   int64_t frames_at_once = 1;
   at::Device device = at::kCPU;

@@ -1,5 +1,6 @@
 #include "launch/cli/command.h"
 #include "launch/cli/plugin_arguments.h"
+#include "launch/trainer/plan.h"
 #include "launch/trainer/saved_model.h"
 #include "launch/trainer/task/generation.h"
 #include "platform/core/error.h"
@@ -22,7 +23,8 @@ class Generate final : public Command {
         {"--top-k N", &request_.sampling.top_k, "Sample from the N likeliest tokens; 0 for all"},
         {"--seed N", &request_.sampling.seed, "Random seed for sampling"},
         {"--set KEY=VALUE", &assignments_,
-         "Override train.device, chat.system or an encoding's option"},
+         "Override train.device, train.shard, train.context_ranks, chat.system or an encoding's "
+         "option"},
         plugins_.plugin(),
         plugins_.trust(),
         {"--logits FILE", &request_.logits, "Write the prompt's tokens and logits as safetensors"},
@@ -40,20 +42,37 @@ class Generate final : public Command {
     }
     if (fs::is_directory(request_.logits))
       fail("--logits {}: expected a file, found a folder", request_.logits);
-    world.on_root([&] { generate(); });
+    // One token at a time gains nothing from bf16.
+    assignments_.insert(assignments_.begin(), "train.precision=fp32");
+    const Settings changes = parse_overrides(plugins_.after(assignments_));
+    if (changes.contains("train.shard") || changes.contains("train.context_ranks")) {
+      generate(changes, world);
+    } else {
+      world.on_root([&] { generate(changes, {}); });
+    }
     return kExitDone;
   }
 
  private:
-  void generate() {
-    // One token at a time gains nothing from bf16.
-    assignments_.insert(assignments_.begin(), "train.precision=fp32");
+  /// The root's context group generates, and the other ranks only lend it their weights.
+  void generate(const Settings& changes, const Communicator& ranks) {
     Devices devices;
-    SavedModel saved(path_, parse_overrides(plugins_.after(assignments_)), devices, {},
-                     plugins_.trusts_code);
-    request_.load_weights = [&] { saved.load(devices, {}); };
+    SavedModel saved(path_, changes, devices, ranks, plugins_.trusts_code);
+    check_parallel(saved.config, *saved.model, ranks.size());
+    request_.load_weights = [&] { saved.load(devices, ranks); };
+    if (ranks.size() > 1) std::exchange(request_.load_weights, [] {})();
     request_.print = std::bind_front(&Generate::print, this);
-    saved.config.own->generate(saved.config, saved.stored(), *saved.model, request_);
+    if (!ranks.is_root()) {
+      request_.logits.clear();
+      request_.print = [](const Tokenizer&, const Chat*, const auto& draw) { draw({}); };
+    }
+    const Lockstep lockstep = saved.model->lockstep();
+    ranks.together([&] {
+      lockstep.forward([&] {
+        if (lockstep.data_rank(ranks) == 0)
+          saved.config.own->generate(saved.config, saved.stored(), *saved.model, request_);
+      });
+    });
   }
 
   void print(const Tokenizer& tokenizer, const Chat* chat,

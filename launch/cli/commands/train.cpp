@@ -8,11 +8,11 @@
 #include "platform/core/log.h"
 #include "platform/core/signals.h"
 #include "platform/core/terminal.h"
+#include "platform/core/text.h"
 
 namespace phasor {
 namespace {
 
-constexpr int64_t kMaxRanks = 1 << 16;
 constexpr int64_t kDefaultProfiledSteps = 5;
 constexpr int64_t kMaxProfiledSteps = 1000;
 
@@ -30,6 +30,8 @@ class Train final : public Command {
          "Resume even if a plug-in has changed"},
         {"--dry-run", &dry_run_, "Check the config and data, print the plan, write nothing"},
         {"--ranks N", &planned_ranks_, "With --dry-run: plan for N ranks"},
+        {"--memory SIZE", &planned_memory_,
+         "With --dry-run: find the settings that fit a GPU of this size, such as 40GiB"},
         {"--profile", &profile_,
          "Print a step's time breakdown, and write a Perfetto trace into the run's folder"},
         {"--profile-steps N", &profiled_steps_,
@@ -49,6 +51,7 @@ class Train final : public Command {
     const int64_t ranks = planned_ranks_.value_or(0);
     if (ranks != 0 && !dry_run_) fail("--ranks is for --dry-run; mpirun's -n starts ranks");
     if (ranks < 0 || ranks > kMaxRanks) fail("--ranks {}: expected 1 to {}", ranks, kMaxRanks);
+    const uint64_t memory = planned_bytes();
     const int64_t profiled = profiled_steps_.value_or(profile_ ? kDefaultProfiledSteps : 0);
     if (profiled_steps_ && (profiled < 1 || profiled > kMaxProfiledSteps)) {
       fail("--profile-steps {}: expected 1 to {}", profiled, kMaxProfiledSteps);
@@ -57,11 +60,11 @@ class Train final : public Command {
     std::optional<RunConfig> config;
     world.together(
         [&] { config = read_run_config(config_, plugins_.after(assignments_), out_, fork_); });
-    config->weights_may_be_absent = ranks > 0;
-    TrainingJob job(
-        *config,
-        {out_, fork_, dry_run_, static_cast<int>(ranks), ranks > 0, allow_changed_plugins_}, world,
-        end_lost_job);
+    config->weights_may_be_absent = ranks > 0 || memory > 0;
+    TrainingJob job(*config,
+                    {out_, fork_, dry_run_, static_cast<int>(ranks), config->weights_may_be_absent,
+                     allow_changed_plugins_, memory},
+                    world, end_lost_job);
     if (dry_run_) {
       world.on_root([&] { print_plan(job); });
       return kExitDone;
@@ -85,6 +88,16 @@ class Train final : public Command {
   }
 
  private:
+  /// 0 without `--memory`.
+  uint64_t planned_bytes() const {
+    if (!planned_memory_) return 0;
+    if (!dry_run_) fail("--memory is for --dry-run; a run finds its device's memory itself");
+    const std::optional<uint64_t> bytes = parse_bytes(*planned_memory_);
+    if (!bytes)
+      fail("--memory {}: expected a size with a unit, such as 40GiB or 80GB", *planned_memory_);
+    return *bytes;
+  }
+
   void print_plan(const TrainingJob& job) const {
     Json plan = job.plan();
     std::string text = plan_text(plan);
@@ -140,6 +153,7 @@ class Train final : public Command {
   std::vector<std::string> assignments_;
   PluginArguments plugins_;
   std::optional<int64_t> planned_ranks_;
+  std::optional<std::string> planned_memory_;
   std::optional<int64_t> profiled_steps_;
   bool profile_ = false;
   bool allow_changed_plugins_ = false;

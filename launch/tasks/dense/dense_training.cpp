@@ -39,8 +39,9 @@ class DenseTraining final : public TrainingTask {
   int64_t default_micro_batch(const Hardware& hardware) const override {
     if (model_->has_batch_norm()) return config_.train.global_batch;
     const uint64_t budget = uint64_t{hardware.device.is_cuda() ? 24U : 2U} << 30;
-    return static_cast<int64_t>(
-        std::bit_floor(std::clamp<uint64_t>(budget / training_bytes(hardware.precision), 1, 256)));
+    return static_cast<int64_t>(std::bit_floor(std::clamp<uint64_t>(
+        budget / training_bytes(hardware.precision, config_.parallel.activation_checkpointing), 1,
+        256)));
   }
 
   void check_division(int64_t micro_batch, int ranks) const override {
@@ -67,8 +68,9 @@ class DenseTraining final : public TrainingTask {
     }
   }
 
-  uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const override {
-    return micro_batch * training_bytes(hardware.precision);
+  uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch,
+                            bool recomputes) const override {
+    return micro_batch * training_bytes(hardware.precision, recomputes);
   }
 
   Json describe() const override {
@@ -132,12 +134,10 @@ class DenseTraining final : public TrainingTask {
                                           : options.images.size());
   }
 
-  uint64_t training_bytes(at::ScalarType precision) const {
+  uint64_t training_bytes(at::ScalarType precision, bool recomputes) const {
     using enum ImageModel::Keeps;
     const Extent largest = largest_training_size();
-    return model_->activation_bytes(
-               largest, precision,
-               config_.parallel.activation_checkpointing ? Inputs : Activations) +
+    return model_->activation_bytes(largest, precision, recomputes ? Inputs : Activations) +
            model_->loss_bytes(largest);
   }
 

@@ -33,9 +33,8 @@ void add_marked_scores(const at::Tensor& totals, const at::Tensor& logits, const
 
 at::Tensor hidden_of_marked(const LanguageModel& model, const Batch& batch, Pass& pass,
                             const Mode& mode) {
-  return model.hidden(batch.tensors.at("tokens"), pass, mode)
-      .flatten(0, 1)
-      .index_select(0, batch.tensors.at("rows"));
+  return pick_rows(model.hidden(batch.tensors.at("tokens"), pass, mode), batch.tensors.at("rows"),
+                   pass);
 }
 
 uint64_t marked_pass_bytes(const LanguageModel& model, const Hardware& hardware,
@@ -43,8 +42,7 @@ uint64_t marked_pass_bytes(const LanguageModel& model, const Hardware& hardware,
   // Evaluation holds the logits as they are computed, in fp32, and as log-probabilities.
   const uint64_t logits =
       samples * divide_up(set.targets, set.samples) * model.vocabulary() * 3 * sizeof(float);
-  return logits + model.activation_bytes(samples, set.length, hardware.device, hardware.precision,
-                                         kept_blocks);
+  return logits + model.activation_bytes(samples, set.length, hardware, kept_blocks);
 }
 
 void check_same_symbols(const RunConfig& config, const DiagnosticDataset& data,
@@ -126,7 +124,7 @@ Json DiagnosticEvaluator::score(const std::string& split, size_t index,
   const auto add = [&](const Batch& batch) {
     const at::NoGradGuard no_grad;
     const Tokens tokens(batch.layout, device);
-    Pass pass{tokens};
+    Pass pass = model_.new_pass(tokens);
     add_marked_scores(totals, model_.logits(hidden_of_marked(model_, batch, pass)), batch);
   };
   if (!visit_batches(loop, {{totals}}, ranks, add)) return nullptr;

@@ -50,9 +50,9 @@ class DiagnosticTraining final : public TrainingTask {
     const auto tokens = std::make_shared<std::optional<Tokens>>();
     const auto forward = [this, tokens](const Batch& batch, Collective* /*ranks*/, Loss& loss) {
       std::optional<Tokens>& kept = *tokens;
-      Pass pass{kept && kept->layout() == batch.layout
-                    ? *kept
-                    : kept.emplace(batch.layout, batch.positions.device())};
+      Pass pass = model_->new_pass(kept && kept->layout() == batch.layout
+                                       ? *kept
+                                       : kept.emplace(batch.layout, batch.positions.device()));
       const Mode mode{own_.model.dropout, RandomKey(config_.task.seed).with("dropout"),
                       batch.positions, config_.parallel.activation_checkpointing};
       add_token_loss(*model_, hidden_of_marked(*model_, batch, pass, mode), batch, pass, loss);
@@ -64,9 +64,10 @@ class DiagnosticTraining final : public TrainingTask {
   int64_t default_micro_batch(const Hardware& hardware) const override {
     return evaluator_.default_micro_batch(hardware);
   }
-  uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const override {
+  uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch,
+                            bool recomputes) const override {
     return marked_pass_bytes(*model_, hardware, data_->training_set(), micro_batch,
-                             config_.parallel.activation_checkpointing ? 1 : own_.model.layers);
+                             recomputes ? 1 : own_.model.layers);
   }
 
   Json describe() const override {

@@ -51,11 +51,10 @@ class ImageTraining final : public TrainingTask {
   int64_t default_micro_batch(const Hardware& hardware) const override {
     return evaluator_.default_micro_batch(hardware);
   }
-  uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const override {
+  uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch,
+                            bool recomputes) const override {
     return micro_batch * model_->activation_bytes(own_.images.size(), hardware.precision,
-                                                  config_.parallel.activation_checkpointing
-                                                      ? Keeps::Inputs
-                                                      : Keeps::Activations);
+                                                  recomputes ? Keeps::Inputs : Keeps::Activations);
   }
 
   Json describe() const override {

@@ -16,7 +16,7 @@ const Tokens& TextObjective::tokens_of(const Batch& batch) {
 }
 
 void TextObjective::forward(const Batch& batch, Loss& loss) {
-  Pass pass{tokens_of(batch)};
+  Pass pass = model_.new_pass(tokens_of(batch));
   const at::Tensor hidden = model_.hidden(batch.tensors.at("tokens"), pass,
                                           {dropout_, dropout_key_, batch.positions, recompute_});
   add_token_loss(model_, hidden, batch, pass, loss);

@@ -58,9 +58,10 @@ class TextTraining final : public TrainingTask {
   int64_t default_micro_batch(const Hardware& hardware) const override {
     return evaluator_.default_micro_batch(hardware);
   }
-  uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const override {
+  uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch,
+                            bool recomputes) const override {
     return text_pass_bytes(*model_, hardware, micro_batch, own_.sequence_length,
-                           config_.parallel.activation_checkpointing ? 1 : own_.model.layers);
+                           recomputes ? 1 : own_.model.layers);
   }
 
   Json describe() const override {

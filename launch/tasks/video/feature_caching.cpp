@@ -57,7 +57,12 @@ bool VideoSamples::cache_features(const Precomputation& request) {
   const Hardware& hardware = request.hardware;
   const Communicator& ranks = request.ranks;
   std::string key;
-  ranks.on_root([&] { key = dump_json(cache_key(hardware)); });
+  const Lockstep lockstep(model_.parameters());
+  ranks.together([&] {
+    lockstep.forward([&] {
+      if (ranks.is_root()) key = dump_json(cache_key(hardware));
+    });
+  });
   key = ranks.broadcast(key);
   const auto samples = of("train", 0, own_.frames, /*shuffles=*/false);
   std::shared_ptr<const FeatureCache> cache;
@@ -69,6 +74,7 @@ bool VideoSamples::cache_features(const Precomputation& request) {
   const FillOptions options{
       .decode = [&](int64_t first, int64_t end) { return samples->pixels_of_media(first, end); },
       .encode = [&](const at::Tensor& pixels) { return model_.frozen_features(pixels); },
+      .lockstep = lockstep,
       .frames_at_once = frames_per_chunk(),
       .device = hardware.device,
       .workers = config_.train.worker_count(),

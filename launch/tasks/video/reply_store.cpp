@@ -60,13 +60,14 @@ void ReplyStore::finish() {
 bool share_out(size_t count, size_t per_rank, const std::string& label,
                EvaluationProgress& progress, const Communicator& ranks,
                const std::function<void(std::span<const size_t>)>& work) {
-  const size_t per_step = per_rank * ranks.size();
+  const Lockstep& lockstep = progress.lockstep();
+  const size_t per_step = per_rank * lockstep.data_ranks(ranks);
   return for_each_eval_step(
       {static_cast<int64_t>(count), static_cast<int64_t>(per_step), label, progress}, std::nullopt,
       ranks, [&](size_t done) {
         std::vector<size_t> own;
-        for (size_t next = done + ranks.rank(); next < std::min(count, done + per_step);
-             next += ranks.size())
+        for (size_t next = done + lockstep.data_rank(ranks);
+             next < std::min(count, done + per_step); next += lockstep.data_ranks(ranks))
           own.push_back(next);
         work(own);
       });

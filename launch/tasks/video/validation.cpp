@@ -9,19 +9,16 @@ namespace {
 
 constexpr int64_t kLogitsAtOnce = int64_t{1} << 25;
 
-/// The tokens of a batch's images and videos; undefined without any.
-at::Tensor media_tokens(const VideoModel& model, const Batch& batch,
-                        bool activation_checkpointing = false) {
+Media media_of(const Batch& batch) {
   const auto& tensors = batch.tensors;
-  if (tensors.contains("features")) return model.connect(tensors.at("features"));
-  return tensors.contains("pixels") ? model.see(tensors.at("pixels"), activation_checkpointing)
-                                    : at::Tensor();
+  if (tensors.contains("features")) return {Media::Form::Features, tensors.at("features")};
+  return tensors.contains("pixels") ? Media{Media::Form::Pixels, tensors.at("pixels")} : Media();
 }
 
 /// The sum of a batch's losses, and whether each target is the likeliest token.
 std::pair<double, at::Tensor> judge_targets(const VideoModel& model, const Batch& batch) {
   const Tokens tokens(batch.layout, batch.positions.device());
-  Pass pass{tokens};
+  Pass pass = model.language().new_pass(tokens);
   const int64_t rows = std::max<int64_t>(1, kLogitsAtOnce / model.language().vocabulary());
   const TensorList hidden = hidden_of_targets(model, batch, pass).split(rows);
   const TensorList targets = batch.tensors.at("targets").split(rows);
@@ -68,7 +65,7 @@ at::Tensor attention_to_video(const VideoModel& model, const Batch& batch) {
   const std::span all(ids.data_ptr<int64_t>(), ids.numel());
   CachedBatch reading(model.language());
   prefill(reading, model, segments.first(place + 1), {all.begin(), all.begin() + before},
-          media_tokens(model, batch));
+          model.tokens_of(media_of(batch)));
   TensorList by_layer;
   prefill(
       reading, model, segments.last(1), {all.begin() + before, all.end()}, {},
@@ -151,9 +148,9 @@ Json measure_attention(const VideoModel& model, int64_t frames, EvalLoop loop,
 at::Tensor hidden_of_targets(const VideoModel& model, const Batch& batch, Pass& pass,
                              const Mode& mode) {
   const auto& tensors = batch.tensors;
-  const at::Tensor seen = media_tokens(model, batch, mode.activation_checkpointing);
-  return model.hidden(batch.layout.samples[0], tensors.at("ids"), seen, pass, mode)
-      .index_select(0, tensors.at("predicting"));
+  return pick_rows(
+      model.hidden(batch.layout.samples[0], tensors.at("ids"), media_of(batch), pass, mode),
+      tensors.at("predicting"), pass);
 }
 
 }  // namespace phasor

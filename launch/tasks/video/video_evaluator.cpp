@@ -51,8 +51,9 @@ int64_t VideoEvaluator::default_micro_batch(const Hardware& hardware) const {
     if (model_.encoding().rewrites_attention(layer)) return 1;
   }
   const uint64_t budget = uint64_t{hardware.device.is_cuda() ? 24U : 1U} << 30;
-  const uint64_t each = model_.activation_bytes(own_.sequence_length, own_.frames, hardware.device,
-                                                hardware.precision, keeps_of(config_));
+  const uint64_t each =
+      model_.activation_bytes(own_.sequence_length, own_.frames, hardware,
+                              keeps_of(config_.parallel.activation_checkpointing));
   const uint64_t by_tokens = (hardware.device.is_cuda() ? 32768 : 4096) / own_.sequence_length;
   return static_cast<int64_t>(
       std::bit_floor(std::max<uint64_t>(1, std::min(budget / each, by_tokens))));
@@ -78,8 +79,7 @@ uint64_t VideoEvaluator::peak_bytes(const Hardware& hardware, const Evaluation& 
   const int64_t frames =
       std::max(own_.frames_to_read(),
                own_.eval.needle.needles ? std::ranges::max(own_.eval.needle.frames) : 0);
-  return std::max(
-      most, model_.language().decoding_bytes(frames * model_.cells().area(), hardware.precision));
+  return std::max(most, model_.language().decoding_bytes(frames * model_.cells().area(), hardware));
 }
 
 Json VideoEvaluator::score_at_frames(const std::string& split, int64_t frames, EvalLoop loop,
@@ -141,7 +141,9 @@ Json VideoEvaluator::evaluate(const Evaluation& evaluation, const Communicator& 
       config_.config.refuse(
           "eval.replies",
           "is not set, and this model stands in no run's folder; add --set eval.replies=FOLDER");
-    if (ranks.is_root()) identity = identity_of(model_, config_);
+    model_.lockstep().forward([&] {
+      if (ranks.is_root()) identity = identity_of(model_, config_);
+    });
   });
   const ReplyContext context{responder, ranks, *evaluation.progress,
                              chosen.value_or(evaluation.run / "replies"),

@@ -44,9 +44,8 @@ class VideoEvaluator final : public Evaluator {
   std::string split_;
 };
 
-inline ImageModel::Keeps keeps_of(const RunConfig& config) {
-  return config.parallel.activation_checkpointing ? ImageModel::Keeps::Inputs
-                                                  : ImageModel::Keeps::Activations;
+inline ImageModel::Keeps keeps_of(bool recomputes) {
+  return recomputes ? ImageModel::Keeps::Inputs : ImageModel::Keeps::Activations;
 }
 
 /// `loss` and `tokens`; `accuracy` and `questions`, in all and by `kinds`. A record is right if

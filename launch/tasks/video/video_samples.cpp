@@ -39,9 +39,9 @@ uint64_t VideoSamples::frame_bytes() const {
 
 uint64_t VideoSamples::bytes_of_row(const Hardware& hardware, int64_t tokens, int64_t targets,
                                     int64_t frames, ImageModel::Keeps keeps) const {
-  const uint64_t logits =
-      targets * model_.language().vocabulary() * at::elementSize(hardware.precision);
-  return model_.activation_bytes(tokens, frames, hardware.device, hardware.precision, keeps) +
+  const uint64_t logits = targets * model_.language().vocabulary() *
+                          at::elementSize(hardware.precision) / hardware.context_ranks;
+  return model_.activation_bytes(tokens, frames, hardware, keeps) +
          std::min<uint64_t>(logits, ops::default_chunk_bytes(hardware.device));
 }
 
@@ -55,7 +55,7 @@ uint64_t VideoSamples::pass_bytes(const Hardware& hardware, const SampleStatisti
 Packing VideoSamples::packing(const Hardware& hardware, const SampleStatistics& records,
                               int64_t micro_batch, int64_t share, ImageModel::Keeps keeps) const {
   const auto attending = [&](int64_t length) {
-    return model_.language().activation_bytes(1, length, hardware.device, hardware.precision, 0);
+    return model_.language().activation_bytes(1, length, hardware, 0);
   };
   // Attention that holds a whole row's logits also computes them, so long rows waste time.
   if (attending(2 * own_.sequence_length) > 2 * attending(own_.sequence_length)) return {};

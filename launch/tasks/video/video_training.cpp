@@ -102,7 +102,8 @@ class VideoTraining final : public TrainingTask {
     const auto tokens = std::make_shared<std::optional<Tokens>>();
     const auto forward = [this, tokens](const Batch& batch, Collective* /*ranks*/, Loss& loss) {
       if (batch.counts.at("targets") == 0) return;
-      Pass pass{tokens->emplace(batch.layout, batch.positions.device())};
+      Pass pass =
+          model_->language().new_pass(tokens->emplace(batch.layout, batch.positions.device()));
       const Mode mode{own_.model.language.dropout, RandomKey(config_.task.seed).with("dropout"),
                       batch.tensors.at("draws"), config_.parallel.activation_checkpointing};
       const at::Tensor hidden = hidden_of_targets(*model_, batch, pass, mode);
@@ -114,16 +115,18 @@ class VideoTraining final : public TrainingTask {
     return evaluator_->records() > 0 ? evaluator_.get() : nullptr;
   }
 
+  double tokens_per_sample() const override { return survey_.tokens; }
   int64_t default_micro_batch(const Hardware& hardware) const override {
     return evaluator_->default_micro_batch(hardware);
   }
-  uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const override {
-    return std::max(samples_->pass_bytes(hardware, survey_, micro_batch, keeps_of(config_)),
+  uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch,
+                            bool recomputes) const override {
+    return std::max(samples_->pass_bytes(hardware, survey_, micro_batch, keeps_of(recomputes)),
                     own_.feature_cache ? samples_->caching_bytes(hardware) : 0);
   }
-  std::optional<Packing> packing(const Hardware& hardware, int64_t micro_batch,
-                                 int64_t share) const override {
-    return samples_->packing(hardware, survey_, micro_batch, share, keeps_of(config_));
+  std::optional<Packing> packing(const Hardware& hardware, int64_t micro_batch, int64_t share,
+                                 bool recomputes) const override {
+    return samples_->packing(hardware, survey_, micro_batch, share, keeps_of(recomputes));
   }
   std::optional<CachePlan> cache(const Hardware& hardware) const override {
     if (!own_.feature_cache) return std::nullopt;
@@ -137,8 +140,6 @@ class VideoTraining final : public TrainingTask {
             {"frames", own_.frames},
             {"cells", {rows, columns}},
             {"eval_records", evaluator_->records()},
-            {"tokens_per_step",
-             std::llround(survey_.tokens * static_cast<double>(config_.train.global_batch))},
             {"data",
              fmt::format("records of about {:.0f} tokens, {:.0f} of them answers, in the "
                          "chat format {}; {} frames of {} by {} tokens; evaluates on {} records",

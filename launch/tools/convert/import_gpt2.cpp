@@ -80,14 +80,17 @@ Checkpoint import_gpt2(const std::string& source, const Settings& changes) {
 
   const std::string chat = import_chat(folder, made, changes);
   if (is_hub_name(source)) folder = fetch_weights(source);
-  MappedWeights mapped(folder, gpt2_weight_mappings(sizes),
-                       {kGpt2HfPrefix, "h.", kGpt2HfOutput, "Phasor's GPT-2 ties them",
-                        [](const std::string& name) { return is_gpt2_mask_buffer(name); }});
-  NamedTensors weights = mapped.outlines();
-  for (auto& [name, weight] : weights) weight = mapped.read(name).to(at::kFloat);
-  return {.state = {{"vocabulary", sizes.vocabulary}},
-          .groups = {{"model", weights}},
-          .files = {{"config.toml", config_of(sizes) + chat}, {"tokenizer.json", tokenizer}}};
+  const auto weights = std::make_shared<MappedWeights>(
+      folder, gpt2_weight_mappings(sizes),
+      MappedWeights::Names{kGpt2HfPrefix, "h.", kGpt2HfOutput, "Phasor's GPT-2 ties them",
+                           [](const std::string& name) { return is_gpt2_mask_buffer(name); }});
+  NamedTensors outlines = weights->outlines();
+  for (auto& [name, outline] : outlines) outline = outline.to(at::kFloat);
+  return {
+      .state = {{"vocabulary", sizes.vocabulary}},
+      .groups = {{"model", outlines}},
+      .source = [weights](const std::string& name) { return weights->read(name).to(at::kFloat); },
+      .files = {{"config.toml", config_of(sizes) + chat}, {"tokenizer.json", tokenizer}}};
 }
 
 }  // namespace phasor

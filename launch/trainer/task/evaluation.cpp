@@ -9,12 +9,17 @@ namespace phasor {
 bool for_each_eval_step(const EvalSteps& steps, const std::optional<Tally>& tally,
                         const Communicator& ranks, const std::function<void(int64_t done)>& work) {
   const std::string name = fmt::format("{} {}", steps.count, steps.label);
+  const Lockstep& lockstep = steps.progress.lockstep();
   int64_t done = tally ? steps.progress.begin_pass(name, *tally, ranks) : 0;
   for (Stopwatch quiet; done < steps.count && !steps.progress.pauses(); done += steps.per_step) {
-    ranks.together([&] { work(done); });
+    ranks.together([&] { lockstep.forward([&] { work(done); }); });
     if (quiet.seconds() < (log::is_terminal() ? 1 : 30)) continue;
     log::progress(fmt::format("evaluating {}: {}%", steps.label, 100 * done / steps.count));
     quiet.restart();
+  }
+  if (tally && !lockstep.leads()) {  // The ranks of a context group have all found the same.
+    for (const at::Tensor& sum : tally->sums) sum.zero_();
+    for (Json* list : tally->lists) list->clear();
   }
   if (tally) steps.progress.end_pass(done, *tally, ranks);
   return done >= steps.count;
@@ -22,8 +27,9 @@ bool for_each_eval_step(const EvalSteps& steps, const std::optional<Tally>& tall
 
 bool visit_batches(const EvalLoop& loop, const Tally& tally, const Communicator& ranks,
                    const std::function<void(const Batch&)>& visit) {
-  const EvalSteps steps{loop.samples->size(), loop.micro_batch * ranks.size(), loop.label,
-                        *loop.progress};
+  const Lockstep& lockstep = loop.progress->lockstep();
+  const EvalSteps steps{loop.samples->size(), loop.micro_batch * lockstep.data_ranks(ranks),
+                        loop.label, *loop.progress};
   std::optional<Loader> loader;
   const auto next = [&](int64_t done) {
     if (!loader) {
@@ -31,8 +37,8 @@ bool visit_batches(const EvalLoop& loop, const Tally& tally, const Communicator&
                                                  .global_batch = steps.per_step,
                                                  .micro_batch = loop.micro_batch,
                                                  .fixed_micro_batches = true,
-                                                 .rank = ranks.rank(),
-                                                 .ranks = ranks.size(),
+                                                 .rank = lockstep.data_rank(ranks),
+                                                 .ranks = lockstep.data_ranks(ranks),
                                                  .first_position = done,
                                                  .end_position = steps.count,
                                                  .workers = loop.workers,

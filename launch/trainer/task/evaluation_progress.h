@@ -4,7 +4,7 @@
 
 #include "platform/core/json.h"
 #include "platform/core/named_tensors.h"
-#include "platform/distributed/communicator.h"
+#include "platform/train/lockstep.h"
 
 namespace phasor {
 
@@ -22,10 +22,15 @@ struct Tally {
 class EvaluationProgress {
  public:
   /// Never pauses.
-  EvaluationProgress() = default;
+  explicit EvaluationProgress(Lockstep lockstep = {}) : lockstep_(std::move(lockstep)) {}
   /// `saved` is what `gathered` gave after an earlier pause, or null; only the root needs it.
-  EvaluationProgress(Json saved, std::function<bool()> wants_pause)
-      : saved_(std::move(saved)), wants_pause_(std::move(wants_pause)) {}
+  EvaluationProgress(Lockstep lockstep, Json saved, std::function<bool()> wants_pause)
+      : lockstep_(std::move(lockstep)),
+        saved_(std::move(saved)),
+        wants_pause_(std::move(wants_pause)) {}
+
+  /// That of the model. Each step runs in it, and its data ranks divide the step's items.
+  const Lockstep& lockstep() const { return lockstep_; }
 
   /// Adds what an earlier attempt found to an empty tally, and returns how many items that covers.
   int64_t begin_pass(const std::string& name, const Tally& tally, const Communicator& ranks);
@@ -44,6 +49,7 @@ class EvaluationProgress {
     std::vector<Json> lists;
   };
 
+  Lockstep lockstep_;
   Json saved_;
   std::function<bool()> wants_pause_;
   bool has_begun_ = false;

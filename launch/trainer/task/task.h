@@ -86,15 +86,21 @@ class TrainingTask : public WarmStart {
   /// Null if nothing is evaluated.
   virtual const Evaluator* evaluator() const = 0;
 
+  /// On average.
+  virtual double tokens_per_sample() const {
+    return static_cast<double>(model().tokens_per_sample());
+  }
   virtual int64_t default_micro_batch(const Hardware& hardware) const = 0;
   /// Refuses a way of dividing the global batch that would change what the model computes.
   virtual void check_division(int64_t /*micro_batch*/, int /*ranks*/) const {}
-  /// An estimate of the most that a forward and backward pass holds.
-  virtual uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch) const = 0;
+  /// An estimate of the most that a forward and backward pass holds. A plan may ask about
+  /// other settings than the config's.
+  virtual uint64_t activation_bytes(const Hardware& hardware, int64_t micro_batch,
+                                    bool recomputes) const = 0;
   /// For samples that differ in length: a budget with the memory of `micro_batch` of the longest,
   /// or less if a rank's `share` of a step's samples cannot fill that.
   virtual std::optional<Packing> packing(const Hardware& /*hardware*/, int64_t /*micro_batch*/,
-                                         int64_t /*share*/) const {
+                                         int64_t /*share*/, bool /*recomputes*/) const {
     return {};
   }
   /// Its own fields of the plan. `data` describes the samples in words, and `unit`, if there is

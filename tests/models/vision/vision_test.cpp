@@ -44,7 +44,7 @@ struct Seer {
                                config.config)) {
     ParameterStore& store = model->parameters();
     // Small buckets, which a gradient that comes late would find closed.
-    store.allocate(device, precision, nullptr, 1024);
+    store.allocate(device, precision, {}, 1024);
     store.initialize(0);
     for (const auto& [name, values] : store.views(store.master())) {
       values.add_(random_normal(values.sizes(), RandomKey(1).with(name)).to(device), 0.1);

@@ -6,6 +6,9 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from tests.parity.conftest import logged
 from tests.parity.plugins.conftest import (
     HEAD,
     MY_FOX,
@@ -28,6 +31,21 @@ def test_an_exception_shows_the_users_traceback_once_for_the_job(folder):
         assert f'my_fox.py", line {line}, in key_bias' in printed
         assert "bridge.py" not in printed
     assert len(list(folder.glob("sweep/rope*/results.json"))) == 2
+
+
+@pytest.mark.parametrize("context", [1, 2])
+def test_one_ranks_failure_inside_collective_passes_costs_no_step(folder, context):
+    raising = (
+        "        if layer == 1 and os.environ['OMPI_COMM_WORLD_RANK'] == '3' and next(calls) == 4:\n"
+        "            raise MemoryError('too large')\n        return -"
+    )
+    source = MY_FOX.replace("        return -", raising)
+    (folder / "my_fox.py").write_text("import itertools, os\ncalls = itertools.count()\n" + source)
+    layout = {"train.shard": "weights", "train.context_ranks": context}
+    printed = mistake("train", folder / "run.toml", "--out", folder / "run", *sets(layout), ranks=4)
+    assert printed.count("MemoryError: too large") == 1
+    (saved,) = (folder / "run/checkpoints").glob("step-*")
+    assert int(saved.name[5:]) == len(logged(folder / "run", "loss")) > 0
 
 
 # By name: a line of the constructor, one of the hook, and a part of the message.

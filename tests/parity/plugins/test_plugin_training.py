@@ -83,6 +83,26 @@ def test_exact_mode_resumes_bit_for_bit_from_two_ranks_to_three(phasor, folder):
     torch.testing.assert_close(three.state_dict(), two.state_dict(), atol=0, rtol=0)
 
 
+def test_plugins_follow_one_rank_with_sharded_weights_and_context_ranks(phasor, folder):
+    (folder / "manual.py").write_text(MANUAL + FAST_PATHS)
+    files = [str(folder / "my_fox.py"), str(folder / "manual.py"), str(EXAMPLES / "dape.py")]
+    names = ["my_fox", "forget+shifted+paced+fast_paths+nearby+dape+smoothed+sigmoid"]
+    common = {"plugins": files, "train.steps": 20, "data.sequence_length": 45, "eval.tokens": 200}
+
+    def train(name, layout, ranks):
+        own = common | layout | {"encoding.name": name}
+        run = folder / f"{name[:3]}{ranks}{len(layout)}"
+        phasor("train", folder / "run.toml", "--out", run, *sets(own), ranks=ranks)
+        scores = json.loads((run / "results.json").read_text())["eval"]
+        return [*logged(run, "loss"), scores["loss"]]
+
+    both = {"train.shard": "weights", "train.context_ranks": 2, "train.recompute": True}
+    for name in names:
+        expected = train(name, {}, 1)
+        for layout in (both, {"train.context_ranks": 4}):
+            assert train(name, layout, 4) == pytest.approx(expected, abs=1e-5), (name, layout)
+
+
 FAST_PATHS = (
     HEAD
     + """

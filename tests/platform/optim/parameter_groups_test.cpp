@@ -16,7 +16,7 @@ TEST_CASE("each parameter takes its group's learning rate and weight decay", "[t
   store.add({"b", {3, 5}, normal(1), /*decays=*/true});
   store.add({"c", {130}, normal(1), /*decays=*/false});
   store.add({"d", {9}, normal(1), /*decays=*/false});
-  store.allocate(at::kCPU, at::kFloat, nullptr, /*bucket_elements=*/256);
+  store.allocate(at::kCPU, at::kFloat, {}, /*bucket_elements=*/256);
   store.initialize(0);
   REQUIRE(store.buckets().size() == 2);
   const std::vector<ParameterGroup> groups{{{0, 3}, 0.05, 0.3}, {{1}, 0.2, 0}, {{2}, 0, 0.6}};

@@ -54,7 +54,7 @@ void check_first_gradients(at::Device device) {
   CAPTURE(options.shard_gradients, options.exact_terms, bucket_elements);
   ParameterStore store;
   declare_every_kind(store);
-  store.allocate(device, at::kFloat, nullptr, bucket_elements);
+  store.allocate(device, at::kFloat, {}, bucket_elements);
   store.initialize(0);
   const auto of = [&](std::string_view name) -> const Parameter& {
     return *std::ranges::find(store.all(), name, [](const Parameter& one) -> std::string_view {

@@ -65,7 +65,7 @@ TEST_CASE("a bucket is reduced once its last use is done, in one order", "[train
   store.add({"unused", {64}});
   const Parameter& middle = store.add({"middle", {64}});
   const Parameter& last = store.add({"last", {64}});
-  store.allocate(at::kCPU, at::kFloat, nullptr, 64);
+  store.allocate(at::kCPU, at::kFloat, {}, 64);
   const auto recorder = std::make_shared<Recorder>();
   Gradients gradients(store, recorder);
   std::vector<void*> order;

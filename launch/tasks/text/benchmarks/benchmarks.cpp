@@ -91,7 +91,7 @@ Json TextBenchmarks::checksums() const {
 uint64_t TextBenchmarks::peak_bytes(const Hardware& hardware,
                                     const TextEvaluation& evaluation) const {
   const auto pass = [&](int64_t rows, int64_t length) {
-    return model_.activation_bytes(rows, length, hardware.device, hardware.precision, 0);
+    return model_.activation_bytes(rows, length, hardware, 0);
   };
   const auto rows_of = [&](int64_t texts, int64_t length) {
     return std::clamp<int64_t>(evaluation.tokens_per_pass / length, 1, texts);
@@ -119,7 +119,7 @@ uint64_t TextBenchmarks::peak_bytes(const Hardware& hardware,
     if (!ruler_) continue;
     // The prefill holds a pass and the KV cache, and scoring the answer a second cache.
     const int64_t rows = ruler_->batch(length, evaluation);
-    const uint64_t decoding = rows * model_.decoding_bytes(length, hardware.precision);
+    const uint64_t decoding = rows * model_.decoding_bytes(length, hardware);
     hold(std::max(decoding, pass(rows, length) + (decoding / 2)), rows * kRulerAnswerTokens);
   }
   return most;

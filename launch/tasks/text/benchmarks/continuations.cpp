@@ -49,10 +49,10 @@ at::Tensor score_batch(const LanguageModel& model, const std::vector<Continuatio
   const at::NoGradGuard no_grad;
   const at::Device device = model.parameters().device();
   const Tokens tokens(layout_of(texts, length, positions), device);
-  Pass pass{tokens};
+  Pass pass = model.new_pass(tokens);
   const at::Tensor hidden = model.hidden(at::tensor(ids).view({-1, length}).to(device), pass);
-  return score_targets(model, hidden.flatten(0, 1).index_select(0, at::tensor(places).to(device)),
-                       targets, owners, std::ssize(texts));
+  return score_targets(model, pick_rows(hidden, at::tensor(places).to(device), pass), targets,
+                       owners, std::ssize(texts));
 }
 
 }  // namespace
@@ -78,9 +78,11 @@ at::Tensor score_in_batches(const ScoredItems& items, EvaluationProgress& progre
                             const Communicator& ranks,
                             const std::function<at::Tensor(int64_t first, int64_t count)>& score) {
   at::Tensor totals = at::zeros({items.count, items.columns}, at::kDouble);
-  const EvalSteps steps{items.count, items.batch * ranks.size(), items.label, progress};
+  const Lockstep& lockstep = progress.lockstep();
+  const EvalSteps steps{items.count, items.batch * lockstep.data_ranks(ranks), items.label,
+                        progress};
   const bool is_whole = for_each_eval_step(steps, Tally{{totals}}, ranks, [&](int64_t done) {
-    const int64_t first = done + (ranks.rank() * items.batch);
+    const int64_t first = done + (lockstep.data_rank(ranks) * items.batch);
     const int64_t count = std::min(items.batch, items.count - first);
     if (count > 0) totals.narrow(0, first, count).copy_(score(first, count));
   });

@@ -150,13 +150,17 @@ at::Tensor Judge::key_tokens(const LanguageModel& tested, const TextEvaluation& 
   const at::Tensor found = keys_.defined()
                                ? keys_.to(at::kLong)
                                : at::zeros({documents_.count, documents_.targets + 1}, at::kLong);
-  const EvalSteps steps{documents_.count, ranks.size(), "documents with the judge",
+  const Lockstep& lockstep = evaluation.progress->lockstep();
+  const EvalSteps steps{documents_.count, lockstep.data_ranks(ranks), "documents with the judge",
                         *evaluation.progress};
   const bool is_whole = for_each_eval_step(steps, Tally{{found}}, ranks, [&](int64_t done) {
-    const int64_t index = done + ranks.rank();
+    const int64_t index = done + lockstep.data_rank(ranks);
     if (keys_.defined() || index >= documents_.count) return;
-    if (!std::exchange(has_weights_, true))
-      stored_->read_weights(tested.parameters().device(), tested.output().value().scalar_type());
+    if (!std::exchange(has_weights_, true)) {
+      stored_->read_weights(
+          tested.parameters().device(), tested.output().dtype(),
+          {.context = model().encoding().refuses_split() ? nullptr : tested.context()});
+    }
     found[index].copy_(keys_of(index, evaluation.tokens_per_pass));
   });
   if (!is_whole) return {};

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include "platform/attention/sequence_split.h"
 #include "platform/device/transfer.h"
 #include "platform/ops/cross_entropy/cross_entropy.h"
 
@@ -42,11 +43,16 @@ class ScoredRows final : public SampleSource {
 /// fp32 [targets], for a batch of `ScoredRows`. No other row is projected to the vocabulary.
 at::Tensor losses_of(const LanguageModel& model, const Batch& batch, const Tokens& tokens) {
   const at::NoGradGuard no_grad;
-  Pass pass{tokens};
-  at::Tensor hidden = model.hidden(batch.tensors.at("tokens"), pass).flatten(0, 1);
-  const at::Tensor& rows = batch.tensors.at("rows");
-  if (rows.size(0) < hidden.size(0)) hidden = hidden.index_select(0, rows);
-  return ops::linear_cross_entropy(hidden, model.output(), batch.tensors.at("targets"), 1).losses;
+  Pass pass = model.new_pass(tokens);
+  const at::Tensor hidden =
+      pick_rows(model.hidden(batch.tensors.at("tokens"), pass), batch.tensors.at("rows"), pass);
+  const at::Tensor& targets = batch.tensors.at("targets");
+  if (!pass.split) return ops::linear_cross_entropy(hidden, model.output(), targets, 1).losses;
+  const SequenceSplit& split = *pass.split;
+  return split.join(
+      ops::linear_cross_entropy(split.share(hidden), model.output(), split.share(targets), 1)
+          .losses,
+      targets.size(0));
 }
 
 /// How many tokens each target's last input has before it, within its window and masked document.
@@ -214,9 +220,11 @@ std::string text_of_token(const Tokenizer& tokenizer, int32_t id) {
 
 uint64_t text_pass_bytes(const LanguageModel& model, const Hardware& hardware, int64_t samples,
                          int64_t length, int64_t kept_blocks) {
-  const uint64_t logits =
-      samples * length * model.vocabulary() * at::elementSize(hardware.precision);
-  return model.activation_bytes(samples, length, hardware.device, hardware.precision, kept_blocks) +
+  const uint64_t per_channel = samples * length * at::elementSize(hardware.precision);
+  const uint64_t logits = per_channel * model.vocabulary() / hardware.context_ranks;
+  const bool picks_all = hardware.context_ranks > 1 && kept_blocks == 0;
+  return std::max(model.activation_bytes(samples, length, hardware, kept_blocks),
+                  picks_all ? 3 * per_channel * model.shape().width : 0) +
          std::min<uint64_t>(logits, ops::default_chunk_bytes(hardware.device));
 }
 
