@@ -161,6 +161,12 @@ at::Tensor VideoModel::own_embeddings(std::span<const Segment> segments, const a
   const at::Tensor seen = tokens_of({media.form, joined(frames)}, mode.activation_checkpointing);
   TensorList own_seen;
   for (const auto& [first, end] : kept) own_seen.push_back(seen.slice(0, first, end));
+  // A rank without text reads the table too. Were it sharded, the rank would otherwise wait for the
+  // group's embeddings while the group waits for its shard.
+  if (own_ids.empty() && ids.numel() > 0) {
+    const at::NoGradGuard no_grad;
+    language_->embed(ids.slice(0, 0, 1));
+  }
   return interleaved(own_segments, joined(own_ids), joined(own_seen));
 }
 

@@ -42,7 +42,13 @@ at::Tensor& Gradients::with_zeros(at::Tensor& tensor, size_t bucket, at::ScalarT
   return tensor;
 }
 
-void Gradients::announce(const Parameter& parameter) { ++buckets_[parameter.bucket()].open_uses; }
+void Gradients::announce(const Parameter& parameter) {
+  ++buckets_[parameter.bucket()].open_uses;
+  const std::optional<size_t> block = parameter.block();
+  if (store_.gathers() != nullptr && block && !store_.block_order().blocks[*block].is_table &&
+      !announced_.insert(parameter.index()).second)
+    last_repeated_ = std::max(last_repeated_, *block);
+}
 
 // A new buffer leaves the matrices to the matmuls that will write them. All else is small, and is
 // zeroed in one call: vectors, the parameters that compute in fp32, and the gaps.
@@ -95,14 +101,19 @@ void Gradients::delivered(const Parameter& parameter) {
 }
 
 void Gradients::reached(size_t block) {
-  while (open_ > 0 && store_.buckets()[open_ - 1].block > block) close(--open_);
+  while (open_ > 0 && store_.buckets()[open_ - 1].block > std::max(block, last_repeated_))
+    close(--open_);
 }
 
 void Gradients::accumulate(bool is_last, const std::function<void()>& backward) {
   is_last_step_ = is_last;
   in_backward_ = true;
+  if (store_.gathers() != nullptr)
+    last_repeated_ = collective().ranks().all_reduce_max(static_cast<int64_t>(last_repeated_));
   close_ready_buckets();
   backward();
+  announced_.clear();
+  last_repeated_ = 0;
   // A use that the loss does not depend on never delivers.
   for (GradientBucket& state : buckets_) state.open_uses = 0;
   while (open_ > 0) close(--open_);

@@ -101,6 +101,10 @@ class Gradients final : public GradientSink {
   at::Tensor overflow_;  // int64 [1]
   std::deque<size_t> in_flight_;
   size_t open_;  // buckets below this index are still open in this accumulation step
+  // With sharded weights: the matrices that forward has used, and the last block that it has run
+  // more than once, as a detector does for each image. Buckets up to that one stay open to the end.
+  std::set<size_t> announced_;
+  size_t last_repeated_ = 0;
   bool in_backward_ = false;
   bool is_last_step_ = false;
   uint64_t peak_passing_bytes_ = 0;

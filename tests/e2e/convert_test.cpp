@@ -90,7 +90,8 @@ TEST_CASE("import takes shards, prefixes, half precision, masks and a tied head"
     for (const auto& [name, tensor] : tensors) index["weight_map"][name] = file;
   }
   write_json(folder / "hf/model.safetensors.index.json", index);
-  const NamedTensors ours = import_gpt2(folder / "hf").groups.at("model");
+  write_checkpoint(folder / "ours", import_gpt2(folder / "hf"));
+  const NamedTensors ours = read_safetensors(folder / "ours/model.safetensors");
   CHECK(ours.size() == model.weights.size());
   CHECK(ours.at("embedding.weight").equal(embedding.to(at::kFloat)));
 
@@ -132,7 +133,8 @@ TEST_CASE("import refuses weights that are not those of a plain GPT-2", "[exchan
   for (const auto& [name, tensor, message] : changes) {
     PretrainedModel model;
     model.weights[name] = tensor;
-    CHECK_THROWS_WITH(import_gpt2(model.save(folder)), ContainsSubstring(message));
+    CHECK_THROWS_WITH(write_checkpoint(folder / "ours", import_gpt2(model.save(folder))),
+                      ContainsSubstring(message));
   }
   CHECK_THAT(test::phasor_mistake({"import", folder / "hf", "--out", folder / "ours"}, 2),
              ContainsSubstring("not finite"));

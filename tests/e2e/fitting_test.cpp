@@ -15,9 +15,8 @@ constexpr uint64_t kGiB = uint64_t{1} << 30;
 
 Arguments assignments_in(const Json& advice) {
   Arguments all;
-  for (const auto& [key, value] : advice.at("settings").items()) {
-    if (key != "train.shard_ranks" || value != 0) all.push_back(key + "=" + value.dump());
-  }
+  for (const auto& [key, value] : advice.at("settings").items())
+    all.push_back(key + "=" + value.dump());
   return all;
 }
 

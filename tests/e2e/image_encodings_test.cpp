@@ -29,7 +29,7 @@ TEST_CASE("jitter is drawn by sample, in training alone", "[image][encodings]") 
   const Arguments still{"encoding.rope_dinov3.shift=0", "encoding.rope_dinov3.rescale=1",
                         "encoding.comrope.perturbation=0"};
   CHECK(largest_gap(small.train("still", with(still)), alone) > 1e-4);
-  Arguments evaluate{"eval", small / "alone", "--json"};
+  Arguments evaluate{"eval", small / "alone", "--json", "--set", "train.micro_batch=3"};
   for (const std::string& setting : still) evaluate.insert(evaluate.end(), {"--set", setting});
   CHECK(Json::parse(phasor_output(evaluate)).at("eval").at("loss") ==
         small.results("alone")["eval"]["loss"]);

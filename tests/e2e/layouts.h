@@ -34,7 +34,8 @@ class OneRankRuns {
 
   /// Returns the arguments that train the variants on `ranks`, into `out`.
   Arguments sweep(const std::string& out, const Arguments& layout, int ranks) const {
-    std::string toml = fmt::format("extends = 'small.toml'\nsweep.ranks_per_run = {}\n", ranks);
+    std::string toml = fmt::format(
+        "extends = 'small.toml'\ntrain.timeout_seconds = 120\nsweep.ranks_per_run = {}\n", ranks);
     for (size_t i = 0; i < variants_.size(); ++i) {
       toml += fmt::format("[[sweep.variant]]\nname = 'v{}'\n", i);
       for (const auto& [key, own] : parse_overrides(joined(joined(common_, variants_[i]), layout)))

@@ -67,7 +67,8 @@ TEST_CASE("adapters, untied tables, Muon, LAMB and an EMA work in any layout", "
   const SmallRun small;
   OneRankRuns runs(small,
                    {{"lora.rank=2"},
-                    {"model.tied=false", "train.micro_batch=1"},
+                    {"model.preset=llama-tiny", "encoding.name=rope", "model.key_heads=1",
+                     "model.tied=false", "train.micro_batch=1"},
                     {"optimizer.name=muon"},
                     {"optimizer.name=lamb", "optimizer.average=0.9"},
                     {"data.sequence_length=2", "eval.tokens=20"}},

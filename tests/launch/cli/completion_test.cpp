@@ -47,8 +47,8 @@ TEST_CASE("Tab completes a line in a real shell, and runs nothing in it", "[cli]
   // What is typed after `phasor`, and the arguments that it becomes.
   const std::vector<std::pair<std::string, std::string>> lines{
       {"prep\tte\t--val\t1", "prepare|text|--val-fraction|1|"},
-      {"train imagen\tvit-sm\t--set train.shar\tgr\tx",
-       "train|imagenet/vit-small|--set|train.shard=gradients|x|"},
+      {"train imagen\tvit-sm\t--set train.prec\tbf\tx",
+       "train|imagenet/vit-small|--set|train.precision=bf16|x|"},
       {"train x --set=encoding.name=rope+ali\t", "train|x|--set=encoding.name=rope+alibi|"},
       {"train my\t\tx", "train|my configs/a b.toml|x|"},
       {"train \"my configs/a\tx", "train|my configs/a b.toml|x|"},
