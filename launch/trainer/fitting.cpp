@@ -19,6 +19,7 @@ struct Candidate {
   int64_t micro_batch = 1;
   uint64_t memory = 0;
   uint64_t exchange = 0;
+  int64_t idle_ranks = 0;
 };
 
 std::vector<int> divisors_of(int number) {
@@ -76,6 +77,8 @@ class SettingsSearch {
         plan_pass_memory(tried_, task_, data_.sample_bytes, packing ? packing->activation_bytes : 0,
                          hardware_, ranks, micro_batch);
     ParallelOptions& parallel = tried_.parallel;
+    const int64_t portions = divide_up(tried_.train.global_batch, parallel.exact ? micro_batch : 1);
+    const int64_t idle = std::max<int64_t>(0, ranks - (portions * parallel.context_ranks));
     for (const char* mode : kShardModes) {
       parallel.shard = mode;
       for (const int shards : divisors_of(ranks)) {
@@ -87,7 +90,8 @@ class SettingsSearch {
                                                     plan_.memory.snapshot_bytes > 0);
         candidates_.push_back(
             {parallel, micro_batch, memory.device_bytes,
-             exchange_bytes(tried_, task_, hardware_, ranks, divide_up(share(), micro_batch))});
+             exchange_bytes(tried_, task_, hardware_, ranks, divide_up(share(), micro_batch)),
+             idle});
       }
     }
   }
@@ -129,7 +133,7 @@ Json find_fitting_settings(const RunConfig& config, const TrainingTask& task,
   std::vector<Candidate> all = SettingsSearch(config, task, data, hardware, plan).candidates();
   std::ranges::stable_sort(all, {}, [&](const Candidate& one) {
     // As a float, bytes that differ only by rounding are equal.
-    return std::tuple(static_cast<float>(one.exchange), one.parallel.activation_checkpointing,
+    return std::tuple(one.idle_ranks, static_cast<float>(one.exchange), one.parallel.activation_checkpointing,
                       std::abs(std::log(one.micro_batch) - std::log(plan.micro_batch)));
   });
   const auto fits = [&](const Candidate& one) {

@@ -65,6 +65,12 @@ TEST_CASE("with less memory the plan gives up ever more traffic", "[fitting]") {
              ContainsSubstring("No settings fit 8 ranks") && ContainsSubstring("shard=weights"));
 }
 
+TEST_CASE("the plan leaves no rank without a sample", "[fitting]") {
+  const SmallRun small;
+  CHECK(followed_advice(small, {"train.global_batch=8"}, "1GiB")["context_ranks"] == 1);
+  CHECK(followed_advice(small, {"train.global_batch=2"}, "1GiB")["context_ranks"] == 4);
+}
+
 TEST_CASE("a run that cannot fit is refused with settings that do", "[fitting]") {
   const SmallRun small;
   // The activations of this micro-batch take terabytes.

@@ -86,7 +86,7 @@ def test_exact_mode_resumes_bit_for_bit_from_two_ranks_to_three(phasor, folder):
 def test_plugins_follow_one_rank_with_sharded_weights_and_context_ranks(phasor, folder):
     (folder / "manual.py").write_text(MANUAL + FAST_PATHS)
     files = [str(folder / "my_fox.py"), str(folder / "manual.py"), str(EXAMPLES / "dape.py")]
-    names = ["my_fox", "forget+shifted+paced+fast_paths+nearby+dape+smoothed+sigmoid"]
+    names = ["my_fox", "forget+shifted+paced+fast_paths+nearby+dape+sigmoid"]
     common = {"plugins": files, "train.steps": 20, "data.sequence_length": 45, "eval.tokens": 200}
 
     def train(name, layout, ranks):
@@ -101,6 +101,8 @@ def test_plugins_follow_one_rank_with_sharded_weights_and_context_ranks(phasor, 
         expected = train(name, {}, 1)
         for layout in (both, {"train.context_ranks": 4}):
             assert train(name, layout, 4) == pytest.approx(expected, abs=1e-5), (name, layout)
+    whole = sets(common | {"encoding.name": "rope+smoothed", "train.context_ranks": 2})
+    assert "smoothed has rewrite_" in mistake("train", folder / "run.toml", "--dry-run", *whole)
 
 
 FAST_PATHS = (
