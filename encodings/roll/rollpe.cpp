@@ -13,6 +13,8 @@ class Rollpe final : public RollEncoding {
 
   Rollpe(const Options& options, const EncodingSetup& setup) : RollEncoding(options, setup) {}
 
+  bool reads_input() const override { return false; }
+
  private:
   QueryKey encode(const QueryKey& projected, const Site& site) const override {
     return ops::roll(projected, places(site.pass.tokens));

@@ -47,6 +47,8 @@ class RollpeContinuous final : public RollEncoding {
     return {.preserves_norms = !scales_nyquist_, .relative = !scales_nyquist_};
   }
 
+  bool reads_input() const override { return false; }
+
  private:
   /// Orthonormal columns: the real and imaginary parts of each ring's coefficients that rotate,
   /// then each ring's mean, then for an even n each ring's coefficient n / 2.

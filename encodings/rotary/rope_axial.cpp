@@ -31,6 +31,8 @@ class RopeAxial final : public GridRotary {
       setup.refuse("span", "has an effect on single images only");
   }
 
+  bool reads_input() const override { return false; }
+
  private:
   at::Tensor angles(const Site& site) const override {
     const Tokens& tokens = site.pass.tokens;

@@ -70,6 +70,8 @@ class RopeMixed final : public GridRotary {
     return by_layer;
   }
 
+  bool reads_input() const override { return false; }
+
  private:
   at::Tensor angles(const Site& site) const override {
     const auto& precomputed = site.pass.precomputed[site.layer];

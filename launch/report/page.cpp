@@ -2,6 +2,7 @@
 
 #include "launch/report/chart/drawing.h"
 #include "phasor_page.h"
+#include "platform/core/installation.h"
 
 namespace phasor {
 namespace {
@@ -70,17 +71,25 @@ Json chart_data(const chart::Chart& chart, const chart::Legend& legend) {
 std::string report_page(Json data, const Charts& charts) {
   for (const size_t index : charts.arms) {
     const Arm& arm = charts.comparison.arms[index];
-    Json& own = data["arms"][index];
-    own["swatch"] = chart::as_svg(chart::sample_of(charts.legend[index].style), "", "");
     if (const auto evaluated = evaluations_of(arm, arm.step); !evaluated.empty())
-      own["drawings"] = embedded_drawings(*evaluated.front().first, *evaluated.front().second);
+      data["arms"][index]["drawings"] =
+          embedded_drawings(*evaluated.front().first, *evaluated.front().second);
   }
+  return page_of_charts(std::move(data), charts.cards, charts.legend, charts.arms);
+}
+
+std::string page_of_charts(Json data, const std::vector<ChartCard>& cards,
+                           const chart::Legend& legend, const std::vector<size_t>& shown) {
+  for (const size_t index : shown)
+    data["arms"][index]["swatch"] = chart::as_svg(chart::sample_of(legend[index].style), "", "");
+  for (const char* list : {"runs", "task_tables"}) data.emplace(list, Json::array());
+  data["written_by"] = fmt::format("phasor {} ({})", version(), commit());
   data["cards"] = Json::array();
-  for (const ChartCard& card : charts.cards) {
+  for (const ChartCard& card : cards) {
     Json& own = data["cards"].emplace_back(
         Json{{"section", card.section}, {"first_shown", card.first_shown}});
     for (const chart::Chart& chart : card.charts)
-      own["charts"].push_back(chart_data(chart, charts.legend));
+      own["charts"].push_back(chart_data(chart, legend));
   }
   constexpr std::string_view kMark = "/*DATA*/";
   // Without a <, nothing in the data can end its element.

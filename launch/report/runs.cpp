@@ -49,14 +49,16 @@ std::vector<std::array<double, 2>> thinned(const std::vector<std::array<double, 
 
 void read_history(RunSummary& run) {
   std::vector<std::array<double, 2>> losses;
-  std::vector<double> speeds;
+  std::map<std::string, std::vector<double>> paces;
   for_each_line(run.folder / kMetricsFile, [&](const std::string& line) {
     const auto step = number_after(line, "\"step\":");
     const auto speed = number_after(line, "\"tokens_per_second\":");
     const auto loss = number_after(line, "\"loss\":");
     if (step && speed && loss && line.ends_with('}')) {
       losses.push_back({*step, *loss});
-      speeds.push_back(*speed);
+      paces["tokens_per_second"].push_back(*speed);
+      if (const auto seconds = number_after(line, "\"step_seconds\":"))
+        paces["step_seconds"].push_back(*seconds);
       return;
     }
     const Json whole = Json::parse(line, nullptr, /*allow_exceptions=*/false);
@@ -68,8 +70,10 @@ void read_history(RunSummary& run) {
   });
   run.curve = thinned(losses);
   if (!losses.empty()) run.step = static_cast<int64_t>(losses.back()[0]);
-  std::ranges::sort(speeds);
-  if (!speeds.empty()) run.facts["tokens_per_second"] = speeds[speeds.size() / 2];
+  for (auto& [fact, all] : paces) {
+    std::ranges::sort(all);
+    run.facts[fact] = all[all.size() / 2];
+  }
 }
 
 /// A run that was extended has followed another schedule than one of that length: "20 then 40".
@@ -171,8 +175,9 @@ void read_run(RunSummary& run) {
   run.rollbacks = std::ssize(member_or_null(results, "rollbacks"));
   if (results.contains("last_healthy_step"))
     run.last_healthy_step = results["last_healthy_step"].get<int64_t>();
-  if (results.contains("peak_memory_bytes"))
-    run.facts["peak_memory_bytes"] = results["peak_memory_bytes"];
+  for (const char* peak : {"peak_memory_bytes", "peak_tensor_bytes"}) {
+    if (results.contains(peak)) run.facts[peak] = results[peak];
+  }
 }
 
 void list_runs(const fs::path& given, Runs& runs, std::map<fs::path, Tuning>& tunings) {

@@ -32,8 +32,8 @@ struct RunSummary {
   std::vector<std::array<double, 2>> curve;
   /// The field `eval`, by step.
   std::map<int64_t, Json> evaluations;
-  /// Any of `tokens_per_second`, `peak_memory_bytes`, `parameters`, `encoding_parameters` and
-  /// `training_size`.
+  /// Any of `tokens_per_second`, `step_seconds`, `peak_memory_bytes`, `peak_tensor_bytes`,
+  /// `parameters`, `encoding_parameters` and `training_size`.
   std::map<std::string, double> facts;
   int64_t skipped_steps = 0;
   int64_t rollbacks = 0;

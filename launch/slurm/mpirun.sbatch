@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Trains under mpirun, saves five minutes before the time limit, and requeues itself:
-# sbatch mpirun.sbatch [sweep] CONFIG --out DIR
+# sbatch mpirun.sbatch [sweep|arena] CONFIG --out DIR
 #SBATCH --nodes=2 --ntasks-per-node=8 --gpus-per-node=8 --exclusive --mem=0
 #SBATCH --time=04:00:00 --signal=B:USR1@300 --requeue --open-mode=append
 # Slurm runs a copy of this file, and knows where the original is.

@@ -166,8 +166,12 @@ std::optional<std::string> Point::value_of(const std::string& key) const {
 }
 
 Sweep read_sweep(const fs::path& file, const std::vector<std::string>& assignments) {
-  Settings overrides = parse_overrides(assignments);
-  Settings settings = overlay(read_settings(file), overrides);
+  const Settings overrides = parse_overrides(assignments);
+  return make_sweep(read_settings(file), overrides, file);
+}
+
+Sweep make_sweep(Settings settings, Settings overrides, const fs::path& file) {
+  settings = overlay(std::move(settings), overrides);
   std::erase_if(overrides, [](const auto& entry) {
     return entry.first.starts_with("sweep.") && entry.first != kEvaluateKey;
   });

@@ -51,6 +51,9 @@ struct Sweep {
 /// grid narrows it to that value.
 Sweep read_sweep(const fs::path& file, const std::vector<std::string>& assignments);
 
+/// The same from settings. Messages call their source `file`.
+Sweep make_sweep(Settings settings, Settings overrides, const fs::path& file);
+
 /// Gives the figures of one `[[sweep.published]]` to the points that it is `for`. `known` holds
 /// every value of every coordinate.
 void add_published(Settings table, const std::string& origin, const std::vector<Coordinates>& known,

@@ -84,7 +84,7 @@ SweepJob::SweepJob(Sweep sweep, SweepRequest request, Communicator world)
     : sweep_(std::move(sweep)),
       request_(std::move(request)),
       world_(std::move(world)),
-      signs_(request_.out, 0, world_),
+      signs_(request_.signs.value_or(StopSigns(request_.out, 0, world_))),
       group_size_(choose_group_size()),
       threads_(set_up_threads(0, world_)) {
   require_same_build(world_);

@@ -13,6 +13,8 @@ struct SweepRequest {
   std::optional<size_t> index;  ///< Of the one point to run, on all ranks.
   bool dry_run = false;
   bool allow_changed_plugins = false;
+  /// Those of a larger job that the sweep is part of, in place of its own folder's.
+  std::optional<StopSigns> signs;
 };
 
 /// One launch of a sweep. Every method is collective.

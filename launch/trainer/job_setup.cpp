@@ -136,7 +136,7 @@ JobSetup::JobSetup(RunConfig requested, const JobOptions& options, const Communi
       return;
     }
     advice = advice_for(options.planned_memory);
-    if (advice["fits"] == false) fail("{}. Use more ranks", advice_sentence(advice));
+    if (advice["fits"] == false) fail("{}", advice_sentence(advice));
   });
   recorded = with_choices(config, hardware, plan, *options.devices);
   require_same("plug-ins with the checksums", dump_json(plugin_checksums(config)),

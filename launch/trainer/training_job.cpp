@@ -282,7 +282,9 @@ bool TrainingJob::roll_back(const Stability& stability, const StepReport& diverg
 Json TrainingJob::finish(const TrainingResult& result, const Stability& stability, Json results) {
   log::end_progress();
   const auto& [outcome, last, failure] = result;
-  const auto peak = static_cast<int64_t>(peak_memory_bytes(setup_.hardware.device));
+  const auto most = [&](uint64_t bytes) {
+    return ranks_.all_reduce_max(static_cast<int64_t>(bytes));
+  };
   results.update({{"status", outcome == Outcome::Done      ? "done"
                              : outcome == Outcome::Stopped ? "stopped"
                                                            : "diverged"},
@@ -291,7 +293,8 @@ Json TrainingJob::finish(const TrainingResult& result, const Stability& stabilit
                   {"encoding", setup_.config.encoding.name},
                   {"seed", setup_.config.task.seed},
                   {"parameters", setup_.model().parameters().count()},
-                  {"peak_memory_bytes", ranks_.all_reduce_max(peak)},
+                  {"peak_memory_bytes", most(peak_memory_bytes(setup_.hardware.device))},
+                  {"peak_tensor_bytes", most(peak_tensor_bytes(setup_.hardware.device))},
                   {"skipped_steps", stability.state().skipped_steps},
                   {"rollbacks", stability.state().rollbacks}});
   const bool has_diverged = outcome == Outcome::Diverged;

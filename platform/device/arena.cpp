@@ -68,12 +68,14 @@ void* Arena::allocate(size_t bytes) {
   free_.erase(range);
   if (available > size) free_[offset + size] = available - size;
   used_[offset] = size;
+  peak_growth_ = std::max(peak_growth_, growth_ += static_cast<int64_t>(size));
   return base_ + offset;
 }
 
 void Arena::release(void* pointer) {
   const std::scoped_lock lock(mutex_);
   const auto range = free_.insert(used_.extract(static_cast<std::byte*>(pointer) - base_)).position;
+  growth_ -= static_cast<int64_t>(range->second);
   const auto join_next = [&](auto first) {
     const auto next = std::next(first);
     if (next == free_.end() || first->first + first->second != next->first) return;
@@ -87,9 +89,17 @@ void Arena::release(void* pointer) {
 void Arena::trim() {
   const std::scoped_lock lock(mutex_);
   for (const auto& [offset, size] : free_) madvise(base_ + offset, size, MADV_DONTNEED);
+  growth_ = peak_growth_ = 0;
+}
+
+size_t Arena::peak_bytes() {
+  const std::scoped_lock lock(mutex_);
+  return peak_growth_;
 }
 
 void return_freed_tensor_memory() { tensor_arena().trim(); }
+
+size_t peak_of_large_tensors() { return tensor_arena().peak_bytes(); }
 
 void keep_freed_tensor_memory() {
 #ifdef __SANITIZE_ADDRESS__

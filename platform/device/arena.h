@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <mutex>
 
@@ -18,6 +19,8 @@ class Arena {
   void release(void* pointer);
   /// Returns the free pages to the operating system.
   void trim();
+  /// By how much the allocated bytes have grown at most since the last `trim`.
+  size_t peak_bytes();
   bool owns(const void* pointer) const { return pointer >= base_ && pointer < base_ + capacity_; }
 
  private:
@@ -26,10 +29,13 @@ class Arena {
   std::mutex mutex_;
   std::map<size_t, size_t> free_;  // offset to size
   std::map<size_t, size_t> used_;
+  int64_t growth_ = 0;
+  int64_t peak_growth_ = 0;
 };
 
 /// Makes this process's large CPU tensors come from an arena.
 void keep_freed_tensor_memory();
 void return_freed_tensor_memory();
+size_t peak_of_large_tensors();
 
 }  // namespace phasor

@@ -128,6 +128,10 @@ uint64_t peak_memory_bytes(at::Device device) {
   return static_cast<uint64_t>(usage.ru_maxrss) * 1024;
 }
 
+uint64_t peak_tensor_bytes(at::Device device) {
+  return device.is_cuda() ? cuda::peak_allocated_bytes() : peak_of_large_tensors();
+}
+
 void reset_peak_memory(at::Device device) {
   if (device.is_cuda()) {
     cuda::reset_peak();

@@ -42,6 +42,9 @@ Hardware set_up_hardware(const DeviceOptions& options, const Config& config,
 /// The most that tensors have taken on a GPU; on a CPU, the process's peak resident size.
 uint64_t peak_memory_bytes(at::Device device);
 
+/// The same of tensors alone, which on a CPU are counted from 64 KiB.
+uint64_t peak_tensor_bytes(at::Device device);
+
 /// Gives back unused memory, and measures the peak from here on.
 void reset_peak_memory(at::Device device);
 

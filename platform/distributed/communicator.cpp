@@ -151,7 +151,8 @@ void Communicator::share_errors(const std::function<void()>& work, bool name_the
   std::array<int64_t, 1> failures{outcome.empty() ? 0 : 1};
   all_reduce(failures);
   if (failures[0] == 0) return;
-  if (!outcome.empty() && name_the_rank && failures[0] < size_) {
+  // An error that a smaller group has shared names its rank already.
+  if (!outcome.empty() && name_the_rank && failures[0] < size_ && outcome.substr(1, 5) != "rank ") {
     outcome.insert(1, who() + ": ");
   }
   for (const std::string& other : all_gather(outcome)) {

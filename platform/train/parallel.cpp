@@ -68,9 +68,9 @@ void ParallelOptions::check(const Config& config) const {
 }
 
 void ParallelOptions::check_ranks(const Config& config, int ranks) const {
-  const std::string problem =
-      ranks == 1 ? "needs that many ranks, and the run has one; start it with mpirun"
-                 : fmt::format("does not divide the run's {} ranks", ranks);
+  const std::string problem = ranks == 1 ? "needs that many ranks, and the run has one; start it "
+                                           "with mpirun, and in a sweep set sweep.ranks_per_run"
+                                         : fmt::format("does not divide the run's {} ranks", ranks);
   if (ranks % context_ranks != 0) config.refuse("train.context_ranks", problem);
   if (ranks % shards(ranks) != 0) config.refuse("train.shard_ranks", problem);
 }

@@ -186,4 +186,15 @@ TEST_CASE("the moving shapes are learned, and two questions need the order of th
   for (const char* kind : {"direction", "order"}) CHECK(shuffled["kinds"][kind]["accuracy"] < 60);
 }
 
+TEST_CASE("among valid answers, a model that cannot spell scores by chance", "[video]") {
+  const SmallVideoRun small;
+  prepare_moving_shapes({.out = small / "more", .videos = 320});
+  small.train("run", {"data.path=" + (small / "more").string(), "train.steps=1", "optimizer.lr=0"});
+  const Json scores = small.results("run")["eval"];
+  CHECK(scores["accuracy"] == 0);
+  CHECK(scores["valid_questions"] == 96);
+  // Two kinds of question have two answers, and one has four.
+  CHECK(std::abs(scores["valid_accuracy"].get<double>() - (125.0 / 3)) < 8);
+}
+
 }  // namespace phasor::test

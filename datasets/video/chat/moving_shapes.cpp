@@ -18,7 +18,6 @@ constexpr double kCanvas = 32;
 /// Three outlines, four sizes, and three choices for each of three margins.
 constexpr int64_t kTracks = int64_t{3} * 4 * 3 * 3 * 3;
 constexpr int64_t kValTracks = kTracks / 10;
-constexpr int64_t kQuestionsPerVideo = 3;
 constexpr int64_t kShapeShardBytes = int64_t{32} << 20;
 
 /// What the questions ask for. Every 16 videos in a row have each combination once.
@@ -71,24 +70,31 @@ Palette draw_palette(RandomStream& draws) {
   return {{dark(), dark(), dark()}, {bright(), dark(), dark()}, {dark(), dark(), bright()}};
 }
 
-/// `progress` is 0 at the top or the left, and 1 at the other end.
-Image paint_frame(const VideoFacts& plot, const Track& track, const Palette& palette,
-                  double progress, int64_t side) {
-  const double centre = std::lerp(track.from, track.to, progress);
-  const double lane = plot.far_half ? kCanvas - track.lane : track.lane;
-  const Colour& paint = (progress < 0.5) == plot.red_at_origin ? palette.red : palette.blue;
+/// A PNG of the track's shape, centred at `across` and `down`.
+std::string paint_shape(const Track& track, double across, double down, const Colour& paint,
+                        const Colour& ground, int64_t side) {
   const auto on_canvas = [&](int64_t pixel) {
     return (static_cast<double>(pixel) + 0.5) * kCanvas / static_cast<double>(side);
   };
   Image image({side, side});
   for (int64_t y = 0; y < side; ++y) {
     for (int64_t x = 0; x < side; ++x) {
-      const bool inside = track.covers(std::abs(on_canvas(plot.vertical ? y : x) - centre),
-                                       std::abs(on_canvas(plot.vertical ? x : y) - lane));
-      std::ranges::copy(inside ? paint : palette.ground, image.row(y) + (3 * x));
+      const bool inside =
+          track.covers(std::abs(on_canvas(x) - across), std::abs(on_canvas(y) - down));
+      std::ranges::copy(inside ? paint : ground, image.row(y) + (3 * x));
     }
   }
-  return image;
+  return encode_png(image);
+}
+
+/// `progress` is 0 at the top or the left, and 1 at the other end.
+std::string paint_frame(const VideoFacts& plot, const Track& track, const Palette& palette,
+                        double progress, int64_t side) {
+  const double centre = std::lerp(track.from, track.to, progress);
+  const double lane = plot.far_half ? kCanvas - track.lane : track.lane;
+  return paint_shape(track, plot.vertical ? lane : centre, plot.vertical ? centre : lane,
+                     (progress < 0.5) == plot.red_at_origin ? palette.red : palette.blue,
+                     palette.ground, side);
 }
 
 StoredMedium render_video(const MovingShapesOptions& options, std::string_view split,
@@ -103,7 +109,7 @@ StoredMedium render_video(const MovingShapesOptions& options, std::string_view s
   StoredMedium medium{.is_video = true};
   for (int64_t i = 0; i < options.frames; ++i) {
     const double progress = static_cast<double>(i) / static_cast<double>(options.frames - 1);
-    medium.frames.push_back(encode_png(paint_frame(plot, track, palette, progress, options.side)));
+    medium.frames.push_back(paint_frame(plot, track, palette, progress, options.side));
   }
   if (plot.backwards) std::ranges::reverse(medium.frames);
   return medium;
@@ -116,15 +122,43 @@ struct ShapeQuestion {
 };
 
 /// A question for the direction names the axis, which shuffled frames would still give away.
-std::array<ShapeQuestion, kQuestionsPerVideo> questions_about(const VideoFacts& plot) {
+std::vector<ShapeQuestion> questions_about(const VideoFacts& plot) {
   const char* horizontal = plot.backwards ? "left" : "right";
   const char* vertical = plot.backwards ? "up" : "down";
   const char* row = plot.far_half ? "bottom" : "top";
   const char* column = plot.far_half ? "right" : "left";
-  return {{{"direction", plot.vertical ? "Up or down?" : "Left or right?",
-            plot.vertical ? vertical : horizontal},
-           {"order", "First colour?", plot.red_at_origin != plot.backwards ? "red" : "blue"},
-           {"place", "Which half?", plot.vertical ? column : row}}};
+  return {{"direction", plot.vertical ? "Up or down?" : "Left or right?",
+           plot.vertical ? vertical : horizontal},
+          {"order", "First colour?", plot.red_at_origin != plot.backwards ? "red" : "blue"},
+          {"place", "Which half?", plot.vertical ? column : row}};
+}
+
+/// Every 16 videos in a row have the cross in each colour and corner once.
+std::vector<ShapeQuestion> questions_about_needle(int64_t video) {
+  constexpr std::array kColours{"red", "green", "blue", "yellow"};
+  constexpr std::array kCorners{"nw", "ne", "sw", "se"};
+  return {{"colour", "Colour of the cross?", kColours.at(video % 4)},
+          {"corner", "Corner of the cross?", kCorners.at(video / 4 % 4)}};
+}
+
+/// The cross is in the middle of one quarter of the video. So 4, 12 or 36 evenly spaced frames all
+/// show it, once.
+StoredMedium render_haystack(const MovingShapesOptions& options, std::string_view split,
+                             int64_t video) {
+  constexpr std::array<Colour, 4> kPaints{
+      {{240, 20, 20}, {20, 240, 20}, {20, 20, 240}, {240, 240, 20}}};
+  RandomStream draws(RandomKey(options.seed).with("haystack").with(split).with(video));
+  const int64_t needle = ((2 * draws.below(4)) + 1) * options.frames / 8;
+  StoredMedium medium{.is_video = true};
+  for (int64_t frame = 0; frame < options.frames; ++frame) {
+    const int64_t look = frame == needle ? video % 16 : draws.below(16);
+    const int64_t outline = frame == needle ? 2 : draws.below(2);
+    const Track shape(outline + (3 * draws.below(4)));
+    const auto centre = [](int64_t half) { return kCanvas * (half % 2 == 0 ? 0.25 : 0.75); };
+    medium.frames.push_back(paint_shape(shape, centre(look / 4), centre(look / 8),
+                                        kPaints.at(look % 4), {20, 20, 20}, options.side));
+  }
+  return medium;
 }
 
 void write_moving_shapes(const MovingShapesOptions& options) {
@@ -133,7 +167,13 @@ void write_moving_shapes(const MovingShapesOptions& options) {
                                  {"--seed", options.seed},
                                  {"--samples", options.videos},
                                  {"--frames", options.frames},
-                                 {"--side", options.side}});
+                                 {"--side", options.side},
+                                 {"--needle", options.needle ? Json(true) : Json()}});
+  const auto render = options.needle ? render_haystack : render_video;
+  const auto questions = [&](int64_t video) {
+    return options.needle ? questions_about_needle(video) : questions_about(VideoFacts(video));
+  };
+  const int64_t per_video = std::ssize(questions(0));
   if (!out.begin_unless_done("")) return;
   const int64_t val_videos = (options.videos + 9) / 10;
   Manifest manifest = stored::manifest_for(options.frames, options.videos + val_videos, 0);
@@ -141,17 +181,16 @@ void write_moving_shapes(const MovingShapesOptions& options) {
   int64_t first_medium = 0;
   for (const std::string_view split : {"train", "val"}) {
     const int64_t videos = split == "val" ? val_videos : options.videos;
-    const int64_t records = videos * kQuestionsPerVideo;
+    const int64_t records = videos * per_video;
     const RandomKey order = RandomKey(options.seed).with("stored order").with(split);
     out.write_records(manifest, stored::kMediaSplit, videos, is_full,
                       [&](ShardWriter& shard, int64_t video) {
-                        stored::add(shard, render_video(options, split, video));
+                        stored::add(shard, render(options, split, video));
                       });
     out.write_records(manifest, split, records, is_full, [&](ShardWriter& shard, int64_t place) {
       const auto number = static_cast<int64_t>(order.permute(place, records));
-      const int64_t video = number / kQuestionsPerVideo;
-      const ShapeQuestion question =
-          questions_about(VideoFacts(video)).at(number % kQuestionsPerVideo);
+      const int64_t video = number / per_video;
+      const ShapeQuestion question = questions(video).at(number % per_video);
       stored::add(shard, ConversationRecord{fmt::format("{}-{}-{}", split, video, question.kind),
                                             question.kind,
                                             {{Role::User, {{.medium = 0}, {"\n" + question.text}}},

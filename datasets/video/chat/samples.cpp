@@ -150,6 +150,35 @@ Batch ConversationSamples::load(std::span<const SampleRef> samples) const {
   return batch;
 }
 
+std::map<int64_t, std::vector<std::vector<int64_t>>> ConversationSamples::rival_tokens() const {
+  constexpr size_t kMostValidAnswers = 16;
+  using Ids = std::vector<int64_t>;
+  std::map<Ids, std::map<Ids, std::vector<int64_t>>> records;  // by question and answer
+  for (int64_t index = 0; index < count_; ++index) {
+    const ConversationRecord record = data_.record(split_, index);
+    Sequence sequence = sequence_of(record);
+    if (sequence.targets.empty() || sequence.is_cut ||
+        std::ranges::count(record.turns, Role::Assistant, &Turn::role) != 1)
+      continue;
+    sequence.ids.resize(sequence.ids.size() + 1 - sequence.targets.size());
+    records[sequence.ids][sequence.targets].push_back(index);
+  }
+  std::map<int64_t, std::vector<Ids>> rivals;
+  for (const auto& [question, answers] : records) {
+    if (answers.size() < 2 || answers.size() > kMostValidAnswers) continue;
+    for (const auto& [answer, indices] : answers) {
+      std::vector<Ids> by_target(answer.size());
+      for (const auto& [other, unused] : answers) {
+        const auto [own, theirs] = std::ranges::mismatch(answer, other);
+        if (own != answer.end() && theirs != other.end())
+          by_target[own - answer.begin()].push_back(*theirs);
+      }
+      for (const int64_t index : indices) rivals[index] = by_target;
+    }
+  }
+  return rivals;
+}
+
 SampleStatistics ConversationSamples::survey(int64_t most) const {
   SampleStatistics sums{.records = std::min(most, count_)};
   const double share = 1 / static_cast<double>(std::max<int64_t>(1, sums.records));

@@ -64,6 +64,10 @@ class ConversationSamples final : public SampleSource {
 
   /// Reads no frame.
   SampleStatistics survey(int64_t most) const;
+  /// By record: for each of its targets, the other tokens with which a valid answer goes on from
+  /// there. Valid are the answers that these records give to the same question. A record is left
+  /// out unless it has one reply, and its question 2 to 16 different answers.
+  std::map<int64_t, std::vector<std::vector<int64_t>>> rival_tokens() const;
   std::string kind(int64_t index) const { return data_.record(split_, index).kind; }
 
  private:

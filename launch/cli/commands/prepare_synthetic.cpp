@@ -51,6 +51,7 @@ class PrepareSynthetic : public Command {
          fmt::format("Frames per video (default: {})", MovingShapesOptions().frames)},
         {"--side N", &side_,
          fmt::format("Frame size in pixels (default: {})", MovingShapesOptions().side)},
+        {"--needle", &needle_, "Videos in which one frame shows a cross, to be found"},
         {"--test-samples N", &test_samples_,
          fmt::format("Samples of a --kind for validation, and in each test set (default: {})",
                      DiagnosticOptions().test_samples)},
@@ -80,7 +81,8 @@ class PrepareSynthetic : public Command {
     check_range("--seed", seed_, 0);
     const auto seed = static_cast<uint64_t>(seed_);
     const std::string task = task_.value_or(kind_ ? kDiagnosticKind : "text");
-    if (task != "video" && (frames_ || side_)) fail("--frames and --side are for --task video");
+    if (task != "video" && (frames_ || side_ || needle_))
+      fail("--frames, --side and --needle are for --task video");
     if (kind_.has_value() != (task == kDiagnosticKind)) {
       fail("--task diagnostic goes with --kind, and no other task does; the kinds are {}",
            fmt::join(diagnostic_names(), ", "));
@@ -104,9 +106,10 @@ class PrepareSynthetic : public Command {
                                world);
     } else if (task == "video") {
       const MovingShapesOptions defaults;
-      prepare_moving_shapes({out_, seed, samples_.value_or(defaults.videos),
-                             frames_.value_or(defaults.frames), side_.value_or(defaults.side)},
-                            world);
+      prepare_moving_shapes(
+          {out_, seed, samples_.value_or(defaults.videos), frames_.value_or(defaults.frames),
+           side_.value_or(defaults.side), needle_},
+          world);
     } else if (task == "segment" || task == "detect") {
       prepare_synthetic_dense({out_, task, seed, samples_.value_or(SyntheticDenseOptions().images)},
                               world);
@@ -128,6 +131,7 @@ class PrepareSynthetic : public Command {
   std::optional<int64_t> test_samples_;
   Words tests_;
   std::map<std::string, std::optional<double>> setting_;
+  bool needle_ = false;
   bool json_ = false;
 };
 

@@ -94,7 +94,8 @@ class Train final : public Command {
     if (!dry_run_) fail("--memory is for --dry-run; a run finds its device's memory itself");
     const std::optional<uint64_t> bytes = parse_bytes(*planned_memory_);
     if (!bytes)
-      fail("--memory {}: expected a size with a unit, such as 40GiB or 80GB", *planned_memory_);
+      fail("--memory {}: expected a size from 1KiB, with a unit up to TiB, such as 40GiB or 80GB",
+           *planned_memory_);
     return *bytes;
   }
 

@@ -20,7 +20,7 @@ function sectionId(title) {
 
 function makeHeader(report, sections) {
   const facts = [
-    `${counted(report.runs.length, "run")} in ${counted(report.arms.length, "arm")}`,
+    report.runs.length && `${counted(report.runs.length, "run")} in ${counted(report.arms.length, "arm")}`,
     report.baseline && `baseline ${report.baseline}`,
     report.written_by && `written by ${report.written_by}`,
   ];

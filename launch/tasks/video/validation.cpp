@@ -15,34 +15,65 @@ Media media_of(const Batch& batch) {
   return tensors.contains("pixels") ? Media{Media::Form::Pixels, tensors.at("pixels")} : Media();
 }
 
-/// The sum of a batch's losses, and whether each target is the likeliest token.
-std::pair<double, at::Tensor> judge_targets(const VideoModel& model, const Batch& batch) {
+using RivalTokens = std::map<int64_t, std::vector<std::vector<int64_t>>>;
+
+/// The record that each target of a batch belongs to.
+std::vector<int64_t> records_of_targets(const Batch& batch) {
+  const at::Tensor records = batch.positions.index_select(0, batch.tensors.at("owners")).cpu();
+  return {records.data_ptr<int64_t>(), records.data_ptr<int64_t>() + records.numel()};
+}
+
+/// int64 [targets, any]: each target's rivals, and then the target itself, which so loses a tie.
+at::Tensor valid_tokens(const Batch& batch, const std::vector<int64_t>& records,
+                        const RivalTokens& rivals) {
+  std::vector<std::span<const int64_t>> rows(records.size());
+  for (size_t target = 0, place = 0; target < records.size(); ++target) {
+    place = target > 0 && records[target] == records[target - 1] ? place + 1 : 0;
+    if (rivals.contains(records[target])) rows[target] = rivals.at(records[target]).at(place);
+  }
+  const int64_t width = 1 + std::ssize(std::ranges::max(rows, {}, std::ranges::size));
+  const at::Tensor tokens = batch.tensors.at("targets").cpu().unsqueeze(1).repeat({1, width});
+  for (int64_t target = 0; target < std::ssize(rows); ++target)
+    std::ranges::copy(rows[target], tokens.data_ptr<int64_t>() + (target * width));
+  return tokens.to(batch.positions.device());
+}
+
+/// The sum of a batch's losses, and bool [targets, 2]: whether each target is the likeliest of all
+/// tokens, and of the `valid` ones.
+std::pair<double, at::Tensor> judge_targets(const VideoModel& model, const Batch& batch,
+                                            const at::Tensor& valid) {
   const Tokens tokens(batch.layout, batch.positions.device());
   Pass pass = model.language().new_pass(tokens);
   const int64_t rows = std::max<int64_t>(1, kLogitsAtOnce / model.language().vocabulary());
   const TensorList hidden = hidden_of_targets(model, batch, pass).split(rows);
-  const TensorList targets = batch.tensors.at("targets").split(rows);
+  const TensorList targets = batch.tensors.at("targets").unsqueeze(1).split(rows);
+  const TensorList choices = valid.split(rows);
   TensorList losses;
   TensorList hits;
   for (size_t part = 0; part < hidden.size(); ++part) {
     const at::Tensor logits = model.language().logits(hidden[part]);
-    losses.push_back(-logits.log_softmax(1).gather(1, targets[part].unsqueeze(1)));
-    hits.push_back(logits.argmax(1).eq(targets[part]));
+    losses.push_back(-logits.log_softmax(1).gather(1, targets[part]));
+    const at::Tensor chosen =
+        choices[part].gather(1, logits.gather(1, choices[part]).argmax(1, true));
+    hits.push_back(at::cat({logits.argmax(1, true), chosen}, 1).eq(targets[part]));
   }
   return {at::cat(losses).sum(at::kDouble).item<double>(), at::cat(hits).cpu()};
 }
 
-/// Adds each question's kind, and whether its answer is right.
-void add_answers(const Batch& batch, const at::Tensor& hits, const ConversationSamples& samples,
-                 Json& answers) {
-  const at::Tensor owners = batch.tensors.at("owners").cpu();
-  const at::Tensor positions = batch.positions.cpu();
-  std::map<int64_t, bool> is_right;
-  for (int64_t target = 0; target < hits.numel(); ++target)
-    is_right.emplace(owners.data_ptr<int64_t>()[target], true).first->second &=
-        hits.data_ptr<bool>()[target];
-  for (const auto& [owner, right] : is_right)
-    answers.push_back(Json::array({samples.kind(positions.data_ptr<int64_t>()[owner]), right}));
+/// Adds each question's kind, whether its answer is right, and if it has valid answers, whether it
+/// is right among those.
+void add_answers(const std::vector<int64_t>& records, const at::Tensor& hits,
+                 const ConversationSamples& samples, const RivalTokens& rivals, Json& answers) {
+  std::map<int64_t, std::array<bool, 2>> is_right;
+  for (size_t target = 0; target < records.size(); ++target) {
+    std::array<bool, 2>& own =
+        is_right.emplace(records[target], std::array{true, true}).first->second;
+    for (size_t way = 0; way < 2; ++way) own.at(way) &= hits.data_ptr<bool>()[(2 * target) + way];
+  }
+  for (const auto& [record, right] : is_right) {
+    answers.push_back(Json::array({samples.kind(record), right[0]}));
+    if (rivals.contains(record)) answers.back().push_back(right[1]);
+  }
 }
 
 /// Takes the numbers of right answers and of questions.
@@ -91,24 +122,36 @@ Json score_records(const VideoModel& model, const ConversationSamples& samples,
   // Losses in units, targets, and batches whose loss is no number.
   const std::span totals(sums.data_ptr<int64_t>(), 3);
   Json answers = Json::array();
+  RivalTokens rivals;
+  ranks.together([&] { rivals = samples.rival_tokens(); });
   const bool is_whole = visit_batches(loop, {{sums}, {&answers}}, ranks, [&](const Batch& batch) {
     if (batch.counts.at("targets") == 0) return;
-    const auto [loss, hits] = judge_targets(model, batch);
+    const std::vector<int64_t> records = records_of_targets(batch);
+    const auto [loss, hits] = judge_targets(model, batch, valid_tokens(batch, records, rivals));
     const bool fits = loss < 1e9;
     totals[0] += fits ? std::llround(loss / kScoreUnit) : 0;
-    totals[1] += hits.numel();
+    totals[1] += hits.size(0);
     totals[2] += fits ? 0 : 1;
-    add_answers(batch, hits, samples, answers);
+    add_answers(records, hits, samples, rivals, answers);
   });
   if (!is_whole) return nullptr;
   ranks.all_reduce(totals);
   std::map<std::string, std::array<int64_t, 2>> counts;
   std::array<int64_t, 2> all{};
+  std::array<int64_t, 2> among_valid{};
+  const auto add = [](std::array<int64_t, 2>& sum, const Json& is_right) {
+    sum = {sum[0] + (is_right == true ? 1 : 0), sum[1] + 1};
+  };
   for (const Json& answer : gather_lists(answers, ranks)) {
-    for (auto* sum : {&counts[answer[0]], &all})
-      *sum = {(*sum)[0] + (answer[1] == true ? 1 : 0), (*sum)[1] + 1};
+    add(counts[answer[0]], answer[1]);
+    add(all, answer[1]);
+    if (answer.size() > 2) add(among_valid, answer[2]);
   }
   Json result = accuracy_of(all);
+  if (among_valid[1] > 0) {
+    result["valid_accuracy"] = accuracy_of(among_valid)["accuracy"];
+    result["valid_questions"] = among_valid[1];
+  }
   result["loss"] =
       totals[2] > 0 ? NAN
                     : static_cast<double>(totals[0]) * kScoreUnit / static_cast<double>(totals[1]);

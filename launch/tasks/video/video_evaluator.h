@@ -49,7 +49,8 @@ inline ImageModel::Keeps keeps_of(bool recomputes) {
 }
 
 /// `loss` and `tokens`; `accuracy` and `questions`, in all and by `kinds`. A record is right if
-/// each of the assistant's tokens is the likeliest.
+/// each of the assistant's tokens is the likeliest. `valid_accuracy` is the same for the
+/// `valid_questions` that have `rival_tokens`, when only those compete.
 Json score_records(const VideoModel& model, const ConversationSamples& samples,
                    const EvalLoop& loop, const Communicator& ranks);
 

@@ -8,7 +8,13 @@ std::vector<MetricKind> video_metrics() {
   std::vector<MetricKind> kinds{
       {"answer_loss", "Answer loss", "answers", "loss", {"tokens"}, nullptr, true},
       {"answer_accuracy", "Answers", "answers", "accuracy", {"questions"}},
-      {"answers_by_frames", "Answers", "record_frames", "accuracy", {"questions"}, "FRAMES"}};
+      {"answers_by_frames", "Answers", "record_frames", "accuracy", {"questions"}, "FRAMES"},
+      {"valid_answers_by_frames",
+       "Among valid answers",
+       "record_frames",
+       "valid_accuracy",
+       {"valid_questions"},
+       "FRAMES"}};
   for (const std::string& name : video_benchmark_names())
     kinds.push_back({name,
                      video_benchmark_title(name),

@@ -21,10 +21,13 @@ std::string validation_lines(const Json& result) {
 }
 
 std::string frames_lines(const Json& scores) {
-  return fmt::format("{:>6} {:>8} {:>8}\n", "frames", "loss", "accuracy") +
+  return fmt::format("{:>6} {:>8} {:>8} {:>12}\n", "frames", "loss", "accuracy", "among valid") +
          by_size(scores, 6, [](int64_t frames, const Json& score) {
-           return fmt::format("{:>6} {:>8.4f} {:>8.2f}\n", frames, number_in(score, "loss"),
-                              number_in(score, "accuracy"));
+           return fmt::format("{:>6} {:>8.4f} {:>8.2f} {:>12}\n", frames, number_in(score, "loss"),
+                              number_in(score, "accuracy"),
+                              score.contains("valid_accuracy")
+                                  ? fmt::format("{:.2f}", number_in(score, "valid_accuracy"))
+                                  : "-");
          });
 }
 

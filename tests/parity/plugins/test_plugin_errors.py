@@ -44,6 +44,7 @@ def test_one_ranks_failure_inside_collective_passes_costs_no_step(folder, contex
     layout = {"train.shard": "weights", "train.context_ranks": context}
     printed = mistake("train", folder / "run.toml", "--out", folder / "run", *sets(layout), ranks=4)
     assert printed.count("MemoryError: too large") == 1
+    assert "rank 3 on" in printed and "rank 2 on" not in printed
     (saved,) = (folder / "run/checkpoints").glob("step-*")
     assert int(saved.name[5:]) == len(logged(folder / "run", "loss")) > 0
 

@@ -46,6 +46,39 @@ std::string answer_from_pixels(const std::string& kind, const Texts& frames) {
 
 }  // namespace
 
+TEST_CASE("A needle's cross shows once among 4 or 12 frames, as its answers say",
+          "[moving_shapes]") {
+  const Folder folder;
+  prepare_moving_shapes({.out = folder / "out", .videos = 32, .frames = 12, .needle = true});
+  const ConversationDataset data(folder / "out");
+  const std::map<std::array<bool, 3>, std::string> colours{{{true, false, false}, "red"},
+                                                           {{false, true, false}, "green"},
+                                                           {{false, false, true}, "blue"},
+                                                           {{true, true, false}, "yellow"}};
+  for (const auto& [id, record] : stored_records(folder / "out", "train")) {
+    Texts answers;
+    const Texts frames = data.medium(record.media.at(0)).frames;
+    for (size_t place = 0; place < frames.size(); ++place) {
+      const Image frame = decode_image(frames[place]);
+      const auto lit = [&](int64_t y, int64_t x) {
+        const uint8_t* pixel = frame.row(y) + (3 * x);
+        return std::array{pixel[0] > 128, pixel[1] > 128, pixel[2] > 128};
+      };
+      for (const auto& [corner, y, x] :
+           {std::tuple("nw", 8, 8), {"ne", 8, 24}, {"sw", 24, 8}, {"se", 24, 24}}) {
+        // Of the three shapes, only a cross lacks this point near its diagonal.
+        const int64_t diagonal =
+            colours.contains(lit(y, x + 6)) && colours.contains(lit(y + 1, x + 6)) ? 4 : 3;
+        if (!colours.contains(lit(y, x)) || colours.contains(lit(y + diagonal, x + diagonal)))
+          continue;
+        CHECK(place % 3 == 1);
+        answers.push_back(record.kind == "colour" ? colours.at(lit(y, x)) : corner);
+      }
+    }
+    CHECK(answers == Texts{record.turns.at(1).parts.at(0).text});
+  }
+}
+
 TEST_CASE("Of the moving shapes, only the place can be told from shuffled frames",
           "[moving_shapes]") {
   const Folder folder;

@@ -1,0 +1,94 @@
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_floating_point.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+
+#include "launch/arena/leaderboard.h"
+#include "platform/core/random.h"
+#include "tests/support/program.h"
+
+namespace phasor::test {
+namespace {
+
+using Catch::Matchers::ContainsSubstring;
+
+Measure loss_measure(const std::string& id, const std::vector<std::vector<double>>& by_entrant) {
+  Measure measure{.id = id, .group = MeasureGroup::TrainingSize, .resolution = 0.002};
+  for (const std::vector<double>& values : by_entrant) {
+    std::map<int64_t, double>& own = measure.values.emplace_back();
+    for (const double value : values) own.emplace(own.size(), value);
+  }
+  return measure;
+}
+
+std::string outcome_between(const std::vector<double>& first, const std::vector<double>& second) {
+  return loss_measure("loss", {first, second}).duel(0, 1).value().word();
+}
+
+}  // namespace
+
+TEST_CASE("a duel is decided by the paired interval", "[arena]") {
+  // The differences have the deviation 0.1, and Student's t for two degrees of freedom is 4.3027.
+  const Duel duel = loss_measure("loss", {{1, 5, 9}, {1.2, 5.3, 9.4}}).duel(0, 1).value();
+  CHECK_THAT(duel.difference.margin.value(),
+             Catch::Matchers::WithinAbs(0.43027 / std::sqrt(3), 1e-5));
+  CHECK(duel.outcome == Duel::Outcome::Better);
+  CHECK(outcome_between({1.2, 5.3, 9.4}, {1, 5, 9}) == "worse");
+  CHECK(outcome_between({1, 5, 9}, {1.1, 5.2, 9.3}) == "unresolved");
+  CHECK(outcome_between({1}, {9}) == "unresolved");
+  CHECK(outcome_between({1, 5, 9}, {1, 5, 9}) == "tie");
+  CHECK(outcome_between({1, 5, 9}, {1.001, 5.0011, 9.0012}) == "tie");
+  // A mean of zero is no tie while the interval is wide.
+  CHECK(outcome_between({1, 5, 9}, {0, 5, 10}) == "unresolved");
+}
+
+TEST_CASE("equal encodings are told apart in one duel of twenty", "[arena]") {
+  constexpr int kDuels = 2000;
+  int decided = 0;
+  for (int duel = 0; duel < kDuels; ++duel) {
+    const auto draw = [&](int which) {
+      double sum = 0;
+      for (int term = 0; term < 12; ++term) sum += RandomKey(duel).with(which).uniform(term);
+      return sum;
+    };
+    const Measure measure =
+        loss_measure("loss", {{draw(0), draw(1), draw(2)}, {draw(3), draw(4), draw(5)}});
+    decided += measure.duel(0, 1).value().is_decided() ? 1 : 0;
+  }
+  CHECK(std::abs(decided - (kDuels / 20)) < 30);
+}
+
+TEST_CASE("ranks count those that are better, and the verdict names them", "[arena]") {
+  Leaderboard board{.entrants = {{.label = "mine"},
+                                 {.label = "a", .is_rival = true},
+                                 {.label = "b", .is_rival = true}}};
+  board.measures = {loss_measure("first", {{1, 1.1, 1.2}, {2, 2.2, 2.2}, {2.2, 2, 2.3}}),
+                    loss_measure("lost", {{3, 3.1, 3.3}, {1, 1.2, 1.2}, {}}),
+                    loss_measure("open", {{1, 2, 3}, {3, 1, 2}, {2, 3, 1}})};
+  const auto ranks = [&](size_t place) {
+    const Measure& measure = board.measures[place];
+    return std::vector{measure.rank(0), measure.rank(1), measure.rank(2)};
+  };
+  CHECK(ranks(0) == std::vector<int64_t>{1, 2, 2});
+  CHECK(ranks(1) == std::vector<int64_t>{2, 1, 3});
+  CHECK(ranks(2) == std::vector<int64_t>{1, 1, 1});
+  CHECK_FALSE(board.measures[0].shares_rank(0));
+  CHECK(board.measures[0].shares_rank(1));
+  CHECK(board.mean_rank(2) == 2);
+  CHECK_THAT(verdict_on(board, 0), ContainsSubstring("It beats all others on first.") &&
+                                       ContainsSubstring("It loses on lost (to a).") &&
+                                       ContainsSubstring("Nothing is resolved on open.") &&
+                                       ContainsSubstring("Of its 5 comparisons 3 are decided"));
+}
+
+TEST_CASE("every built-in encoding is a rival in some battery", "[arena]") {
+  std::set<std::string> rivals;
+  for (const std::string& task : kArenaTasks) {
+    const std::vector<std::string> own = battery_for(task, "cpu", false).all_rivals;
+    rivals.insert(own.begin(), own.end());
+  }
+  const Json listed = Json::parse(phasor_output({"encodings", "list", "--json"}));
+  for (const Json& encoding : listed.at("encodings")) CHECK(rivals.erase(encoding["name"]) == 1);
+  CHECK(rivals.empty());
+}
+
+}  // namespace phasor::test
