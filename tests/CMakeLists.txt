@@ -44,7 +44,7 @@ add_library(phasor_trained_rope MODULE EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/ex
 target_include_directories(phasor_trained_rope PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(phasor_trained_rope PRIVATE phasor_common)
 set_target_properties(phasor_trained_rope PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-foreach(tool image_tool tower_tool dense_tool)
+foreach(tool image_tool tower_tool dense_tool decode_tool)
   add_executable(phasor_${tool} tools/${tool}.cpp)
   phasor_link_program(phasor_${tool})
 endforeach()

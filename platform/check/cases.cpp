@@ -37,23 +37,29 @@ Case linear_case(int64_t in, int64_t out) {
 }
 
 Case matmul_case(int64_t rows, int64_t columns, int64_t depth) {
-  return {Op::Matmul,
-          fmt::format("{}x{} by {}x{}", rows, depth, depth, columns),
-          {},
-          [=](Trial& trial) {
-            TensorList results;
-            for (const at::Tensor& left :
-                 {trial.noise({rows, depth}), trial.noise({depth, rows}).t()}) {
-              results.push_back(
-                  ops::matmul(left, trial.noise({columns, depth}).t(), trial.noise({columns})));
-              add_matmul(results.emplace_back(trial.noise({rows, columns})), left,
-                         trial.noise({depth, columns}));
-              add_matmul(results.emplace_back(at::full_like(results[0], NAN)),
-                         left.to(trial.precision()),
-                         trial.noise({depth, columns}).to(trial.precision()), /*overwrite=*/true);
-            }
-            return results;
-          }};
+  return {
+      Op::Matmul,
+      fmt::format("{}x{} by {}x{}", rows, depth, depth, columns),
+      {},
+      [=](Trial& trial) {
+        TensorList results;
+        for (const at::Tensor& left :
+             {trial.noise({rows, depth}), trial.noise({depth, rows}).t()}) {
+          results.push_back(
+              ops::matmul(left, trial.noise({columns, depth}).t(), trial.noise({columns})));
+          add_matmul(results.emplace_back(trial.noise({rows, columns})), left,
+                     trial.noise({depth, columns}));
+          add_matmul(results.emplace_back(at::full_like(results[0], NAN)),
+                     left.to(trial.precision()),
+                     trial.noise({depth, columns}).to(trial.precision()), /*overwrite=*/true);
+          for (const at::Tensor& right :
+               {trial.noise({depth, columns}), trial.noise({columns, depth}).t()}) {
+            results.push_back(ops::matmul(left.to(trial.precision()), right.to(trial.precision()),
+                                          trial.noise({columns}).to(trial.precision())));
+          }
+        }
+        return results;
+      }};
 }
 
 Case precise_linear_case() {
@@ -287,6 +293,8 @@ std::vector<Case> all_cases() {
                           precise_linear_case(),
                           matmul_case(101, 531, 261),
                           matmul_case(15, 48, 3),
+matmul_case(7, 29, 37),
+matmul_case(1100, 17, 531),
                           column_sums_case(1100, 72),
                           column_sums_case(70, 13),
                           column_sums_case(17000, 24),

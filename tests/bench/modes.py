@@ -1,4 +1,4 @@
-"""What exact mode, recomputing and, on a GPU, graphs do to one rank, beside a plain run."""
+"""What exact mode, recomputing, and bf16 or on a GPU graphs do to one rank, beside a plain run."""
 
 from functools import partial
 
@@ -19,6 +19,8 @@ def main() -> None:
     modes = dict(MODES)
     if case.device == "cuda":
         modes["train.graphs"] = {"train.graphs": True}
+    else:
+        modes["bf16"] = {"train.precision": "bf16"}
     with prepared(case) as folder:
         results = interleave(
             {name: partial(measure_phasor, case, folder, keys) for name, keys in modes.items()},

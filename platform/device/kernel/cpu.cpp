@@ -3,6 +3,10 @@
 #include <ATen/Parallel.h>
 #include <torch/csrc/stable/c/shim.h>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #include <array>
 #include <atomic>
 #include <vector>
@@ -11,8 +15,11 @@ namespace phasor::ops {
 
 VectorUnit widest_vector_unit() {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq")) {
+  const char* variable = std::getenv("ATEN_CPU_CAPABILITY");
+  const std::string_view allowed = variable != nullptr ? variable : "";
+  if (allowed == "default") return VectorUnit::Baseline;
+  if (allowed != "avx2" && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")) {
     return VectorUnit::Avx512;
   }
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return VectorUnit::Avx2;
@@ -23,6 +30,30 @@ VectorUnit widest_vector_unit() {
 VectorUnit& vector_unit() {
   static VectorUnit unit = widest_vector_unit();
   return unit;
+}
+
+bool multiplies_pairs() {
+#ifdef __x86_64__
+  return vector_unit() == VectorUnit::Avx512 && __builtin_cpu_is("amd") &&
+         __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
+bool has_matrix_unit() {
+#ifdef __x86_64__
+  static const bool has = [] {
+    constexpr unsigned kAmxBf16 = 1U << 22;
+    unsigned other = 0;
+    unsigned features = 0;
+    return __get_cpuid_count(7, 0, &other, &other, &other, &features) != 0 &&
+           (features & kAmxBf16) != 0;
+  }();
+  return has && vector_unit() == VectorUnit::Avx512;
+#else
+  return false;
+#endif
 }
 
 int thread_count() { return at::in_parallel_region() ? 1 : at::get_num_threads(); }

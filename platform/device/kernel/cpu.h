@@ -29,10 +29,17 @@ namespace phasor::ops {
 
 enum class VectorUnit : uint8_t { Baseline, Avx2, Avx512 };
 
+/// The processor's, unless ATEN_CPU_CAPABILITY narrows it, as it does for LibTorch's kernels.
 VectorUnit widest_vector_unit();
 
 /// The unit that kernels use: the widest, unless a test chooses a narrower one.
 VectorUnit& vector_unit();
+
+/// Whether that unit multiplies pairs of bf16 at twice the rate of fp32, as AMD's AVX512-BF16 does.
+bool multiplies_pairs();
+
+/// Whether the processor has Intel's AMX for bf16, which only LibTorch uses.
+bool has_matrix_unit();
 
 int thread_count();
 

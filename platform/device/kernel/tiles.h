@@ -14,14 +14,16 @@ inline constexpr int kTileColumns = 64;
 constexpr int whole_lanes(int count) { return (count + kTileLanes - 1) / kTileLanes * kTileLanes; }
 
 /// Element (i, j) is at data[i * row_stride + j * column_stride].
-struct Strided {
-  const float* data;
+template <class T>
+struct Matrix {
+  const T* data;
   int64_t row_stride, column_stride;
 
-  Strided from(int64_t row, int64_t column) const {
+  Matrix from(int64_t row, int64_t column) const {
     return {data + (row * row_stride) + (column * column_stride), row_stride, column_stride};
   }
 };
+using Strided = Matrix<float>;
 
 /// Rows whose elements are contiguous.
 struct Rows {
@@ -43,6 +45,8 @@ struct TileMatmul {
   int rows, columns, depth;
   /// In `right`, the distance from one group of `kTileLanes` columns to the next.
   int64_t lanes_stride = kTileLanes;
+  /// Each element of the operands holds two bf16 terms. Needs `multiplies_pairs`.
+  bool has_pairs = false;
 };
 
 /// `columns` must be a multiple of `kTileLanes`.

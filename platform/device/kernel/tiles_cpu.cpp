@@ -1,3 +1,7 @@
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -11,8 +15,17 @@
 namespace phasor::ops {
 namespace {
 
+#ifdef __x86_64__
+/// Adds to each lane the dot product of its pair of bf16 with the pair at `factors`. As assembly,
+/// it needs no further target.
+template <class Vector>
+[[gnu::target("avx512f")]] void add_pairs(Vector& sums, const float* factors, const Vector& terms) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(_mm512_set1_ps(*factors)), "v"(terms));
+}
+#endif
+
 /// Vectors of L floats, of which a tile is at most W wide: 6 W sums stay in registers.
-template <int L, int W>
+template <int L, int W, bool kPairs = false>
 struct Tiles {
   // NOLINTNEXTLINE(modernize-use-using): GCC ignores the size on an alias in a template
   typedef float Vector __attribute__((vector_size(4 * L)));
@@ -34,9 +47,15 @@ struct Tiles {
       for (int j = 0; j < V; ++j) memcpy(&terms[j], right[k] + (j * L), sizeof(Vector));
 #pragma GCC unroll 6
       for (int i = 0; i < R; ++i) {
-        const float factor = *left.from(i, k).data;
+        const float* factor = left.from(i, k).data;
 #pragma GCC unroll 4
-        for (int j = 0; j < V; ++j) sums[i][j] += factor * terms[j];
+        for (int j = 0; j < V; ++j) {
+          if constexpr (kPairs) {
+            add_pairs(sums[i][j], factor, terms[j]);
+          } else {
+            sums[i][j] += *factor * terms[j];
+          }
+        }
       }
     }
     const Rows addend = matmul.addend;
@@ -119,6 +138,10 @@ void with_tiles(const Body& body) {
 }  // namespace
 
 void multiply_tiles(const TileMatmul& matmul) {
+#ifdef __x86_64__
+  if (matmul.has_pairs)
+    return loop_avx512([matmul](int64_t) { Tiles<16, 4, true>::multiply(matmul); }, 0, 1);
+#endif
   with_tiles([matmul]<class T>(T) PHASOR_INLINE { T::multiply(matmul); });
 }
 

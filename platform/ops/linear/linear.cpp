@@ -22,8 +22,10 @@ at::Tensor as_bf16_terms(const at::Tensor& matrix, int64_t dim) {
 }
 
 at::Tensor fp32_matmul(const at::Tensor& left, const at::Tensor& right) {
-  return left.is_cuda() ? at::mm(left, right, at::kFloat)
-                        : left.to(at::kFloat).mm(right.to(at::kFloat));
+  if (left.is_cuda()) return at::mm(left, right, at::kFloat);
+  at::Tensor sum = at::empty({left.size(0), right.size(1)}, at::kFloat);
+  add_matmul(sum, left, right, /*overwrite=*/true);
+  return sum;
 }
 
 }  // namespace
@@ -51,7 +53,7 @@ at::Tensor precise_linear(const at::Tensor& input, const Parameter& weight) {
         weight.deliver([&](at::Tensor& sum) {
           sum.add_(partials.unflatten(0, {kBf16Parts, -1}).slice(1, 0, out).sum(0));
         });
-        return TensorList{terms.select(1, 0).mm(saved[1]).view(saved[0].sizes()), {}};
+        return TensorList{ops::matmul(terms.select(1, 0), saved[1]).view(saved[0].sizes()), {}};
       })[0];
 }
 

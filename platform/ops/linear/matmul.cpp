@@ -11,31 +11,51 @@
 namespace phasor::ops {
 namespace {
 
-/// With fewer rows, as in decoding, packing the right operand costs more than the kernel gains.
+/// With fewer rows, MKL is faster than packing the right operand.
 constexpr int64_t kFewestRows = 12;
 
-bool suits_matmul_kernel(const at::Tensor& left, const at::Tensor& right) {
-  const auto is_plain = [](const at::Tensor& matrix) {
-    return matrix.scalar_type() == at::kFloat && matrix.numel() > 0 &&
-           (matrix.stride(0) == 1 || matrix.stride(1) == 1);
-  };
-  return left.is_cpu() && is_fused(Op::Matmul) && uses_matmul_kernel() && is_plain(left) &&
-         is_plain(right) && left.size(1) == right.size(0) && left.size(0) >= kFewestRows;
+bool suits_dot_products(const at::Tensor& left, const at::Tensor& right) {
+  return left.size(0) <= kFewRows && left.stride(1) == 1 && right.stride(0) == 1;
 }
 
-/// `addend` is undefined, a row, or the result.
+bool suits_matmul_kernel(const at::Tensor& left, const at::Tensor& right) {
+  const auto is_plain = [&](const at::Tensor& matrix) {
+    return matrix.scalar_type() == left.scalar_type() && matrix.numel() > 0 &&
+           (matrix.stride(0) == 1 || matrix.stride(1) == 1);
+  };
+  if (!left.is_cpu() || !is_fused(Op::Matmul) || !is_kernel_type(left) || !is_plain(left) ||
+      !is_plain(right) || left.size(1) != right.size(0))
+    return false;
+  // Without instructions for bf16, LibTorch multiplies it dozens of times slower than fp32.
+  if (left.scalar_type() == at::kBFloat16) return !has_matrix_unit();
+  return uses_matmul_kernel() && (left.size(0) >= kFewestRows || suits_dot_products(left, right));
+}
+
+template <class T, class Result>
+void multiply_as(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right,
+                 const at::Tensor& addend) {
+  const auto matrix = [](const at::Tensor& tensor) {
+    return Matrix<T>{pointer<T>(tensor), tensor.stride(0), tensor.stride(1)};
+  };
+  const MatmulArguments<T, Result> arguments{
+      matrix(left),
+      matrix(right),
+      pointer<Result>(result),
+      result.size(1),
+      {pointer<float>(addend), addend.is_same(result) ? result.size(1) : 0},
+      left.size(0),
+      right.size(1),
+      left.size(1)};
+  suits_dot_products(left, right) ? run_as_dot_products(arguments) : run_cpu(arguments);
+}
+
+/// `addend` is undefined, or in fp32 a row or the result.
 void multiply_into(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right,
                    const at::Tensor& addend) {
-  const auto strided = [](const at::Tensor& matrix) {
-    return Strided{pointer<float>(matrix), matrix.stride(0), matrix.stride(1)};
-  };
-  run_cpu(MatmulArguments{strided(left),
-                          strided(right),
-                          {pointer<float>(result), result.size(1)},
-                          {pointer<float>(addend), addend.is_same(result) ? result.size(1) : 0},
-                          left.size(0),
-                          right.size(1),
-                          left.size(1)});
+  const auto multiply = left.scalar_type() == at::kFloat     ? multiply_as<float, float>
+                        : result.scalar_type() == at::kFloat ? multiply_as<BFloat16, float>
+                                                             : multiply_as<BFloat16, BFloat16>;
+  multiply(result, left, right, addend);
 }
 
 }  // namespace
@@ -54,11 +74,11 @@ at::Tensor matmul(const at::Tensor& left, const at::Tensor& right, const at::Ten
   const profile::Span span(left, right);
   if (!suits_matmul_kernel(left, right))
     return bias.defined() ? at::addmm(bias, left, right) : left.mm(right);
-  TORCH_CHECK(
-      !bias.defined() || (bias.numel() == right.size(1) && bias.scalar_type() == at::kFloat),
-      "matmul: expected a bias like a row");
+  TORCH_CHECK(!bias.defined() ||
+                  (bias.numel() == right.size(1) && bias.scalar_type() == left.scalar_type()),
+              "matmul: expected a bias like a row");
   at::Tensor result = at::empty({left.size(0), right.size(1)}, left.options());
-  multiply_into(result, left, right, dense(bias));
+  multiply_into(result, left, right, bias.defined() ? dense(bias.to(at::kFloat)) : bias);
   return result;
 }
 
@@ -84,12 +104,10 @@ void add_matmul(at::Tensor& sum, const at::Tensor& left, const at::Tensor& right
     at::addmm_out(sum, sum, left, right, at::kFloat, prepare_beta());
     return;
   }
-  const at::Tensor wide_left = left.to(at::kFloat);
-  const at::Tensor wide_right = right.to(at::kFloat);
-  if (suits_matmul_kernel(wide_left, wide_right) && sum.is_contiguous()) {
-    multiply_into(sum, wide_left, wide_right, overwrite ? at::Tensor() : sum);
+  if (suits_matmul_kernel(left, right) && sum.is_contiguous()) {
+    multiply_into(sum, left, right, overwrite ? at::Tensor() : sum);
   } else {
-    sum.addmm_(wide_left, wide_right, prepare_beta());
+    sum.addmm_(left.to(at::kFloat), right.to(at::kFloat), prepare_beta());
   }
 }
 
