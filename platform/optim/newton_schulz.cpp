@@ -6,6 +6,7 @@
 #include <span>
 
 #include "platform/ops/linear/matmul.h"
+#include "platform/optim/rounded_sum.h"
 #include "platform/profile/span.h"
 
 namespace phasor {
@@ -15,19 +16,18 @@ constexpr int kIterations = 5;
 constexpr double kLinear = 3.4445, kCubic = -4.7750, kQuintic = 2.0315;
 constexpr double kSmallestNorm = 1e-7;
 
-/// alpha * left @ right + beta * addend, rounded once to bf16. Most CPUs multiply bf16 dozens of
-/// times slower than fp32, so there all tensors are fp32 and only hold bf16's values.
+/// alpha * left @ right + beta * addend, rounded once to bf16. On a CPU all tensors are
+/// contiguous fp32, and only hold bf16's values.
 at::Tensor rounded_addmm(const at::Tensor& addend, const at::Tensor& left, const at::Tensor& right,
                          double beta, double alpha) {
   if (!left.is_cpu()) {
     const profile::Span span(left, right);
     return beta == 0 ? left.mm(right) : at::addmm(addend, left, right, beta, alpha);
   }
-  const at::Tensor sum = ops::matmul(left, right);
-  // Separate passes, since a fused multiply-add may round differently where a thread's range ends.
-  if (alpha != 1) sum.mul_(alpha);
-  if (beta != 0) sum.add_(addend * beta);
-  return sum.copy_(sum.to(at::kBFloat16));
+  at::Tensor sum = ops::matmul(left, right);
+  write_rounded_sum(sum.data_ptr<float>(), (beta != 0 ? addend : sum).data_ptr<float>(),
+                    sum.numel(), static_cast<float>(alpha), static_cast<float>(beta));
+  return sum;
 }
 
 /// One turn of `orthogonalize`, in which rank r takes matrix r.

@@ -134,7 +134,6 @@ struct NearTerms {
     vectorised([this, tile, &highest] {
       float low = INFINITY;
       float high = -INFINITY;
-#pragma omp simd reduction(min : low) reduction(max : high)
       for (int key = 0; key < tile.keys; ++key) {
         const auto term = static_cast<float>(terms[tile.key + key] - origin);
         of_keys[key] = term;

@@ -15,7 +15,10 @@ namespace {
 constexpr int64_t kFewestRows = 12;
 
 bool suits_dot_products(const at::Tensor& left, const at::Tensor& right) {
-  return left.size(0) <= kFewRows && left.stride(1) == 1 && right.stride(0) == 1;
+  // Each dot product ends with a sum across lanes, which only a long one makes up for.
+  constexpr int64_t kLongDepth = 256;
+  return left.size(0) <= (left.size(1) >= kLongDepth ? kFewRows : kFewestRows - 1) &&
+         left.stride(1) == 1 && right.stride(0) == 1;
 }
 
 bool suits_matmul_kernel(const at::Tensor& left, const at::Tensor& right) {
