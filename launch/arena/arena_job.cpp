@@ -6,14 +6,12 @@
 #include "datasets/prepare/halve.h"
 #include "datasets/shards/dataset.h"
 #include "datasets/text/prepare.h"
-#include "launch/report/arms.h"
 #include "launch/report/report.h"
 #include "launch/sweep/record.h"
 #include "launch/trainer/launch_checks.h"
 #include "platform/config/shipped.h"
 #include "platform/core/checksum.h"
 #include "platform/core/error.h"
-#include "platform/core/installation.h"
 #include "platform/core/log.h"
 
 namespace phasor {
@@ -42,12 +40,13 @@ Settings for_timing(Settings settings, const BatteryStage& stage) {
                                             "checkpoint.final=false", stage.least_evaluation}));
 }
 
-/// Unlike a report, reuse must tell any two evaluations, lengths of training and devices apart.
+/// Whether a key may change a run's figures or its cost. The data's fingerprint stands for its
+/// path.
 bool identifies_runs(const std::string& key) {
-  static const std::set<std::string> more{"train.epochs", "train.device", "train.precision",
-                                          "model.init"};
-  if (key == "sweep.grid.seed" || key == "sweep.ranks_per_run") return false;
-  return bears_on_results(key) || key.starts_with("eval.") || more.contains(key);
+  static const std::set<std::string> harmless{"data.path",          "data.stage",
+                                              "sweep.grid.seed",    "train.max_minutes",
+                                              "train.check_memory", "train.timeout_seconds"};
+  return !harmless.contains(key) && !key.starts_with("checkpoint.");
 }
 
 void add_variants(Settings& settings, const std::vector<Entrant>& entrants) {
@@ -66,6 +65,7 @@ Settings checked_overrides(const std::vector<std::string>& assignments) {
   Settings overrides = parse_overrides(assignments);
   for (const auto& [key, setting] : overrides) {
     if (key == "data.path") fail("--set data.path: each stage has its own data; see --data");
+    if (key == "eval.split") fail("--set eval.split: an arena tunes on val, and scores on test");
     if (key.starts_with("encoding.") || key.starts_with("sweep.grid.encoding.") || key == "plugins")
       fail("--set {} would change the rivals too; give options with a name, as in rope:base=500",
            key);
@@ -74,14 +74,6 @@ Settings checked_overrides(const std::vector<std::string>& assignments) {
 }
 
 }  // namespace
-
-std::string code_identity() {
-  static const std::string identity =
-      commit() == "unknown" || commit().ends_with("-dirty")
-          ? fmt::format("{}, {}", commit(), checksum_of_file("/proc/self/exe"))
-          : std::string(commit());
-  return identity;
-}
 
 ArenaJob::ArenaJob(ArenaRequest request, Communicator world)
     : request_(std::move(request)), world_(std::move(world)), signs_(request_.out, 0, world_) {
@@ -99,11 +91,11 @@ ArenaJob::ArenaJob(ArenaRequest request, Communicator world)
   for (const BatteryStage& stage : request_.battery.stages) {
     Settings settings = stage_settings(stage);
     settings["data.path"] = {{data_for(stage, settings).string()}, "--data"};
-    if (timed.empty()) timed = for_timing(overlay(settings, overrides), stage);
     add_stage(stage, settings, overrides, stage.continues ? stages_.back().folder.filename() : "");
+    if (timed.empty()) timed = for_timing(overlay(settings, overrides), stage);
   }
   // A time is compared only with those of the same launch, so each field of entrants has its own.
-  std::string field;
+  std::string field = fmt::format("{} ranks\n", world_.size());
   for (const Entrant& entrant : request_.entrants) field += entrant.variant + "\n";
   add_stage({.name = kCostStage, .config = stages_[0].stage.config}, timed, {}, field);
   for (const StageSweep& own : stages_) {
@@ -169,9 +161,10 @@ void ArenaJob::add_stage(const BatteryStage& stage, Settings settings, Settings 
     const std::string data =
         read_manifest(plain_text(settings.at("data.path").value)).fingerprint();
     if (stage.continues) settings.erase("model.init");
+    // A commit would miss an encoding in a file that git does not track.
+    static const std::string program = checksum_of_file("/proc/self/exe");
     Checksum identity;
-    identity.add(
-        fmt::format("{}\n{}\n{}\n{}\n", kBatteryVersion, code_identity(), data, depends_on));
+    identity.add(fmt::format("{}\n{}\n{}\n{}\n", kBatteryVersion, program, data, depends_on));
     for (const auto& [key, setting] : overlay(settings, overrides)) {
       if (identifies_runs(key))
         identity.add(fmt::format("{}={}\n", key, plain_text(setting.value)));
@@ -180,8 +173,10 @@ void ArenaJob::add_stage(const BatteryStage& stage, Settings settings, Settings 
       settings["model.init"] = {{fs::absolute(stages_.back().folder / "{run}").string()},
                                 stage.config};
     add_variants(settings, request_.entrants);
+    Sweep sweep = make_sweep(std::move(settings), std::move(overrides), stage.config);
+    identity.add(sweep.points.front().value_of("seed").value());  // the one that tunes
     stages_.push_back(
-        {stage, make_sweep(std::move(settings), std::move(overrides), stage.config),
+        {stage, std::move(sweep),
          request_.out / "sweeps" / fmt::format("{}-{:.8}", stage.name, identity.hex()), data});
   });
 }

@@ -55,7 +55,4 @@ class ArenaJob {
   Json plan_;
 };
 
-/// The commit, or where that does not tell, the program's checksum.
-std::string code_identity();
-
 }  // namespace phasor

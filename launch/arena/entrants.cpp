@@ -21,12 +21,17 @@ bool names_plugin(const std::string& word) {
 Entrant read_entrant(const std::string& word) {
   std::vector<std::string> parts = split(trim(word), ':');
   if (parts.empty() || parts[0].empty()) fail("expected an encoding's name, found \"{}\"", word);
+  if (names_plugin(parts[0]))
+    fail("{}: to give it options or make it a rival, write its name, and add --plugin {}", word,
+         parts[0]);
   Entrant entrant{.label = to_lower(trim(parts[0]))};
   entrant.encoding = entrant.variant = entrant.label;
   std::vector<std::string> assignments{"encoding.name=" + entrant.encoding};
   for (const std::string& option : parts | std::views::drop(1)) {
     if (option.find('=') == std::string::npos)
       fail("{}: expected OPTION=VALUE after each colon, as in rope:base=500", word);
+    if (trim(option.substr(0, option.find('='))) == "name")
+      fail("{}: name is no option; write the name before the colon", word);
     entrant.label += ":" + option;
     assignments.push_back("encoding." + option);
   }
@@ -59,10 +64,29 @@ void enter(std::vector<Entrant>& entrants, Entrant entrant) {
   entrants.push_back(std::move(entrant));
 }
 
+bool is_built_in_for(const std::string& name, const std::string& task) {
+  return std::ranges::count(battery_for(task, "cpu", false).all_rivals, name) > 0;
+}
+
+/// Divides a list at the commas that are outside an option's brackets.
+std::vector<std::string> listed_rivals(const std::string& list) {
+  std::vector<std::string> words(1);
+  int depth = 0;
+  for (const char letter : list) {
+    depth += static_cast<int>(letter == '[') - static_cast<int>(letter == ']');
+    if (letter == ',' && depth == 0) {
+      words.emplace_back();
+    } else {
+      words.back() += letter;
+    }
+  }
+  return words;
+}
+
 bool is_made_for(const Entrant& entrant, const std::string& task) {
   const auto kind = encoding_kinds().find(entrant.encoding);
   if (kind != encoding_kinds().end() && kind->second.plugin.empty())
-    return std::ranges::count(battery_for(task, "cpu", false).all_rivals, entrant.encoding) > 0;
+    return is_built_in_for(entrant.encoding, task);
   const std::vector<std::string> served = overview_of(entrant.encoding).modalities;
   return served.empty() || std::ranges::count(served, task == "image" ? "images" : task) > 0;
 }
@@ -101,20 +125,21 @@ void add_rivals(std::vector<Entrant>& entrants, const std::vector<std::string>& 
                 const Battery& battery) {
   const auto add = [&](const std::string& word) {
     Entrant rival = read_entrant(word);
+    for (const std::string& name : split(rival.encoding, '+')) {
+      const fs::path& plugin = encoding_kinds().at(name).plugin;
+      if (!plugin.empty() &&
+          std::ranges::any_of(kArenaTasks, std::bind_front(is_built_in_for, name)))
+        fail("{} replaces {}, which is one of its rivals; register it under another name", plugin,
+             name);
+    }
     rival.is_rival = true;
     enter(entrants, rival);
   };
-  const auto add_built_in = [&](const std::string& name) {
-    if (const fs::path& plugin = encoding_kinds().at(name).plugin; !plugin.empty())
-      fail("{} replaces {}, which is one of its rivals; register it under another name", plugin,
-           name);
-    add(name);
-  };
-  if (against.empty()) std::ranges::for_each(battery.default_rivals, add_built_in);
+  if (against.empty()) std::ranges::for_each(battery.default_rivals, add);
   for (const std::string& list : against) {
-    for (const std::string& word : split(list, ',')) {
-      if (word == "all") {
-        std::ranges::for_each(battery.all_rivals, add_built_in);
+    for (const std::string& word : listed_rivals(list)) {
+      if (trim(word) == "all") {
+        std::ranges::for_each(battery.all_rivals, add);
       } else {
         add(word);
       }

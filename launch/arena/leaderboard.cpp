@@ -8,14 +8,21 @@
 namespace phasor {
 namespace {
 
-/// The runs of a stage's folder, which may hold other encodings too.
+/// The runs of a stage's folder, which may hold other encodings and seeds too.
 class StageResults {
  public:
   StageResults(const StageSweep& stage, const std::vector<Entrant>& entrants)
       : runs_(read_runs({stage.folder}).all), arms_(form_arms(runs_)) {
+    std::set<std::string> seeds;
+    for (const Point& point : stage.sweep.points) seeds.insert(point.value_of("seed").value());
+    for (Arm& arm : arms_) {
+      std::erase_if(arm.runs, [&](const RunSummary* run) {
+        return !seeds.contains(std::to_string(run->seed.value_or(0)));
+      });
+    }
     for (const Entrant& entrant : entrants) {
       const auto is_own = [&](const Arm& arm) {
-        return arm.coordinates.contains(kVariant) &&
+        return !arm.runs.empty() && arm.coordinates.contains(kVariant) &&
                arm.coordinates.at(kVariant) == entrant.variant;
       };
       if (std::ranges::count_if(arms_, is_own) != 1) {
@@ -28,7 +35,7 @@ class StageResults {
 
   const Arm& arm_of(size_t entrant) const { return *by_entrant_[entrant]; }
 
-  /// `measure` with what `value_of` finds in each run that is done.
+  /// `measure` with what `value_of` finds in each run.
   Measure filled(Measure measure,
                  const std::function<std::optional<double>(const RunSummary&)>& value_of) const {
     for (const Arm* arm : by_entrant_) {
@@ -37,6 +44,7 @@ class StageResults {
         if (const auto value = run->status == "done" ? value_of(*run) : std::nullopt)
           values[run->seed.value_or(0)] = *value;
       }
+      if (values.size() < arm->runs.size()) values.clear();
     }
     return measure;
   }
@@ -103,8 +111,11 @@ void note_weak_footing(Leaderboard& board, const StageResults& results, const st
   for (size_t entrant = 0; entrant < board.entrants.size(); ++entrant) {
     const Arm& arm = results.arm_of(entrant);
     const std::string& label = board.entrants[entrant].label;
-    if (std::ranges::any_of(arm.runs, [](const auto* run) { return run->status != "done"; }))
-      by_fault["a seed diverged, and is in no mean,"].push_back(label);
+    if (const auto lost = std::ranges::count_if(
+            arm.runs, [](const auto* run) { return run->status != "done"; })) {
+      by_fault["seeds diverged, which leaves no figure and the last rank,"].push_back(
+          fmt::format("{} ({} of {})", label, lost, arm.runs.size()));
+    }
     if (arm.tuned() != nullptr &&
         std::ranges::any_of(arm.tuned()->search.keys,
                             [](const auto& key) { return key.second.edge == "limit"; }))
@@ -121,7 +132,7 @@ Leaderboard read_leaderboard(const ArenaRequest& request, const std::vector<Stag
   Leaderboard board{fmt::format("Arena: {}, size {}", battery.task, battery.size),
                     request.entrants};
   board.notes.push_back(fmt::format("Battery version {}, run by Phasor {} ({}).", kBatteryVersion,
-                                    version(), code_identity()));
+                                    version(), commit()));
   if (!request.assignments.empty()) {
     board.notes.push_back(fmt::format("The battery was changed with --set {}.",
                                       fmt::join(request.assignments, ", ")));

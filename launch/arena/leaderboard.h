@@ -30,17 +30,20 @@ struct Measure {
   int decimals = 0;
   /// It does not vary by chance, so a difference needs no interval.
   bool is_exact = false;
-  /// By entrant and seed. An entrant that cannot take the size, or has diverged, has none.
+  /// By entrant and seed. An entrant that cannot take the size has none, and nor has one with a
+  /// seed that diverged: the mean of the others would flatter it.
   std::vector<std::map<int64_t, double>> values;
 
   std::optional<Estimate> of(size_t entrant) const;
   /// None without a seed in common.
   std::optional<Duel> duel(size_t entrant, size_t other) const;
-  /// One more than the number of entrants that are better. One without a value comes after all
-  /// that have one.
-  int64_t rank(size_t entrant) const;
+  /// 1, plus 1 for each other entrant that is better, and a half for each that is neither better
+  /// nor worse. So noise earns no good rank. One without a value is worse than all that have one.
+  double rank(size_t entrant) const;
   /// Whether another entrant has the same rank.
   bool shares_rank(size_t entrant) const;
+  /// The mean, negated if higher is better. Infinite without one.
+  double shortfall(size_t entrant) const;
   /// The entrant with the best mean.
   size_t leader() const;
   std::string text(double value, bool with_sign = false) const;
@@ -55,7 +58,7 @@ struct Leaderboard {
 
   /// Over the measures of quality.
   double mean_rank(size_t entrant) const;
-  /// The entrants by that, the best first.
+  /// The entrants by that, the best first. Among equals, the order of their means decides.
   std::vector<size_t> order() const;
   /// The first rival, or else the last entrant.
   size_t baseline() const;

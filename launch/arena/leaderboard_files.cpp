@@ -23,9 +23,8 @@ Table ranks_table(const Leaderboard& board, MeasureGroup group, std::string titl
       if (measure.group != group) continue;
       if (table.rows.size() == 1) table.head.push_back(measure.id);
       const std::optional<Estimate> own = measure.of(entrant);
-      row.push_back(!own ? "n/a"
-                         : fmt::format("{} ({}{})", measure.text(own->mean), measure.rank(entrant),
-                                       measure.shares_rank(entrant) ? "=" : ""));
+      row.push_back(fmt::format("{} ({:g}{})", own ? measure.text(own->mean) : "n/a",
+                                measure.rank(entrant), measure.shares_rank(entrant) ? "=" : ""));
     }
   }
   table.note =
@@ -34,10 +33,9 @@ Table ranks_table(const Leaderboard& board, MeasureGroup group, std::string titl
           ? "A training step of the first stage, the peak of its tensors, and the encoding's own "
             "parameters."
           : "Means over seeds on test data: losses in nats, and accuracies in percent. A rank, in "
-            "brackets, is 1 plus the number of encodings that are better by a paired 95% interval; "
-            "= "
-            "marks "
-            "a tie. The mean rank is over this table and the next.";
+            "brackets, is 1, plus 1 for each encoding that is better by a paired 95% interval, and "
+            "a half for each that ties or is unresolved; = marks a shared rank. The mean rank is "
+            "over this table and the next.";
   return table;
 }
 

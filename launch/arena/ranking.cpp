@@ -33,12 +33,18 @@ std::optional<Duel> Measure::duel(size_t entrant, size_t other) const {
   return duel;
 }
 
-int64_t Measure::rank(size_t entrant) const {
-  return 1 + std::ranges::count_if(std::views::iota(size_t{0}, values.size()), [&](size_t other) {
-           if (values[entrant].empty()) return !values[other].empty();
-           const std::optional<Duel> found = duel(entrant, other);
-           return found && found->outcome == Duel::Outcome::Worse;
-         });
+double Measure::rank(size_t entrant) const {
+  const auto share_lost = [&](size_t other) {
+    if (values[entrant].empty() != values[other].empty()) return values[other].empty() ? 0.0 : 1.0;
+    const std::optional<Duel> found = duel(entrant, other);
+    if (!found || !found->is_decided()) return 0.5;
+    return found->outcome == Duel::Outcome::Worse ? 1.0 : 0.0;
+  };
+  double sum = 1;
+  for (size_t other = 0; other < values.size(); ++other) {
+    if (other != entrant) sum += share_lost(other);
+  }
+  return sum;
 }
 
 bool Measure::shares_rank(size_t entrant) const {
@@ -46,11 +52,14 @@ bool Measure::shares_rank(size_t entrant) const {
                             [&](size_t other) { return rank(other); }) > 1;
 }
 
+double Measure::shortfall(size_t entrant) const {
+  const std::optional<Estimate> own = of(entrant);
+  return !own ? INFINITY : lower_is_better ? own->mean : -own->mean;
+}
+
 size_t Measure::leader() const {
-  return std::ranges::min(std::views::iota(size_t{0}, values.size()), {}, [&](size_t entrant) {
-    const std::optional<Estimate> own = of(entrant);
-    return !own ? INFINITY : lower_is_better ? own->mean : -own->mean;
-  });
+  return std::ranges::min(std::views::iota(size_t{0}, values.size()), {},
+                          [&](size_t entrant) { return shortfall(entrant); });
 }
 
 std::string Measure::text(double value, bool with_sign) const {
@@ -61,16 +70,23 @@ std::string Measure::text(double value, bool with_sign) const {
 double Leaderboard::mean_rank(size_t entrant) const {
   std::vector<double> ranks;
   for (const Measure& measure : measures) {
-    if (measure.group != MeasureGroup::Cost)
-      ranks.push_back(static_cast<double>(measure.rank(entrant)));
+    if (measure.group != MeasureGroup::Cost) ranks.push_back(measure.rank(entrant));
   }
-  return estimate(ranks).mean;
+  return std::reduce(ranks.begin(), ranks.end()) / static_cast<double>(ranks.size());
 }
 
 std::vector<size_t> Leaderboard::order() const {
-  std::multimap<double, size_t> by_rank;
-  for (size_t entrant = 0; entrant < entrants.size(); ++entrant)
-    by_rank.emplace(mean_rank(entrant), entrant);
+  std::multimap<std::pair<double, int64_t>, size_t> by_rank;
+  for (size_t entrant = 0; entrant < entrants.size(); ++entrant) {
+    int64_t better_means = 0;
+    for (const Measure& measure : measures) {
+      if (measure.group == MeasureGroup::Cost) continue;
+      better_means += std::ranges::count_if(
+          std::views::iota(size_t{0}, entrants.size()),
+          [&](size_t other) { return measure.shortfall(other) < measure.shortfall(entrant); });
+    }
+    by_rank.emplace(std::pair(mean_rank(entrant), better_means), entrant);
+  }
   const auto all = std::views::values(by_rank);
   return {all.begin(), all.end()};
 }

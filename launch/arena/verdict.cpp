@@ -86,18 +86,18 @@ std::string verdict_on(const Leaderboard& board, size_t entrant) {
     if (board.mean_rank(other) < own) ahead.push_back(board.entrants[other].label);
     if (record.ties[other] == record.measures) twins.push_back(board.entrants[other].label);
   }
-  std::string text =
-      fmt::format("{} has a mean rank of {:.2f} among {} encodings, {}.",
-                  board.entrants[entrant].label, own, board.entrants.size(),
-                  ahead.empty() ? "and none has a better one" : "behind " + rivals_in_words(ahead));
+  std::string text = fmt::format(
+      "{} has a mean rank of {:.2f} among {} encodings, {}.", board.entrants[entrant].label, own,
+      board.entrants.size(),
+      ahead.empty() ? "and no other has a better one" : "behind " + rivals_in_words(ahead));
   for (const auto& [words, names] : std::initializer_list<std::pair<const char*, const Labels&>>{
            {"On every measure of quality it ties with", twins},
            {"It beats all others on", record.best},
-           {"It wins, and loses to none, on", record.won},
+           {"It wins without a loss on", record.won},
            {"It loses on", record.lost},
            {"It ties with all others on", record.level},
            {"Nothing is resolved on", record.unresolved},
-           {"It has no figure to compare on", record.missing}}) {
+           {"Figures to compare are missing on", record.missing}}) {
     if (!names.empty()) text += fmt::format(" {} {}.", words, fmt::join(names, "; "));
   }
   text += cost_sentence(board, entrant);

@@ -133,7 +133,8 @@ Json find_fitting_settings(const RunConfig& config, const TrainingTask& task,
   std::vector<Candidate> all = SettingsSearch(config, task, data, hardware, plan).candidates();
   std::ranges::stable_sort(all, {}, [&](const Candidate& one) {
     // As a float, bytes that differ only by rounding are equal.
-    return std::tuple(one.idle_ranks, static_cast<float>(one.exchange), one.parallel.activation_checkpointing,
+    return std::tuple(one.idle_ranks, static_cast<float>(one.exchange),
+                      one.parallel.activation_checkpointing,
                       std::abs(std::log(one.micro_batch) - std::log(plan.micro_batch)));
   });
   const auto fits = [&](const Candidate& one) {

@@ -63,6 +63,15 @@ PassingElements passing_by_block(const std::vector<Bucket>& buckets, const Block
           largest_pair(by_block, order.forward) - largest};
 }
 
+uint64_t bytes_in_flight(PassingElements passing, uint64_t all, const ParallelOptions& options,
+                         int ranks) {
+  const auto [largest, open, sent] = passing;
+  const bool shard_gradients = options.gradients(1).shard_gradients;
+  const uint64_t rounded = options.reduce_precision == "bf16" && ranks > 1 ? 2 : 0;
+  if (options.exact) return (open * 4) + (shard_gradients ? (largest + sent) * 8 : 0);
+  return shard_gradients ? (open * (4 + rounded)) + (sent * (4 - rounded)) : all * rounded;
+}
+
 }  // namespace
 
 StateBytes predict_state_bytes(const ParameterStore& store, at::ScalarType precision,
@@ -100,16 +109,9 @@ StateBytes predict_state_bytes(const ParameterStore& store, at::ScalarType preci
     all += bucket.extent;
   }
   bytes.gathered = largest_pair(gathered, store.block_order().forward);
-  const auto [largest, open, sent] =
-      by_block ? passing_by_block(buckets, store.block_order()) : passing_by_size(buckets);
-  const uint64_t rounded = options.reduce_precision == "bf16" && ranks > 1 ? 2 : 0;
-  if (options.exact) {
-    bytes.in_flight = (open * 4) + (shard_gradients ? (largest + sent) * 8 : 0);
-  } else if (shard_gradients) {
-    bytes.in_flight = (open * (4 + rounded)) + (sent * (4 - rounded));
-  } else {
-    bytes.in_flight = all * rounded;
-  }
+  bytes.in_flight = bytes_in_flight(
+      by_block ? passing_by_block(buckets, store.block_order()) : passing_by_size(buckets), all,
+      options, ranks);
   return bytes;
 }
 

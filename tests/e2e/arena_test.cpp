@@ -3,6 +3,8 @@
 
 #include "launch/arena/battery.h"
 #include "platform/core/json.h"
+#include "tests/datasets/video/benchmarks/sample_benchmarks.h"
+#include "tests/datasets/video/sample_videos.h"
 #include "tests/e2e/job.h"
 #include "tests/support/folder.h"
 
@@ -44,6 +46,34 @@ Json without_costs(Json board) {
   return board;
 }
 
+void write_one_question_of_each_benchmark(const Folder& folder) {
+  const auto write = [&](const std::string& name, const std::string& file, const std::string& text,
+                         const std::string& video) {
+    folder.write(fmt::format("benchmarks/{}/{}", name, file), text);
+    write_frame_folder(folder, fmt::format("benchmarks/{}/{}/0.mp4", name, video), 3);
+  };
+  const std::string colours = dump_json(colour_questions({"red"}));
+  write("mlvu", "json/1_plotQA.json", colours, "video/1_plotQA");
+  write("mvbench", "json/moving_count.json", colours, "video/clevrer/video_validation");
+  write("video_mme", "videomme/test.jsonl",
+        R"({"videoID": "0", "question_id": "1", "duration": "short", "domain": "a", )"
+        R"("sub_category": "b", "task_type": "c", "question": "?", "options": ["A. x", "B. y"], )"
+        R"("answer": "A"})",
+        "data");
+  write("longvideobench", "lvb_val.json",
+        R"([{"id": "1", "video_path": "0.mp4", "subtitle_path": "0.json", "question": "?",
+        "candidates": ["x", "y"], "correct_choice": 0, "duration": 2, "duration_group": 15,
+        "question_category": "a"}])",
+        "videos");
+  write("tempcompass", "questions/multi-choice.json",
+        R"({"0": {"action": [{"question": "?\nA. x\nB. y", "answer": "A. x"}]}})", "videos");
+  write("egoschema", "questions.json",
+        R"([{"q_uid": "0", "question": "?", "option 0": "a", "option 1": "b", "option 2": "c",
+        "option 3": "d", "option 4": "e"}])",
+        "videos");
+  folder.write("benchmarks/egoschema/subset_answers.json", R"({"0": 1})");
+}
+
 }  // namespace
 
 TEST_CASE("an arena scores tuned runs on test data, and reuses them", "[arena]") {
@@ -81,7 +111,11 @@ TEST_CASE("an arena scores tuned runs on test data, and reuses them", "[arena]")
 
   CHECK(small.due(joined({"learned"}, common)) == 0);
   CHECK(small.due(joined({"alibi", "--set", "train.max_minutes=9"}, common)) == 5);
-  CHECK(small.due(joined({"learned", "--set", "optimizer.weight_decay=0"}, common)) == 10);
+  for (const char* change :
+       {"optimizer.weight_decay=0", "train.recompute=true", "sweep.grid.seed=[1,0,2]"})
+    CHECK(small.due(joined({"learned", "--set", change}, common)) == 10);
+  const Json fewer = small.run(joined({"learned", "--set", "sweep.grid.seed=[0,2]"}, common));
+  CHECK(entry_of(fewer, "learned")["figures"]["language@128"]["seeds"].size() == 2);
 }
 
 TEST_CASE("an arena that is killed or stopped ends with the same table", "[arena][.slow]") {
@@ -141,6 +175,45 @@ TEST_CASE("the batteries for images and video rank beyond the training size", "[
     CHECK(entry_of(video, "vrope")["figures"][measure]["mean"] > 0);
 }
 
+TEST_CASE("the large video batteries chain their stages, and rank by benchmarks",
+          "[arena][.slow]") {
+  // Small stand-ins lie where the recipes expect their models, data and benchmarks.
+  const SmallArena small;
+  const auto run = [&](const Arguments& words) {
+    const ProcessResult result =
+        Process(joined({"env", "-C", small.path()}, phasor_command(words))).wait();
+    INFO(result.err);
+    REQUIRE(result.status == 0);
+    return result.out;
+  };
+  run({"prepare", "synthetic", "--out", "data/synthetic", "--samples", "20"});
+  run({"prepare", "synthetic", "--task", "image", "--out", "data/squares", "--samples", "20"});
+  for (const char* data : {"data/qwen-captions", "data/qwen-instructions"})
+    run({"prepare", "synthetic", "--task", "video", "--frames", "16", "--samples", "20", "--out",
+         data});
+  run({"train", "demo-images", "--out", "imported/eva-clip-g", "--set", "train.steps=1"});
+  for (const std::string model : {"qwen2-1.5b", "qwen2-7b"}) {
+    small.write("language.toml", fmt::format(R"(task = "text"
+data = {{ path = "data/synthetic", sequence_length = 64 }}
+model = {{ preset = "{}", layers = 1, heads = 2, key_heads = 1, width = 32, mlp_width = 32, vocabulary = 0 }}
+train = {{ steps = 1, global_batch = 1, device = "cpu" }})",
+                                             model));
+    run({"train", "language.toml", "--out", "imported/" + model});
+  }
+  write_one_question_of_each_benchmark(small);
+  for (const std::string size : {"gpu", "cluster"}) {
+    Arguments words{"vrope", "--against", "rope", "--size", size, "--stage", "instructions"};
+    for (const char* setting :
+         {"train.device=cpu", "train.steps=2", "chat.format=simple", "eval.reply_tokens=2",
+          "eval.video_mme=benchmarks/video_mme/videomme/test.jsonl", "sweep.ranks_per_run=1",
+          "sweep.grid.seed=[0,1]"})
+      words.insert(words.end(), {"--set", setting});
+    const Json board = Json::parse(run(small.arguments(words)));
+    for (const char* measure : {"instructions", "benchmarks", "step_ms"})
+      CHECK(entry_of(board, "vrope")["figures"][measure]["seeds"].size() == 2);
+  }
+}
+
 TEST_CASE("an arena refuses what it cannot rank", "[arena]") {
   const SmallArena small;
   for (const auto& [words, message] : std::vector<std::pair<Arguments, const char*>>{
@@ -148,6 +221,11 @@ TEST_CASE("an arena refuses what it cannot rank", "[arena]") {
            {{"rope", "--against", "rope"}, "needs two encodings"},
            {{"rpb", "fox"}, "choose one with --task"},
            {{"fox", "--set", "encoding.base=5"}, "would change the rivals too"},
+           {{"fox", "--set", "eval.split=val"}, "scores on test"},
+           {{"fox", "--stage", "parity", "--set", "sweep.grid.optimizer.lr=1"}, "a list"},
+           {{"rope:name=alibi"}, "name is no option"},
+           {{"mine.py:base=5"}, "--plugin mine.py"},
+           {{"fox", "--against", "rope:layers=[0,1],ropee"}, "the nearest is rope"},
            {{"rope:bse=5", "--stage", "parity"}, "encoding.base"},
            {{"fox", "--size", "gpu"}, "name yours with --data"}}) {
     CHECK_THAT(phasor_mistake(small.arguments(words)), ContainsSubstring(message));

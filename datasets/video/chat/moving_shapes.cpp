@@ -142,21 +142,31 @@ std::vector<ShapeQuestion> questions_about_needle(int64_t video) {
 }
 
 /// The cross is in the middle of one quarter of the video. So 4, 12 or 36 evenly spaced frames all
-/// show it, once.
+/// show it, once. Frames at the same place in the four quarters have each colour and corner once,
+/// so counting them tells nothing.
 StoredMedium render_haystack(const MovingShapesOptions& options, std::string_view split,
                              int64_t video) {
   constexpr std::array<Colour, 4> kPaints{
       {{240, 20, 20}, {20, 240, 20}, {20, 20, 240}, {240, 240, 20}}};
-  RandomStream draws(RandomKey(options.seed).with("haystack").with(split).with(video));
+  const RandomKey key = RandomKey(options.seed).with("haystack").with(split).with(video);
+  RandomStream draws(key);
   const int64_t needle = ((2 * draws.below(4)) + 1) * options.frames / 8;
+  const int64_t quarter = std::max<int64_t>(options.frames / 4, 1);
+  const auto choose = [&](const char* trait, int64_t frame, int64_t of_needle) {
+    const auto draw = [&](int64_t at) {
+      return static_cast<int64_t>(key.with(trait).with(at % quarter).permute(at / quarter % 4, 4));
+    };
+    return (of_needle + 4 + draw(frame) - draw(needle)) % 4;
+  };
   StoredMedium medium{.is_video = true};
   for (int64_t frame = 0; frame < options.frames; ++frame) {
-    const int64_t look = frame == needle ? video % 16 : draws.below(16);
+    const int64_t corner = choose("corner", frame, video / 4);
     const int64_t outline = frame == needle ? 2 : draws.below(2);
     const Track shape(outline + (3 * draws.below(4)));
     const auto centre = [](int64_t half) { return kCanvas * (half % 2 == 0 ? 0.25 : 0.75); };
-    medium.frames.push_back(paint_shape(shape, centre(look / 4), centre(look / 8),
-                                        kPaints.at(look % 4), {20, 20, 20}, options.side));
+    medium.frames.push_back(paint_shape(shape, centre(corner), centre(corner / 2),
+                                        kPaints.at(choose("colour", frame, video)), {20, 20, 20},
+                                        options.side));
   }
   return medium;
 }

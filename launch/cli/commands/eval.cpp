@@ -12,7 +12,8 @@ class Eval final : public Command {
     return {
         {"RUN", &path_, "A run (its latest checkpoint), a checkpoint or an imported model", true},
         {"--set KEY=VALUE", &assignments_,
-         "Override eval.*, data.path, model.weights, train.device, the encoding or its options"},
+         "Override eval.*, data.path, model.weights, the device or layout, the encoding or its "
+         "options"},
         plugins_.plugin(),
         plugins_.trust(),
         {"--by-position,--by-layer,--by-class,--by-task", &in_detail_,

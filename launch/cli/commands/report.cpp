@@ -13,8 +13,7 @@ class Report final : public Command {
              "Sweeps, folders of runs, or runs; the report goes into the first", true},
             {"--out DIR", &request_.out,
              "Write the report there instead, with each chart as SVG, PDF and CSV"},
-            {"--plot NAME", &request_.plotted,
-             "Draw only this variant, encoding or key=value; may be repeated"},
+            {"--plot NAME", &request_.plotted, "Draw only this variant, encoding or key=value"},
             {"--baseline NAME", &request_.baseline,
              "The variant, encoding or key=value to compare with"},
             {"--json", &request_.json, "Print JSON instead of tables"}};

@@ -15,8 +15,9 @@ namespace {
 constexpr const char* kOriginalLength = "original_max_position_embeddings";
 constexpr const char* kPartial = "partial_rotary_factor";
 constexpr int64_t kMaxOriginalLength = int64_t{1} << 30;
-constexpr auto kRopeOnText = std::to_array<std::string_view>(
-    {"rope", "vrope", "rope_3d", "rope_compact", "rope_2d", "rope_share"});
+constexpr auto kRopeOnText =
+    std::to_array<std::string_view>({"rope", "vrope", "rope_3d", "rope_compact", "rope_2d",
+                                     "rope_share", "mrope_interleaved", "videorope"});
 
 void read_yarn(const PretrainedConfig& scaling, Spectrum& spectrum) {
   spectrum.beta_fast = scaling.number("beta_fast", spectrum.beta_fast);

@@ -139,8 +139,10 @@ void with_tiles(const Body& body) {
 
 void multiply_tiles(const TileMatmul& matmul) {
 #ifdef __x86_64__
-  if (matmul.has_pairs)
-    return loop_avx512([matmul](int64_t) { Tiles<16, 4, true>::multiply(matmul); }, 0, 1);
+  if (matmul.has_pairs) {
+    loop_avx512([matmul](int64_t) { Tiles<16, 4, true>::multiply(matmul); }, 0, 1);
+    return;
+  }
 #endif
   with_tiles([matmul]<class T>(T) PHASOR_INLINE { T::multiply(matmul); });
 }

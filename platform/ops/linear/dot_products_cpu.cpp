@@ -20,14 +20,15 @@ constexpr int kDotColumns = 12;
 template <int L, int C, class T, class Result>
 struct DotProducts {
   typedef float Vector __attribute__((vector_size(4 * L)));
-  typedef uint32_t Words __attribute__((vector_size(4 * L)));
-  typedef uint16_t Halves __attribute__((vector_size(2 * L)));
   typedef float Four __attribute__((vector_size(16)));
 
   [[gnu::always_inline]] static void read(const T* from, Vector& to) {
     if constexpr (std::is_same_v<T, float>) {
       memcpy(&to, from, sizeof(to));
     } else {
+      // GCC converts vectors in a template only if their elements' type depends on it too.
+      typedef decltype(T::bits) Halves __attribute__((vector_size(2 * L)));
+      typedef decltype(T::bits | 0U) Words __attribute__((vector_size(4 * L)));
       Halves halves;
       memcpy(&halves, from, sizeof(halves));
       const Words words = __builtin_convertvector(halves, Words) << 16;

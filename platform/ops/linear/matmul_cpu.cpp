@@ -49,7 +49,8 @@ struct Packing {
   PHASOR_INLINE static void copy_across(const T* from, const T* deeper, float* to, int count) {
     if constexpr (kIsPlain) {
       memcpy(to, from, sizeof(float) * count);
-    } else if (N == 2 && deeper != nullptr) {
+    } else if (N == 2 &&
+               deeper != nullptr) {  // NOLINT(bugprone-branch-clone): it sees only the pragmas
 #pragma omp simd
       for (int i = 0; i < count; ++i)
         to[i] = same_bits<float>(from[i].bits | (uint32_t{deeper[i].bits} << 16));
@@ -276,7 +277,7 @@ void run_cpu(const MatmulArguments<T, Result>& args) {
     columns = std::min(wide, args.columns);
   }
   const int64_t across = divide_up(args.columns, columns);
-  constexpr int kInPair = sizeof(float) / sizeof(T);
+  constexpr int kInPair = std::is_same_v<T, float> ? 1 : 2;
   const auto multiply =
       multiplies_pairs() ? multiply_alone<kInPair, T, Result> : multiply_alone<1, T, Result>;
   parallel_ranges(divide_up(args.rows, rows) * across, 1, [&](int64_t begin, int64_t end) {

@@ -6,6 +6,7 @@
 #include "datasets/shards/dataset.h"
 #include "datasets/text/prepare.h"
 #include "datasets/text/synthetic.h"
+#include "datasets/video/chat/moving_shapes.h"
 #include "tests/support/folder.h"
 
 namespace phasor::test {
@@ -17,16 +18,36 @@ std::string all_tokens(const fs::path& folder, const char* split) {
   return tokens.values(0, tokens.value_count());
 }
 
+std::multiset<std::string> values_of(const fs::path& folder, const char* split, const char* name) {
+  const Dataset data(folder);
+  const FieldReader field = data.field(split, name);
+  std::multiset<std::string> values;
+  for (int64_t index = 0; index < field.record_count(); ++index) values.insert(field.record(index));
+  return values;
+}
+
 }  // namespace
+
+TEST_CASE("questions about one video are all in val or all in test", "[arena]") {
+  const Folder folder;
+  prepare_moving_shapes({.out = folder / "data", .videos = 200, .side = 8});
+  const fs::path halved = with_val_and_test(folder / "data", folder.path());
+  const auto val = values_of(halved, "val", "media");
+  const auto test = values_of(halved, "test", "media");
+  CHECK(val.size() == 30);
+  CHECK(test.size() == 30);
+  for (const std::string& video : test) CHECK_FALSE(val.contains(video));
+}
 
 TEST_CASE("a validation split is halved into val and test", "[arena]") {
   const Folder folder;
   prepare_synthetic({.out = folder / "data", .documents = 250});
   const fs::path halved = with_val_and_test(folder / "data", folder.path());
   Dataset(halved).verify();
-  CHECK(Dataset(halved).field("val", "tokens").record_count() == 2);
-  CHECK(all_tokens(halved, "val") + all_tokens(halved, "test") ==
-        all_tokens(folder / "data", "val"));
+  auto documents = values_of(halved, "test", "tokens");
+  CHECK(documents.size() == 2);
+  documents.merge(values_of(halved, "val", "tokens"));
+  CHECK(documents == values_of(folder / "data", "val", "tokens"));
   CHECK(with_val_and_test(halved, folder.path()) == halved);
 
   fs::rename(folder / "data", folder / "moved");

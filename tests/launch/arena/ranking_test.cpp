@@ -68,16 +68,25 @@ TEST_CASE("ranks count those that are better, and the verdict names them", "[are
     const Measure& measure = board.measures[place];
     return std::vector{measure.rank(0), measure.rank(1), measure.rank(2)};
   };
-  CHECK(ranks(0) == std::vector<int64_t>{1, 2, 2});
-  CHECK(ranks(1) == std::vector<int64_t>{2, 1, 3});
-  CHECK(ranks(2) == std::vector<int64_t>{1, 1, 1});
+  CHECK(ranks(0) == std::vector{1.0, 2.5, 2.5});
+  CHECK(ranks(1) == std::vector{2.0, 1.0, 3.0});
+  CHECK(ranks(2) == std::vector{2.0, 2.0, 2.0});
   CHECK_FALSE(board.measures[0].shares_rank(0));
   CHECK(board.measures[0].shares_rank(1));
-  CHECK(board.mean_rank(2) == 2);
+  CHECK(board.mean_rank(2) == 2.5);
   CHECK_THAT(verdict_on(board, 0), ContainsSubstring("It beats all others on first.") &&
                                        ContainsSubstring("It loses on lost (to a).") &&
                                        ContainsSubstring("Nothing is resolved on open.") &&
                                        ContainsSubstring("Of its 5 comparisons 3 are decided"));
+}
+
+TEST_CASE("noise earns no good rank, and means order equal ranks", "[arena]") {
+  Leaderboard board{.entrants = {{.label = "noisy"}, {.label = "poor"}, {.label = "good"}}};
+  board.measures = {loss_measure("loss", {{0, 9, 3}, {2, 2.2, 2.2}, {1, 1.1, 1.2}})};
+  CHECK(board.order() == std::vector<size_t>{2, 0, 1});
+  board.measures = {loss_measure("loss", {{0, 9, 3}, {5, 1, 0}, {0, 0, 9}})};
+  CHECK(board.mean_rank(0) == board.mean_rank(1));
+  CHECK(board.order() == std::vector<size_t>{1, 2, 0});
 }
 
 TEST_CASE("every built-in encoding is a rival in some battery", "[arena]") {

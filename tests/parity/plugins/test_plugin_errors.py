@@ -36,7 +36,8 @@ def test_an_exception_shows_the_users_traceback_once_for_the_job(folder):
 @pytest.mark.parametrize("context", [1, 2])
 def test_one_ranks_failure_inside_collective_passes_costs_no_step(folder, context):
     raising = (
-        "        if layer == 1 and os.environ['OMPI_COMM_WORLD_RANK'] == '3' and next(calls) == 4:\n"
+        "        is_last = os.environ['OMPI_COMM_WORLD_RANK'] == '3'\n"
+        "        if layer == 1 and is_last and next(calls) == 4:\n"
         "            raise MemoryError('too large')\n        return -"
     )
     source = MY_FOX.replace("        return -", raising)

@@ -57,6 +57,7 @@ TEST_CASE("A needle's cross shows once among 4 or 12 frames, as its answers say"
                                                            {{true, true, false}, "yellow"}};
   for (const auto& [id, record] : stored_records(folder / "out", "train")) {
     Texts answers;
+    std::array<std::set<std::string>, 3> shown;  // by the place within a quarter
     const Texts frames = data.medium(record.media.at(0)).frames;
     for (size_t place = 0; place < frames.size(); ++place) {
       const Image frame = decode_image(frames[place]);
@@ -69,13 +70,15 @@ TEST_CASE("A needle's cross shows once among 4 or 12 frames, as its answers say"
         // Of the three shapes, only a cross lacks this point near its diagonal.
         const int64_t diagonal =
             colours.contains(lit(y, x + 6)) && colours.contains(lit(y + 1, x + 6)) ? 4 : 3;
-        if (!colours.contains(lit(y, x)) || colours.contains(lit(y + diagonal, x + diagonal)))
-          continue;
+        if (!colours.contains(lit(y, x))) continue;
+        shown.at(place % 3).insert({colours.at(lit(y, x)), corner});
+        if (colours.contains(lit(y + diagonal, x + diagonal))) continue;
         CHECK(place % 3 == 1);
         answers.push_back(record.kind == "colour" ? colours.at(lit(y, x)) : corner);
       }
     }
     CHECK(answers == Texts{record.turns.at(1).parts.at(0).text});
+    for (const auto& colours_and_corners : shown) CHECK(colours_and_corners.size() == 8);
   }
 }
 
