@@ -58,6 +58,9 @@ class Trained:
 def environment_for(threads: int) -> dict[str, str]:
     modules = os.pathsep.join(filter(None, [str(ROOT / "python"), os.environ.get("PYTHONPATH")]))
     own = {"OMP_NUM_THREADS": str(threads), "MKL_NUM_THREADS": str(threads), "PYTHONPATH": modules}
+    # torch.compile crashes on code that it has cached for vectors of another width.
+    if capability := os.environ.get("ATEN_CPU_CAPABILITY"):
+        own["TORCHINDUCTOR_CACHE_DIR"] = str(ROOT / "build/cache/inductor" / capability)
     return os.environ | own
 
 
