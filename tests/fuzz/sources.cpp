@@ -7,13 +7,17 @@
 #include "datasets/image/readers/label_table.h"
 #include "datasets/image/readers/mat_file.h"
 #include "datasets/io/annotation_stream.h"
+#include "datasets/text/questions.h"
 #include "datasets/text/readers/formats.h"
 #include "datasets/text/tokenizers/bpe_definition.h"
 #include "datasets/text/tokenizers/tokenizer.h"
+#include "datasets/video/chat/llava.h"
+#include "launch/arena/entrants.h"
 #include "platform/attention/layout.h"
 #include "platform/config/settings.h"
 #include "platform/core/error.h"
 #include "platform/core/json.h"
+#include "platform/core/text.h"
 #include "platform/core/unicode.h"
 #include "tests/datasets/image/sample_pictures.h"
 #include "tests/datasets/sample_files.h"
@@ -107,6 +111,32 @@ Files tiff_samples(const Folder& /*scratch*/) {
   return {tiff_file(3, 2, 8, 6, "abcdef"), tiff_file(2, 1, 16, 1, "abcd")};
 }
 
+Files question_samples(const Folder& /*scratch*/) {
+  return {
+      R"({"activity_label": "a", "ctx_a": "[step] b", "ctx_b": "é", "endings": ["c", "d"], "label": 1})",
+      R"({"sentence": "a _ b ", "option1": "c", "option2": "d", "answer": "2"})",
+      R"([{"question": "a", "choices": {"text": ["b", "c"], "label": ["A", "B"]}, "answerKey": "B"}])",
+      R"({"text": "a b"})"};
+}
+
+Files message_samples(const Folder& /*scratch*/) {
+  return {
+      R"({"video": "a", "conversations": [{"from": "human", "value": "<video>\nb"}, {"from": "gpt", "value": "c"}]})",
+      R"({"images": ["a"], "messages": [{"role": "system", "content": "b"},
+          {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": "c"}]},
+          {"role": "assistant", "content": "d", "weight": 1}]})"};
+}
+
+void read_instruction(const std::string& bytes, const Folder& /*scratch*/) {
+  if (const std::string problem = parse_llava_record(bytes).problem; !problem.empty())
+    fail("{}", problem);
+}
+
+void read_rivals(const std::string& bytes, const Folder& /*scratch*/) {
+  std::vector<Entrant> entrants;
+  add_rivals(entrants, {bytes}, battery_for("text", "cpu", false));
+}
+
 /// Larger ones are within the limits, and only slow.
 Region whole_if_small(Extent size) {
   if (size.area() > 1 << 16) fail("too large to fuzz");
@@ -178,6 +208,20 @@ const std::map<std::string, FuzzedParser>& source_parsers() {
         [](Bytes bytes, Scratch scratch) {
           for (AnnotationStream stream(scratch.write("a.json", bytes)); stream.next();) {
           }
+        }}},
+      {"messages", {message_samples, read_instruction}},
+      {"questions",
+       {question_samples,
+        [](Bytes bytes, Scratch scratch) { read_questions(scratch.write("a.jsonl", bytes)); }}},
+      {"rivals",
+       {[](Scratch) {
+          return Files{"rope:base=500:layers=[0,1],rope+window:window.size=8", "all"};
+        },
+        read_rivals}},
+      {"size",
+       {[](Scratch) { return Files{"40GiB", " 1.5e3 mb"}; },
+        [](Bytes bytes, Scratch) {
+          if (!parse_bytes(bytes)) fail("no size");
         }}},
       {"coco",
        {[](Scratch) {
