@@ -2,12 +2,16 @@
 // RoPE. A key fewer than w positions before the query is scored as in RoPE. For the others, key j
 // stands at g(j) and query i at g(i) + w - w / G, where g(p) is floor(p / G) in Self-Extend and
 // p / G in Leaky ReRoPE. ReRoPE is the limit of a large G: their distance is w.
+//
+// Training steps are RoPE's. A model that trained on the shortened distances would meet longer ones
+// in a longer text, as RoPE does.
 
 #include <ATen/ATen.h>
 
 #include "encodings/core/text_only.h"
 #include "encodings/rotary/rope.h"
 #include "encodings/rotary/training_length.h"
+#include "platform/attention/attention.h"
 
 namespace phasor {
 namespace {
@@ -53,12 +57,20 @@ class SelfExtend final : public Rope {
   bool replaces_dot_product() const override { return true; }
   int64_t activations_per_token() const override { return key_channels_; }
 
-  /// The keys at their far positions.
+  /// The keys at their far positions, or in training nothing.
   std::vector<at::Tensor> features(const QueryKey& encoded, const Site& site) const override {
+    if (site.pass.sample_positions.defined()) return {};
     return {rotated(encoded.key.to(at::kFloat), to_far(site.pass.tokens, 0, &group_))};
   }
 
+  std::optional<at::Tensor> fused_scores(const QueryKey& encoded, const at::Tensor& value,
+                                         const ops::AttentionSpec& rest) const override {
+    if (!rest.features.empty()) return {};
+    return ops::attention(encoded, value, rest).output;
+  }
+
   at::Tensor scores(const at::Tensor& logits, const QueryBlock& block) const override {
+    if (block.features.empty()) return logits;
     const auto window = static_cast<double>(window_);
     const at::Tensor angles =
         to_far(block.tokens, window - (window / group_), &window_)

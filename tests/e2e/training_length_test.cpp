@@ -42,6 +42,11 @@ TEST_CASE("self_extend and logn apply to a model that was trained with rope", "[
   const double plain = loss(64, {});
   CHECK(loss(64, {"encoding.name=self_extend"}) != plain);
   CHECK(loss(64, {"encoding.name=rope+logn"}) != plain);
+  // So a run of self_extend is that run, evaluated in this way.
+  small.train("own", {"encoding.name=self_extend", "encoding.base=50", "train.steps=10",
+                      "eval.lengths=[64]"});
+  CHECK(small.results("own")["eval"]["lengths"]["64"]["loss"] ==
+        loss(64, {"encoding.name=self_extend"}));
   CHECK_THAT(phasor_mistake({"eval", small / "rope", "--set", "encoding.name=pope"}),
              Catch::Matchers::ContainsSubstring("encoding.pope.0.delta"));
 }

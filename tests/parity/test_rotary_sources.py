@@ -47,7 +47,7 @@ def build(encoding, width=WIDTH):
 
 def assert_attends_as(expected, encoding, weights=None):
     """`expected` is [1, tokens, width], and `weights` are those of the encoding's one layer."""
-    stack = build(encoding)
+    stack = build(encoding).eval()
     stack.load_state_dict({f"{encoding['name']}.0.{k}": v for k, v in (weights or {}).items()})
     found = attend_by_head(stack.by_layer[0], BY_HEAD, X).transpose(1, 2).flatten(2)
     torch.testing.assert_close(found, expected, atol=2e-5, rtol=0)

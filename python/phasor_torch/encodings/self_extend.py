@@ -12,7 +12,10 @@ from phasor_torch.encodings.rope import Rope
 
 @pt.register("self_extend")
 class SelfExtend(Rope):
-    """RoPE within a window w. Beyond it, key j stands at g(j) and query i at g(i) + w - w / G."""
+    """RoPE within a window w. Beyond it, key j stands at g(j) and query i at g(i) + w - w / G.
+
+    Training steps are RoPE's.
+    """
 
     serves = ("text", "video")
     replaces_dot_product = True
@@ -43,10 +46,14 @@ class SelfExtend(Rope):
     def features(
         self, query: Tensor, key: Tensor, x: Tensor, tokens: pt.Tokens, layer: int
     ) -> list[Tensor]:
+        if self.training:
+            return []
         key = self.moved(key, tokens, 0).repeat_interleave(query.size(2) // key.size(2), 2)
         return [self.moved(query, tokens, self.window - self.window / self.group), key]
 
     def scores(self, logits: Tensor, block: pt.Block) -> Tensor:
+        if not block.features:
+            return logits
         query, key = block.of_queries(block.features[0]), block.of_keys(block.features[1])
         # Only the dot products are exchanged, so the biases in the logits stay.
         change = query.transpose(1, 2) @ key.permute(0, 2, 3, 1) - block.query @ block.key.mT
