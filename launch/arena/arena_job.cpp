@@ -162,9 +162,9 @@ void ArenaJob::add_stage(const BatteryStage& stage, Settings settings, Settings 
         read_manifest(plain_text(settings.at("data.path").value)).fingerprint();
     if (stage.continues) settings.erase("model.init");
     // A commit would miss an encoding in a file that git does not track.
-    static const std::string program = checksum_of_file("/proc/self/exe");
     Checksum identity;
-    identity.add(fmt::format("{}\n{}\n{}\n{}\n", kBatteryVersion, program, data, depends_on));
+    identity.add(
+        fmt::format("{}\n{}\n{}\n{}\n", kBatteryVersion, program_checksum(), data, depends_on));
     for (const auto& [key, setting] : overlay(settings, overrides)) {
       if (identifies_runs(key))
         identity.add(fmt::format("{}={}\n", key, plain_text(setting.value)));

@@ -106,8 +106,9 @@ std::vector<Entrant> read_entrants(const std::vector<std::string>& words,
       enter(entrants, read_entrant(word));
       continue;
     }
+    const std::string checksum = load(word);
     for (const auto& [name, kind] : encoding_kinds()) {
-      if (kind.checksum == load(word)) enter(entrants, read_entrant(name));
+      if (kind.checksum == checksum) enter(entrants, read_entrant(name));
     }
   }
   return entrants;

@@ -75,11 +75,16 @@ void require_same(std::string_view what, const std::string& own, std::string_vie
        advice);
 }
 
+const std::string& program_checksum() {
+  static const std::string checksum = checksum_of_file("/proc/self/exe");
+  return checksum;
+}
+
 void require_same_build(const Communicator& ranks) {
   if (ranks.size() == 1) return;
   require_same("the build",
                fmt::format("{} ({}, checksum {}, LibTorch {})", version(), commit(),
-                           checksum_of_file("/proc/self/exe"), TORCH_VERSION),
+                           program_checksum(), TORCH_VERSION),
                "start the same program on every host", ranks);
 }
 

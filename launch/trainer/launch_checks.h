@@ -9,6 +9,9 @@
 /// Checks that the ranks of a job were started alike. All are collective.
 namespace phasor {
 
+/// Of the running program's file, which is read once.
+const std::string& program_checksum();
+
 void require_same_build(const Communicator& ranks);
 
 /// Paths may differ between hosts. What they name is checked by its content.
