@@ -76,7 +76,7 @@ void add_quality_measures(Leaderboard& board, const StageResults& results,
     return;
   }
   for (const Metric& metric : std::set{*metrics.begin(), *metrics.rbegin()}) {
-    board.measures.push_back(results.filled(
+    board.add(results.filled(
         {.id = metric.size ? fmt::format("{}@{}", ranked.title, *metric.size) : ranked.title,
          .group = metric == *metrics.begin() ? MeasureGroup::TrainingSize : MeasureGroup::Beyond,
          .lower_is_better = metric.lower_is_better(),
@@ -99,7 +99,7 @@ void add_cost_measures(Leaderboard& board, const StageResults& results) {
     const std::optional<Estimate> least = measure.of(measure.leader());
     if (!least) return;
     measure.resolution = share * least->mean;
-    board.measures.push_back(measure);
+    board.add(measure);
   };
   add({.id = "step_ms", .decimals = 1}, "step_seconds", 1e-3, 0.03);
   add({.id = "memory_mib", .decimals = 1, .is_exact = true}, "peak_tensor_bytes", 1 << 20, 0.03);

@@ -33,13 +33,14 @@ struct Measure {
   /// By entrant and seed. An entrant that cannot take the size has none, and nor has one with a
   /// seed that diverged: the mean of the others would flatter it.
   std::vector<std::map<int64_t, double>> values;
+  /// By entrant, once it is on a leaderboard: 1, plus 1 for each other entrant that is better, and
+  /// a half for each that is neither better nor worse. So noise earns no good rank. One without a
+  /// value is worse than all that have one.
+  std::vector<double> ranks;
 
   std::optional<Estimate> of(size_t entrant) const;
   /// None without a seed in common.
   std::optional<Duel> duel(size_t entrant, size_t other) const;
-  /// 1, plus 1 for each other entrant that is better, and a half for each that is neither better
-  /// nor worse. So noise earns no good rank. One without a value is worse than all that have one.
-  double rank(size_t entrant) const;
   /// Whether another entrant has the same rank.
   bool shares_rank(size_t entrant) const;
   /// The mean, negated if higher is better. Infinite without one.
@@ -56,6 +57,8 @@ struct Leaderboard {
   /// What a reader must know before trusting the figures.
   std::vector<std::string> notes;
 
+  /// Ranks the entrants by it.
+  void add(Measure measure);
   /// Over the measures of quality.
   double mean_rank(size_t entrant) const;
   /// The entrants by that, the best first. Among equals, the order of their means decides.

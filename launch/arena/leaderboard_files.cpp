@@ -24,7 +24,7 @@ Table ranks_table(const Leaderboard& board, MeasureGroup group, std::string titl
       if (table.rows.size() == 1) table.head.push_back(measure.id);
       const std::optional<Estimate> own = measure.of(entrant);
       row.push_back(fmt::format("{} ({:g}{})", own ? measure.text(own->mean) : "n/a",
-                                measure.rank(entrant), measure.shares_rank(entrant) ? "=" : ""));
+                                measure.ranks[entrant], measure.shares_rank(entrant) ? "=" : ""));
     }
   }
   table.note =
@@ -152,7 +152,7 @@ Json leaderboard_data(const Leaderboard& board) {
     if (!board.entrants[entrant].is_rival) own["verdict"] = verdict_on(board, entrant);
     for (const Measure& measure : board.measures) {
       const std::optional<Estimate> found = measure.of(entrant);
-      Json& figure = own["figures"][measure.id] = {{"rank", measure.rank(entrant)},
+      Json& figure = own["figures"][measure.id] = {{"rank", measure.ranks[entrant]},
                                                    {"mean", found ? Json(found->mean) : Json()}};
       for (const auto& [seed, value] : measure.values[entrant])
         figure["seeds"][std::to_string(seed)] = value;

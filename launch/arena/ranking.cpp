@@ -4,6 +4,17 @@
 #include "launch/arena/leaderboard.h"
 
 namespace phasor {
+namespace {
+
+double share_lost(const Measure& measure, size_t entrant, size_t other) {
+  const bool has_other = !measure.values[other].empty();
+  if (measure.values[entrant].empty() == has_other) return has_other ? 1 : 0;
+  const std::optional<Duel> duel = measure.duel(entrant, other);
+  if (!duel || !duel->is_decided()) return 0.5;
+  return duel->outcome == Duel::Outcome::Worse ? 1 : 0;
+}
+
+}  // namespace
 
 const char* Duel::word() const {
   return std::array{"better", "worse", "tie", "unresolved"}.at(static_cast<size_t>(outcome));
@@ -23,7 +34,7 @@ std::optional<Duel> Measure::duel(size_t entrant, size_t other) const {
   Duel duel{Duel::Outcome::Unresolved, estimate(differences)};
   const double size = std::abs(duel.difference.mean);
   const std::optional<double> margin = duel.difference.margin;
-  const bool is_sure = is_exact || (margin && infer(duel.difference, 1).is_resolved);
+  const bool is_sure = is_exact || (margin && is_resolved(duel.difference, 1));
   if (size <= resolution && (is_sure || (margin && size + *margin <= resolution))) {
     duel.outcome = Duel::Outcome::Tie;
   } else if (is_sure) {
@@ -33,28 +44,16 @@ std::optional<Duel> Measure::duel(size_t entrant, size_t other) const {
   return duel;
 }
 
-double Measure::rank(size_t entrant) const {
-  const auto share_lost = [&](size_t other) {
-    if (values[entrant].empty() != values[other].empty()) return values[other].empty() ? 0.0 : 1.0;
-    const std::optional<Duel> found = duel(entrant, other);
-    if (!found || !found->is_decided()) return 0.5;
-    return found->outcome == Duel::Outcome::Worse ? 1.0 : 0.0;
-  };
-  double sum = 1;
-  for (size_t other = 0; other < values.size(); ++other) {
-    if (other != entrant) sum += share_lost(other);
-  }
-  return sum;
-}
-
 bool Measure::shares_rank(size_t entrant) const {
-  return std::ranges::count(std::views::iota(size_t{0}, values.size()), rank(entrant),
-                            [&](size_t other) { return rank(other); }) > 1;
+  return std::ranges::count(ranks, ranks[entrant]) > 1;
 }
 
 double Measure::shortfall(size_t entrant) const {
-  const std::optional<Estimate> own = of(entrant);
-  return !own ? INFINITY : lower_is_better ? own->mean : -own->mean;
+  const auto all = std::views::values(values[entrant]);
+  if (all.empty()) return INFINITY;
+  const double mean =
+      std::accumulate(all.begin(), all.end(), 0.0) / static_cast<double>(all.size());
+  return lower_is_better ? mean : -mean;
 }
 
 size_t Measure::leader() const {
@@ -67,10 +66,22 @@ std::string Measure::text(double value, bool with_sign) const {
                    : fmt::format("{:.{}f}", value, decimals);
 }
 
+void Leaderboard::add(Measure measure) {
+  measure.ranks.assign(entrants.size(), 1);
+  for (size_t entrant = 0; entrant < entrants.size(); ++entrant) {
+    for (size_t other = 0; other < entrant; ++other) {
+      const double lost = share_lost(measure, entrant, other);
+      measure.ranks[entrant] += lost;
+      measure.ranks[other] += 1 - lost;
+    }
+  }
+  measures.push_back(std::move(measure));
+}
+
 double Leaderboard::mean_rank(size_t entrant) const {
   std::vector<double> ranks;
   for (const Measure& measure : measures) {
-    if (measure.group != MeasureGroup::Cost) ranks.push_back(measure.rank(entrant));
+    if (measure.group != MeasureGroup::Cost) ranks.push_back(measure.ranks[entrant]);
   }
   return std::reduce(ranks.begin(), ranks.end()) / static_cast<double>(ranks.size());
 }

@@ -109,7 +109,7 @@ std::string verdict_on(const Leaderboard& board, size_t entrant) {
              " Of its {} comparisons {} are decided, each at 95%, and {} of those hold after "
              "Bonferroni's correction.",
              all, decided, std::ranges::count_if(record.duels, [&](const Duel& duel) {
-               return duel.is_decided() && infer(duel.difference, all).is_resolved;
+               return duel.is_decided() && is_resolved(duel.difference, all);
              }));
 }
 

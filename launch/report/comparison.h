@@ -41,6 +41,8 @@ struct Inference {
 
 /// `difference` has an interval, and is one of `comparisons`.
 Inference infer(const Estimate& difference, int64_t comparisons);
+/// The same as `infer(…).is_resolved`, but quick, since it does not look for `seeds_needed`.
+bool is_resolved(const Estimate& difference, int64_t comparisons);
 
 /// How the validation figure of the tuning seed depends on one tuned key, with any other tuned keys
 /// at the arm's best values. As a chart: `figure` against `number`, a line for each arm.

@@ -59,21 +59,31 @@ double power_of(int64_t count, double effect, double level) {
   return sum / weights;
 }
 
+double corrected_level(int64_t comparisons) { return kLevel / static_cast<double>(comparisons); }
+
+Inference corrected_interval(const Estimate& difference, int64_t comparisons) {
+  const double deviation = *difference.deviation;
+  Inference result{comparisons, critical_t(difference.count - 1, corrected_level(comparisons)) *
+                                    deviation / std::sqrt(difference.count)};
+  result.has_spread = deviation > kRounding * std::abs(difference.mean);
+  result.is_resolved = result.has_spread && std::abs(difference.mean) > result.margin;
+  return result;
+}
+
 }  // namespace
 
+bool is_resolved(const Estimate& difference, int64_t comparisons) {
+  return corrected_interval(difference, comparisons).is_resolved;
+}
+
 Inference infer(const Estimate& difference, int64_t comparisons) {
-  const double level = kLevel / static_cast<double>(comparisons);
-  const double deviation = *difference.deviation;
-  Inference result{comparisons, critical_t(difference.count - 1, level) * deviation /
-                                    std::sqrt(difference.count)};
-  result.has_spread = deviation > kRounding * std::abs(difference.mean);
-  if (!result.has_spread) return result;
-  result.is_resolved = std::abs(difference.mean) > result.margin;
-  if (result.is_resolved || difference.mean == 0) return result;
+  Inference result = corrected_interval(difference, comparisons);
+  if (!result.has_spread || result.is_resolved || difference.mean == 0) return result;
+  const double effect = std::abs(difference.mean) / *difference.deviation;
   const auto seeds =
       std::views::iota(difference.count + 1, std::max(difference.count, Inference::kMostSeeds) + 1);
   const auto enough = std::ranges::partition_point(seeds, [&](int64_t count) {
-    return power_of(count, std::abs(difference.mean) / deviation, level) < Inference::kPower;
+    return power_of(count, effect, corrected_level(comparisons)) < Inference::kPower;
   });
   if (enough != seeds.end()) result.seeds_needed = *enough;
   return result;

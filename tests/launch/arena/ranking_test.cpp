@@ -4,6 +4,7 @@
 
 #include "launch/arena/leaderboard.h"
 #include "platform/core/random.h"
+#include "tests/support/folder.h"
 #include "tests/support/program.h"
 
 namespace phasor::test {
@@ -61,16 +62,12 @@ TEST_CASE("ranks count those that are better, and the verdict names them", "[are
   Leaderboard board{.entrants = {{.label = "mine"},
                                  {.label = "a", .is_rival = true},
                                  {.label = "b", .is_rival = true}}};
-  board.measures = {loss_measure("first", {{1, 1.1, 1.2}, {2, 2.2, 2.2}, {2.2, 2, 2.3}}),
-                    loss_measure("lost", {{3, 3.1, 3.3}, {1, 1.2, 1.2}, {}}),
-                    loss_measure("open", {{1, 2, 3}, {3, 1, 2}, {2, 3, 1}})};
-  const auto ranks = [&](size_t place) {
-    const Measure& measure = board.measures[place];
-    return std::vector{measure.rank(0), measure.rank(1), measure.rank(2)};
-  };
-  CHECK(ranks(0) == std::vector{1.0, 2.5, 2.5});
-  CHECK(ranks(1) == std::vector{2.0, 1.0, 3.0});
-  CHECK(ranks(2) == std::vector{2.0, 2.0, 2.0});
+  board.add(loss_measure("first", {{1, 1.1, 1.2}, {2, 2.2, 2.2}, {2.2, 2, 2.3}}));
+  board.add(loss_measure("lost", {{3, 3.1, 3.3}, {1, 1.2, 1.2}, {}}));
+  board.add(loss_measure("open", {{1, 2, 3}, {3, 1, 2}, {2, 3, 1}}));
+  CHECK(board.measures[0].ranks == std::vector{1.0, 2.5, 2.5});
+  CHECK(board.measures[1].ranks == std::vector{2.0, 1.0, 3.0});
+  CHECK(board.measures[2].ranks == std::vector{2.0, 2.0, 2.0});
   CHECK_FALSE(board.measures[0].shares_rank(0));
   CHECK(board.measures[0].shares_rank(1));
   CHECK(board.mean_rank(2) == 2.5);
@@ -82,11 +79,33 @@ TEST_CASE("ranks count those that are better, and the verdict names them", "[are
 
 TEST_CASE("noise earns no good rank, and means order equal ranks", "[arena]") {
   Leaderboard board{.entrants = {{.label = "noisy"}, {.label = "poor"}, {.label = "good"}}};
-  board.measures = {loss_measure("loss", {{0, 9, 3}, {2, 2.2, 2.2}, {1, 1.1, 1.2}})};
+  board.add(loss_measure("loss", {{0, 9, 3}, {2, 2.2, 2.2}, {1, 1.1, 1.2}}));
   CHECK(board.order() == std::vector<size_t>{2, 0, 1});
-  board.measures = {loss_measure("loss", {{0, 9, 3}, {5, 1, 0}, {0, 0, 9}})};
+  board.measures.clear();
+  board.add(loss_measure("loss", {{0, 9, 3}, {5, 1, 0}, {0, 0, 9}}));
   CHECK(board.mean_rank(0) == board.mean_rank(1));
   CHECK(board.order() == std::vector<size_t>{1, 2, 0});
+}
+
+TEST_CASE("a full arena has a leaderboard, whose ranks add up as places do", "[arena]") {
+  constexpr int kEntrants = 100;
+  Leaderboard board;
+  for (int entrant = 0; entrant < kEntrants; ++entrant)
+    board.entrants.push_back({.label = fmt::format("e{}", entrant), .is_rival = entrant >= 2});
+  for (int stage = 0; stage < 2; ++stage) {
+    std::vector<std::vector<double>> losses(kEntrants);
+    for (int entrant = 1; entrant < kEntrants; ++entrant) {
+      for (int seed = 0; seed < 3; ++seed)
+        losses[entrant].push_back((entrant / 20.0) + RandomKey(stage).with(entrant).uniform(seed));
+    }
+    board.add(loss_measure(fmt::format("loss@{}", stage), losses));
+  }
+  const Folder folder;
+  const Json data = Json::parse(write_leaderboard(board, folder.path(), /*as_json=*/true));
+  double sum = 0;
+  for (const Json& encoding : data.at("encodings")) sum += encoding.at("mean_rank").get<double>();
+  CHECK_THAT(sum, Catch::Matchers::WithinAbs(kEntrants * (kEntrants + 1) / 2.0, 1e-9));
+  CHECK(data["encodings"].back()["label"] == "e0");
 }
 
 TEST_CASE("every built-in encoding is a rival in some battery", "[arena]") {
