@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25.2)
-project(phasor VERSION 0.2.0 LANGUAGES C CXX)
+project(phasor VERSION 0.3.0 LANGUAGES C CXX)
 
 option(PHASOR_CUDA "Build the CUDA kernels and NCCL collectives" OFF)
 option(PHASOR_PARQUET "Read Parquet, Arrow and CSV files in `phasor prepare`" ON)
