@@ -34,7 +34,7 @@ std::set<fs::path> fixture_archives() {
 
 }  // namespace
 
-TEST_CASE("data, runs and sweeps of every format version open and go on", "[formats]") {
+TEST_CASE("data, runs and sweeps of every release open and go on", "[formats]") {
   for (const fs::path& archive : fixture_archives()) {
     const Fixtures stored(archive);
     for (const auto& data : fs::directory_iterator(stored / "data"))
@@ -59,6 +59,18 @@ TEST_CASE("data, runs and sweeps of every format version open and go on", "[form
     }
     CHECK_THAT(phasor_output({"report", stored / "sweep"}),
                ContainsSubstring("Differences from rope"));
+  }
+}
+
+TEST_CASE("a stored tuned sweep keeps its choices and figures", "[formats]") {
+  const Fixtures stored(source_folder() / "tests/fixtures/release-0.3.0.tar.xz");
+  const Json before = read_json(stored / "expected/sweep-tuned.json").at("arms");
+  const Json now = Json::parse(phasor_output({"report", stored / "sweep-tuned", "--json"}))["arms"];
+  REQUIRE(now.size() == 2);
+  for (size_t arm = 0; arm < now.size(); ++arm) {
+    for (const char* field :
+         {"/label", "/tuning", "/figures/loss@64/mean", "/figures/loss@64/count"})
+      CHECK(now[arm].at(Json::json_pointer(field)) == before.at(arm).at(Json::json_pointer(field)));
   }
 }
 
