@@ -37,12 +37,12 @@ export OMPI_MCA_memory=^patcher UCX_MEM_EVENTS=no PMIX_MCA_gds=hash
 case ${1:-} in
   address)
     enter address phasor_tests
-    phasor_tests "${@:2}"
+    "$root/scripts/test.sh" "${@:2}"
     ;;
   thread)
     enter thread phasor_tests
     (($# > 1)) || set -- thread '[loader],[checkpoints],[resume]'
-    OMP_NUM_THREADS=1 phasor_tests "${@:2}"
+    OMP_NUM_THREADS=1 "$root/scripts/test.sh" "${@:2}"
     ;;
   fuzz)
     enter address phasor_fuzzer
