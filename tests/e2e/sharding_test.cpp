@@ -110,6 +110,9 @@ TEST_CASE("sharded state falls as one over the ranks, and a dry run predicts mem
 
 TEST_CASE("a rank's activations fall with the context ranks, as a dry run predicts",
           "[sharding][.slow]") {
+#ifdef __SANITIZE_ADDRESS__
+  SKIP("the sanitizer's own memory counts in the peak");
+#endif
   const SmallRun small;
   phasor_output({"prepare", "synthetic", "--samples", "2000", "--out", small / "long"});
   const auto peak = [&](int ranks, int64_t length) {

@@ -20,6 +20,9 @@ constexpr const char* kTwoSeeds = "sweep.grid.seed = [0, 1]";
 class SlurmCluster : public SmallSweep {
  public:
   SlurmCluster() {
+#ifdef __SANITIZE_ADDRESS__
+    SKIP("the job scripts run the program of build/");
+#endif
     fs::rename(path() / "small.toml", path() / "base.toml");
     write("small.toml", fmt::format(R"(extends = "base.toml"
 train = {{ steps = {}, exact = true, micro_batch = 2, workers = 0 }}
