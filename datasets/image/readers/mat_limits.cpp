@@ -14,6 +14,8 @@ constexpr size_t kMatHeaderBytes = 128;
 constexpr int64_t kMaxMatBytes = int64_t{64} << 20;
 constexpr int64_t kMaxMatArrays = int64_t{1} << 20;
 constexpr int kMaxMatDepth = 16;
+/// One int32, which lies within the tag.
+constexpr std::string_view kFieldLengthTag("\5\0\4\0", 4);
 
 struct MatElement {
   uint32_t type;
@@ -39,6 +41,12 @@ struct MatLimits {
     return element;
   }
 
+  std::string_view take_typed(std::string_view& rest, uint32_t type) const {
+    const MatElement element = take(rest);
+    require(element.type == type);
+    return element.data;
+  }
+
   void check_variable(const MatElement& element) {
     if (element.type != MAT_T_COMPRESSED) {
       check_array(element, 0);
@@ -53,6 +61,7 @@ struct MatLimits {
   }
 
   /// Flags, dimensions and a name come first. A struct goes on with the names of its fields.
+  /// In any form but MATLAB's own, libmatio would look for the next element in another place.
   void check_array(const MatElement& array, int depth) {
     if (++arrays > kMaxMatArrays || depth > kMaxMatDepth) {
       fail("{}: expected at most {} arrays, nested {} deep, found more", *origin, kMaxMatArrays,
@@ -61,18 +70,20 @@ struct MatLimits {
     std::string_view rest = array.data;
     require(array.type == MAT_T_MATRIX);
     if (rest.empty()) return;
-    const std::string_view flags = take(rest).data;
-    const MatElement sides = take(rest);
-    take(rest);
-    require(flags.size() == 8 && sides.type == MAT_T_INT32 && sides.data.size() >= 8);
+    const std::string_view flags = take_typed(rest, MAT_T_UINT32);
+    const std::string_view sides = take_typed(rest, MAT_T_INT32);
+    const std::string_view name = take_typed(rest, MAT_T_INT8);
+    require(flags.size() == 8 && sides.size() >= 8 && sides.size() % 4 == 0);
+    require(depth == 0 || name.empty());
     double values = 1;
-    for (size_t i = 0; i < sides.data.size() / 4; ++i) values *= number_at<uint32_t>(sides.data, i);
+    for (size_t i = 0; i < sides.size() / 4; ++i) values *= number_at<uint32_t>(sides, i);
     const bool is_struct = flags[0] == MAT_C_STRUCT;
     if (is_struct) {
-      const std::string_view length = take(rest).data;
-      require(length.size() == 4 && number_at<uint32_t>(length, 0) > 0);
-      const size_t fields = take(rest).data.size() / number_at<uint32_t>(length, 0);
-      values *= static_cast<double>(std::max<size_t>(fields, 1));
+      require(rest.starts_with(kFieldLengthTag));
+      const auto length = number_at<uint32_t>(take(rest).data, 0);
+      const size_t names = take_typed(rest, MAT_T_INT8).size();
+      require(length > 0 && names % length == 0);
+      values *= static_cast<double>(std::max<size_t>(names / length, 1));
     }
     require(values <= static_cast<double>(rest.size()));
     if (!is_struct && flags[0] != MAT_C_CELL) {

@@ -6,6 +6,7 @@
 #include <arrow/io/file.h>
 #include <arrow/ipc/reader.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/align_util.h>
 #include <fmt/ranges.h>
 
 #include "platform/core/input_file.h"
@@ -100,7 +101,9 @@ class ArrowChunks : public ChunkReader {
       const std::shared_ptr<arrow::RecordBatch> batch = next_batch();
       if (!batch) return false;
       check(batch->Validate());
-      texts_ = batch->column(column_);
+      // A mapped buffer lies wherever the file puts it.
+      texts_ = take(arrow::util::EnsureAlignment(
+          batch->column(column_), arrow::util::kValueAlignment, arrow::default_memory_pool()));
       check(texts_->ValidateFull());  // The offsets, and that the strings are UTF-8.
       row_ = 0;
       ++batches_;

@@ -79,6 +79,9 @@ TEST_CASE("A MAT-file that claims more than it holds is refused", "[image_source
   };
   const std::string number = array(6, 1, std::string(bytes_of(std::vector<uint32_t>{9, 8, 0, 0})));
   REQUIRE_REFUSED(read(header + array(1, 2'000'000'000, number)), "expected array 1 to hold");
+  // libmatio would not skip this element's name, and read it as the tag of a GiB of text.
+  const std::vector<uint32_t> named{14, 56, 6, 8, 4, 0, 5, 8, 1, 1, 1, 8, 4, 1U << 30, 4, 0};
+  REQUIRE_REFUSED(read(header + array(1, 1, std::string(bytes_of(named)))), "array 2 to hold");
   std::string cells = number;
   for (int depth = 0; depth < 17; ++depth) cells = array(1, 1, cells);
   REQUIRE_REFUSED(read(header + cells), "nested 16 deep");
