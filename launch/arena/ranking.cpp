@@ -49,6 +49,7 @@ bool Measure::shares_rank(size_t entrant) const {
 }
 
 double Measure::shortfall(size_t entrant) const {
+  // `of` also finds an interval, which is too slow for every pair in `order`.
   const auto all = std::views::values(values[entrant]);
   if (all.empty()) return INFINITY;
   const double mean =

@@ -103,9 +103,20 @@ TEST_CASE("a full arena has a leaderboard, whose ranks add up as places do", "[a
   const Folder folder;
   const Json data = Json::parse(write_leaderboard(board, folder.path(), /*as_json=*/true));
   double sum = 0;
-  for (const Json& encoding : data.at("encodings")) sum += encoding.at("mean_rank").get<double>();
+  for (const Json& encoding : data.at("encodings")) {
+    sum += encoding.at("mean_rank").get<double>();
+    if (encoding.at("label") == "e0") continue;
+    // The rank follows from the duels that a reader sees. Each beats e0, which has no figure.
+    const Json& figure = encoding.at("figures").at("loss@0");
+    double rank = 1;
+    for (const Json& duel : figure.at("against")) {
+      if (duel.at("outcome") != "better") rank += duel.at("outcome") == "worse" ? 1 : 0.5;
+    }
+    CHECK(figure.at("rank") == rank);
+  }
   CHECK_THAT(sum, Catch::Matchers::WithinAbs(kEntrants * (kEntrants + 1) / 2.0, 1e-9));
   CHECK(data["encodings"].back()["label"] == "e0");
+  CHECK(data["encodings"].back()["mean_rank"] == kEntrants);
 }
 
 TEST_CASE("every built-in encoding is a rival in some battery", "[arena]") {

@@ -79,7 +79,10 @@ TEST_CASE("A MAT-file that claims more than it holds is refused", "[image_source
   };
   const std::string number = array(6, 1, std::string(bytes_of(std::vector<uint32_t>{9, 8, 0, 0})));
   REQUIRE_REFUSED(read(header + array(1, 2'000'000'000, number)), "expected array 1 to hold");
-  // libmatio would not skip this element's name, and read it as the tag of a GiB of text.
+  // libmatio would not skip a name of the type 0, and read it as the tag of a GiB of text.
+  const std::vector<uint32_t> untyped{14, 56, 6, 8, 4, 0, 5, 8, 1, 1, 0, 8, 4, 1U << 30, 4, 0};
+  REQUIRE_REFUSED(read(header + std::string(bytes_of(untyped))), "array 1 to hold");
+  // Only a variable has a name, and no array within one.
   const std::vector<uint32_t> named{14, 56, 6, 8, 4, 0, 5, 8, 1, 1, 1, 8, 4, 1U << 30, 4, 0};
   REQUIRE_REFUSED(read(header + array(1, 1, std::string(bytes_of(named)))), "array 2 to hold");
   std::string cells = number;
